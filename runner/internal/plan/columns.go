@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -21,6 +22,10 @@ func CheckSelect(list []string) *protocol.Failure {
 	}
 	return nil
 }
+
+// SameColumn reports whether two names differ at most in letter case, Unicode
+// normal form and the spaces around them.
+func SameColumn(a, b string) bool { return colname.Same(a, b) }
 
 // chooseColumns applies select, hash and rename. The most exact allow list
 // counts, but denials and hashes add up: a narrower rule never lets out a
@@ -55,6 +60,13 @@ func (b *builder) chooseColumns() {
 		}
 	}
 	b.Restricted = b.Restricted || allowed != nil && slices.ContainsFunc(b.names, func(name string) bool { return !allowed[name] })
+	b.Listed = allowed != nil
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(denied)), slices.Collect(maps.Keys(hashed))) {
+		if !slices.ContainsFunc(b.names, func(column string) bool { return SameColumn(column, name) }) {
+			b.Absent = append(b.Absent, name)
+		}
+	}
+	b.Absent = slices.Compact(slices.Sorted(slices.Values(b.Absent)))
 	denied[wholeRecordField] = b.Restricted
 
 	taken := map[string]string{}

@@ -120,6 +120,11 @@ type Stream struct {
 	// Restricted says that select or hash applies, so that a field which the
 	// schema does not declare must not pass.
 	Restricted bool
+	// Listed says that an allow list applies, so that a new column does not pass.
+	Listed bool
+	// Absent holds, sorted, the names that a hash or a denial protects and that
+	// the stream has no column for, in any spelling.
+	Absent []string
 }
 
 // A Column is a field on its way from the source to the destination.
