@@ -25,6 +25,11 @@ const (
 	CommandExec Command = "exec"
 	// CommandRelease frees what a source keeps for Request.Connection, such as a replication slot.
 	CommandRelease Command = "release"
+	// CommandInspect returns an [Inspection] for each stream of Request.Catalog. It writes nothing.
+	CommandInspect Command = "inspect"
+	// CommandOverlaps says which of Request.Places a read of Request.Catalog would
+	// touch, now or once they are written. The catalog's streams may lack their schemas.
+	CommandOverlaps Command = "overlaps"
 )
 
 // A Request is one line on a session's stdin. The connector prints what the
@@ -41,6 +46,7 @@ type Request struct {
 	Queries     []Query            `json:"queries,omitempty"`
 	Checkpoints []Checkpoint       `json:"checkpoints,omitempty"`
 	SQL         []string           `json:"sql,omitempty"`
+	Places      []Place            `json:"places,omitempty"`
 }
 
 // A Query asks discover for one more stream, made of the rows of a statement.
@@ -55,6 +61,8 @@ type Reply struct {
 	// Identity answers a check.
 	Identity    *Identity    `json:"identity,omitempty"`
 	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
+	Inspections []Inspection `json:"inspections,omitempty"`
+	Overlaps    []Overlap    `json:"overlaps,omitempty"`
 }
 
 // An Identity says which system a config leads to, without its credentials. It
@@ -111,7 +119,7 @@ type CatalogOptions struct {
 	// Destination tells a source this connection from others of its name. It is
 	// opaque, and lasts as long as the connection's state does.
 	Destination string `json:"destination,omitempty"`
-	// Adopt lets a destination take over what the connection did not write.
+	// Adopt is [StreamOptions.Adopt] for every stream.
 	Adopt bool `json:"adopt,omitempty"`
 	// Ordered promises a destination that the source has [FeatureStreamStatus],
 	// and that its statuses are passed on as they come.
@@ -135,10 +143,23 @@ type StreamOptions struct {
 	Range *Range `json:"range,omitempty"`
 	// Hold is set for a destination that is to keep this stream's checkpoint.
 	Hold *Hold `json:"hold,omitempty"`
-	// Backfill tells a destination to upsert these rows into the stream's data,
-	// which may have been appended and so may hold a key more than once, and to
-	// leave later loads working as they did.
+	// Backfill tells a destination that these rows are a span of the stream, and
+	// that later loads must work as they did.
 	Backfill bool `json:"backfill,omitempty"`
+	// Adopt lets a destination take over data that the connection did not write.
+	Adopt bool `json:"adopt,omitempty"`
+	// KeepHistory tells a destination that these rows are read again, and are to
+	// be merged into what it holds, in one commit once the stream is complete.
+	//
+	// In mode append, the key and the cursor identify a version of a row. A version
+	// that is there already is updated and not repeated, and all others stay. In
+	// mode append_dedup the rows are the whole stream: rows that are marked as
+	// deleted stay, and so do rows that are not among them, which get that mark.
+	KeepHistory bool `json:"keep_history,omitempty"`
+	// ChosenNamespace says that the user set the stream's namespace. Otherwise it is the source's.
+	ChosenNamespace bool `json:"chosen_namespace,omitempty"`
+	// Count asks [CommandInspect] for the figures that take a pass over the data.
+	Count bool `json:"count,omitempty"`
 }
 
 // A Range holds cursor values as the user typed them. Both ends are included;

@@ -73,6 +73,8 @@ const (
 	FeatureRange Feature = "range"
 	// FeatureRelease: [CommandRelease] frees what the source keeps for a connection.
 	FeatureRelease Feature = "release"
+	// FeatureOverlaps: it answers [CommandOverlaps].
+	FeatureOverlaps Feature = "overlaps"
 )
 
 // Features of a destination.
@@ -81,6 +83,10 @@ const (
 	FeatureCheckpoints Feature = "checkpoints"
 	// FeatureOwnership: it refuses to replace or alter what the connection did not write.
 	FeatureOwnership Feature = "ownership"
+	// FeatureInspect: it answers [CommandInspect].
+	FeatureInspect Feature = "inspect"
+	// FeatureHistory: it honours [StreamOptions.KeepHistory].
+	FeatureHistory Feature = "history"
 	// FeatureExec: [CommandExec] runs SQL inside it.
 	FeatureExec Feature = "exec"
 	// FeatureUnchanged: it honours [RecordMeta.Unchanged].

@@ -26,7 +26,7 @@ type committer struct {
 	// shared tracks GLOBAL and LEGACY states.
 	shared     checkpoint
 	seenShared bool
-	// reloading says that an incremental stream is being replaced. A shared state
+	// reloading says that an incremental stream is being reloaded. A shared state
 	// then describes data that is not yet visible, so all incremental streams
 	// commit together, at their end.
 	reloading bool
@@ -66,7 +66,7 @@ func newCommitter(load *Load, catalog *protocol.ConfiguredCatalog, w Writer, out
 		}
 		if t.Incremental {
 			c.open++
-			c.reloading = c.reloading || t.Replace
+			c.reloading = c.reloading || t.reloads()
 		}
 		c.streams, c.byID[t.ID] = append(c.streams, p), p
 	}
@@ -167,7 +167,7 @@ func (c *committer) status(ctx context.Context, s *protocol.StreamStatus) error 
 		err = c.discard(ctx, p)
 	case !p.Incremental || !c.seenShared || !c.reloading:
 		err = c.complete(ctx, []*progress{p}, false)
-		c.reloading = c.reloading && slices.ContainsFunc(c.streams, func(p *progress) bool { return p.Incremental && p.Replace && !p.confirmed })
+		c.reloading = c.reloading && slices.ContainsFunc(c.streams, func(p *progress) bool { return p.reloads() && !p.confirmed })
 	case c.open == 0 && !c.broken:
 		c.reloading = false
 		err = c.complete(ctx, slices.DeleteFunc(slices.Clone(c.streams), func(p *progress) bool { return !p.Incremental || p.confirmed }), true)
@@ -280,7 +280,7 @@ func (c *committer) echo(k *checkpoint) error {
 // endOfInput commits nothing, and fails if that leaves records behind.
 func (c *committer) endOfInput() error {
 	for _, p := range c.streams {
-		if p.uncommitted > 0 || p.Replace && p.ended == "" {
+		if p.uncommitted > 0 || (p.Replace || p.KeepHistory) && p.ended == "" {
 			return &protocol.Failure{
 				Kind:    protocol.TransientError,
 				Message: fmt.Sprintf("the input ended before stream %q was complete; what followed its last checkpoint was not loaded", p.ID),

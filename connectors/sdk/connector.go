@@ -66,6 +66,14 @@ type Identifier interface {
 	Identity(ctx context.Context) (protocol.Identity, error)
 }
 
+// An Overlapper is a source that says which places it reads, so that the runner
+// can keep a connection from writing to them.
+type Overlapper interface {
+	// Overlaps returns those of the places that a read of the streams would touch,
+	// now or once they are written. The streams may lack their schemas.
+	Overlaps(ctx context.Context, streams []protocol.ConfiguredStream, places []protocol.Place) ([]protocol.Overlap, error)
+}
+
 // A Connector is a source or a destination, ready for [Main].
 type Connector struct {
 	info Info
@@ -76,22 +84,24 @@ type Connector struct {
 }
 
 // NewSource returns the source that open makes from a valid config. S may also
-// be a [Checker], [Identifier], [Querier], [GlobalReader], [Releaser] or [io.Closer].
+// be a [Checker], [Identifier], [Querier], [GlobalReader], [Releaser], [Overlapper] or [io.Closer].
 func NewSource[C any, S Source](info Info, open func(context.Context, C) (S, error)) *Connector {
 	c := newConnector(info, protocol.RoleSource, open)
 	advertise[S, Querier](c, protocol.FeatureSQL)
 	advertise[S, Releaser](c, protocol.FeatureRelease)
+	advertise[S, Overlapper](c, protocol.FeatureOverlaps)
 	return c
 }
 
 // NewDestination returns the destination that open makes from a valid config. D
-// may also be a [Checker], [Identifier], [CheckpointKeeper], [Execer] or [io.Closer].
+// may also be a [Checker], [Identifier], [CheckpointKeeper], [Inspector], [Execer] or [io.Closer].
 func NewDestination[C any, D Destination](info Info, open func(context.Context, C) (D, error)) *Connector {
 	if len(info.Modes) == 0 {
 		info.Modes = []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup}
 	}
 	c := newConnector(info, protocol.RoleDestination, open)
 	advertise[D, CheckpointKeeper](c, protocol.FeatureCheckpoints)
+	advertise[D, Inspector](c, protocol.FeatureInspect)
 	advertise[D, Execer](c, protocol.FeatureExec)
 	return c
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -60,6 +59,13 @@ var ErrCheckpointMoved = &protocol.Failure{
 	Hint:    "nothing was loaded twice; make sure that only one runner has this connection, then run again",
 }
 
+// An Inspector says what a load would find, so that the runner can put all its
+// questions to the user before anything is written.
+type Inspector interface {
+	// Inspect returns an inspection for each of load.Streams. It writes nothing.
+	Inspect(ctx context.Context, load *Load) ([]protocol.Inspection, error)
+}
+
 // An Execer runs a user's SQL statements in one transaction.
 type Execer interface {
 	Exec(ctx context.Context, statements []string) error
@@ -72,7 +78,7 @@ const DefaultConnection = "default"
 type Load struct {
 	// Connection is the name that owns the data and the checkpoints.
 	Connection string
-	// Adopt allows taking over data that the connection did not write.
+	// Adopt says that [Target.Adopt] is set for every stream.
 	Adopt   bool
 	Streams []*Target
 	// Ordered promises that each Commit and Discard names every stream that is
@@ -101,11 +107,36 @@ type Target struct {
 	Replace bool
 	// Incremental is false for a full refresh.
 	Incremental bool
-	// Backfill is as in [protocol.StreamOptions].
-	Backfill   bool
-	Generation int64
+	// Cursor names the column that the stream is read by, if it is one of Columns.
+	Cursor string
+	// These are as in [protocol.StreamOptions]. KeepHistory implies Staged.
+	Backfill, Adopt, KeepHistory, ChosenNamespace, Count bool
+	Generation                                           int64
 
 	positions map[string]int // made for the first field that is out of order
+}
+
+// Fail returns err as the trouble of this stream alone. It still ends the load,
+// and the runner then goes on with the other streams. It returns nil for nil.
+func (t *Target) Fail(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &streamError{t.ID, err}
+}
+
+type streamError struct {
+	stream protocol.StreamID
+	error
+}
+
+func (e *streamError) Unwrap() error { return e.error }
+
+// reloads reports whether the stream is read from its beginning in place of its saved state.
+func (t *Target) reloads() bool { return t.Incremental && t.Staged }
+
+func (t *Target) declares(column string) bool {
+	return slices.ContainsFunc(t.Columns, func(c protocol.Column) bool { return c.Name == column })
 }
 
 func (t *Target) position(name []byte) (i int, declared bool) {
@@ -198,29 +229,43 @@ func newLoad(catalog *protocol.ConfiguredCatalog, info Info) (*Load, error) {
 		if err != nil {
 			return nil, err
 		}
+		t.Adopt = t.Adopt || load.Adopt
 		load.Streams = append(load.Streams, t)
 	}
 	return load, nil
 }
 
 func newTarget(index int, c *protocol.ConfiguredStream) (*Target, error) {
+	options := cmp.Or(c.Lighter, &protocol.StreamOptions{})
 	t := &Target{
-		ID: c.Stream.ID(), Index: index, Schema: c.Stream.JSONSchema, Columns: protocol.Columns(c.Stream.JSONSchema),
-		Dedup: c.DestinationMode == protocol.AppendDedup, Replace: c.Replaces(), Incremental: c.SyncMode == protocol.Incremental,
-		Backfill: c.Lighter != nil && c.Lighter.Backfill, Generation: c.GenerationID,
+		ID:              c.Stream.ID(),
+		Index:           index,
+		Schema:          c.Stream.JSONSchema,
+		Columns:         protocol.Columns(c.Stream.JSONSchema),
+		Dedup:           c.DestinationMode == protocol.AppendDedup,
+		Replace:         c.Replaces(),
+		Incremental:     c.SyncMode == protocol.Incremental,
+		Backfill:        options.Backfill,
+		Adopt:           options.Adopt,
+		KeepHistory:     options.KeepHistory,
+		ChosenNamespace: options.ChosenNamespace,
+		Count:           options.Count,
+		Generation:      c.GenerationID,
 	}
-	t.Staged = t.Replace || !t.Incremental
+	t.Staged = t.Replace || t.KeepHistory || !t.Incremental
+	if len(c.CursorField) == 1 && t.declares(c.CursorField[0]) {
+		t.Cursor = c.CursorField[0]
+	}
 	for _, path := range c.PrimaryKey {
-		name := strings.Join(path, ".")
-		if len(path) != 1 || !slices.ContainsFunc(t.Columns, func(c protocol.Column) bool { return c.Name == name }) {
+		if len(path) != 1 || !t.declares(path[0]) {
 			t.Key = nil
 			break
 		}
-		t.Key = append(t.Key, name)
+		t.Key = append(t.Key, path[0])
 	}
 	if t.Dedup && t.Key == nil {
-		return nil, protocol.Configf("stream %q needs a key of top-level columns to be upserted", t.ID).
-			WithHint("name one with --key, or use mode append")
+		return nil, t.Fail(protocol.Configf("stream %q needs a key of top-level columns to be upserted", t.ID).
+			WithHint("name one with --key, or use mode append"))
 	}
 	return t, nil
 }

@@ -85,6 +85,9 @@ func (o *output) record(prefix, data, meta []byte) error {
 func (o *output) fail(err error, stream *protocol.Descriptor) {
 	trace := protocol.AsFailure(err).Trace()
 	trace.Stream = stream
+	if e, ok := errors.AsType[*streamError](err); ok {
+		trace.Stream = new(e.stream.Descriptor())
+	}
 	if p, ok := errors.AsType[*panicError](err); ok {
 		trace.StackTrace = p.stack
 	}

@@ -86,6 +86,8 @@ func (s *session) handle(ctx context.Context, req *protocol.Request) (reply prot
 	keeper, isKeeper := s.opened.(CheckpointKeeper)
 	execer, isExecer := s.opened.(Execer)
 	releaser, isReleaser := s.opened.(Releaser)
+	inspector, isInspector := s.opened.(Inspector)
+	overlapper, isOverlapper := s.opened.(Overlapper)
 	switch command := req.Command; {
 	case command == protocol.CommandDiscover && isSource:
 		err = s.discover(ctx, source, req.Queries)
@@ -93,6 +95,10 @@ func (s *session) handle(ctx context.Context, req *protocol.Request) (reply prot
 		err = s.read(ctx, source, req)
 	case command == protocol.CommandRelease && isReleaser:
 		err = releaser.Release(ctx, req.Connection, req.Destination)
+	case command == protocol.CommandOverlaps && isOverlapper && req.Catalog != nil:
+		reply.Overlaps, err = overlapper.Overlaps(ctx, req.Catalog.Streams, req.Places)
+	case command == protocol.CommandInspect && isInspector && req.Catalog != nil:
+		reply.Inspections, err = s.inspect(ctx, inspector, req.Catalog)
 	case command == protocol.CommandWrite && isDestination && req.Catalog != nil:
 		err = s.write(ctx, destination, req.Catalog)
 	case command == protocol.CommandCheckpoints && isKeeper:
@@ -105,6 +111,14 @@ func (s *session) handle(ctx context.Context, req *protocol.Request) (reply prot
 		err = protocol.Configf("%s is a %s and has no %s command", s.connector.Name(), s.connector.role, command)
 	}
 	return reply, err
+}
+
+func (s *session) inspect(ctx context.Context, inspector Inspector, catalog *protocol.ConfiguredCatalog) ([]protocol.Inspection, error) {
+	load, err := newLoad(catalog, s.connector.info)
+	if err != nil {
+		return nil, err
+	}
+	return inspector.Inspect(ctx, load)
 }
 
 func (s *session) open(ctx context.Context, req *protocol.Request) error {

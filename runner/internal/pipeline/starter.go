@@ -10,7 +10,6 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/connector"
-	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
 // A Starter is the first draft of a pipeline file for one source.
@@ -102,7 +101,7 @@ func (s *Starter) isSecret(path []string) bool {
 }
 
 func (s *Starter) stream(stream *protocol.Stream) {
-	s.printf("      %s:\n", yamlKey(plan.Quote(stream.ID())))
+	s.printf("      %s:\n", yamlKey(stream.ID().Pattern()))
 	var columns, cursors []string
 	for _, c := range protocol.Columns(stream.JSONSchema) {
 		columns = append(columns, yamlKey(c.Name))

@@ -107,7 +107,7 @@ func compile(selection *Selection) (rules []*rule, selective bool) {
 		text := r.Pattern
 		disabled := r.Enabled != nil && !*r.Enabled
 		if r.SQL != "" {
-			text = "." + escaper.Replace(text) // a custom stream has no namespace
+			text = "." + protocol.StreamID{Name: text}.Pattern() // a custom stream has no namespace
 		}
 		rules = append(rules, &rule{Rule: r, pattern: ParsePattern(text), found: map[string]bool{}, matched: disabled && r.SQL != ""})
 		selective = selective || !r.Adjusts && !disabled

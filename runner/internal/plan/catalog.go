@@ -103,7 +103,7 @@ func FromCatalog(catalog *protocol.ConfiguredCatalog, origin string) ([]Rule, er
 			return nil, protocol.Configf(`%s is not a configured catalog: each entry needs "stream", "sync_mode" and "destination_sync_mode"`, origin).
 				WithHint("to sync streams as discovered, use --stream")
 		}
-		r := Rule{Pattern: Quote(c.Stream.ID()), Origin: origin, SchemaOnly: true}
+		r := Rule{Pattern: c.Stream.ID().Pattern(), Origin: origin, SchemaOnly: true}
 		modes := []Mode{Overwrite, FullAppend, Append, Upsert}
 		i := slices.IndexFunc(modes, func(m Mode) bool {
 			read, write := m.Protocol()

@@ -76,24 +76,14 @@ func (p *Pattern) exactness() int {
 	return p.literals
 }
 
-var escaper = strings.NewReplacer(`\`, `\\`, `.`, `\.`, `*`, `\*`, `?`, `\?`)
-
-// Quote returns the pattern that names the stream.
-func Quote(id protocol.StreamID) string {
-	if id.Namespace == "" {
-		return escaper.Replace(id.Name)
-	}
-	return escaper.Replace(id.Namespace) + "." + escaper.Replace(id.Name)
-}
-
 // NoMatch returns the error for a pattern that matches none of the streams.
 func NoMatch(pattern string, streams []protocol.StreamID) *protocol.Failure {
 	var names []string
 	for _, id := range streams {
 		if strings.Contains(pattern, ".") {
-			names = append(names, Quote(id))
+			names = append(names, id.Pattern())
 		} else {
-			names = append(names, escaper.Replace(id.Name))
+			names = append(names, protocol.StreamID{Name: id.Name}.Pattern())
 		}
 	}
 	return protocol.Configf("no stream matches %q%s", pattern, suggest.DidYouMean(pattern, names)).

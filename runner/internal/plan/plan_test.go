@@ -156,7 +156,7 @@ func TestAQuotedStreamIsMatchedProperty(t *testing.T) {
 		name := rapid.StringOfN(rapid.RuneFrom([]rune(`ab.*?\[(é`+"\n")), 1, 5, -1)
 		id := protocol.StreamID{Name: name.Draw(t, "name"), Namespace: name.Draw(t, "namespace")}
 		other := protocol.StreamID{Name: name.Draw(t, "other name"), Namespace: name.Draw(t, "other namespace")}
-		pattern := plan.ParsePattern(plan.Quote(id))
+		pattern := plan.ParsePattern(id.Pattern())
 		require.True(t, pattern.Match(id))
 		require.Equal(t, id == other, pattern.Match(other))
 	})
@@ -167,6 +167,6 @@ func FuzzParsePattern(f *testing.F) {
 	f.Fuzz(func(t *testing.T, pattern, name string) {
 		id := protocol.StreamID{Name: strings.ToValidUTF8(name, "")}
 		plan.ParsePattern(pattern).Match(id)
-		require.True(t, plan.ParsePattern(plan.Quote(id)).Match(id))
+		require.True(t, plan.ParsePattern(id.Pattern()).Match(id))
 	})
 }

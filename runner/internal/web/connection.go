@@ -12,7 +12,6 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/engine"
-	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/store"
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
 )
@@ -137,7 +136,7 @@ func (s *Server) refreshTab(r *request, t *tab) error {
 	patterns := map[string]string{}
 	if job != nil {
 		for _, stream := range job.Result.Streams {
-			patterns[stream.ID().String()] = plan.Quote(stream.ID())
+			patterns[stream.ID().String()] = stream.ID().Pattern()
 		}
 	}
 	t.Body = patterns

@@ -54,14 +54,14 @@ func (s *Server) connectionForm(r *request, d registry.Draft) *connectionForm {
 		return f
 	}
 	for _, stream := range offer.Streams {
-		options, on := d.Streams[plan.Quote(stream.ID())]
+		options, on := d.Streams[stream.ID().Pattern()]
 		f.Choices = append(f.Choices, newStreamChoice(stream, offer.Ends, options, on || d.Streams == nil))
 	}
 	return f
 }
 
 func newStreamChoice(stream protocol.Stream, ends plan.Ends, o registry.StreamOptions, on bool) streamChoice {
-	c := streamChoice{StreamOptions: o, Pattern: plan.Quote(stream.ID()), Label: stream.ID().String(), On: on}
+	c := streamChoice{StreamOptions: o, Pattern: stream.ID().Pattern(), Label: stream.ID().String(), On: on}
 	c.Modes = []form.Option{{Label: "Automatic"}}
 	alone := &plan.Selection{Defaults: plan.Options{Cursor: o.Cursor, Key: o.Key}}
 	if planned, err := plan.Build(alone, &protocol.Catalog{Streams: []protocol.Stream{stream}}, ends); err == nil {
@@ -112,7 +112,7 @@ func selects(list []string, column string) bool {
 
 // readStream returns a stream's options. Its columns are sent only if their panel was opened.
 func readStream(values url.Values, stream protocol.Stream, o registry.StreamOptions) registry.StreamOptions {
-	pattern := plan.Quote(stream.ID())
+	pattern := stream.ID().Pattern()
 	o.Mode, o.Cursor = plan.Mode(values.Get("mode:"+pattern)), values.Get("cursor:"+pattern)
 	if !values.Has("as:" + pattern) {
 		return o
@@ -179,7 +179,7 @@ func (s *Server) saveConnection(r *request, saved *registry.Connection) (_ any, 
 		before := d.Streams
 		d.Streams = map[string]registry.StreamOptions{}
 		for _, stream := range offer.Streams {
-			if pattern := plan.Quote(stream.ID()); r.form.Has("on:" + pattern) {
+			if pattern := stream.ID().Pattern(); r.form.Has("on:" + pattern) {
 				d.Streams[pattern] = readStream(r.form, stream, before[pattern])
 			}
 		}

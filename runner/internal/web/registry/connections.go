@@ -144,9 +144,9 @@ func (d *Draft) checkStreams(offer *Offer) error {
 	ids, byName := make([]protocol.StreamID, len(offer.Streams)), map[string][]string{}
 	for i, s := range offer.Streams {
 		ids[i] = s.ID()
-		full := plan.Quote(s.ID())
+		full := s.ID().Pattern()
 		if byName[full] = []string{full}; s.Namespace != "" {
-			short := plan.Quote(protocol.StreamID{Name: s.Name})
+			short := protocol.StreamID{Name: s.Name}.Pattern()
 			byName[short] = append(byName[short], full)
 		}
 	}

@@ -1,0 +1,33 @@
+package protocol
+
+import (
+	"regexp"
+	"strings"
+)
+
+var patternEscaper = strings.NewReplacer(`\`, `\\`, `.`, `\.`, `*`, `\*`, `?`, `\?`)
+
+// Pattern returns the stream pattern that names the stream.
+func (id StreamID) Pattern() string {
+	if id.Namespace == "" {
+		return patternEscaper.Replace(id.Name)
+	}
+	return patternEscaper.Replace(id.Namespace) + "." + patternEscaper.Replace(id.Name)
+}
+
+var plainWord = regexp.MustCompile(`^[\p{L}\p{N}_./-]+$`)
+
+// StreamFlag returns a flag whose value names the stream, as it is typed into a shell.
+func StreamFlag(flag string, id StreamID) string {
+	value := id.Pattern()
+	if !plainWord.MatchString(value) {
+		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+	}
+	return flag + "=" + value
+}
+
+// ReloadFlags returns the flags that read one stream again and lose nothing,
+// for a [Failure.Hint].
+func ReloadFlags(id StreamID) string {
+	return StreamFlag("--refresh", id) + " --keep-history"
+}
