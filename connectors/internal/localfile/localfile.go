@@ -1,0 +1,88 @@
+// Package localfile names a file of this machine so that two connectors agree on
+// it, whichever links and mounts lead each of them there.
+package localfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// A Name identifies a file or a folder, which need not exist.
+type Name struct {
+	// Path is absolute, and has no symbolic link in it.
+	Path string
+	// Inode is the device and the inode, which also a hard link and a container's
+	// mount share. It is empty if nothing is there.
+	Inode string
+}
+
+// Identify returns the name of what is at path, or would be made there.
+func Identify(path string) (Name, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return Name{}, err
+	}
+	resolved, err := resolve(absolute)
+	if err != nil {
+		return Name{}, err
+	}
+	name := Name{Path: resolved}
+	if info, err := os.Stat(resolved); err == nil {
+		name.Inode = Inode(info)
+	}
+	return name, nil
+}
+
+// Inode returns the [Name.Inode] of a file that exists.
+func Inode(info fs.FileInfo) string {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok {
+		return ""
+	}
+	return fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
+}
+
+// resolve follows the links in an absolute path, also those that lead to nothing yet.
+func resolve(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	parent, err := resolve(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(parent, filepath.Base(path))
+	target, _ := os.Readlink(path) // empty for all but a link
+	switch {
+	case target == "":
+		return path, nil
+	case filepath.IsAbs(target):
+		return resolve(filepath.Clean(target))
+	}
+	return resolve(filepath.Join(parent, target))
+}
+
+// Same reports whether two names are of one file.
+func (n Name) Same(other Name) bool {
+	return n.Path == other.Path || n.Inode != "" && n.Inode == other.Inode
+}
+
+// System returns the name as the System of a [protocol.Place].
+func (n Name) System() string {
+	return (&url.URL{Scheme: "file", Path: n.Path, Fragment: n.Inode}).String()
+}
+
+// ParseSystem undoes [Name.System]. It reports false for a system that is no local file.
+func ParseSystem(system string) (Name, bool) {
+	u, err := url.Parse(system)
+	if err != nil || u.Scheme != "file" {
+		return Name{}, false
+	}
+	return Name{Path: u.Path, Inode: u.Fragment}, true
+}
