@@ -39,16 +39,7 @@ var airbyteTypes = map[Kind]property{
 }
 
 // Schema returns the JSON Schema of a stream with these columns, in their order.
-func Schema(columns []Column) json.RawMessage {
-	b := []byte(`{"type":"object","properties":{`)
-	for i, c := range columns {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = append(append(AppendString(b, c.Name), ':'), c.Schema()...)
-	}
-	return append(b, "}}"...)
-}
+func Schema(columns []Column) json.RawMessage { return SchemaWithNotes(columns, nil) }
 
 // Schema returns the JSON Schema of the column's values.
 func (c Column) Schema() json.RawMessage {

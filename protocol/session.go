@@ -141,6 +141,8 @@ type StreamOptions struct {
 	SQL string `json:"sql,omitempty"`
 	// Range limits the read to a span of the cursor; no checkpoint is sent.
 	Range *Range `json:"range,omitempty"`
+	// Protection is set for a source.
+	Protection Protection `json:"protection,omitzero"`
 	// Hold is set for a destination that is to keep this stream's checkpoint.
 	Hold *Hold `json:"hold,omitempty"`
 	// Backfill tells a destination that these rows are a span of the stream, and

@@ -146,6 +146,7 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 		options = *c.Lighter
 	}
 	req.Where, req.Range = options.Where, options.Range
+	req.Protection = options.Protection
 	out := &Emitter{ctx: ctx, run: r, id: id, prefix: protocol.RecordPrefix(id), checkpoint: req.Incremental && req.Range == nil}
 	if out.checkpoint {
 		req.State = r.states[id]

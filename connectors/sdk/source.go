@@ -75,6 +75,8 @@ type Request struct {
 	Replace bool
 	// Columns are those the user wants; the runner removes any others.
 	Columns []protocol.Column
+	// Protection says which columns the runner hides. A checkpoint must not let their values be guessed.
+	Protection protocol.Protection
 	// Where and Range are set only for a source that advertises their feature.
 	Where string
 	Range *protocol.Range

@@ -12,7 +12,7 @@ func (l *lane) sourceCatalog() *protocol.ConfiguredCatalog {
 		}
 	}
 	for _, t := range l.tasks {
-		c := l.withGeneration(t, t.ForSource(l.source.Spec))
+		c := l.withGeneration(t, t.ForSource(l.source.Spec, l.hashKey()))
 		if backfill := l.options.Backfill; backfill != nil {
 			c.Lighter.Range = &backfill.Range
 		}

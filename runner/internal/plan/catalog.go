@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"crypto/hkdf"
+	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -11,17 +13,27 @@ import (
 )
 
 // ForSource returns the stream as the source is to read it. Generations and
-// holds are left to the caller.
-func (s *Stream) ForSource(source *protocol.Spec) protocol.ConfiguredStream {
+// holds are left to the caller. hashKey may be empty; the source never gets it.
+func (s *Stream) ForSource(source *protocol.Spec, hashKey string) protocol.ConfiguredStream {
 	c := protocol.ConfiguredStream{Stream: s.Source, CursorField: s.Cursor, PrimaryKey: s.Key}
 	c.SyncMode, c.DestinationMode = s.Mode.Protocol()
 	if len(s.Withheld) > 0 {
 		c.Stream.JSONSchema = s.schema(func(c Column) (string, bool) { return c.Name, false })
 	}
 	if source.Lighter != nil {
-		c.Lighter = &protocol.StreamOptions{Where: s.Where, SQL: s.SQL}
+		c.Lighter = &protocol.StreamOptions{Where: s.Where, SQL: s.SQL, Protection: s.protection(hashKey)}
 	}
 	return c
+}
+
+func (s *Stream) protection(hashKey string) protocol.Protection {
+	p := protocol.Protection{Names: s.Protected, Hashed: s.hashedColumns(), Listed: s.Listed && s.Restricted}
+	// A stream with no hashed column gets the key too: its state may be from when it had one.
+	if hashKey != "" && s.Mode.Incremental() {
+		// Not an HMAC under hashKey, which a hashed column could be made to show. The length is a valid one.
+		p.Key, _ = hkdf.Key(sha256.New, []byte(hashKey), nil, "lighter row digests "+s.ID().String(), sha256.Size)
+	}
+	return p
 }
 
 // ForDestination returns the stream as the destination is to write it.
@@ -32,8 +44,10 @@ func (s *Stream) ForDestination() protocol.ConfiguredStream {
 	for _, path := range s.Key {
 		c.PrimaryKey = append(c.PrimaryKey, s.rename(path))
 	}
-	if s.Reshaped() {
+	if s.Reshaped() || len(protocol.ColumnNotes(s.Source.JSONSchema)) > 0 {
 		c.Stream.JSONSchema = s.schema(func(c Column) (string, bool) { return c.As, c.Hash })
+	}
+	if s.Reshaped() {
 		c.Stream.DefaultCursorField, c.Stream.SourceDefinedKey = c.CursorField, c.PrimaryKey
 	}
 	return c
@@ -52,11 +66,13 @@ func (s *Stream) rename(path []string) []string {
 const HashLength = 64
 
 // schema returns the stream's schema with only s.Columns, each as shape says.
+// Notes on columns are for the runner, and are left out.
 func (s *Stream) schema(shape func(Column) (name string, hashed bool)) json.RawMessage {
 	columns := make(map[string]Column, len(s.Columns))
 	for _, c := range s.Columns {
 		columns[c.Name] = c
 	}
+	notes := protocol.ColumnNotes(s.Source.JSONSchema)
 	var e jx.Encoder
 	property := func(d *jx.Decoder, key string) error {
 		raw, err := d.Raw()
@@ -64,6 +80,8 @@ func (s *Stream) schema(shape func(Column) (name string, hashed bool)) json.RawM
 			name, hashed := shape(c)
 			if hashed {
 				raw = jx.Raw(protocol.Column{Type: protocol.Type{Kind: protocol.KindString, Length: HashLength}}.Schema())
+			} else if _, noted := notes[key]; noted {
+				raw = withoutNote(raw)
 			}
 			e.FieldStart(name)
 			e.Raw(raw)
@@ -83,6 +101,22 @@ func (s *Stream) schema(shape func(Column) (name string, hashed bool)) json.RawM
 		if key != "required" {
 			e.FieldStart(key)
 			e.Raw(raw)
+		}
+		return err
+	})
+	e.ObjEnd()
+	return e.Bytes()
+}
+
+func withoutNote(property jx.Raw) jx.Raw {
+	var e jx.Encoder
+	e.ObjStart()
+	// It has a note, so it is an object.
+	_ = jx.DecodeBytes(property).Obj(func(d *jx.Decoder, key string) error {
+		value, err := d.Raw()
+		if !slices.Contains(protocol.ColumnNoteKeywords, key) {
+			e.FieldStart(key)
+			e.Raw(value)
 		}
 		return err
 	})

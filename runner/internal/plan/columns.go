@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/internal/colname"
+	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -27,59 +29,81 @@ func CheckSelect(list []string) *protocol.Failure {
 // normal form and the spaces around them.
 func SameColumn(a, b string) bool { return colname.Same(a, b) }
 
-// chooseColumns applies select, hash and rename. The most exact allow list
-// counts, but denials and hashes add up: a narrower rule never lets out a
-// column that a wider one protects.
-func (b *builder) chooseColumns() {
-	var allowed map[string]bool
-	denied, hashed, renamed := map[string]bool{}, map[string]bool{}, map[string]string{}
+// columnRules is what all the rules of a stream say about its columns.
+type columnRules struct {
+	allowed        map[string]bool // nil if no allow list applies
+	denied, hashed []string
+	renamed        map[string]string
+}
+
+// gatherColumnRules adds up the rules. The most exact allow list counts, but
+// denials and hashes add up: a narrower rule never lets out a column that a
+// wider one protects.
+func (b *builder) gatherColumnRules() columnRules {
+	all := columnRules{renamed: map[string]string{}}
 	for _, r := range b.rules {
 		if f := CheckSelect(r.Select); f != nil {
 			b.problems.Add(r.Origin, f)
 		}
 		for i, entry := range r.Select {
 			if name, deny := strings.CutPrefix(entry, "-"); deny {
-				denied[name] = b.has(r, name)
-				b.Restricted = true
+				b.checkProtected(r, name)
+				all.denied = append(all.denied, name)
 				continue
 			}
 			if i == 0 {
-				allowed = map[string]bool{}
+				all.allowed = map[string]bool{}
 			}
-			allowed[entry] = r.SchemaOnly || b.has(r, entry)
+			all.allowed[entry] = r.SchemaOnly || b.has(r, entry)
 			b.Restricted = b.Restricted || !r.SchemaOnly
 		}
 		for _, name := range r.Hash {
-			hashed[name] = b.has(r, name)
-			b.Restricted = true
+			b.checkProtected(r, name)
+			all.hashed = append(all.hashed, name)
 		}
 		for _, name := range slices.Sorted(maps.Keys(r.Rename)) {
 			if b.has(r, name) {
-				renamed[name] = r.Rename[name]
+				all.renamed[name] = r.Rename[name]
 			}
 		}
 	}
-	b.Restricted = b.Restricted || allowed != nil && slices.ContainsFunc(b.names, func(name string) bool { return !allowed[name] })
-	b.Listed = allowed != nil
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(denied)), slices.Collect(maps.Keys(hashed))) {
-		if !slices.ContainsFunc(b.names, func(column string) bool { return SameColumn(column, name) }) {
-			b.Absent = append(b.Absent, name)
-		}
-	}
-	b.Absent = slices.Compact(slices.Sorted(slices.Values(b.Absent)))
-	denied[wholeRecordField] = b.Restricted
+	return all
+}
 
+// checkProtected is [builder.has] for a name that r hashes or denies, which stands for all its spellings.
+func (b *builder) checkProtected(r *rule, name string) {
+	i := slices.IndexFunc(b.names, func(column string) bool { return SameColumn(column, name) })
+	switch {
+	case i >= 0:
+		r.found[name] = true
+	case r.exact():
+		b.fail(r, noColumn("it has no column", name, b.names).WithHint(
+			"if the column was renamed, hash it or leave it out under its new name; the columns are: %s", suggest.List(b.names)))
+	default:
+		b.has(r, name) // some other stream must have it
+	}
+}
+
+// chooseColumns applies select, hash and rename.
+func (b *builder) chooseColumns() {
+	rules := b.gatherColumnRules()
+	notes := protocol.ColumnNotes(b.Source.JSONSchema)
+	unlisted := func(name string) bool { return rules.allowed != nil && !rules.allowed[name] }
+	b.Listed = rules.allowed != nil
+	b.Protected = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rules.denied, rules.hashed))))
+	b.Absent = b.absent(notes)
+	b.Restricted = b.Restricted || len(b.Protected) > 0 || slices.ContainsFunc(b.names, unlisted)
+
+	denied, hashed := colname.NewSet(rules.denied...), colname.NewSet(rules.hashed...)
 	taken := map[string]string{}
 	for _, name := range b.names {
+		repeats := notes[name].Repeats
 		isChangeMark := strings.HasPrefix(name, protocol.FieldCDCPrefix)
-		if denied[name] || allowed != nil && !allowed[name] && !isChangeMark {
+		if denied.Covers(name, repeats) || unlisted(name) && !isChangeMark || name == wholeRecordField && b.Restricted {
 			b.Withheld = append(b.Withheld, name)
 			continue
 		}
-		c := Column{Name: name, As: name, Hash: hashed[name]}
-		if as := renamed[name]; as != "" {
-			c.As = as
-		}
+		c := Column{Name: name, As: cmp.Or(rules.renamed[name], name), Hash: hashed.Covers(name, repeats)}
 		if other, ok := taken[c.As]; ok {
 			b.fail(nil, protocol.Configf("columns %q and %q would both be named %q", other, name, c.As))
 		}
@@ -89,11 +113,32 @@ func (b *builder) chooseColumns() {
 	if b.Restricted && len(b.Columns) == 0 {
 		b.fail(nil, protocol.Configf("select and hash leave it with no declared column").WithHint("select some, or disable the stream"))
 	}
-	b.checkNeeded(hashed)
+	b.checkNeeded()
+}
+
+// absent returns the protected names that the stream's records do not have.
+func (b *builder) absent(notes map[string]protocol.ColumnNote) (absent []string) {
+	for _, name := range b.Protected {
+		present := func(column string) bool { return SameColumn(column, name) && !notes[column].Unseen }
+		if !slices.ContainsFunc(b.names, present) {
+			absent = append(absent, name)
+		}
+	}
+	return absent
+}
+
+// hashedColumns returns the source's names for the columns that are hashed.
+func (s *Stream) hashedColumns() (names []string) {
+	for _, c := range s.Columns {
+		if c.Hash {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 // checkNeeded refuses to hide a column that the sync itself works by.
-func (b *builder) checkNeeded(hashed map[string]bool) {
+func (b *builder) checkNeeded() {
 	withheld := func(path []string) bool { return len(path) > 0 && slices.Contains(b.Withheld, path[0]) }
 	if !b.Mode.Incremental() {
 		if slices.ContainsFunc(b.Key, withheld) {
@@ -101,11 +146,12 @@ func (b *builder) checkNeeded(hashed map[string]bool) {
 		}
 		return
 	}
+	hashed := b.hashedColumns()
 	// Checkpoints hold these values, and checkpoints go to the destination.
 	for _, path := range slices.Concat([][]string{b.Cursor}, b.Key, b.Source.SourceDefinedKey) {
-		if withheld(path) || len(path) > 0 && hashed[path[0]] {
+		if withheld(path) || len(path) > 0 && slices.Contains(hashed, path[0]) {
 			b.fail(nil, protocol.Configf("column %q cannot be left out or hashed, because mode %s keeps its values in checkpoints", path[0], b.Mode).
-				WithHint("let it through as it is, or use mode overwrite"))
+				WithHint("choose another cursor or key, or use mode overwrite, which keeps no checkpoint and replaces the stream's rows on each run"))
 			return
 		}
 	}

@@ -122,9 +122,10 @@ type Stream struct {
 	Restricted bool
 	// Listed says that an allow list applies, so that a new column does not pass.
 	Listed bool
-	// Absent holds, sorted, the names that a hash or a denial protects and that
-	// the stream has no column for, in any spelling.
-	Absent []string
+	// Protected holds, sorted, the names that a hash or a denial protects. Absent
+	// holds those that the stream has no column for, in any spelling, or only one
+	// that the source no longer sees in its records.
+	Protected, Absent []string
 }
 
 // A Column is a field on its way from the source to the destination.

@@ -82,7 +82,7 @@ func TestBuildRefuses(t *testing.T) {
 		`{"rules":[{"pattern":"users"},{"pattern":"tmp_*","enabled":false}]}`:                  `no stream matches "tmp_*"`,
 		`{"rules":[{"pattern":"shop.users","select":["-pasword"]}]}`:                           `no column "pasword" (did you mean "password"?)`,
 		`{"rules":[{"pattern":"shop.*","hash":["emial"]}]}`:                                    `no selected stream has a column "emial" (did you mean "email"?)`,
-		`{"defaults":{"hash":["email"]}}`:                                                      `stream audit.users: it has no column "email" (did you mean "Email"?)`,
+		`{"defaults":{"rename":{"email":"mail"}}}`:                                             `stream audit.users: it has no column "email" (did you mean "Email"?)`,
 		`{"defaults":{"cursor":"updated"}}`:                                                    `no selected stream has a column "updated"`,
 		`{"rules":[{"pattern":"shop.users","select":["id","-email"]}]}`:                        "both lists columns to keep and columns to leave out",
 		`{"rules":[{"pattern":"shop.users","rename":{"email":"id"}}]}`:                         `would both be named "id"`,
@@ -124,7 +124,7 @@ func TestANarrowerRuleNeverLetsOutWhatAWiderOneProtects(t *testing.T) {
 	written := users.ForDestination()
 	assert.Equal(t, []protocol.Column{{Name: "n", Type: hashed}, {Name: "email", Type: hashed}}, protocol.Columns(written.Stream.JSONSchema))
 	assert.EqualValues(t, [][]string{{"n"}}, written.PrimaryKey)
-	assert.JSONEq(t, string(table("", "", "id", "email").JSONSchema), string(users.ForSource(ours).Stream.JSONSchema))
+	assert.JSONEq(t, string(table("", "", "id", "email").JSONSchema), string(users.ForSource(ours, "").Stream.JSONSchema))
 }
 
 func TestCorpusCatalogsArePlannedAsConfigured(t *testing.T) {

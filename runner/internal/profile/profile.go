@@ -136,7 +136,7 @@ func sampleBatch(ctx context.Context, source *connector.Connector, batch []*plan
 		if s.Mode != batch[0].Mode { // a source may read the modes in another order
 			break
 		}
-		catalog.Streams = append(catalog.Streams, s.ForSource(source.Spec))
+		catalog.Streams = append(catalog.Streams, s.ForSource(source.Spec, ""))
 	}
 	client := source.Client(connector.Options{})
 	defer client.Close()
