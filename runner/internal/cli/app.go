@@ -90,9 +90,9 @@ func (a *app) launchers() launch.Launcher {
 	if a.launcher == nil {
 		processes := process.New(process.Options{Builtins: a.builtins})
 		if a.kubernetes.cluster != nil {
-			a.launcher = singer.New(a.kubernetes.launcher(processes))
+			a.launcher = singer.New(a.kubernetes.launcher(processes), lazyCache{a})
 		} else {
-			a.launcher = singer.New(launch.Mux{launch.Builtin: processes, launch.Exec: processes, launch.Image: docker.New(docker.Options{})})
+			a.launcher = singer.New(launch.Mux{launch.Builtin: processes, launch.Exec: processes, launch.Image: docker.New(docker.Options{})}, lazyCache{a})
 		}
 	}
 	return a.launcher

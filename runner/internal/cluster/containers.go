@@ -46,9 +46,9 @@ func (c *containers) close() {
 	}
 }
 
-func (c *containers) launcher(o *order) launch.Launcher {
+func (c *containers) launcher(o *order, st singer.Store) launch.Launcher {
 	c.order = o
-	adapter := singer.New(c)
+	adapter := singer.New(c, st)
 	adapter.Relocate = func(path string) string {
 		role := protocol.RoleSource
 		if path != o.Connection.Source.Ref.Target {

@@ -87,7 +87,7 @@ func runOrder(ctx context.Context, e *engine.Engine, builtins map[string]func() 
 		return nil, &protocol.Failure{Kind: protocol.AsFailure(err).Kind, Err: err, Hint: "see that pods reach the store; --cluster-store gives them another URL"}
 	}
 	defer st.Close()
-	e.Store, e.Launcher, e.HashKey, e.KeepJobs, e.Grace = st, containers.launcher(o), o.SecretKey, o.KeepJobs, o.Grace
+	e.Store, e.Launcher, e.HashKey, e.KeepJobs, e.Grace = st, containers.launcher(o, st), o.SecretKey, o.KeepJobs, o.Grace
 	if o.Confined {
 		e.Launcher = (&sandbox.Sandbox{Dir: kube.FilesDir}).Confine(e.Launcher)
 	}

@@ -132,6 +132,10 @@ func (e *entry) stream(resumes bool) protocol.Stream {
 		return s
 	}
 	s.SupportedSyncModes, s.GlobalState = append(s.SupportedSyncModes, protocol.Incremental), true
+	if e.forced() == logBased {
+		// A full refresh would read the slot too, perhaps beside another worker, and keep no bookmark.
+		s.SupportedSyncModes = []protocol.SyncMode{protocol.Incremental}
+	}
 	s.SourceDefinedCursor = e.method() == logBased || e.forced() == incremental || e.method() == incremental && e.cursor() == "" && !e.has("table_name")
 	if cursor := e.cursor(); cursor != "" && e.method() != logBased {
 		s.DefaultCursorField = []string{cursor}

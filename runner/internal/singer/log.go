@@ -15,6 +15,9 @@ const (
 	maxReason = 2000
 )
 
+// activationIgnored is what Meltano's SDK logs for a target that does not implement activation.
+const activationIgnored = "ACTIVATE_VERSION message received but not implemented"
+
 // forwardLog passes stderr on, but for metrics, which it adds up. It returns
 // the line that best explains a failure: singer-python's CRITICAL one, or the last.
 func (s *session) forwardLog(stderr io.Reader) string {
@@ -31,6 +34,9 @@ func (s *session) forwardLog(stderr io.Reader) string {
 			continue
 		}
 		s.log(line)
+		if bytes.Contains(line, []byte(activationIgnored)) {
+			s.ignoredActivation.Store(true)
+		}
 		if line = bytes.TrimSpace(line); len(line) > 0 && len(line) <= maxReason {
 			last = string(line)
 			if reason, ok := bytes.CutPrefix(line, []byte("CRITICAL ")); ok && critical == "" {

@@ -47,7 +47,7 @@ func FuzzMessage(f *testing.F) {
 
 // idleSession has no program, and discards its output.
 func idleSession(t *testing.T) *session {
-	s := newSession(t.Context(), New(nil), launch.Command{}, &descriptor{}, "")
+	s := newSession(t.Context(), New(nil, nil), launch.Command{}, &descriptor{}, "")
 	s.plugin = &plugin{descriptor: s.descriptor}
 	stdout := s.stdout
 	go func() { _, _ = io.Copy(io.Discard, stdout.r) }()

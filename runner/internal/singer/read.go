@@ -25,12 +25,14 @@ type reader struct {
 	streams []*stream
 	// byName has the names in messages so far. A stream that was not selected is nil.
 	byName map[string]*stream
-	// rest is the part of the state that names no stream, and latest the tap's last state.
-	rest, latest json.RawMessage
-	// truncates says that the destination can empty an upserted table.
-	truncates bool
-	spoke     bool
-	skipped   map[string]bool // types of message
+	// shared is the part of the state that names no stream, and latest the tap's last state.
+	shared sharedState
+	latest json.RawMessage
+	// leftOut holds the streams that were asked for and cannot be read.
+	leftOut []streamFailure
+	options protocol.CatalogOptions
+	spoke   bool
+	skipped map[string]bool // types of message
 
 	message message
 	stamper stamper
@@ -62,6 +64,9 @@ func (s *session) read() error {
 		return err
 	}
 	defer r.dropSpools()
+	if len(r.streams) == 0 {
+		return r.finish(false)
+	}
 
 	var cmd launch.Command
 	add := func(flag string, data []byte) {
@@ -69,7 +74,7 @@ func (s *session) read() error {
 			cmd.Files = append(cmd.Files, launch.File{Flag: "--" + flag, Name: flag + ".json", Data: data})
 		}
 	}
-	selection, state := d.selection(r.streams).raw(), tapState(r.rest, r.streams)
+	selection, state := d.selection(r.streams).raw(), tapState(r.shared, r.streams)
 	add(takesCatalog, selection)
 	add(takesProperties, selection)
 	add(takesState, state)
@@ -81,11 +86,35 @@ func (s *session) read() error {
 
 func newReader(s *session, c *catalog, configured *protocol.ConfiguredCatalog) (r *reader, err error) {
 	r = &reader{session: s, catalog: c, byName: map[string]*stream{}, skipped: map[string]bool{}}
-	r.truncates = configured.Lighter != nil && slices.Contains(configured.Lighter.DestinationFeatures, protocol.FeatureUnchanged)
-	if r.streams, err = c.choose(configured); err == nil {
-		r.rest, err = c.resume(s.file("state.json"), r.streams)
+	if configured.Lighter != nil {
+		r.options = *configured.Lighter
 	}
-	return r, err
+	if r.streams, err = c.choose(configured); err != nil {
+		return nil, err
+	}
+	if r.options.Preview {
+		r.avoidLog()
+	}
+	if r.shared, err = c.resume(s.file("state.json"), r.streams); err != nil {
+		return nil, err
+	}
+	r.recoverBehind()
+	return r, nil
+}
+
+type streamFailure struct {
+	id      protocol.StreamID
+	failure *protocol.Failure
+}
+
+// leaveOut takes a stream out of the read. It fails at the end, and keeps its saved state.
+func (r *reader) leaveOut(s *stream, why *protocol.Failure) {
+	r.streams = slices.DeleteFunc(r.streams, func(other *stream) bool { return other == s })
+	r.leftOut = append(r.leftOut, streamFailure{s.id, why})
+}
+
+func (r *reader) warn(s *stream, format string, args ...any) {
+	r.emit(protocol.Notice{Kind: protocol.NoticeWarning, Stream: s.id, Message: fmt.Sprintf(format, args...)}.Trace())
 }
 
 func (r *reader) translate(stdout io.Reader) error {
@@ -213,6 +242,10 @@ func (r *reader) record(s *stream) error {
 			return err
 		}
 	}
+	s.hasRows = true
+	if s.phase == logStarting {
+		s.phase = logFollowing
+	}
 	start := len(r.out)
 	r.out = append(r.out, s.prefix...)
 	if s.marksDeletes && bytes.Contains(m.record, []byte(fieldDeletedAt)) {
@@ -250,55 +283,4 @@ func (r *reader) appendDelete(record []byte) {
 		return err
 	})
 	r.out = append(r.out, '}')
-}
-
-// checkpoint sends the latest state, less what covers rows that are held back.
-func (r *reader) checkpoint() {
-	if r.latest != nil {
-		parts, rest := r.catalog.split(r.latest)
-		holding := false
-		for _, s := range r.streams {
-			if holding = holding || s.spool != nil; s.spool == nil {
-				s.saved.Value = parts[s.entry]
-			}
-		}
-		if !holding {
-			r.rest = rest
-		}
-	}
-	if state := globalState(r.rest, r.streams); state != nil {
-		r.emit(&protocol.Message{Type: protocol.TypeState, State: state})
-	}
-}
-
-// finish says what has become of each stream, once the tap has exited 0.
-func (r *reader) finish(resumed bool) error {
-	var complete []*stream
-	for _, s := range r.streams {
-		failure, err := r.settle(s)
-		if err != nil {
-			return err
-		}
-		if !s.seen && (s.Replaces() || !r.spoke && !resumed) {
-			failure = protocol.Configf("the tap exited without a SCHEMA or a record for it, so nothing was changed").
-				WithHint("see the job's log; if the tap reads only --properties, or only --catalog, say so under capabilities in a descriptor file")
-		}
-		switch {
-		case failure != nil:
-			if err := errors.Join(r.flush(), r.report(s.id, failure)); err != nil {
-				return err
-			}
-		case s.seen:
-			complete = append(complete, s)
-		default:
-			r.emit(protocol.Notice{Kind: protocol.NoticeWarning, Stream: s.id, Message: "the tap sent neither a SCHEMA nor a record for it"}.Trace())
-		}
-	}
-	if r.spoke {
-		r.checkpoint()
-	}
-	for _, s := range complete {
-		r.emit(protocol.StatusMessage(s.id, protocol.StatusComplete))
-	}
-	return r.flush()
 }

@@ -21,8 +21,14 @@ type stream struct {
 	seen bool
 	// lastSchema is the schema of its latest SCHEMA message.
 	lastSchema string
-	// saved is its part of the latest state that may be kept.
-	saved streamState
+	// hasRows says that the tap has sent a record of it.
+	hasRows bool
+	// resumed says that it goes on from an earlier run.
+	resumed bool
+	// bookmark is its part of the tap's latest state, and saved the latest that may be kept.
+	bookmark object
+	saved    streamState
+	phase    logPhase
 	versions
 }
 
@@ -73,11 +79,7 @@ func (e *entry) selected(s *stream) object {
 	var wanted object
 	if s != nil {
 		wanted = parseObject(s.Stream.JSONSchema).child("properties")
-		method := fullTable
-		if s.incremental() {
-			method = map[bool]string{true: logBased, false: incremental}[e.method() == logBased]
-		}
-		method = cmp.Or(e.forced(), method)
+		method := s.replication()
 		o, meta = o.with("replication_method", method), meta.with("replication-method", method)
 		if method == incremental && len(s.CursorField) > 0 {
 			o, meta = o.with("replication_key", s.CursorField[0]), meta.with("replication-key", s.CursorField[0])

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -30,6 +31,9 @@ type session struct {
 	cancel context.CancelFunc
 	// Each write to stdout is of whole lines, so any goroutine may write.
 	stdin, stdout, stderr pipe
+
+	// ignoredActivation says that a target has logged that it does nothing on ACTIVATE_VERSION.
+	ignoredActivation atomic.Bool
 
 	mu      sync.Mutex
 	current launch.Process

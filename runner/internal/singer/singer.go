@@ -25,12 +25,13 @@ type Launcher struct {
 	Relocate func(path string) string
 
 	inner    launch.Launcher
+	store    Store
 	plugins  memory[*plugin]
 	catalogs memory[*discovery]
 }
 
 // New wraps inner.
-func New(inner launch.Launcher) *Launcher { return &Launcher{inner: inner} }
+func New(inner launch.Launcher, store Store) *Launcher { return &Launcher{inner: inner, store: store} }
 
 // Inspect implements [launch.Launcher].
 func (l *Launcher) Inspect(ctx context.Context, ref launch.Ref) (launch.Info, error) {

@@ -11,7 +11,11 @@ import (
 // into the part that names each stream and a shared rest, so that the runner
 // can drop one stream's part.
 
-const stateFormat = 1
+// stateFormat 2 added [sharedState.Following].
+const stateFormat = 2
+
+// keySyncing is where a tap's state names the stream that it is reading.
+const keySyncing = "currently_syncing"
 
 // maxStateDepth is how deep a key may be that names a stream, as in bookmarks.ACCOUNT.STREAM.
 const maxStateDepth = 3
@@ -20,6 +24,8 @@ type sharedState struct {
 	Format int `json:"singer_format"`
 	// Value is what names no stream.
 	Value json.RawMessage `json:"value,omitempty"`
+	// Following has the tap_stream_id of each stream that has kept up with the change log.
+	Following []string `json:"following,omitempty"`
 }
 
 type streamState struct {
@@ -32,14 +38,14 @@ type streamState struct {
 
 // split cuts a tap's state into its streams' parts and the rest, which is nil if empty.
 //
-// currently_syncing is dropped: some taps skip the streams before it, which a
-// run that reads them afresh must not.
+// The value of currently_syncing is dropped: some taps skip the streams before
+// it, which a run that reads them afresh must not.
 func (c *catalog) split(state json.RawMessage) (parts map[*entry]object, rest json.RawMessage) {
 	o := parseObject(state)
 	if o == nil {
 		return nil, state
 	}
-	parts, left := c.splitObject(o.without("currently_syncing"), 1)
+	parts, left := c.splitObject(o.without(keySyncing), 1)
 	if len(left) == 0 {
 		return parts, nil
 	}
@@ -86,60 +92,73 @@ func merge(a, b object) object {
 }
 
 // savedParts reads a state file. A LEGACY state is a tap's own, as `state set` takes it from another runner.
-func (c *catalog) savedParts(file []byte) (parts map[*entry]streamState, rest json.RawMessage, err error) {
+func (c *catalog) savedParts(file []byte) (parts map[*entry]streamState, shared sharedState, err error) {
 	parts = map[*entry]streamState{}
 	states, err := protocol.ParseStateFile(file)
 	if err == nil && len(states) == 0 {
-		return parts, nil, nil
+		return parts, shared, nil
 	}
 	if err == nil && states[0].Kind() == protocol.StateLegacy {
 		values, rest := c.split(states[0].Data)
 		for _, e := range c.entries {
 			parts[e] = streamState{Value: values[e]}
 		}
-		return parts, rest, nil
+		return parts, sharedState{Value: rest, Following: c.logStreams()}, nil
 	}
-	var shared sharedState
 	if err == nil && states[0].Global != nil {
 		shared = decode[sharedState](states[0].Global.Shared)
 	}
 	switch {
 	case shared.Format > stateFormat:
-		return nil, nil, protocol.Configf("the tap's saved state is of a newer format").WithHint("upgrade the runner")
+		return nil, shared, protocol.Configf("the tap's saved state is of a newer format").WithHint("upgrade the runner")
 	case shared.Format < 1:
-		return nil, nil, protocol.Configf("the saved state is not a Singer tap's").WithHint("give the tap's own state to `runner state set`, or add --refresh to reload")
+		return nil, shared, protocol.Configf("the saved state is not a Singer tap's").
+			WithHint("give the tap's own state to `runner state set`, or reload every stream: add --refresh --keep-history to this command")
+	case shared.Format == 1:
+		shared.Following = c.logStreams()
 	}
 	for _, s := range states[0].Global.Streams {
 		if e := c.byID[s.Descriptor.ID()]; e != nil && !protocol.IsNull(s.State) {
 			parts[e] = decode[streamState](s.State)
 		}
 	}
-	return parts, shared.Value, nil
+	return parts, shared, nil
+}
+
+// logStreams returns all that are LOG_BASED, for a state that does not say which have kept up.
+func (c *catalog) logStreams() (ids []string) {
+	for _, e := range c.entries {
+		if e.method() == logBased {
+			ids = append(ids, e.tapID)
+		}
+	}
+	return ids
 }
 
 // resume gives each stream its saved part, and returns the rest. Nothing is
 // kept that could make the tap skip rows of a stream that is read afresh.
-func (c *catalog) resume(file []byte, streams []*stream) (rest json.RawMessage, err error) {
-	parts, rest, err := c.savedParts(file)
+func (c *catalog) resume(file []byte, streams []*stream) (sharedState, error) {
+	parts, shared, err := c.savedParts(file)
 	if err != nil {
-		return nil, err
+		return shared, err
 	}
 	var afresh []*stream
 	var needsRest bool
 	for _, s := range streams {
 		if part, ok := parts[s.entry]; ok && s.incremental() && !s.Replaces() {
 			s.saved, s.held, s.mixed = part, string(part.Version), part.Mixed
+			s.resumed = true
 			needsRest = needsRest || len(part.Value) == 0
 		} else {
 			afresh = append(afresh, s)
 		}
 	}
-	const apart = "give it a connection of its own, or add --refresh to reload all streams"
-	if len(afresh) > 0 && rest != nil {
+	if len(afresh) > 0 && shared.Value != nil {
 		if needsRest {
-			return nil, protocol.Configf("stream %s must be read from its start, but the tap's state does not show which part is whose", afresh[0].id).WithHint(apart)
+			return shared, protocol.Configf("stream %s must be read from its start, but the tap's state does not show which part is whose", afresh[0].id).
+				WithHint("give it a connection of its own, or reload every stream: add --refresh --keep-history to this command")
 		}
-		rest = nil
+		shared.Value = nil
 	}
 	for _, child := range afresh {
 		for _, s := range streams {
@@ -147,19 +166,23 @@ func (c *catalog) resume(file []byte, streams []*stream) (rest json.RawMessage, 
 				continue
 			}
 			if s.DestinationMode != protocol.AppendDedup {
-				return nil, protocol.Configf("stream %s must be read from its start, but the tap reaches it only through the new rows of %s", child.id, s.id).WithHint(apart)
+				return shared, protocol.Configf("stream %s must be read from its start, but the tap reaches it only through the new rows of %s", child.id, s.id).
+					WithHint("give it a connection of its own, or reload its parent too: add %s to this command", protocol.ReloadFlags(s.id))
 			}
 			s.saved.Value = nil
 		}
 	}
-	return rest, nil
+	for _, s := range streams {
+		s.phase = s.phaseAtStart(shared)
+	}
+	return shared, nil
 }
 
 // tapState puts the parts together again. It returns nil if there is nothing to resume from.
-func tapState(rest json.RawMessage, streams []*stream) json.RawMessage {
-	state := parseObject(rest)
-	if state == nil && rest != nil {
-		return rest
+func tapState(shared sharedState, streams []*stream) json.RawMessage {
+	state := parseObject(shared.Value)
+	if state == nil && shared.Value != nil {
+		return shared.Value
 	}
 	for _, s := range streams {
 		state = merge(state, s.saved.Value)
@@ -167,17 +190,21 @@ func tapState(rest json.RawMessage, streams []*stream) json.RawMessage {
 	if len(state) == 0 {
 		return nil
 	}
+	// pipelinewise-tap-postgres needs the key once it turns to the log.
+	if slices.ContainsFunc(streams, func(s *stream) bool { return s.phase != logUnused }) {
+		state = state.with(keySyncing, nil)
+	}
 	return state.raw()
 }
 
 // globalState returns the state of the incremental streams, or nil if there are
 // none. The bookmark of any other stream covers rows that were not loaded, or
 // that the next run must read again.
-func globalState(rest json.RawMessage, streams []*stream) *protocol.State {
-	global := &protocol.GlobalState{Shared: encode(sharedState{stateFormat, rest})}
+func globalState(shared sharedState, streams []*stream) *protocol.State {
+	shared.Format = stateFormat
+	global := &protocol.GlobalState{Shared: encode(shared)}
 	for _, s := range streams {
 		if s.incremental() {
-			s.saved.Version, s.saved.Mixed = json.Number(s.held), s.mixed
 			global.Streams = append(global.Streams, protocol.StreamState{Descriptor: s.id.Descriptor(), State: encode(s.saved)})
 		}
 	}

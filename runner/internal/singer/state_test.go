@@ -81,8 +81,30 @@ func TestSavedStateFormats(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, `{"x":1,"bookmarks":{"a":2}}`, got)
 	}
-	_, err := resumed(t, family(t), []byte(strings.Replace(version1, `format":1`, `format":2`, 1)), "a=upsert")
+	_, err := resumed(t, family(t), []byte(strings.Replace(version1, `format":1`, `format":3`, 1)), "a=upsert")
 	assert.ErrorContains(t, err, "newer format")
+}
+
+func TestP7WhichSavedStreamsHaveKeptUpWithTheLog(t *testing.T) {
+	const streams = `"stream_states":[
+		{"stream_descriptor":{"name":"a"},"stream_state":{"value":{"bookmarks":{"a":{"lsn":9}}},"version":3}},
+		{"stream_descriptor":{"name":"b"},"stream_state":{"value":{"bookmarks":{"b":{"lsn":2}}},"version":3}},
+		{"stream_descriptor":{"name":"dropped"},"stream_state":{"value":{},"version":3}},
+		{"stream_descriptor":{"name":"binlog"},"stream_state":{"value":{"bookmarks":{"binlog":{"log_file":"bin.1","log_pos":4}}}}}]`
+	const log = `{"replication-method":"LOG_BASED"}`
+	c := catalogOf(t, withMeta("a", log), withMeta("b", log), withMeta("dropped", log), withMeta("binlog", log), withMeta("new", log))
+	for shared, want := range map[string][]logPhase{
+		`{"singer_format":1}`:                   {logFollowing, logFollowing, logBehind, logFollowing, logStarting},
+		`{"singer_format":2,"following":["a"]}`: {logFollowing, logBehind, logBehind, logFollowing, logStarting},
+	} {
+		chosen := choose(t, c, "a=upsert", "b=upsert", "dropped=upsert", "binlog=upsert", "new=upsert")
+		rest, err := c.resume([]byte(`[{"type":"GLOBAL","global":{"shared_state":`+shared+`,`+streams+`}}]`), chosen)
+		require.NoError(t, err)
+		for i, s := range chosen {
+			assert.Equal(t, want[i], s.phase, "%s in %s", s.id, shared)
+		}
+		assert.Contains(t, string(tapState(rest, chosen)), `"currently_syncing":null`)
+	}
 }
 
 // read returns what a read prints when the tap prints the lines and exits 0.
@@ -120,7 +142,7 @@ func TestS5ANewVersionThatCannotReplaceTheOld(t *testing.T) {
 	truncates := []protocol.Feature{protocol.FeatureUnchanged}
 
 	out := read(t, nil, at(`"version":1`), "upsert", record, bookmark, activate)
-	assert.Contains(t, out, "--refresh=a")
+	assert.Contains(t, out, "--refresh=a --keep-history")
 	assert.NotRegexp(t, `"moved"|"RECORD"|"COMPLETE"`, out)
 
 	out = read(t, truncates, at(`"version":1`), "append", record, bookmark, activate)
@@ -132,6 +154,6 @@ func TestS5ANewVersionThatCannotReplaceTheOld(t *testing.T) {
 	assert.NotContains(t, out, "lighter_truncate", "it was never activated")
 
 	out = read(t, truncates, at(`"version":2,"mixed":true`), "upsert", activate)
-	assert.Contains(t, out, "--refresh=a", "a truncate would take the version's rows of the run before")
+	assert.Contains(t, out, "--refresh=a --keep-history", "a truncate would take the version's rows of the run before")
 	assert.NotContains(t, out, "lighter_truncate")
 }

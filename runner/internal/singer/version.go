@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/big"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -18,6 +20,8 @@ import (
 // An overwrite removes older rows by itself, and an append is a history that
 // loses none. When an upserted stream moves to a new version, that version's
 // rows wait in a file; at the end they follow a truncate, under one checkpoint.
+//
+// Versions rise. One that is older than the destination's rows never removes them.
 
 // aliveEvery is how many rows are held back between two signs of life.
 const aliveEvery = 1000
@@ -39,13 +43,25 @@ type versions struct {
 
 func (s *stream) keepsHistory() bool { return s.DestinationMode == protocol.Append && !s.Replaces() }
 
+// canReplace reports whether a new version can take the place of the stream's rows in the middle of a load.
+func (r *reader) canReplace(s *stream) bool {
+	return s.DestinationMode == protocol.AppendDedup && slices.Contains(r.options.DestinationFeatures, protocol.FeatureUnchanged)
+}
+
+// older reports whether both are versions, and a is the lower.
+func older(a, b string) bool {
+	x, okX := new(big.Int).SetString(a, 10)
+	y, okY := new(big.Int).SetString(b, 10)
+	return okX && okY && x.Cmp(y) < 0
+}
+
 // meet notes that the tap speaks of a version.
 func (r *reader) meet(s *stream, version string) (err error) {
 	s.current = version
 	switch {
 	case s.held == "" || s.keepsHistory():
 		if s.held != "" && s.held != version {
-			r.emit(protocol.Notice{Kind: protocol.NoticeWarning, Stream: s.id, Message: "the tap sends the whole table anew, and in mode append its earlier rows stay"}.Trace())
+			r.warn(s, "the tap sends the whole table anew, and in mode append its earlier rows stay")
 		}
 		s.held = version
 	case version == s.held || version == s.next:
@@ -62,8 +78,20 @@ func (r *reader) meet(s *stream, version string) (err error) {
 }
 
 func (r *reader) activate(s *stream, version string) error {
+	newest := s.held
+	if older(newest, s.next) {
+		newest = s.next
+	}
+	if older(version, newest) && version != s.held {
+		r.warnOutdated(s, version, newest)
+		return nil
+	}
 	s.activated = version
 	return r.meet(s, version)
+}
+
+func (r *reader) warnOutdated(s *stream, version, active string) {
+	r.warn(s, "the tap activated version %s, which is older than version %s, so no rows were removed", version, active)
 }
 
 // settle deals with the stream's versions at the end. A failure is that stream's
@@ -78,16 +106,20 @@ func (r *reader) settle(s *stream) (*protocol.Failure, error) {
 			Kind: protocol.SystemError, Message: "the tap exited without activating the one version that it sent, so the table was not replaced",
 			Hint: "the tap may have stopped early; see the job's log",
 		}, nil
-	case replaces && (!r.truncates || s.DestinationMode != protocol.AppendDedup), !replaces && s.mixed && s.activated == s.held:
+	case s.Replaces() && !s.incremental():
+		return r.settleOverwrite(s)
+	case older(s.next, s.held):
+		return protocol.Configf("the tap sent rows of version %s, which is older than version %s in the destination, so they were not loaded", s.next, s.held).
+			WithHint("check the clock where the tap runs; if its rows are right, reload it: add %s to this command", protocol.ReloadFlags(s.id)), nil
+	case s.phase == logBehind && !replaces:
+		return missedChanges(s), nil
+	case replaces && !r.canReplace(s), !replaces && s.mixed && s.activated == s.held:
 		return protocol.Configf("the tap has moved to a new version of the table, and the rows of the old one cannot be removed from here").
-			WithHint("reload it: add --refresh=%s to this command", s.id), nil
+			WithHint("reload it: add %s to this command", protocol.ReloadFlags(s.id)), nil
 	case s.next == "":
 		return nil, nil
 	case replaces:
-		r.emit(&protocol.Message{Type: protocol.TypeRecord, Record: &protocol.Record{
-			Stream: s.id.Name, Namespace: s.id.Namespace, EmittedAt: protocol.Now(), Meta: &protocol.RecordMeta{Truncate: true},
-			Data: object{}.with(protocol.FieldCDCDeletedAt, time.Now().UTC().Truncate(time.Microsecond)).raw(),
-		}})
+		r.emit(s.truncate())
 	}
 	if err := errors.Join(s.spool.Flush(), r.flush()); err != nil {
 		return nil, err
@@ -97,7 +129,23 @@ func (r *reader) settle(s *stream) (*protocol.Failure, error) {
 		return nil, err
 	}
 	s.held, s.mixed, s.spool = s.next, !replaces, nil
+	if s.phase == logBehind {
+		s.phase = logFollowing
+	}
 	return nil, nil
+}
+
+// truncate returns the record that empties the stream's table. Its data must not be
+// empty, and may give a value only to a column that the stream declares.
+func (s *stream) truncate() *protocol.Message {
+	var deletedAt any
+	if s.marksDeletes {
+		deletedAt = time.Now().UTC().Truncate(time.Microsecond)
+	}
+	return &protocol.Message{Type: protocol.TypeRecord, Record: &protocol.Record{
+		Stream: s.id.Name, Namespace: s.id.Namespace, EmittedAt: protocol.Now(), Meta: &protocol.RecordMeta{Truncate: true},
+		Data: object{}.with(protocol.FieldCDCDeletedAt, deletedAt).raw(),
+	}}
 }
 
 func (r *reader) dropSpools() {

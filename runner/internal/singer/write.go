@@ -78,6 +78,9 @@ func (s *session) write() error {
 		return err
 	case !fedInTime:
 		return errors.New("it exited before the end of its input")
+	case s.ignoredActivation.Load():
+		return protocol.Configf("the target ignored ACTIVATE_VERSION, so it now holds the old rows beside the new ones").
+			WithHint("it cannot replace rows: list its capabilities in a descriptor file, without activate-version")
 	}
 	return w.confirm(w.echoes.latest())
 }
@@ -110,7 +113,8 @@ func (w *writer) newSink(c protocol.ConfiguredStream) (*sink, *protocol.Failure)
 		return nil, protocol.Configf("a target cannot upsert by a nested key").WithHint("name top-level columns with --key, or use mode append")
 	case c.Replaces() && !p.can(canActivate):
 		return nil, protocol.Configf("the target does not declare activate-version, so it cannot replace rows").
-			WithHint("empty its table yourself, then use `runner state reset`")
+			WithHint("if it does act on ACTIVATE_VERSION, say so under capabilities in a descriptor file; " +
+				"otherwise load the stream under a new name, with \"as\" in a new connection, which leaves the old rows as they are")
 	case c.Replaces() && (cfg.is(settingActivate, "false") || p.hasSetting(settingMetadata) && !cfg.is(settingMetadata, "true")):
 		return nil, protocol.Configf("as the target is set up, it would keep the rows that are to be replaced").
 			WithHint("set %s and %s to true in its config", settingMetadata, settingActivate)

@@ -22,7 +22,7 @@ import (
 func startWrite(t *testing.T, script string) (launch.Process, *bufio.Reader) {
 	file := filepath.Join(t.TempDir(), "target-sh")
 	require.NoError(t, os.WriteFile(file, []byte("#!/bin/sh\n[ $1 = --config ] || exit 2\n"+script), 0o700))
-	p, err := New(process.New(process.Options{})).Start(t.Context(), launch.Command{
+	p, err := New(process.New(process.Options{}), nil).Start(t.Context(), launch.Command{
 		Ref: launch.Ref{Kind: launch.Exec, Target: file, Singer: true}, Args: []string{"write"}, Stdin: true,
 		Files: []launch.File{{Name: "catalog.json", Data: encode(configure(family(t), "a=append"))}},
 	})
