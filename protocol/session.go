@@ -119,6 +119,9 @@ type CatalogOptions struct {
 	// Destination tells a source this connection from others of its name. It is
 	// opaque, and lasts as long as the connection's state does.
 	Destination string `json:"destination,omitempty"`
+	// Stopped tells a source the streams that are left out only because they have
+	// failed, and that will want to go on from their state.
+	Stopped []StreamID `json:"stopped,omitempty"`
 	// Adopt is [StreamOptions.Adopt] for every stream.
 	Adopt bool `json:"adopt,omitempty"`
 	// Ordered promises a destination that the source has [FeatureStreamStatus],

@@ -4,8 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"github.com/jackc/pglogrepl"
+	"sync/atomic"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -20,14 +19,19 @@ type capture struct {
 	*source
 	read    *sdk.GlobalRead
 	options protocol.CatalogOptions
-	tables  []*captured
-	byOID   map[uint32]*captured
+	// tables are those that have not been stopped.
+	tables []*captured
+	byOID  map[uint32]*captured
 
 	// name is that of both the slot and the publication.
 	name  string
 	state logState
+	// resumedAt is the position in the checkpoint that the run started from.
+	resumedAt position
 	// confirmed is how far the destination is known to be. The slot never goes further.
-	confirmed pglogrepl.LSN
+	confirmed atomic.Uint64
+	// waiting has the stopped tables whose changes the slot keeps.
+	waiting waitingTables
 	// hasSlot says that the slot exists and can be read.
 	hasSlot bool
 }
@@ -46,13 +50,10 @@ func (c *capture) run(ctx context.Context) (err error) {
 	}
 	defer c.reportRetained(ctx)
 	for _, stream := range c.read.Streams {
-		t, err := c.newCaptured(ctx, stream)
-		if err != nil {
-			return err
-		}
+		t := c.newCaptured(stream)
 		c.tables, c.byOID[t.oid] = append(c.tables, t), t
 	}
-	if err := c.resume(ctx); err != nil {
+	if err := c.resume(ctx); err != nil || len(c.tables) == 0 {
 		return err
 	}
 	// The log may itself show that a table has to be copied.
@@ -74,19 +75,20 @@ func (c *capture) round(ctx context.Context) error {
 		return err
 	}
 	copies := false
-	for _, t := range c.tables {
+	err = c.checkEach(ctx, func(t *captured) error {
 		work, err := t.toCopy()
-		if err != nil {
-			return err
-		}
-		copies = copies || work.copies
+		copies = copies || err == nil && work.copies
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	if !copies {
 		if err := c.follow(ctx, end); err != nil {
 			return err
 		}
 		for _, t := range c.tables {
-			if work, _ := t.toCopy(); !work.copies { // or else the log has left work for the next round
+			if work, err := t.toCopy(); err == nil && !work.copies { // or else the log has left work for the next round
 				t.settle(ctx, work)
 			}
 		}
@@ -106,7 +108,7 @@ func (c *capture) round(ctx context.Context) error {
 		return err
 	}
 	for _, t := range c.tables {
-		if err := c.copy(ctx, t); err != nil {
+		if err := c.stopOn(ctx, t, c.copy(ctx, t)); err != nil {
 			return fmt.Errorf("copy %s: %w", t.ID, err)
 		}
 	}
@@ -115,25 +117,40 @@ func (c *capture) round(ctx context.Context) error {
 
 // checkpoint says that all changes before c.state.LSN have been sent.
 func (c *capture) checkpoint() error {
+	if len(c.tables) == 0 {
+		return nil
+	}
 	states := map[protocol.StreamID]any{}
 	for _, t := range c.tables {
 		if t.follows() {
 			t.state.LSN = max(t.state.LSN, c.state.LSN)
+			t.state.History = digest(c.state.History)
 			states[t.ID] = &t.state
 		}
 	}
-	return c.read.Checkpoint(&c.state, states)
+	// While one table catches up, the others are further on, and the slot may soon be.
+	shared := c.state
+	shared.LSN = max(shared.LSN, c.resumedAt)
+	return c.read.Checkpoint(&shared, states)
 }
 
-// missing is the failure for changes that the log can no longer give. With no table, it is about all.
-func (c *capture) missing(t *captured, format string, args ...any) error {
-	return changesMissing(c.options.Connection, t, fmt.Sprintf(format, args...))
+// missing is the failure for changes to all tables that the log can no longer give.
+func (c *capture) missing(format string, args ...any) error {
+	return protocol.Configf("changes are missing: "+format, args...).
+		WithHint("nothing was skipped or reloaded. Take a new snapshot of every table with %s, or add --refresh --keep-history to this command", c.refreshAll())
 }
 
-func changesMissing(connection string, t *captured, why string) *protocol.Failure {
-	const hint = "nothing was skipped or reloaded. Take a new snapshot with `runner refresh %s%s`, or add --refresh%s to this command"
-	if t == nil {
-		return protocol.Configf("changes are missing: %s", why).WithHint(hint, connection, "", "")
-	}
-	return protocol.Configf("changes to %s are missing: %s", t.ID, why).WithHint(hint, connection, " --stream "+t.ID.String(), "="+t.ID.String())
+func (c *capture) refreshAll() string {
+	return "`runner refresh " + c.options.Connection + " --keep-history`"
+}
+
+// missing is the failure for changes to one table that the log can no longer give.
+func (t *captured) missing(format string, args ...any) error {
+	return protocol.Configf("changes to %s are missing: %s", t.ID, fmt.Sprintf(format, args...)).
+		WithHint("its data stays as it is. To take a new snapshot of it, %s", t.reloadHint())
+}
+
+func (t *captured) reloadHint() string {
+	return fmt.Sprintf("add %s to this command, or run `runner refresh %s %s --keep-history`",
+		protocol.ReloadFlags(t.ID), t.request.Options.Connection, protocol.StreamFlag("--stream", t.ID))
 }

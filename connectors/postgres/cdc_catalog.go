@@ -19,6 +19,8 @@ type member struct {
 	identity                            []string
 	full, deferrable, generatedIdentity bool
 	logged, secured, owned, published   bool
+	// readable says that the user may select some of its columns.
+	readable bool
 }
 
 func (m *member) partitioned() bool { return m.kind == "p" }
@@ -39,7 +41,7 @@ SELECT root, c.oid, relfilenode, format('%I.%I', nspname, relname), relkind::tex
 	coalesce(k.generated, false) OR EXISTS (SELECT FROM pg_catalog.pg_attribute a
 		WHERE relreplident = 'f' AND attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped AND (current_setting('server_version_num')::int >= 180000
 			OR EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY(indkey)))),
-	relpersistence = 'p', row_security_active(c.oid), pg_has_role(relowner, 'USAGE'),
+	relpersistence = 'p', row_security_active(c.oid), pg_has_role(relowner, 'USAGE'), coalesce(has_any_column_privilege(c.oid, 'SELECT'), false),
 	EXISTS (SELECT FROM pg_catalog.pg_publication_rel JOIN pg_catalog.pg_publication p ON p.oid = prpubid WHERE prrelid = c.oid AND starts_with(pubname, $2))
 FROM tree JOIN pg_catalog.pg_class c USING (oid) JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace,
 LATERAL (
@@ -64,7 +66,7 @@ func (s *source) loadFamilies(ctx context.Context, relations []*relation) error 
 	rows, _ := s.conn.Query(ctx, familiesSQL, oids, slotPrefix) // ForEachRow reports it
 	_, err := pgx.ForEachRow(rows, []any{
 		&root, &m.oid, &m.file, &m.name, &m.kind, &m.owner, &m.attached, &m.bounds, &m.identity, &m.full,
-		&m.deferrable, &m.generatedIdentity, &m.logged, &m.secured, &m.owned, &m.published,
+		&m.deferrable, &m.generatedIdentity, &m.logged, &m.secured, &m.owned, &m.readable, &m.published,
 	}, func() error {
 		families[root] = append(families[root], new(m))
 		return nil

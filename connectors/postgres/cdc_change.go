@@ -40,7 +40,7 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 	case l == nil:
 		return errDamaged
 	case !l.keyed && (isUpdate || m.hasOld):
-		return f.missing(t, "the log has changes from when the table had another key or replica identity")
+		return f.stopOn(ctx, t, t.missing("the log has changes from when the table had another key or replica identity"))
 	}
 	if f.unsaved++; f.unsaved%4096 == 0 {
 		f.stayAlive(ctx)
@@ -102,6 +102,9 @@ func (t *captured) keepKey(row [][]byte) {
 
 // submit sends a change, or queues it if it or an earlier one of its table needs a lookup.
 func (f *follower) submit(ctx context.Context, t *captured, c change) error {
+	if f.byOID[t.oid] == nil { // it was stopped between the two halves of an update
+		return nil
+	}
 	c.stamp = stamp{f.nextSerial(f.commit), f.time}
 	if !c.asks && len(t.queue) == 0 {
 		return t.send(&c)

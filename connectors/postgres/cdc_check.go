@@ -156,7 +156,8 @@ func (s *source) offerCapture(rel *relation) sdk.Stream {
 	inFull := stream.Read
 	stream.Read = func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
 		if req.Range != nil {
-			return protocol.Configf("%s follows the write-ahead log, and has no range to read again", rel.ID).WithHint("reload it with `runner refresh`")
+			return protocol.Configf("%s follows the write-ahead log, and has no range to read again", rel.ID).
+				WithHint("to read all of it again, sync with %s", protocol.ReloadFlags(rel.ID))
 		}
 		return inFull(ctx, req, out)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 // A shape is how a table was declared and stored when its rows were last known
@@ -94,11 +95,11 @@ func (t *captured) toCopy() (copyWork, error) {
 	w := t.drift()
 	switch {
 	case t.state.At != nil && !t.request.Dedup:
-		return w, changesMissing(t.request.Options.Connection, t, "its first copy was begun in mode upsert, and cannot be finished in another")
+		return w, t.missing("its first copy was begun in mode upsert, and cannot be finished in another")
 	case !t.request.Dedup: // a copy would repeat rows
 		w.copies = false
 	case w.replaces && !t.merges:
-		return w, changesMissing(t.request.Options.Connection, t, w.why+", and the destination cannot be told to remove its rows")
+		return w, t.missing("%s, and the destination cannot be told to remove its rows", w.why)
 	case t.state.At != nil:
 		w.copies, w.conditions = true, nil
 	}
@@ -108,14 +109,15 @@ func (t *captured) toCopy() (copyWork, error) {
 // settle notes that the work has been done, as far as it can be.
 func (t *captured) settle(ctx context.Context, w copyWork) {
 	if w.why != "" && !w.copies {
-		sdk.Warnf(ctx, "stream %s: %s. The log does not show what that did to existing rows, so nothing is appended for it; `runner refresh` loads them as they are now", t.ID, w.why)
+		sdk.Warnf(ctx, "stream %s: %s. The log does not show what that did to existing rows, so nothing is appended for it; %s adds them as they are now",
+			t.ID, w.why, protocol.ReloadFlags(t.ID))
 	}
 	filter := ""
 	if t.request.Where != "" {
 		filter = digest(t.request.Where)
 	}
 	if t.follows() && t.state.Filter != filter {
-		sdk.Warnf(ctx, "stream %s: its new where holds only for rows that change from now on; `runner refresh` applies it to all", t.ID)
+		sdk.Warnf(ctx, "stream %s: its new where holds only for rows that change from now on; %s reads all rows with it", t.ID, protocol.ReloadFlags(t.ID))
 	}
 	t.state.Filter = filter
 	t.state.Header, t.state.OID = sqlread.Header{Version: captureVersion, Cursor: fieldLSN}, t.oid
@@ -129,9 +131,12 @@ func (t *captured) settle(ctx context.Context, w copyWork) {
 // other copy ends in one checkpoint, and is made again if it is cut short.
 func (c *capture) copy(ctx context.Context, t *captured) error {
 	w, err := t.toCopy()
-	if err != nil || !w.copies {
-		t.settle(ctx, w)
+	if err != nil {
 		return err
+	}
+	if !w.copies {
+		t.settle(ctx, w)
+		return nil
 	}
 	if err := c.hold(ctx, t); err != nil {
 		return err

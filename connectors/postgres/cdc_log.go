@@ -45,7 +45,7 @@ func (c *capture) follow(ctx context.Context, end pglogrepl.LSN) error {
 		f := &follower{capture: c, end: position(end), savedAt: time.Now(), aliveAt: time.Now()}
 		switch err := f.run(ctx); {
 		case unreadable(err):
-			return c.missing(nil, "the log can no longer be read through slot and publication %s", c.name)
+			return c.missing("the log can no longer be read through slot and publication %s", c.name)
 		case err != nil:
 			return err
 		}
@@ -75,6 +75,7 @@ func (f *follower) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.confirm()
 	reporting, stop := context.WithCancel(ctx)
 	var reporter sync.WaitGroup
 	reporter.Go(func() { f.report(reporting, conn) })
@@ -103,19 +104,23 @@ func (f *follower) run(ctx context.Context) error {
 	if err := f.flush(ctx); err != nil {
 		return err
 	}
+	f.confirm() // a table may have stopped that the slot no longer waits for
 	// A short read may be over before the server has heard the first report.
 	_, err = poll(ctx, slotPatience, func() (bool, error) {
 		slot, err := f.slot(ctx, f.name)
-		return slot.confirmed >= f.confirmed, err
+		return uint64(slot.confirmed) >= f.confirmed.Load(), err
 	})
 	return err
 }
 
-// report tells the server what is confirmed, which never changes in a run, and
-// asks how far it has read. It goes on while the destination holds the reader up.
+// report tells the server what is confirmed, and asks how far it has read. It
+// goes on while the destination holds the reader up.
 func (f *follower) report(ctx context.Context, conn *pgconn.PgConn) {
-	status := pglogrepl.StandbyStatusUpdate{WALWritePosition: f.confirmed, ReplyRequested: true}
-	for pause := 5 * time.Millisecond; pglogrepl.SendStandbyStatusUpdate(ctx, conn, status) == nil; pause = min(2*pause, 250*time.Millisecond) {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(f.confirmed.Load()), ReplyRequested: true}
+		if pglogrepl.SendStandbyStatusUpdate(ctx, conn, status) != nil {
+			return
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -208,7 +213,8 @@ func (f *follower) truncated(ctx context.Context, oids []uint32) error {
 	for _, oid := range oids {
 		if t := f.wanted(oid); t != nil {
 			f.unsaved++
-			if err := t.truncate(ctx, stamp{f.nextSerial(f.commit), f.time}); err != nil {
+			err := t.truncate(ctx, stamp{f.nextSerial(f.commit), f.time})
+			if err := f.stopOn(ctx, t, err); err != nil {
 				return err
 			}
 		}

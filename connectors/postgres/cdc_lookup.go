@@ -22,7 +22,7 @@ func (f *follower) flush(ctx context.Context) error {
 		return err
 	}
 	for _, t := range f.tables {
-		if err := f.lookUp(ctx, t); err != nil {
+		if err := f.stopOn(ctx, t, f.lookUp(ctx, t)); err != nil {
 			return fmt.Errorf("complete the changes of %s: %w", t.ID, err)
 		}
 	}
@@ -72,7 +72,8 @@ func (f *follower) lookUp(ctx context.Context, t *captured) error {
 		return sendPlain()
 	})
 	if strings.HasPrefix(sqlState(err), "22") {
-		return f.missing(t, "its filter or a generated column cannot be worked out for a logged row: %v", classify(err))
+		return protocol.Configf("the filter or a generated column of %s cannot be worked out for a logged row: %v", t.ID, classify(err)).
+			WithHint("correct the filter, and the stream goes on from where it stopped. Or, to take a new snapshot, %s", t.reloadHint())
 	}
 	return err
 }

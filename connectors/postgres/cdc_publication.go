@@ -44,38 +44,25 @@ func (c *capture) publication(ctx context.Context) (*publication, error) {
 // which an older checkpoint may rely on. A table is taken out once a confirmed
 // run, whose tables are last, has gone on without it.
 func (c *capture) publish(ctx context.Context, p *publication, last []uint32) error {
-	alter := "ALTER PUBLICATION " + c.name
-	var statements, added []string
-	if !p.exists {
-		statements = append(statements, "CREATE PUBLICATION "+c.name+" WITH "+publicationOptions)
-	} else if !p.whole {
-		statements = append(statements, alter+" SET "+publicationOptions)
+	absent := slices.DeleteFunc(slices.Clone(c.tables), func(t *captured) bool { return p.entries[t.oid] != "" })
+	var setUp string
+	switch {
+	case !p.exists:
+		setUp = "CREATE PUBLICATION " + c.name + " WITH " + publicationOptions + "; "
+	case !p.whole:
+		setUp = "ALTER PUBLICATION " + c.name + " SET " + publicationOptions + "; "
 	}
-	for _, t := range c.tables {
-		if p.entries[t.oid] != "" {
-			continue
-		}
-		if added = append(added, "ONLY "+t.From); p.names[t.oid] != "" {
-			statements = append(statements, alter+" DROP TABLE ONLY "+t.From)
+	if setUp != "" {
+		if _, err := c.conn.Exec(ctx, setUp); err != nil {
+			return mayNotPublish(err, setUp+c.addSQL(p, absent...))
 		}
 	}
-	if added != nil {
-		statements = append(statements, alter+" ADD TABLE "+strings.Join(added, ", "))
+	if err := c.add(ctx, p, absent); err != nil {
+		return err
 	}
-	if statements != nil {
-		sql := strings.Join(statements, "; ") + ";"
-		_, err := c.conn.Exec(ctx, sql)
-		if sqlState(err) == "42501" {
-			return &protocol.Failure{
-				Kind: protocol.ConfigError, Message: "the user may not publish the tables", Err: classify(err),
-				Hint: "have a superuser run this in the source database, then sync again: " + sql,
-			}
-		} else if err != nil {
-			return err
-		}
-		if p, err = c.publication(ctx); err != nil {
-			return err
-		}
+	p, err := c.publication(ctx)
+	if err != nil {
+		return err
 	}
 	for _, t := range c.tables {
 		if !t.follows() {
@@ -83,10 +70,10 @@ func (c *capture) publish(ctx context.Context, p *publication, last []uint32) er
 		}
 	}
 	for oid, name := range p.names {
-		if last == nil || c.byOID[oid] != nil || slices.Contains(last, oid) {
+		if last == nil || slices.Contains(c.state.Tables, oid) || slices.Contains(last, oid) {
 			continue
 		}
-		drop := alter + " DROP TABLE ONLY " + name
+		drop := "ALTER PUBLICATION " + c.name + " DROP TABLE ONLY " + name
 		if _, err := c.conn.Exec(ctx, drop); sqlState(err) == "42501" {
 			sdk.Infof(ctx, "table %s is published but not synced; the publication's owner can run: %s;", name, drop)
 		} else if err != nil {
@@ -94,4 +81,62 @@ func (c *capture) publish(ctx context.Context, p *publication, last []uint32) er
 		}
 	}
 	return nil
+}
+
+// add publishes the tables, and stops those that the user may not publish.
+func (c *capture) add(ctx context.Context, p *publication, tables []*captured) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	_, denial := c.conn.Exec(ctx, c.addSQL(p, tables...))
+	if sqlState(denial) != "42501" {
+		return denial
+	}
+	var denied []*captured
+	for _, t := range tables {
+		_, err := c.conn.Exec(ctx, c.addSQL(p, t))
+		if sqlState(err) == "42501" {
+			denied = append(denied, t)
+		} else if err != nil {
+			return err
+		}
+	}
+	failure := mayNotPublish(denial, c.addSQL(p, denied...))
+	if len(denied) == len(c.read.Streams) {
+		return failure
+	}
+	return c.checkEach(ctx, func(t *captured) error {
+		if slices.Contains(denied, t) {
+			return failure
+		}
+		return nil
+	})
+}
+
+// addSQL returns the statements that publish the tables whole.
+func (c *capture) addSQL(p *publication, tables ...*captured) string {
+	if len(tables) == 0 {
+		return ""
+	}
+	alter := "ALTER PUBLICATION " + c.name
+	var statements, added []string
+	for _, t := range tables {
+		if p.names[t.oid] != "" { // it has a row filter or a column list
+			statements = append(statements, alter+" DROP TABLE ONLY "+t.From)
+		}
+		added = append(added, "ONLY "+t.From)
+	}
+	statements = append(statements, alter+" ADD TABLE "+strings.Join(added, ", "))
+	return strings.Join(statements, "; ") + ";"
+}
+
+// mayNotPublish turns a denial into a failure that gives an administrator the SQL. Other errors pass through.
+func mayNotPublish(err error, sql string) error {
+	if sqlState(err) != "42501" {
+		return err
+	}
+	return &protocol.Failure{
+		Kind: protocol.ConfigError, Message: "the user may not publish the tables", Err: classify(err),
+		Hint: "have a superuser run this in the source database, then sync again: " + sql,
+	}
 }

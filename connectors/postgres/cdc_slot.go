@@ -22,6 +22,8 @@ const (
 	slotPatience = 10 * time.Second
 	// restartEvery is how many bytes of log make it worth marking a place from which decoding can start.
 	restartEvery = 16 << 20
+	// snapshotSavepoint lets the snapshot outlive a statement that failed for one table.
+	snapshotSavepoint = "snapshot"
 )
 
 var notInSlotName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -174,7 +176,7 @@ func (c *capture) temporaryName() string {
 func (c *capture) beginSnapshot(ctx context.Context, now pglogrepl.LSN) (pglogrepl.LSN, error) {
 	const begin = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 	if c.options.Preview {
-		_, err := c.conn.Exec(ctx, begin)
+		_, err := c.conn.Exec(ctx, begin+"; SAVEPOINT "+snapshotSavepoint)
 		return now, err
 	}
 	conn, err := c.replicate(ctx)
@@ -194,7 +196,8 @@ func (c *capture) beginSnapshot(ctx context.Context, now pglogrepl.LSN) (pglogre
 	})
 	if sqlState(err) == "53400" {
 		return 0, protocol.Configf("all replication slots are in use, and a snapshot needs one").
-			WithHint("drop a slot that is no longer read (see pg_replication_slots), or raise max_replication_slots and restart the server")
+			WithHint("raise max_replication_slots and restart the server, or free a slot (see pg_replication_slots) whose reader is gone for good: " +
+				"whoever still needs a dropped slot loses its changes")
 	} else if err != nil {
 		return 0, err
 	}
@@ -204,12 +207,13 @@ func (c *capture) beginSnapshot(ctx context.Context, now pglogrepl.LSN) (pglogre
 	}
 	if !c.hasSlot {
 		sdk.Infof(ctx, "created replication slot %s. It keeps WAL on the server until `runner release %s` removes it", name, c.options.Connection)
-		c.hasSlot, c.confirmed, c.state.LSN = true, at, position(at)
+		c.hasSlot, c.state.LSN = true, position(at)
+		c.confirmed.Store(uint64(at))
 		if err := c.warnOfNamesakes(ctx); err != nil {
 			return 0, err
 		}
 	}
-	_, err = c.conn.Exec(ctx, begin+"; SET TRANSACTION SNAPSHOT "+textLiteral([]byte(created.SnapshotName)))
+	_, err = c.conn.Exec(ctx, begin+"; SET TRANSACTION SNAPSHOT "+textLiteral([]byte(created.SnapshotName))+"; SAVEPOINT "+snapshotSavepoint)
 	return at, err
 }
 
@@ -219,8 +223,9 @@ func (c *capture) warnOfNamesakes(ctx context.Context) error {
 	rows, _ := c.conn.Query(ctx, `SELECT slot_name::text FROM pg_catalog.pg_replication_slots
 		WHERE database = current_database() AND slot_name <> $1::text AND slot_name ~ regexp_replace($1, '[^_]+$', '[^_]+$')`, c.name) // ForEachRow reports it
 	_, err := pgx.ForEachRow(rows, []any{&name}, func() error {
-		sdk.Warnf(ctx, "slot %s is for a connection of the same name with another destination. If that no longer runs, stop it from keeping WAL: "+
-			"SELECT pg_drop_replication_slot('%[1]s'); DROP PUBLICATION %[1]s;", name)
+		sdk.Warnf(ctx, "slot %s is for another connection of this or a similar name, or for an earlier destination. "+
+			"Dropping it loses the changes which that connection has not read. "+
+			"If it will never run again, stop it from keeping WAL: SELECT pg_drop_replication_slot('%[1]s'); DROP PUBLICATION %[1]s;", name)
 		return nil
 	})
 	return err

@@ -1,9 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -35,7 +37,7 @@ type logState struct {
 	Serial position `json:"serial"`
 	// History names the cluster and its timeline, outside which a position means nothing.
 	History string `json:"history"`
-	// Tables are those that the run followed.
+	// Tables are those that the run followed, or kept the changes of.
 	Tables []uint32 `json:"tables"`
 }
 
@@ -45,6 +47,8 @@ type tableState struct {
 	sqlread.Header
 	LSN position `json:"lsn"`
 	OID uint32   `json:"oid"`
+	// History is a digest of the [logState.History] in which LSN was reached. Older states lack it.
+	History string `json:"history,omitempty"`
 	// Published changes if the table leaves the publication for a moment, or if what is published of it does.
 	Published string `json:"published"`
 	shape
@@ -61,13 +65,13 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
-func checkVersion(version int) error {
+func checkVersion(version int, reloadHint string) error {
 	switch {
 	case version > captureVersion:
 		return protocol.Configf("the saved state has version %d, from a newer connector", version).WithHint("upgrade the connector")
 	case version < 1:
 		return protocol.Configf("the saved state is not one of this connector's").
-			WithHint("correct it with `runner state set`, or start again with `runner refresh`")
+			WithHint("correct it with `runner state set`. Or, to take a new snapshot, %s", reloadHint)
 	}
 	return nil
 }
@@ -79,12 +83,12 @@ func (t *captured) loadState() error {
 	if err := t.request.Resume(&t.state.Header); err != nil {
 		return err
 	}
-	if err := checkVersion(t.state.Version); err != nil {
+	if err := checkVersion(t.state.Version, t.reloadHint()); err != nil {
 		return err
 	}
 	if t.state.Cursor != fieldLSN {
 		return protocol.Configf("%s was synced by cursor %q, and the log does not reach back to where that stopped", t.ID, t.state.Cursor).
-			WithHint(`take a new snapshot: add --refresh to this command, or use `+"`runner refresh %s`"+`. Or set "replication" back to "cursor"`, t.request.Options.Connection)
+			WithHint(`set "replication" back to "cursor". Or, to take a new snapshot, %s`, t.reloadHint())
 	}
 	return t.request.Resume(&t.state)
 }
@@ -109,37 +113,39 @@ func (c *capture) resume(ctx context.Context) error {
 		return err
 	}
 	lost := c.lost(&saved, history, slot, pub)
+	if err := c.limitWaiting(ctx, slot); err != nil {
+		return err
+	}
+	if err := c.checkEach(ctx, (*captured).loadState); err != nil {
+		return err
+	}
 	if slices.ContainsFunc(c.tables, (*captured).follows) {
-		if err := checkVersion(saved.Version); err != nil {
+		if err := cmp.Or(checkVersion(saved.Version, "run "+c.refreshAll()), lost); err != nil {
 			return err
-		}
-		if lost != nil {
-			return lost
 		}
 	} else if lost != nil {
 		saved = logState{LSN: position(slot.confirmed)}
 	}
 	c.hasSlot = slot.usable && pub.exists
 	c.state = logState{Version: captureVersion, Slot: c.name, LSN: saved.LSN, Serial: saved.Serial, History: history}
+	c.resumedAt = saved.LSN
+	c.confirmed.Store(uint64(slot.confirmed))
+
+	err = c.checkEach(ctx, func(t *captured) error { return c.resumeTable(ctx, t, slot, pub) })
+	if err != nil || len(c.tables) == 0 {
+		return err
+	}
+	c.waitForStopped(ctx, slot, pub)
+	c.state.Tables = slices.Sorted(maps.Keys(c.waiting.at))
 	for _, t := range c.tables {
 		c.state.Tables = append(c.state.Tables, t.oid)
-		switch {
-		case !t.follows():
-			t.sweeps = c.hasSlot && pub.entries[t.oid] != "" && t.request.Dedup && !t.request.Replace && !c.options.Preview
-			continue
-		case t.state.OID != t.oid:
-			return c.missing(t, "it was dropped and created again, or another table took its name")
-		case t.state.LSN < position(slot.confirmed):
-			return c.missing(t, "it was left out of earlier runs, and the slot has moved on")
-		case t.state.Published != pub.entries[t.oid]:
-			return c.missing(t, "publication %s was changed, or the table was taken out of it", c.name)
+		if t.follows() {
+			c.state.LSN = min(c.state.LSN, t.state.LSN)
 		}
-		c.state.LSN = min(c.state.LSN, t.state.LSN)
 	}
-	if c.confirmed = slot.confirmed; c.options.Preview {
+	if c.options.Preview {
 		return nil
 	}
-	c.confirmed = pglogrepl.LSN(c.state.LSN)
 	if slot.exists && !c.hasSlot { // a slot cannot be read through a publication that is younger than it
 		if err := c.dropSlot(ctx, c.name); err != nil {
 			return err
@@ -148,22 +154,54 @@ func (c *capture) resume(ctx context.Context) error {
 	return c.publish(ctx, pub, saved.Tables)
 }
 
+// resumeTable fails unless the table can be read, and the log has all that it lacks.
+func (c *capture) resumeTable(ctx context.Context, t *captured, slot slot, pub *publication) error {
+	if t.follows() {
+		if why := c.gap(&t.state, t.relation, slot, pub); why != "" {
+			return t.missing("%s", why)
+		}
+		t.resumedAt = t.state.LSN
+	} else {
+		t.sweeps = c.hasSlot && pub.entries[t.oid] != "" && t.request.Dedup && !t.request.Replace && !c.options.Preview
+	}
+	return t.prepare(ctx, c.source)
+}
+
+// gap says why the log cannot give all changes to a relation since its state, or nothing if it can.
+func (c *capture) gap(state *tableState, rel *relation, slot slot, pub *publication) string {
+	behind := state.LSN < position(slot.confirmed)
+	unpublished := state.Published != pub.entries[rel.oid]
+	switch {
+	case state.OID != rel.oid:
+		return "it was dropped and created again, or another table took its name"
+	case state.History != "" && state.History != digest(c.state.History):
+		return "the server has failed over or been restored since it was last read"
+	case behind && unpublished:
+		return "it was taken out of publication " + c.name + ", by hand or because it had stopped or was left out of earlier runs"
+	case behind:
+		return "it had stopped or was left out of earlier runs, and the slot has moved on"
+	case unpublished:
+		return "publication " + c.name + " was changed, or the table was taken out of it"
+	}
+	return ""
+}
+
 // lost returns the failure if the log cannot be followed from the saved state.
 func (c *capture) lost(saved *logState, history string, slot slot, pub *publication) error {
 	switch {
 	case saved.Slot != c.name:
 		return protocol.Configf("the saved state is for replication slot %s, which belongs to another connection, database or destination", saved.Slot).
-			WithHint("if the destination has only moved, add --keep-state once. Otherwise take a new snapshot with `runner refresh %s`", c.options.Connection)
+			WithHint("if the destination has only moved, add --keep-state once. Otherwise take a new snapshot with %s", c.refreshAll())
 	case !slot.exists:
-		return c.missing(nil, "replication slot %s no longer exists", c.name)
+		return c.missing("replication slot %s no longer exists", c.name)
 	case !slot.usable:
-		return c.missing(nil, "the server has invalidated replication slot %s, as it does past max_slot_wal_keep_size", c.name)
+		return c.missing("the server has invalidated replication slot %s, as it does past max_slot_wal_keep_size", c.name)
 	case saved.History != history || saved.LSN > position(slot.present):
-		return c.missing(nil, "the server has failed over or been restored since the last run")
+		return c.missing("the server has failed over or been restored since the last run")
 	case saved.LSN < position(slot.confirmed):
-		return c.missing(nil, "replication slot %s has moved past the saved state: it was created anew or read by someone else, or the state is an old one", c.name)
+		return c.missing("replication slot %s has moved past the saved state: it was created anew or read by someone else, or the state is an old one", c.name)
 	case !pub.exists:
-		return c.missing(nil, "publication %s no longer exists", c.name)
+		return c.missing("publication %s no longer exists", c.name)
 	}
 	return nil
 }

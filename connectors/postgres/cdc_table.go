@@ -44,6 +44,8 @@ type captured struct {
 	out     *sdk.Emitter
 	reader  *sqlread.Read
 	state   tableState
+	// resumedAt is the position that it started the run with; 0 unless the log reaches back to there.
+	resumedAt position
 
 	// selected has the places of the columns to send, and key of those that tell rows apart.
 	selected, key []int
@@ -66,28 +68,31 @@ type captured struct {
 	digits         []byte
 }
 
-func (c *capture) newCaptured(ctx context.Context, stream sdk.GlobalStream) (t *captured, err error) {
-	req := stream.Request
-	t = &captured{
-		relation: c.offered[stream.ID], request: req, out: stream.Out,
+func (c *capture) newCaptured(stream sdk.GlobalStream) *captured {
+	return &captured{
+		relation: c.offered[stream.ID], request: stream.Request, out: stream.Out,
 		merges: slices.Contains(c.options.DestinationFeatures, protocol.FeatureUnchanged),
 	}
-	if err := t.loadState(); err != nil {
-		return nil, err
+}
+
+// prepare checks the request against the table, and picks the columns to send.
+func (t *captured) prepare(ctx context.Context, s *source) (err error) {
+	req, root := t.request, t.family[0]
+	if !root.readable { // the log would give its rows all the same
+		return protocol.Configf("permission denied for table %s", root.name).WithHint("run GRANT SELECT ON %s to the user", root.name)
 	}
 	whole := *req
 	whole.Incremental = false
-	if t.reader, err = sqlread.NewRead(ctx, c.source, &t.Table, c.config.Options, &whole, t.out); err != nil {
-		return nil, err
+	if t.reader, err = sqlread.NewRead(ctx, s, &t.Table, s.config.Options, &whole, t.out); err != nil {
+		return err
 	}
 	key := t.Key
 	if req.Dedup {
 		key = req.Key
 	}
-	root := t.family[0]
 	for _, name := range key {
 		if t.Column(name) == nil || !slices.Contains(t.Key, name) && (!root.full || root.partitioned()) {
-			return nil, protocol.Configf("%s cannot have %q in its key, since the log does not give that column of a deleted row", t.ID, name).
+			return protocol.Configf("%s cannot have %q in its key, since the log does not give that column of a deleted row", t.ID, name).
 				WithHint("leave the key out for this stream, or run ALTER TABLE %s REPLICA IDENTITY FULL;", root.name)
 		}
 	}
@@ -100,7 +105,7 @@ func (c *capture) newCaptured(ctx context.Context, stream sdk.GlobalStream) (t *
 		}
 	}
 	t.encoder = t.newEncoder(t.Columns)
-	return t, nil
+	return nil
 }
 
 // follows reports whether the table has a position in the log.
@@ -146,7 +151,7 @@ func (t *captured) truncate(ctx context.Context, s stamp) error {
 	case t.merges:
 		return t.out.RawWithMeta(data, &protocol.RecordMeta{Truncate: true})
 	case t.request.Dedup:
-		return changesMissing(t.request.Options.Connection, t, "it was truncated, and the destination cannot be told to remove all its rows")
+		return t.missing("it was truncated, and the destination cannot be told to remove all its rows")
 	}
 	sdk.Warnf(ctx, "stream %s: the table was truncated, which is appended as a delete that has no key", t.ID)
 	return t.out.Raw(data)

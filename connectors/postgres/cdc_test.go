@@ -74,7 +74,7 @@ func TestATruncateIsNeverPassedOver(t *testing.T) {
 	db.Must("TRUNCATE docs")
 	f := s.Try()
 	require.ErrorContains(t, f, "it was truncated")
-	assert.Contains(t, f.Hint, "runner refresh")
+	assert.Contains(t, f.Hint, "--refresh=public.docs --keep-history")
 
 	s.DestinationMode = protocol.Append
 	assert.Equal(t, "[-0]", runDocs(t, s))

@@ -3,7 +3,6 @@ package sdk
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -19,6 +18,7 @@ type Emitter struct {
 	checkpoint bool  // whether checkpoints are wanted
 	running    bool  // whether a record has been sent
 	uncounted  int64 // records since the last checkpoint
+	ended      bool  // whether its last status has been sent
 }
 
 // Record emits v, which must encode to a JSON object.
@@ -93,44 +93,11 @@ func (e *Emitter) status(status protocol.Status) error {
 	return e.run.out.send(protocol.StatusMessage(e.id, status))
 }
 
-// A GlobalReader reads, in one call, all incremental streams that are marked
-// [Stream.Global], as a source that follows a change log must. It is called
-// after the full refreshes and before the other incremental streams.
-type GlobalReader interface {
-	ReadGlobal(ctx context.Context, read *GlobalRead) error
-}
-
-// A GlobalRead is a read of several streams under one checkpoint.
-type GlobalRead struct {
-	// Streams are in the catalog's order. One with no State is new to the
-	// connection, or is being reloaded, and must be read from its beginning.
-	Streams []GlobalStream
-	run     *readRun
-}
-
-// A GlobalStream is one stream of a [GlobalRead].
-type GlobalStream struct {
-	ID      protocol.StreamID
-	Request *Request
-	Out     *Emitter
-}
-
-// Resume decodes the shared part of the last checkpoint into v, and leaves v
-// alone on a first sync.
-func (g *GlobalRead) Resume(v any) error { return decodeState(g.run.shared, v) }
-
-// Checkpoint marks a place to resume after all records so far, in all streams.
-// A stream that is not in streams keeps its state.
-func (g *GlobalRead) Checkpoint(shared any, streams map[protocol.StreamID]any) (err error) {
-	var blob json.RawMessage
-	for id, state := range streams {
-		if blob, err = protocol.Marshal(state); err != nil {
-			return err
-		}
-		g.run.states[id] = blob
+// end sends the stream's last status, unless it has been sent.
+func (e *Emitter) end(status protocol.Status) error {
+	if e.ended {
+		return nil
 	}
-	if g.run.shared, err = protocol.Marshal(shared); err != nil {
-		return err
-	}
-	return g.run.sendGlobal()
+	e.ended = true
+	return e.status(status)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -17,7 +16,11 @@ type readRun struct {
 	states  map[protocol.StreamID]json.RawMessage
 	failed  bool
 
-	// With a global stream in the catalog, every checkpoint is GLOBAL.
+	// reloading says that an incremental stream is read in place of its saved
+	// state. Under GLOBAL checkpoints, all incremental streams then commit together.
+	reloading bool
+
+	// With a global stream in the catalog or in the state, every checkpoint is GLOBAL.
 	global    bool
 	shared    json.RawMessage
 	uncounted int64
@@ -59,24 +62,15 @@ func (s *session) read(ctx context.Context, source Source, req *protocol.Request
 			incremental = append(incremental, r)
 		}
 	}
-	run.global = len(global) > 0
-	// The log must not move past changes to a stream that will want to resume from it.
-	stranded := slices.IndexFunc(full, func(r streamRead) bool { return r.err != nil && !protocol.IsNull(r.Request.State) })
+	run.global = len(global) > 0 || !protocol.IsNull(run.shared)
 	if err := run.each(ctx, full); err != nil {
 		return err
 	}
 	// The log comes before the other incremental streams. Its snapshot may wait for
 	// every open transaction on the server, and during a reload the destination's
 	// stays open from their first row to their end.
-	if run.global {
-		err := run.attempt(ctx, global, func() error {
-			if stranded >= 0 {
-				return protocol.Configf("the change log was not read, since stream %q cannot be read and would miss its changes", full[stranded].ID).
-					WithHint("make that stream readable again, or leave it out of the sync")
-			}
-			return source.(GlobalReader).ReadGlobal(ctx, &GlobalRead{Streams: global, run: run})
-		})
-		if err != nil {
+	if len(global) > 0 {
+		if err := run.readLog(ctx, source, &GlobalRead{Streams: global, Stopped: run.stoppedStates(full)}); err != nil {
 			return err
 		}
 	}
@@ -90,7 +84,7 @@ func (s *session) read(ctx context.Context, source Source, req *protocol.Request
 // each reads the streams one after another.
 func (r *readRun) each(ctx context.Context, reads []streamRead) error {
 	for _, s := range reads {
-		err := r.attempt(ctx, []GlobalStream{s.GlobalStream}, func() error {
+		err := r.attempt(ctx, s.Out, func() error {
 			if s.err != nil {
 				return s.err
 			}
@@ -147,6 +141,8 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 	}
 	req.Where, req.Range = options.Where, options.Range
 	req.Protection = options.Protection
+	req.Replace = req.Replace || options.KeepHistory // either way, the records must be the whole stream
+	r.reloading = r.reloading || req.Incremental && req.Replace
 	out := &Emitter{ctx: ctx, run: r, id: id, prefix: protocol.RecordPrefix(id), checkpoint: req.Incremental && req.Range == nil}
 	if out.checkpoint {
 		req.State = r.states[id]
@@ -174,13 +170,11 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 	return read
 }
 
-// attempt calls read between the statuses of its streams. It returns an error
+// attempt calls read between the statuses of its stream. It returns an error
 // only if the run cannot go on.
-func (r *readRun) attempt(ctx context.Context, streams []GlobalStream, read func() error) error {
-	for _, s := range streams {
-		if err := s.Out.status(protocol.StatusStarted); err != nil {
-			return err
-		}
+func (r *readRun) attempt(ctx context.Context, out *Emitter, read func() error) error {
+	if err := out.status(protocol.StatusStarted); err != nil {
+		return err
 	}
 	err := func() (err error) {
 		defer catch(&err)
@@ -190,21 +184,12 @@ func (r *readRun) attempt(ctx context.Context, streams []GlobalStream, read func
 	if ctx.Err() != nil {
 		return fmt.Errorf("stopped: %w", ctx.Err())
 	}
-	status := protocol.StatusComplete
 	if err != nil {
-		status, r.failed = protocol.StatusIncomplete, true
-		var about *protocol.Descriptor
-		if len(streams) == 1 {
-			about = new(streams[0].ID.Descriptor())
-		}
-		r.out.fail(err, about)
+		r.failed = true
+		r.out.fail(err, new(out.id.Descriptor()))
+		return out.end(protocol.StatusIncomplete)
 	}
-	for _, s := range streams {
-		if err := s.Out.status(status); err != nil {
-			return err
-		}
-	}
-	return nil
+	return out.end(protocol.StatusComplete)
 }
 
 func (r *readRun) sendGlobal() error {

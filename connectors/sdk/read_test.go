@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/sdktest"
@@ -116,12 +115,4 @@ func TestGlobalStreamsAreReadAfterFullRefreshesUnderOneCheckpoint(t *testing.T) 
 	assert.JSONEq(t, `{"shared_state":{"N":2},"stream_states":[
 		{"stream_descriptor":{"name":"a"},"stream_state":{}},{"stream_descriptor":{"name":"view"},"stream_state":{"N":1}},
 		{"stream_descriptor":{"name":"b"},"stream_state":{}}]}`, string(lines(t, out.States()[0].Global)))
-}
-
-func TestTheLogDoesNotMovePastAStreamThatCannotBeRead(t *testing.T) {
-	catalog := catalogOf(protocol.Incremental, "a", "b")
-	states := sdktest.New(t, sourceOf(changeLog{sdk.Streams{logged("a"), logged("b")}}), nil).Read(catalog).States()
-	require.Len(t, states, 1)
-	out := sdktest.New(t, sourceOf(changeLog{sdk.Streams{logged("a")}}), nil).Read(catalog, states...)
-	assert.Equal(t, []string{"ERROR", "b INCOMPLETE", "ERROR", "a INCOMPLETE"}, outline(out))
 }

@@ -1,0 +1,110 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// maxWaitingWAL is the most log, in bytes, that the slot keeps for a table that has stopped.
+const maxWaitingWAL = 1 << 30
+
+// waitingTables are stopped tables that can catch up from the log once their cause is mended.
+type waitingTables struct {
+	// at has the position of each, by its oid.
+	at map[uint32]position
+	// oldest is the earliest position for which the slot waits.
+	oldest position
+}
+
+// ownTrouble reports whether an error that arose with one table will last, and leaves the session sound.
+func ownTrouble(err error) bool {
+	kind := protocol.AsFailure(classifyRead(err)).Kind
+	return kind == protocol.ConfigError || kind == protocol.SystemError && sqlState(err) != ""
+}
+
+// stopOn stops the table if err is its own trouble, and returns nil if the others can go on.
+// Passing trouble ends the read for all, so that they are tried again together.
+func (c *capture) stopOn(ctx context.Context, t *captured, err error) error {
+	if err == nil || ctx.Err() != nil || c.conn.IsClosed() || !ownTrouble(err) {
+		return err
+	}
+	if c.conn.PgConn().TxStatus() == 'E' {
+		if _, err := c.conn.Exec(ctx, "ROLLBACK TO "+snapshotSavepoint); err != nil {
+			return err
+		}
+	}
+	c.tables = slices.DeleteFunc(slices.Clone(c.tables), func(other *captured) bool { return other == t })
+	delete(c.byOID, t.oid)
+	if t.resumedAt != 0 {
+		c.waitFor(ctx, t.ID, t.oid, t.resumedAt)
+	}
+	return c.read.Stop(t.ID, classifyRead(err))
+}
+
+// checkEach stops every table that fails the check, so that one run names them all.
+func (c *capture) checkEach(ctx context.Context, check func(*captured) error) error {
+	var first error
+	for _, t := range c.tables {
+		first = cmp.Or(first, c.stopOn(ctx, t, check(t)))
+	}
+	return first
+}
+
+// limitWaiting works out how far back the slot may wait. It stays well within
+// max_slot_wal_keep_size, past which the server would drop the changes of all tables.
+func (c *capture) limitWaiting(ctx context.Context, slot slot) error {
+	var allowed int64
+	err := c.conn.QueryRow(ctx, "SELECT setting::int8 * 1024 * 1024 FROM pg_catalog.pg_settings WHERE name = 'max_slot_wal_keep_size'").Scan(&allowed)
+	limit := position(maxWaitingWAL)
+	if allowed >= 0 {
+		limit = min(limit, position(allowed/4))
+	}
+	present := position(slot.present)
+	c.waiting = waitingTables{at: map[uint32]position{}, oldest: present - min(present, limit)}
+	return err
+}
+
+// waitFor keeps a stopped table's changes in the slot, unless that would keep too much.
+func (c *capture) waitFor(ctx context.Context, id protocol.StreamID, oid uint32, at position) {
+	if at < c.waiting.oldest && at < c.resumedAt {
+		sdk.Warnf(ctx, "stream %s has been stopped for so long that the slot no longer keeps its changes. Once it is mended, it will need %s", id, protocol.ReloadFlags(id))
+		return
+	}
+	c.waiting.at[oid] = at
+}
+
+// waitForStopped keeps the changes of the tables that had failed before this read.
+func (c *capture) waitForStopped(ctx context.Context, slot slot, pub *publication) {
+	for id, raw := range c.read.Stopped {
+		var state tableState
+		rel := c.offered[id]
+		if rel == nil || json.Unmarshal(raw, &state) != nil || state.Cursor != fieldLSN {
+			continue
+		}
+		if c.gap(&state, rel, slot, pub) == "" {
+			c.waitFor(ctx, id, rel.oid, state.LSN)
+		}
+	}
+}
+
+// confirm lets the slot advance to the earliest position that any table started the run with.
+func (c *capture) confirm() {
+	if c.options.Preview {
+		return
+	}
+	at := c.resumedAt
+	for _, t := range c.tables {
+		if t.resumedAt != 0 {
+			at = min(at, t.resumedAt)
+		}
+	}
+	for _, waiting := range c.waiting.at {
+		at = min(at, waiting)
+	}
+	c.confirmed.Store(max(c.confirmed.Load(), uint64(at)))
+}
