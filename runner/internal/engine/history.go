@@ -17,8 +17,10 @@ import (
 
 const (
 	progressInterval = 200 * time.Millisecond
-	// historyEvery is how many progress intervals pass between two writes of the job's row.
-	historyEvery = 3
+	// historyInterval is the time between two writes of the job's row.
+	historyInterval = 600 * time.Millisecond
+	// lastWrites is how often the end of a job's history is tried.
+	lastWrites = 3
 )
 
 var errCancelRequested = errors.New("cancelled on request")
@@ -38,51 +40,75 @@ func (j *job) holds(lock store.Lock, row *store.Job) {
 	j.lock, j.row = lock, row
 }
 
-// monitor reports progress, keeps the history current and watches for a
-// request to cancel, until the returned function is called.
+// monitor reports progress, keeps the history current and watches for the loss of
+// the lock or a request to cancel, until the returned function is called.
 func (j *job) monitor(ctx context.Context) (stop func()) {
 	ctx = context.WithoutCancel(ctx)
 	done := make(chan struct{})
 	var running sync.WaitGroup
-	running.Go(func() {
-		ticker := time.NewTicker(progressInterval)
-		defer ticker.Stop()
-		for tick := 1; ; tick++ {
-			select {
-			case <-done:
-				return
-			case <-ticker.C:
+	every := func(interval time.Duration, f func()) {
+		running.Go(func() {
+			ticker := time.NewTicker(interval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-done:
+					return
+				case <-ticker.C:
+					f()
+				}
 			}
-			if j.options.Progress != nil {
-				j.options.Progress(j.tally.snapshot(store.Running, nil))
-			}
-			if tick%historyEvery == 0 {
-				j.keepInTouch(ctx)
-			}
+		})
+	}
+	// These run apart, so that a store that does not answer holds up only the history.
+	every(progressInterval, func() {
+		j.stopIfUnlocked()
+		if j.options.Progress != nil {
+			j.options.Progress(j.tally.snapshot(store.Running, nil))
 		}
 	})
+	every(historyInterval, func() { j.keepInTouch(ctx) })
 	return func() {
 		close(done)
 		running.Wait()
 	}
 }
 
-func (j *job) keepInTouch(ctx context.Context) {
+// lockLost reports whether the job had its lock, and no longer has.
+func (j *job) lockLost() bool {
 	j.mu.Lock()
-	lock, row := j.lock, j.row
-	j.mu.Unlock()
-	if row == nil {
-		return
+	defer j.mu.Unlock()
+	if j.row == nil {
+		return false
 	}
 	select {
-	case <-lock.Lost():
-		const broke = "the link to the store broke, and with it the right to run this connection"
-		if j.part != nil {
-			j.cancel(Displaced(broke))
-		}
-		j.cancel(&protocol.Failure{Kind: protocol.TransientError, Message: broke})
-		return
+	case <-j.lock.Lost():
+		return true
 	default:
+		return false
+	}
+}
+
+func (j *job) stopIfUnlocked() {
+	const broke = "the link to the store broke, and with it the right to run this connection"
+	switch {
+	case !j.lockLost():
+	case j.part != nil:
+		j.cancel(Displaced(broke))
+	default:
+		j.cancel(&protocol.Failure{
+			Kind: protocol.TransientError, Message: broke,
+			Hint: "run it again once the store answers; it goes on from its last checkpoint",
+		})
+	}
+}
+
+func (j *job) keepInTouch(ctx context.Context) {
+	j.mu.Lock()
+	row := j.row
+	j.mu.Unlock()
+	if row == nil || j.lockLost() {
+		return
 	}
 	// The history is not worth failing a sync for; a store that cannot save state fails it.
 	if result := j.tally.snapshot(store.Running, nil); j.part != nil {
@@ -95,8 +121,14 @@ func (j *job) keepInTouch(ctx context.Context) {
 	}
 }
 
+// saveLogs stores the new lines. After an error they wait for the next call.
 func (j *job) saveLogs(ctx context.Context) error {
-	return j.Store.AppendLogs(ctx, j.row.ID, j.logs.take())
+	lines := j.logs.take()
+	err := j.Store.AppendLogs(ctx, j.row.ID, lines)
+	if err != nil {
+		j.logs.putBack(lines)
+	}
+	return err
 }
 
 func (j *job) record(ctx context.Context, r *Result) (err error) {
@@ -143,5 +175,20 @@ func (j *job) conclude(ctx context.Context, result *Result) error {
 		last.Level, last.Message = zerolog.LevelErrorValue, last.Message+": "+result.Error.Message
 	}
 	j.logs.add(last)
-	return errors.Join(j.record(ctx, result), j.Store.Prune(ctx, j.conn.Name, cmp.Or(j.KeepJobs, DefaultKeepJobs)))
+	if err := j.recordLast(ctx, result); err != nil {
+		printUnsaved(ctx, j.row.ID, j.logs.take())
+		return err
+	}
+	return j.Store.Prune(ctx, j.conn.Name, cmp.Or(j.KeepJobs, DefaultKeepJobs))
+}
+
+// recordLast tries more than once, since no later write will make up for it.
+func (j *job) recordLast(ctx context.Context, result *Result) error {
+	for try := 1; ; try++ {
+		err := j.record(ctx, result)
+		if err == nil || try == lastWrites || errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		time.Sleep(progressInterval)
+	}
 }

@@ -23,7 +23,22 @@ const (
 // WithLog returns a context whose zerolog logger masks each line and gives it
 // to sink, one at a time. It is the only way into a log.
 func WithLog(ctx context.Context, masker *secret.Masker, sink func(store.LogLine)) context.Context {
+	ctx = context.WithValue(ctx, outerLogKey{}, zerolog.Ctx(ctx))
 	return zerolog.New(zerolog.SyncWriter(logWriter{masker, sink})).Level(zerolog.DebugLevel).WithContext(ctx)
+}
+
+// outerLogKey finds the logger that [WithLog] replaced, such as the process's own.
+type outerLogKey struct{}
+
+// printUnsaved gives the process's log the lines that the store would not take.
+func printUnsaved(ctx context.Context, job int64, lines []store.LogLine) {
+	outer, ok := ctx.Value(outerLogKey{}).(*zerolog.Logger)
+	if !ok {
+		return
+	}
+	for _, line := range lines {
+		outer.Warn().Msgf("job %d, not stored: %s %s %s: %s", job, line.Time.UTC().Format(time.RFC3339), line.Level, line.From, line.Message)
+	}
 }
 
 type logWriter struct {
@@ -74,4 +89,11 @@ func (b *logBuffer) take() []store.LogLine {
 	lines := b.lines
 	b.lines = nil
 	return lines
+}
+
+// putBack undoes take.
+func (b *logBuffer) putBack(lines []store.LogLine) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lines = append(lines, b.lines...)
 }

@@ -132,6 +132,14 @@ var ErrShutdown = errors.New("the server was stopped")
 func (s *Scheduler) Serve(ctx context.Context) {
 	runCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
+	// The drain begins at once, even if a step is waiting for the store.
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-runCtx.Done():
+		case <-time.After(s.opts.Drain):
+			cancel(ErrShutdown)
+		}
+	})()
 	for failing := false; ctx.Err() == nil; {
 		wait, err := s.step(runCtx)
 		if err != nil && !failing {
@@ -144,7 +152,6 @@ func (s *Scheduler) Serve(ctx context.Context) {
 		case <-time.After(wait):
 		}
 	}
-	defer time.AfterFunc(s.opts.Drain, func() { cancel(ErrShutdown) }).Stop()
 	s.mu.Lock()
 	waiting := s.queue
 	s.queue, s.stopped = nil, true

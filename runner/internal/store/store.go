@@ -15,10 +15,12 @@ import (
 var (
 	ErrNotFound = errors.New("not found")
 	ErrBusy     = errors.New("already running")
+	// ErrSilent ends a call that has waited too long for its server. A write may still have taken effect.
+	ErrSilent = errors.New("the store does not answer")
 )
 
 // A Store is safe for concurrent use, also by several processes. Each call is
-// atomic, and durable when it returns.
+// atomic, and durable when it returns. None waits for ever on a broken link, whatever its context.
 type Store interface {
 	// Lock takes the right to run a connection, or fails at once with [ErrBusy].
 	// The right ends with the process, even after kill -9. Jobs of the connection

@@ -57,7 +57,7 @@ func scanJob(rows *sql.Rows, j *store.Job) error {
 
 // CreateJob implements [store.Store]. A job counts as running only while its connection is locked.
 func (s *Store) CreateJob(ctx context.Context, job *store.Job) error {
-	return inTx(ctx, s.db, func(tx *sql.Tx) error {
+	return s.inTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		return tx.QueryRowContext(ctx, `INSERT INTO jobs (`+jobColumns+`, summary)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING id`, jobValues(job)...).Scan(&job.ID)
 	})
@@ -70,12 +70,8 @@ func (s *Store) UpdateJob(ctx context.Context, job *store.Job) error {
 }
 
 func (s *Store) changeJob(ctx context.Context, statement string, args ...any) error {
-	result, err := s.db.ExecContext(ctx, statement, args...)
-	if err != nil {
-		return err
-	}
-	n, err := result.RowsAffected()
-	if err == nil && n == 0 {
+	changed, err := s.change(ctx, statement, args...)
+	if err == nil && !changed {
 		return store.ErrNotFound
 	}
 	return err
@@ -137,7 +133,7 @@ func (s *Store) AppendLogs(ctx context.Context, job int64, lines []store.LogLine
 	if len(lines) == 0 {
 		return nil
 	}
-	return inTx(ctx, s.db, func(tx *sql.Tx) error {
+	return s.inTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		// Counting in the job's row makes writers commit in the order of their
 		// numbers, so a reader who follows the log misses no line.
 		var last int64
@@ -162,9 +158,24 @@ func (s *Store) Logs(ctx context.Context, job, after int64, limit int) ([]store.
 
 // Prune implements [store.Store].
 func (s *Store) Prune(ctx context.Context, connection string, keep int) error {
-	return s.exec(ctx, `DELETE FROM jobs WHERE connection = $1 AND status <> 'running'
+	const old = `connection = $1 AND status <> 'running'
 		AND id <= (SELECT id FROM jobs WHERE connection = $1 AND status <> 'running' ORDER BY id DESC LIMIT 1 OFFSET $2)
-		AND id <> coalesce((SELECT max(id) FROM jobs WHERE connection = $1 AND status = 'succeeded'), 0)`, connection, max(0, keep))
+		AND id <> coalesce((SELECT max(id) FROM jobs WHERE connection = $1 AND status = 'succeeded'), 0)`
+	return s.inTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		return deleteJobs(ctx, tx, old, connection, max(0, keep))
+	})
+}
+
+// deleteJobs takes a few jobs at a time, so that deleting long logs is not taken for a silent link.
+func deleteJobs(ctx context.Context, tx *sql.Tx, condition string, args ...any) error {
+	statement := `DELETE FROM jobs WHERE id IN (SELECT id FROM jobs WHERE ` + condition + ` ORDER BY id LIMIT 10)`
+	for {
+		changed, err := touched(tx.ExecContext(ctx, statement, args...))
+		if !changed {
+			return err
+		}
+		progress(ctx)
+	}
 }
 
 // text replaces what Postgres cannot keep in text, and a connector may well print.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 
 	"github.com/pressly/goose/v3"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
 // Each file is one version, in order of name. A released one never changes.
@@ -22,7 +24,10 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	latest := int64(len(files))
 	// This fails on a new store. If it fails for another reason, so does goose.
-	switch version, _ := get[int64](ctx, s, `SELECT max(version_id) FROM migrations`); {
+	version, err := get[int64](ctx, s, `SELECT max(version_id) FROM migrations`)
+	switch {
+	case errors.Is(err, store.ErrSilent):
+		return err
 	case version == latest:
 		return nil
 	case version > latest:

@@ -74,7 +74,7 @@ func TestVersion1Opens(t *testing.T) {
 		ctx := t.Context()
 		name, opener := "sqlite", func() (*Store, error) { db, _, err := openSQLite(opts.Dir); return &Store{db: db}, err }
 		if opts.URL != "" {
-			name, opener = "postgres", func() (*Store, error) { db, _, err := openPostgres(opts); return &Store{db: db}, err }
+			name, opener = "postgres", func() (*Store, error) { db, _, err := openPostgres(opts, &watchdog{}); return &Store{db: db}, err }
 		}
 		raw := must(opener())
 		require.NoError(t, raw.exec(ctx, string(must(os.ReadFile("testdata/v1."+name+".sql")))))

@@ -51,7 +51,7 @@ func (s *Store) DeleteDocument(ctx context.Context, kind, name string) error {
 
 // revise changes a document, and returns ifNone if the statement touched no row.
 func (s *Store) revise(ctx context.Context, ifNone error, statement string, args ...any) error {
-	return inTx(ctx, s.db, func(tx *sql.Tx) error {
+	return s.inTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		changed, err := touched(tx.ExecContext(ctx, statement, args...))
 		if err != nil {
 			return err
@@ -61,14 +61,6 @@ func (s *Store) revise(ctx context.Context, ifNone error, statement string, args
 		_, err = tx.ExecContext(ctx, `UPDATE revision SET number = number + 1`)
 		return err
 	})
-}
-
-func touched(result sql.Result, err error) (bool, error) {
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
 }
 
 // Revision implements [store.Serving].
@@ -90,10 +82,10 @@ func (s *Store) Clocks(ctx context.Context) (map[string]store.Clock, error) {
 
 // SwapClock implements [store.Serving].
 func (s *Store) SwapClock(ctx context.Context, connection string, old, next store.Clock) (bool, error) {
-	return touched(s.db.ExecContext(ctx, `INSERT INTO clocks (connection, schedule, tick, claimed_at) VALUES ($1, $2, $3, $4)
+	return s.change(ctx, `INSERT INTO clocks (connection, schedule, tick, claimed_at) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (connection) DO UPDATE SET schedule = excluded.schedule, tick = excluded.tick, claimed_at = excluded.claimed_at
 		WHERE clocks.schedule = $5 AND clocks.tick = $6`,
-		connection, next.Schedule, micros(next.Tick), micros(next.ClaimedAt), old.Schedule, micros(old.Tick)))
+		connection, next.Schedule, micros(next.Tick), micros(next.ClaimedAt), old.Schedule, micros(old.Tick))
 }
 
 // SetPaused implements [store.Serving].
@@ -146,12 +138,12 @@ func (s *Store) standings(ctx context.Context, condition, names string, arg any)
 
 // Forget implements [store.Serving].
 func (s *Store) Forget(ctx context.Context, connection string) error {
-	return inTx(ctx, s.db, func(tx *sql.Tx) error {
-		for _, rows := range []string{"connections WHERE name", "entries WHERE connection", "clocks WHERE connection", "jobs WHERE connection"} {
+	return s.inTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		for _, rows := range []string{"connections WHERE name", "entries WHERE connection", "clocks WHERE connection"} {
 			if _, err := tx.ExecContext(ctx, "DELETE FROM "+rows+" = $1", connection); err != nil {
 				return err
 			}
 		}
-		return nil
+		return deleteJobs(ctx, tx, `connection = $1`, connection)
 	})
 }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
@@ -32,8 +30,8 @@ func hostLock(job int64) int64 { return lockID(fmt.Sprint(job), "host") }
 
 // Host holds the connection's lock alone until the job exists, and in common from then on.
 func (s sharing) Host(ctx context.Context, job *store.Job) (store.Lock, error) {
-	return s.hold(ctx, func(conn *pgx.Conn) error {
-		if err := lockAlone(ctx, conn, job.Connection); err != nil {
+	return s.hold(ctx, func(c *session) error {
+		if err := c.lockAlone(ctx, job.Connection); err != nil {
 			return err
 		}
 		if err := s.exec(ctx, interrupt, job.Connection); err != nil {
@@ -42,9 +40,8 @@ func (s sharing) Host(ctx context.Context, job *store.Job) (store.Lock, error) {
 		if err := s.CreateJob(ctx, job); err != nil {
 			return err
 		}
-		_, err := conn.Exec(ctx, `SELECT pg_advisory_lock($2), pg_advisory_lock_shared($1), pg_advisory_unlock($1)`,
+		return c.await(ctx, `SELECT pg_advisory_lock($2), pg_advisory_lock_shared($1), pg_advisory_unlock($1)`,
 			lockID(job.Connection, "run"), hostLock(job.ID))
-		return err
 	})
 }
 
@@ -57,21 +54,22 @@ const revive = `UPDATE jobs SET status = 'running', error = '', finished_at = 0 
 	AND NOT EXISTS (SELECT 1 FROM jobs later WHERE later.connection = jobs.connection AND later.id > $1 AND later.status <> 'skipped'))`
 
 func (s sharing) Join(ctx context.Context, job int64, seat int) (store.Lock, error) {
-	lock, err := s.hold(ctx, func(conn *pgx.Conn) error {
+	lock, err := s.hold(ctx, func(c *session) error {
 		connection, err := get[string](ctx, s.Store, `SELECT connection FROM jobs WHERE id = $1`, job)
 		if err != nil {
 			return err
 		}
-		if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock($1)`, lockID(fmt.Sprint(job, " ", seat), "seat")); err != nil {
+		if err := c.await(ctx, `SELECT pg_advisory_lock($1)`, lockID(fmt.Sprint(job, " ", seat), "seat")); err != nil {
 			return err
 		}
-		var got bool
-		if err := conn.QueryRow(ctx, `SELECT pg_try_advisory_lock_shared($1)`, lockID(connection, "run")).Scan(&got); err != nil {
+		got, err := c.ask(ctx, `SELECT pg_try_advisory_lock_shared($1)`, lockID(connection, "run"))
+		if err != nil {
 			return err
-		} else if !got {
+		}
+		if !got {
 			return store.ErrEnded
 		}
-		if err := showAlive(ctx, conn, connection); err != nil {
+		if err := c.showAlive(ctx, connection); err != nil {
 			return err
 		}
 		return s.changeJob(ctx, revive, job)

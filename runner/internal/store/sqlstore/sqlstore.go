@@ -35,6 +35,8 @@ type Store struct {
 	db      *sql.DB
 	backend backend
 	box     *secret.Box
+	// watchdog is nil for SQLite.
+	watchdog *watchdog
 }
 
 var _ store.Store = (*Store)(nil)
@@ -58,6 +60,9 @@ type backend interface {
 
 // Open opens a store, and creates or upgrades it if need be. It refuses one that
 // a newer version wrote, and a key other than the one it was created with.
+//
+// The store outlasts ctx. Once ctx has ended the process is taken to be stopping,
+// and waits less long for a server that does not answer.
 func Open(ctx context.Context, opts Options) (*Store, error) {
 	if opts.SecretKey != "" {
 		if err := secret.CheckKey(opts.SecretKey); err != nil {
@@ -69,7 +74,8 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	where := "in " + opts.Dir
 	if opts.URL != "" {
 		where = "in Postgres"
-		s.db, s.backend, err = openPostgres(opts)
+		s.watchdog = &watchdog{stopping: ctx.Done()}
+		s.db, s.backend, err = openPostgres(opts, s.watchdog)
 	} else {
 		s.db, s.backend, err = openSQLite(opts.Dir)
 	}
@@ -95,7 +101,9 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 func (s *Store) unlock(ctx context.Context, key string) error {
 	const label = "key check"
 	var salt, sealed []byte
-	err := s.db.QueryRowContext(ctx, `SELECT salt, sealed FROM key_check`).Scan(&salt, &sealed)
+	err := s.watchdog.run(ctx, func(ctx context.Context) error {
+		return s.db.QueryRowContext(ctx, `SELECT salt, sealed FROM key_check`).Scan(&salt, &sealed)
+	})
 	isNew := errors.Is(err, sql.ErrNoRows)
 	if isNew {
 		salt = []byte(rand.Text())
@@ -129,74 +137,3 @@ func (s *Store) unlock(ctx context.Context, key string) error {
 
 // Close implements [store.Store]. It leaves locks to their holders.
 func (s *Store) Close() error { return s.db.Close() }
-
-func (s *Store) exec(ctx context.Context, statement string, args ...any) error {
-	_, err := s.db.ExecContext(ctx, statement, args...)
-	return err
-}
-
-// get reads the one column of one row.
-func get[T any](ctx context.Context, s *Store, query string, args ...any) (value T, err error) {
-	err = s.db.QueryRowContext(ctx, query, args...).Scan(&value)
-	return value, notFound(err)
-}
-
-func notFound(err error) error {
-	if errors.Is(err, sql.ErrNoRows) {
-		return store.ErrNotFound
-	}
-	return err
-}
-
-// all reads every row of a query.
-func all[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	items := []T{}
-	for rows.Next() {
-		var item T
-		if err := scan(rows, &item); err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, rows.Err()
-}
-
-func scanText(rows *sql.Rows, text *string) error { return rows.Scan(text) }
-
-func inTx(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) error {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	if err := f(tx); err != nil {
-		_ = tx.Rollback()
-		return err
-	}
-	return tx.Commit()
-}
-
-// insert runs "head VALUES rows tail", a few rows at a time.
-func insert(ctx context.Context, tx *sql.Tx, head string, rows [][]any, tail string) error {
-	const batch = 50
-	var values []string
-	var args []any
-	for i, row := range rows {
-		marks := make([]string, len(row))
-		for j := range row {
-			marks[j] = fmt.Sprintf("$%d", len(args)+j+1)
-		}
-		values, args = append(values, "("+strings.Join(marks, ",")+")"), append(args, row...)
-		if len(values) == batch || i == len(rows)-1 {
-			if _, err := tx.ExecContext(ctx, head+" VALUES "+strings.Join(values, ",")+" "+tail, args...); err != nil {
-				return err
-			}
-			values, args = nil, nil
-		}
-	}
-	return nil
-}

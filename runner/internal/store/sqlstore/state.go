@@ -80,7 +80,7 @@ func (s *Store) SaveEntries(ctx context.Context, connection string, entries []st
 		}
 		rows = append(rows, []any{connection, []byte(e.Stream.Namespace), []byte(e.Stream.Name), orNull(state), orNull(e.Memo)})
 	}
-	return inTx(ctx, s.db, func(tx *sql.Tx) error {
+	return s.inTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		return insert(ctx, tx, `INSERT INTO entries`, rows,
 			`ON CONFLICT (connection, namespace, stream) DO UPDATE SET state = excluded.state, memo = excluded.memo`)
 	})
