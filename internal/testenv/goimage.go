@@ -39,7 +39,7 @@ func GoImage(t testing.TB, pkg string) string {
 	})
 	var env struct{ GOROOT, GOMODCACHE, GOCACHE, GOTOOLDIR string }
 	require.NoError(t, json.Unmarshal(goOutput(t, "env", "-json"), &env))
-	files := []string{"/tmp"}
+	var files []string
 	add := func(dir string, keep func(path string) bool) {
 		require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() && keep(path) {
@@ -92,7 +92,12 @@ func GoImage(t testing.TB, pkg string) string {
 
 	slices.Sort(files)
 	settings := "ENV PATH=/bin:" + env.GOROOT + "/bin GOROOT=" + env.GOROOT + " GOMODCACHE=" + env.GOMODCACHE + " GOCACHE=" + env.GOCACHE + " GOPROXY=off"
-	load := exec.Command("bash", "-o", "pipefail", "-c", `tar -cPh --no-recursion --hard-dereference -T - | docker import --change "$1" --change "LABEL test=$2" - "$2"`, "-", settings, image)
+	// The image's /tmp comes from an empty folder, since tar fails if the real one changes while it is read.
+	root := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(root, "tmp"), 0o700))
+	require.NoError(t, os.Chmod(filepath.Join(root, "tmp"), 0o777|os.ModeSticky))
+	const script = `tar -cPh --no-recursion --hard-dereference -T - -C "$3" tmp | docker import --change "$1" --change "LABEL test=$2" - "$2"`
+	load := exec.Command("bash", "-o", "pipefail", "-c", script, "-", settings, image, root)
 	load.Stdin = strings.NewReader(strings.Join(slices.Compact(files), "\n"))
 	out, err := load.CombinedOutput()
 	require.NoError(t, err, "%s", out)
