@@ -29,6 +29,15 @@ type Catalog struct {
 	Extra   Extra        `json:"-"`
 }
 
+// IDs returns the identities of its streams.
+func (c *Catalog) IDs() []StreamID {
+	ids := make([]StreamID, len(c.Streams))
+	for i := range c.Streams {
+		ids[i] = c.Streams[i].ID()
+	}
+	return ids
+}
+
 // A Stream is one kind of record that a source offers.
 type Stream struct {
 	Name                string          `json:"name"`

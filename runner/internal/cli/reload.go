@@ -4,12 +4,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/state"
 )
 
 // rerun makes cmd run a named connection with the options, as they stand once the flags are read.
 func (a *app) rerun(cmd *cobra.Command, options *engine.Options) *cobra.Command {
 	cmd.Args = one(connectionName)
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "read and count, but write nothing")
+	addDryRunFlag(cmd, options)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		_, conn, err := a.namedConnection(cmd.Context(), args[0])
 		if err != nil {
@@ -26,23 +27,29 @@ func (a *app) refreshCommand() *cobra.Command {
 		Use:   "refresh NAME",
 		Short: "Reload streams from their beginning",
 		Long: `Reload a connection's streams from their beginning. The old data and its cursor stay
-until the new data is complete; rows that the source no longer has are then gone.`,
+until the new data is complete; rows that the source no longer has are then gone.
+
+A stream that keeps history (mode append or full-append, or soft deletes) needs
+--keep-history or --discard-history.`,
 		Example: `  runner refresh shop
-  runner refresh shop --stream orders`,
+  runner refresh shop --stream orders --keep-history`,
 	}, &options)
-	cmd.Flags().StringArrayVar(&options.Refresh, "stream", []string{engine.AllStreams}, "reload only streams that match this `GLOB` (repeatable); the others sync as usual")
-	cmd.Flags().BoolVar(&options.Adopt, "adopt", false, "take over tables, files or indexes that this connection did not write")
+	cmd.Flags().StringArrayVar(&options.Refresh, "stream", []string{state.All}, "reload only streams that match this `GLOB` (repeatable); the others sync as usual")
+	addHistoryFlags(cmd, &options)
+	addAdoptFlag(cmd, &options)
+	addKeepStateFlag(cmd, &options)
 	return cmd
 }
 
 func (a *app) backfillCommand() *cobra.Command {
-	backfill := &engine.Backfill{}
+	backfill := &state.Backfill{}
 	cmd := a.rerun(&cobra.Command{
-		Use:     "backfill NAME --stream S --from V --to V",
-		Short:   "Read a span of a stream's cursor again",
-		Long:    "Read the rows whose cursor lies between two values, both included, and upsert them. The cursor stays where it is.",
+		Use:   "backfill NAME --stream S --from V --to V",
+		Short: "Read a span of a stream's cursor again",
+		Long: `Read the rows whose cursor lies between two values, both included. An upserted stream takes them
+by key. An appended one takes the versions that it lacks, and keeps all others. The cursor stays where it is.`,
 		Example: "  runner backfill shop --stream orders --from 2024-03-01 --to 2024-03-31",
-	}, &engine.Options{Backfill: backfill})
+	}, &engine.Options{Choices: state.Choices{Backfill: backfill}})
 	cmd.Flags().StringVar(&backfill.Stream, "stream", "", "the stream")
 	cmd.Flags().StringVar(&backfill.From, "from", "", "the first cursor value")
 	cmd.Flags().StringVar(&backfill.To, "to", "", "the last cursor value; a date includes that whole day")
@@ -57,7 +64,8 @@ func (a *app) releaseCommand() *cobra.Command {
 		Use:   "release NAME",
 		Short: "Free what the source keeps for a connection, such as a replication slot",
 		Long: `Free what the source keeps for a connection that you no longer run, such as a replication
-slot. No data is touched. To run the connection again afterwards, refresh it.`,
+slot. No data is touched, but changes that it has not read yet can no longer be read.
+To run the connection again afterwards, refresh it.`,
 		Example: "  runner release shop",
 		Args:    one(connectionName),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/notify"
 	"github.com/lighterdata/lighter/runner/internal/pipeline"
+	"github.com/lighterdata/lighter/runner/internal/state"
 )
 
 // takesFile gives cmd the -f flag, and completes connection names.
@@ -70,7 +71,7 @@ func (a *app) loadPipeline(ctx context.Context, names []string) (*pipeline.Pipel
 }
 
 func (a *app) runCommand() *cobra.Command {
-	var flags runFlags
+	var options engine.Options
 	cmd := a.takesFile(&cobra.Command{
 		Use:   "run [CONNECTION...]",
 		Short: "Run the connections of a pipeline file",
@@ -78,10 +79,10 @@ func (a *app) runCommand() *cobra.Command {
 		Example: `  runner run
   runner run -f clients/acme.yaml shop-to-lake --json`,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return a.runPipeline(cmd.Context(), names, flags.Options)
+			return a.runPipeline(cmd.Context(), names, options)
 		},
 	})
-	flags.register(cmd)
+	addRunFlags(cmd, &options)
 	return cmd
 }
 
@@ -90,8 +91,13 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 	if err != nil {
 		return err
 	}
-	if options.Refresh != nil && len(names) == 0 && len(connections) > 1 {
-		return protocol.Configf("--refresh would reload every connection in the file").WithHint("name the connections to reload")
+	if len(names) == 0 && len(connections) > 1 {
+		switch {
+		case options.Refresh != nil:
+			return protocol.Configf("--refresh would reload every connection in the file").WithHint("name the connections to reload")
+		case options.Adopt != nil && !slices.Contains(options.Adopt, state.All):
+			return protocol.Configf("--adopt=%s would apply to every connection in the file", options.Adopt[0]).WithHint("name the connection that is to take it over")
+		}
 	}
 	link := notify.JobLink(os.Getenv)
 	run, err := a.runner(func(*engine.Result) string { return link })

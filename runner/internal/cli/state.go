@@ -90,7 +90,7 @@ func readStates(args []string) ([]*protocol.State, error) {
 	states, err := protocol.ParseStateFile(raw)
 	if err != nil || len(states) == 0 {
 		return nil, protocol.Configf("%s holds no state as JSON", name).
-			WithHint("start from what `runner state show` prints; to forget the state use `runner state reset`")
+			WithHint("start from what `runner state show` prints; to read a stream from its beginning, use `runner refresh --keep-history`")
 	}
 	// One message's body on its own is meant as that, not as a source's LEGACY data.
 	var single protocol.State
@@ -105,7 +105,7 @@ func (a *app) stateResetCommand() *cobra.Command {
 		Use:   "reset NAME",
 		Short: "Forget the cursor; no data is touched",
 		Long: `Forget the cursor, so that the next run reads from the beginning. No data is touched:
-in mode append every row then arrives a second time. To reload, use ` + "`runner refresh`.",
+in mode append every row then arrives a second time. To reload with no repeats, use ` + "`runner refresh`.",
 		Example: "  runner state reset shop --stream orders",
 		Args:    one(connectionName),
 	})

@@ -23,6 +23,9 @@ func printSummary(w io.Writer, r *engine.Result) {
 			if s.RecordsFlagged > 0 {
 				status += fmt.Sprintf(", %s flagged", humanize.Comma(s.RecordsFlagged))
 			}
+			if s.Shrunk != nil {
+				status += fmt.Sprintf(", shrank from %s rows to %s", humanize.Comma(s.Shrunk.From), humanize.Comma(s.Shrunk.To))
+			}
 			t.add(s.ID().String(), string(s.Mode), humanize.Comma(s.RecordsRead), humanize.Comma(s.RecordsCommitted), humanize.Bytes(uint64(s.Bytes)), status)
 		}
 		_ = t.print(w) // as with the lines below, there is nowhere to report a lost stdout
@@ -40,7 +43,14 @@ func printSummary(w io.Writer, r *engine.Result) {
 	}
 	fmt.Fprintln(w, strings.TrimSpace(line))
 	if r.RecordsFlagged > 0 {
-		fmt.Fprintf(w, "%s flagged: a value did not fit, and the row's _lighter_meta keeps the original\n", humanize.Comma(r.RecordsFlagged))
+		fmt.Fprintf(w, "%s of %s rows flagged: a value did not fit, and the row's _lighter_meta keeps the original\n",
+			humanize.Comma(r.RecordsFlagged), humanize.Comma(r.RecordsCommitted))
+	}
+	if len(r.NewStreams) > 0 {
+		fmt.Fprintf(w, "new streams: %s\n", printable(strings.Join(r.NewStreams, ", ")))
+	}
+	if len(r.DroppedStreams) > 0 {
+		fmt.Fprintf(w, "no longer synced, but not deleted: %s\n", printable(strings.Join(r.DroppedStreams, ", ")))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Metrics)) {
 		value := humanize.Comma(r.Metrics[name])

@@ -17,18 +17,6 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/relay"
 )
 
-// runFlags are the choices that hold for one run only.
-type runFlags struct{ engine.Options }
-
-func (f *runFlags) register(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.BoolVar(&f.Adopt, "adopt", false, "take over tables, files or indexes that this connection did not write")
-	flags.BoolVar(&f.KeepState, "keep-state", false, "go on from the saved state although an end's address or config has changed")
-	flags.BoolVar(&f.DryRun, "dry-run", false, "read and count, but write nothing and move no state")
-	flags.StringArrayVar(&f.Refresh, "refresh", nil, "reload all streams, or with =`GLOB` some; the old data stays until the new is complete")
-	flags.Lookup("refresh").NoOptDefVal = engine.AllStreams
-}
-
 // observed returns the options with the console watching the run.
 func (a *app) observed(options engine.Options, label string) engine.Options {
 	options.Trigger, options.Log = "cli", a.console.logger(label)
@@ -66,7 +54,7 @@ type syncFlags struct {
 
 func (a *app) syncCommand() *cobra.Command {
 	var f syncFlags
-	var run runFlags
+	var options engine.Options
 	cmd := &cobra.Command{
 		Use:   "sync --source REF --dest REF",
 		Short: "Move a source's records into a destination",
@@ -89,7 +77,7 @@ Modes:
 			if err != nil {
 				return err
 			}
-			return a.runOne(cmd.Context(), conn, run.Options)
+			return a.runOne(cmd.Context(), conn, options)
 		},
 	}
 	flags := cmd.Flags()
@@ -104,7 +92,7 @@ Modes:
 	flags.StringArrayVar(&f.cursors, "cursor", nil, "`[STREAM=]COLUMN` that rises with each change (repeatable)")
 	flags.StringArrayVar(&f.keys, "key", nil, "`[STREAM=]COLUMN` that identifies a row; repeat it, or use commas, for several")
 	flags.StringVar(&f.catalog, "catalog", "", "take streams and modes from this configured catalog `FILE`")
-	run.register(cmd)
+	addRunFlags(cmd, &options)
 	flags.IntVar(&f.conn.Retries, "retries", engine.DefaultRetries, "how many more attempts in a row may fail without progress")
 	flags.DurationVar(&f.conn.IdleTimeout, "idle-timeout", relay.DefaultIdleTimeout, "fail when the source sends nothing for this long")
 	flags.DurationVar(&f.conn.Timeout, "timeout", 0, "fail when the job takes longer than this")

@@ -80,7 +80,7 @@ func (d *Dispatcher) newCrew(ctx context.Context, e *engine.Engine, c *pipeline.
 		Dispatcher: d,
 		sync:       kube.Sync{Connection: c.Name, Settings: settings, Restarts: c.Retries, Grace: grace, Order: map[string][]byte{}},
 		order: order{
-			Connection: c.Connection, Ends: map[protocol.Role]end{}, Options: options, Confined: c.Confined, Notify: c.Notify,
+			Connection: c.Connection, Ends: map[protocol.Role]end{}, Options: orderOptions{Options: options}, Confined: c.Confined, Notify: c.Notify,
 			Store: d.Store, SecretKey: d.SecretKey, KeepJobs: e.KeepJobs, Grace: grace, StartTimeout: kube.StartTimeout(settings),
 		},
 	}

@@ -93,9 +93,9 @@ func runOrder(ctx context.Context, e *engine.Engine, builtins map[string]func() 
 	}
 	o.Options.Log = printLog
 	if o.Options.DryRun {
-		return e.Run(ctx, o.Connection, o.Options), nil
+		return e.Run(ctx, o.Connection, o.Options.Options), nil
 	}
-	return e.RunPart(ctx, o.Connection, o.Options, o.Part, func(r *engine.Result) {
+	return e.RunPart(ctx, o.Connection, o.Options.Options, o.Part, func(r *engine.Result) {
 		(&pipeline.Connection{Connection: o.Connection, Notify: o.Notify}).Announce(ctx, r, o.Link)
 	}), nil
 }

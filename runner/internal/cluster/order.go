@@ -16,11 +16,12 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/notify"
+	"github.com/lighterdata/lighter/runner/internal/state"
 )
 
 const (
 	orderFile    = "order.json.gz"
-	orderVersion = 1
+	orderVersion = 2
 )
 
 // An order is all that a pod's engine is told.
@@ -29,7 +30,7 @@ type order struct {
 	// Connection has no configs; the ends hold them as they were written.
 	Connection engine.Connection     `json:"connection"`
 	Ends       map[protocol.Role]end `json:"ends"`
-	Options    engine.Options        `json:"options"`
+	Options    orderOptions          `json:"options"`
 	Part       engine.Part           `json:"part"`
 	Confined   bool                  `json:"confined"`
 	// Notify and Link are used only if the dispatcher has gone by the job's end.
@@ -41,6 +42,12 @@ type order struct {
 	KeepJobs     int           `json:"keep_jobs"`
 	Grace        time.Duration `json:"grace"`
 	StartTimeout time.Duration `json:"start_timeout"`
+}
+
+type orderOptions struct {
+	engine.Options
+	// AdoptAll is in version 1, which had no patterns.
+	AdoptAll bool `json:"Adopt,omitempty"`
 }
 
 type end struct {
@@ -68,9 +75,12 @@ func decodeOrder(r io.Reader) (*order, error) {
 	}
 	dec, o := json.NewDecoder(unzipped), &order{}
 	dec.DisallowUnknownFields()
-	if err := dec.Decode(o); err != nil || o.Version != orderVersion {
+	if err := dec.Decode(o); err != nil || o.Version < 1 || o.Version > orderVersion {
 		return nil, protocol.Configf("the runner's image holds Lighter %s, which cannot read this Job", version.String()).
 			WithHint("set kubernetes.runner_image or --runner-image to an image of the version that starts the Job")
+	}
+	if o.Options.AdoptAll {
+		o.Options.Adopt = []string{state.All}
 	}
 	o.Connection.Source.Config, o.Connection.Dest.Config = o.Ends[protocol.RoleSource].Config.Unpack(), o.Ends[protocol.RoleDestination].Config.Unpack()
 	return o, nil

@@ -29,8 +29,19 @@ func TestVersion1Opens(t *testing.T) {
 	assert.Equal(t, []any{int64(7), 2, []string{"users"}}, []any{o.Part.Job, o.Part.Count, o.Options.Refresh})
 }
 
+func TestVersion1AdoptsAllAndVersion2ThoseThatItNames(t *testing.T) {
+	o, err := sample(t, `"Adopt": false`, `"Adopt": true`)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"*"}, o.Options.Adopt)
+
+	o, err = sample(t, `"version": 1`, `"version": 2`, `"Adopt": false`, `"AdoptNames": ["users"], "History": "keep"`)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"users"}, o.Options.Adopt)
+	assert.EqualValues(t, "keep", o.Options.History)
+}
+
 func TestAnOrderFromANewerRunnerIsRefused(t *testing.T) {
-	for _, change := range [][]string{{`"version": 1`, `"version": 2`}, {`"hash"`, `"redact"`}} {
+	for _, change := range [][]string{{`"version": 1`, `"version": 3`}, {`"hash"`, `"redact"`}} {
 		_, err := sample(t, change...)
 		assert.ErrorContains(t, err, "cannot read this Job")
 	}

@@ -7,74 +7,100 @@ import (
 	"sync"
 
 	"github.com/lighterdata/lighter/protocol"
-	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/plan"
-	"github.com/lighterdata/lighter/runner/internal/relay"
+	"github.com/lighterdata/lighter/runner/internal/state"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
-// attempt tries once to sync all that is left, from the last checkpoint. It
-// reports whether a state moved or a stream was loaded for the first time in this job.
-func (j *job) attempt(ctx context.Context) (progressed bool, err error) {
-	s, err := j.survey(ctx)
+// An attempt is how one try at all that is left went.
+type attempt struct {
+	// err is what failed, and unavailable why some streams were not tried.
+	err, unavailable error
+	// progressed says that a state moved, or a stream was loaded for the first time in this job.
+	progressed bool
+	// unfinished names the streams that may have more to load.
+	unfinished []protocol.StreamID
+	// inseparable names those that must not be left out while the others go on.
+	inseparable []protocol.StreamID
+}
+
+// attempt tries once to sync all that is left, from the last checkpoint.
+func (j *job) attempt(ctx context.Context) attempt {
+	p, err := j.preflight(ctx)
 	if err != nil {
-		return false, err
+		return attempt{err: err, unfinished: j.planned}
 	}
-	defer s.close()
-	at, err := resume(s.book, s.tasks)
-	if err != nil || len(s.tasks) == 0 {
-		return false, errors.Join(err, s.lost)
-	}
-	j.announce(s.tasks)
-	if !j.options.DryRun {
-		if err := j.begin(ctx, s); err != nil {
-			return false, err
-		}
+	defer p.close()
+	a := attempt{unavailable: p.unavailable}
+	j.announce(p)
+	if a.err = j.begin(ctx, p); a.err != nil || len(p.Loads) == 0 {
+		return a
 	}
 
-	s.book.keepShared()
-	for _, t := range s.tasks {
-		t.before = memo{} // with thousands of streams, much of the run's memory
-	}
-	lanes := j.split(s, at)
-	errs := make([]error, len(lanes))
+	workers := j.assignWorkers(p)
+	p.request = nil // with thousands of streams, much of the run's memory
+	errs := make([]error, len(workers))
 	var running sync.WaitGroup
-	for i, l := range lanes {
-		running.Go(func() { errs[i] = l.run(ctx) })
+	for i, w := range workers {
+		running.Go(func() { errs[i] = w.run(ctx) })
 	}
 	running.Wait()
-	for _, l := range lanes {
-		progressed = progressed || l.ledger.moved
-		for _, id := range l.ledger.completed {
-			progressed = progressed || !j.loaded[id]
-			j.loaded[id] = true
+	a.err = errors.Join(errs...)
+	for _, w := range workers {
+		a.progressed = a.progressed || w.ledger.moved
+		for _, load := range w.loads {
+			j.account(&a, w, load)
 		}
 	}
-	if err := errors.Join(errs...); err != nil { // it may be worth a retry, which s.lost is not
-		return progressed, err
+	return a
+}
+
+// account adds what became of one load to the attempt and the job.
+func (j *job) account(a *attempt, w *worker, load *state.Load) {
+	id := load.ID()
+	tally := j.tally.stream(load.Stream)
+	switch {
+	case w.ledger.completed[id]:
+		a.progressed = a.progressed || !j.loaded[id]
+		j.loaded[id] = true
+		j.reportSize(load)
+	case load.Staged() || !tally.caughtUp():
+		a.unfinished = append(a.unfinished, id)
 	}
-	return progressed, s.lost
+	if w.movesLog && load.Mode.Incremental() {
+		a.inseparable = append(a.inseparable, id)
+	}
 }
 
 // maxAnnounced is the most streams whose mode is shown one by one; the rest are in the summary.
 const maxAnnounced = 20
 
-func (j *job) announce(tasks []*task) {
-	for i, t := range tasks {
-		tally := j.tally.stream(t.Stream)
-		tally.readBefore = tally.Read.Load()
-		j.tally.setComplete(t.ID(), false)
-		if j.attempts == 1 && t.Chosen && i < maxAnnounced {
-			j.log.Info().Msgf("stream %s: %s", t.ID(), explainMode(t.Stream))
+// announce starts each stream's figures, and reports what has changed since the last run.
+func (j *job) announce(p *preflight) {
+	for _, stream := range p.request.Plan.Streams {
+		isStopped := slices.ContainsFunc(p.Stopped, func(q *state.Question) bool { return q.Stream == stream.ID() })
+		if isStopped {
+			j.tally.stream(stream)
 		}
-		for _, c := range t.changes {
-			if text := "stream " + t.ID().String() + ": " + c.text; c.atSource {
+	}
+	for i, load := range p.Loads {
+		j.tally.startLoad(load.Stream)
+		if !j.announced && load.Chosen && i < maxAnnounced {
+			j.log.Info().Msgf("stream %s: %s", load.ID(), explainMode(load.Stream))
+		}
+		for _, change := range load.Changes {
+			text := "stream " + load.ID().String() + ": " + change.Text
+			if change.AtSource {
 				j.schemaChange(text)
-			} else if j.attempts == 1 {
+			} else if !j.announced {
 				j.log.Info().Msg(text)
 			}
 		}
 	}
+	if !j.announced && j.options.Backfill == nil {
+		j.reportStreams(p.New, p.Dropped)
+	}
+	j.announced = true
 }
 
 func explainMode(s *plan.Stream) string {
@@ -88,123 +114,44 @@ func explainMode(s *plan.Stream) string {
 	}
 }
 
-// begin saves what must outlive even an attempt that loads nothing: the
-// connection itself, and the generations, which must never be used twice.
-func (j *job) begin(ctx context.Context, s *survey) error {
+// begin saves what must outlive even an attempt that loads nothing.
+func (j *job) begin(ctx context.Context, p *preflight) error {
+	if j.options.DryRun {
+		if p.request.MovesLog {
+			return j.source.CannotPreview()
+		}
+		return nil
+	}
+	if len(p.Loads) == 0 {
+		return nil
+	}
 	if err := j.saveDefinition(ctx, j.conn); err != nil {
 		return err
 	}
 	var entries []store.Entry
-	for _, t := range s.tasks {
-		if p := s.book.local[t.ID()]; t.staged() {
-			p.memo.Generation = t.after.Generation
-			entries = append(entries, store.Entry{Stream: t.ID(), State: p.state, Memo: p.memo.encode()})
+	stored := p.request.State.Stored
+	save := func(id protocol.StreamID, record state.Record) {
+		entries = append(entries, store.Entry{Stream: id, State: stored[id].State, Memo: record.Encode()})
+	}
+	for _, load := range p.Loads {
+		if record, changed := load.Begun(stored[load.ID()].Record); changed {
+			save(load.ID(), record)
 		}
 	}
-	if p := s.book.local[shared]; p.memo.Link == "" && slices.ContainsFunc(s.tasks, (*task).global) { // so that even a failed first run can be released
-		p.memo.Link = s.book.link(s.destID, j.options.KeepState)
-		entries = append(entries, store.Entry{State: p.state, Memo: p.memo.encode()})
+	for _, id := range p.Dropped {
+		if record := stored[id].Record; record.Loaded() && j.options.Backfill == nil {
+			record.Dropped = true
+			save(id, record)
+		}
+	}
+	// With its link saved, even a first run that fails can be released.
+	shared := stored[state.Shared].Record
+	if shared.Link == "" && slices.ContainsFunc(p.Loads, (*state.Load).SharesState) {
+		shared.Link = p.Shared.Link
+		save(state.Shared, shared)
 	}
 	if len(entries) == 0 {
 		return nil
 	}
 	return j.Store.SaveEntries(ctx, j.conn.Name, entries)
-}
-
-// A lane is one source and destination pair, with its share of the streams.
-type lane struct {
-	*job
-	survey       *survey
-	tasks        []*task
-	at           position
-	ledger       *ledger
-	reader, sink *connector.Client
-	// first marks the only lane of the job that can have shared state.
-	first bool
-}
-
-// split deals the tasks out to lanes. A part of a job has had its deal already.
-func (j *job) split(s *survey, at position) []*lane {
-	hands := [][]*task{s.tasks}
-	if j.part == nil {
-		hands = deal(s.tasks, j.width(j.conn.Parallelism), j.separable(at), func(t *task) *plan.Stream { return t.Stream })
-	}
-	lanes := make([]*lane, len(hands))
-	for i, tasks := range hands {
-		lanes[i] = &lane{job: j, survey: s, tasks: tasks, at: at, reader: s.source, sink: s.dest}
-		lanes[i].first = i == 0 && (j.part == nil || j.part.Index == 0)
-		if i > 0 {
-			lanes[i].reader, lanes[i].sink = j.client(j.source), j.client(j.dest)
-		}
-	}
-	return lanes
-}
-
-// width returns how many of n pairs may be used. A destination must see all streams
-// together to refuse two that would adopt the same data, or to keep to one order and rate.
-func (j *job) width(n int) int {
-	if j.options.Adopt || j.dest.Spec.Has(protocol.FeatureSendsOnce) {
-		return 1
-	}
-	return n
-}
-
-// separable reports whether each stream is known to have a state of its own.
-func (j *job) separable(at position) bool {
-	return at.kind() == protocol.StateStream || at.kind() == "" && j.source.FirstParty()
-}
-
-// deal returns at most n hands. Streams that may share one state stay together, in the first.
-func deal[T any](items []T, n int, separable bool, stream func(T) *plan.Stream) [][]T {
-	var together []T
-	var shares [][]T
-	anyGlobal := slices.ContainsFunc(items, func(item T) bool { return global(stream(item)) })
-	for _, item := range items {
-		if stream(item).Mode.Incremental() && (anyGlobal || !separable) || n <= 1 {
-			together = append(together, item)
-		} else {
-			shares = append(shares, []T{item})
-		}
-	}
-	if together != nil {
-		shares = slices.Insert(shares, 0, together)
-	}
-	hands := make([][]T, min(len(shares), max(1, n), MaxParallelism))
-	for i, share := range shares {
-		hands[i%len(hands)] = append(hands[i%len(hands)], share...)
-	}
-	return hands
-}
-
-func (l *lane) incremental() bool {
-	return slices.ContainsFunc(l.tasks, func(t *task) bool { return t.Mode.Incremental() })
-}
-
-func (l *lane) run(ctx context.Context) error {
-	defer closeAll(l.reader, l.sink)
-	if !l.incremental() {
-		l.at = position{}
-	}
-	l.ledger = newLedger(ctx, l.job, l.tasks, l.at, l.sharedMemo())
-	r := &relay.Relay{HashKey: []byte(l.hashKey()), IdleTimeout: l.conn.IdleTimeout, Warn: l.warn}
-	for _, t := range l.tasks {
-		r.Streams = append(r.Streams, relay.Stream{
-			Stream: t.Stream, Staged: t.staged(), Replaces: t.replace, Counters: &l.tally.stream(t.Stream).Counters,
-		})
-	}
-	var sourceErr, destErr error
-	var starting sync.WaitGroup
-	if !l.options.DryRun {
-		r.Ledger = l.ledger
-		starting.Go(func() { r.Dest, destErr = l.sink.Write(ctx, l.destCatalog()) })
-	}
-	if l.sink == l.survey.dest && l.dest.Spec.Has(protocol.FeatureSession) {
-		starting.Wait() // it is up already, and so only one catalog is in memory at a time
-	}
-	r.Source, sourceErr = l.reader.Read(ctx, l.sourceCatalog(), l.at.states())
-	starting.Wait()
-	if err := errors.Join(sourceErr, destErr); err != nil {
-		return err
-	}
-	return r.Run(ctx)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/plan"
+	rules "github.com/lighterdata/lighter/runner/internal/state"
 )
 
 func TestAChangedForeignConfigStopsTheRunUnlessOnlyAPasswordChanged(t *testing.T) {
@@ -92,7 +93,7 @@ func TestNoEditStartsAReload(t *testing.T) {
 			}
 			r.fails(tt.refusal, "--refresh")
 			assert.Len(t, r.source.reads, 1)
-			r.options.Refresh = []string{engine.AllStreams}
+			r.options.Refresh = []string{"*"}
 			r.succeeds()
 			assert.Empty(t, r.resumedFrom())
 			r.succeeds()
@@ -146,7 +147,7 @@ func TestWhatAConnectorDoesNotDeclareIsRefusedBeforeAnyDataMoves(t *testing.T) {
 	for refusal, edit := range map[string]func(*rig){
 		`can apply "where"`:                   func(r *rig) { r.conn.Streams.Defaults.Where = "id > 1" },
 		"can run SQL":                         func(r *rig) { r.conn.After = []string{"SELECT 1"} },
-		"can read a range":                    func(r *rig) { r.options.Backfill = &engine.Backfill{Stream: "a"} },
+		"can read a range":                    func(r *rig) { r.options.Backfill = &rules.Backfill{Stream: "a"} },
 		"the source does not declare":         func(r *rig) { r.mode(plan.Append).source.modes = `["full_refresh"]` },
 		"the destination does not declare":    func(r *rig) { r.mode(plan.Upsert).dest.modes = `["append"]` },
 		"say --mode overwrite":                func(r *rig) { r.source.modes = `["full_refresh"]` },

@@ -23,6 +23,7 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/secret"
+	"github.com/lighterdata/lighter/runner/internal/state"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
@@ -73,30 +74,14 @@ type Connection struct {
 type Options struct {
 	// Trigger says what started the run, for the history.
 	Trigger string
-	// Adopt lets the destination take over data that the connection did not write.
-	Adopt bool
-	// KeepState says that both ends are the systems they were, although their identity has changed.
-	KeepState bool
+	state.Choices
 	// DryRun reads and counts. It writes nothing, moves no state and leaves no history.
 	DryRun bool
-	// Refresh holds patterns of streams to reload from their beginning.
-	Refresh []string
-	// Backfill, if set, reads one span of one stream and leaves its cursor alone.
-	Backfill *Backfill
 
 	// Log gets each line of the job's log, masked. Progress gets the figures so
 	// far, several times a second. Either may be nil; each is called by one goroutine at a time.
 	Log      func(store.LogLine) `json:"-"`
 	Progress func(*Result)       `json:"-"`
-}
-
-// AllStreams is the pattern that refreshes a whole connection.
-const AllStreams = "*"
-
-// A Backfill names a span of a stream's cursor.
-type Backfill struct {
-	Stream string
-	protocol.Range
 }
 
 func (o *Options) kind() string {
@@ -153,13 +138,9 @@ func (e *Engine) Saved(ctx context.Context, name string) (Connection, error) {
 	}
 	var d definition
 	if err := json.Unmarshal(raw, &d); err != nil || d.Version > definitionVersion {
-		return Connection{}, newerFormat("connection " + name)
+		return Connection{}, state.NewerFormat("connection " + name)
 	}
 	return d.Connection, nil
-}
-
-func newerFormat(what string) error {
-	return protocol.Configf("%s was saved by a newer Lighter", what).WithHint("upgrade the runner")
 }
 
 func (e *Engine) lock(ctx context.Context, name string) (store.Lock, error) {

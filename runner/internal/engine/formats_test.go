@@ -51,7 +51,7 @@ func TestVersion1OfWhatTheEngineStoresStillOpens(t *testing.T) {
 	assert.Contains(t, r.source.lastRead().file("config"), "rotated-by-the-connector")
 	assert.EqualValues(t, 4, r.dest.writes[0].catalog().Streams[0].GenerationID)
 
-	save(newer(memoV1))
+	save(strings.Replace(memoV1, `"version":1`, `"version":3`, 1))
 	r.fails("saved by a newer Lighter")
 	require.NoError(t, r.Store.SaveDefinition(ctx, "test", json.RawMessage(newer(definitionV1))))
 	_, err = r.Saved(ctx, "test")

@@ -1,12 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,11 +13,6 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/store"
-)
-
-const (
-	maxAttempts = 100
-	maxBackoff  = 5 * time.Minute
 )
 
 // A job is one run of a connection.
@@ -40,6 +33,11 @@ type job struct {
 	attempts     int
 	// loaded holds the streams that an earlier attempt completed.
 	loaded map[protocol.StreamID]bool
+	// planned holds the streams of the latest attempt, and givenUp why some are no longer tried.
+	planned []protocol.StreamID
+	givenUp map[protocol.StreamID]error
+	// announced says that the streams' modes and changes have been logged.
+	announced bool
 
 	mu   sync.Mutex // guards what follows, which the monitor reads
 	lock store.Lock
@@ -90,7 +88,8 @@ func outcome(ctx context.Context, err error) (store.Status, error) {
 }
 
 func (e *Engine) newJob(ctx context.Context, conn Connection, options Options) (*job, context.Context) {
-	j := &job{Engine: e, conn: conn, options: options, token: rand.Text(), loaded: map[protocol.StreamID]bool{}}
+	j := &job{Engine: e, conn: conn, options: options, token: rand.Text()}
+	j.loaded, j.givenUp = map[protocol.StreamID]bool{}, map[protocol.StreamID]error{}
 	j.tally = &tally{
 		masker: e.Masker, streams: map[protocol.StreamID]*streamTally{},
 		base: Result{Connection: conn.Name, DryRun: options.DryRun, StartedAt: time.Now()},
@@ -136,39 +135,6 @@ func (j *job) claim(ctx context.Context) error {
 	}
 	j.holds(lock, row)
 	return nil
-}
-
-// retry makes attempts until one succeeds. An attempt that moved the state or
-// completed a stream does not count against the retries.
-func (j *job) retry(ctx context.Context) error {
-	backoff := cmp.Or(j.Backoff, DefaultBackoff)
-	stalled, wait := 0, backoff
-	for {
-		j.attempts++
-		j.tally.update(func(r *Result) { r.Attempts = j.attempts })
-		progressed, err := j.attempt(ctx)
-		if err == nil || ctx.Err() != nil || j.conn.Retries == 0 || j.attempts >= maxAttempts || !retryable(err) {
-			return err
-		}
-		if progressed {
-			stalled, wait = 0, backoff
-		} else if stalled++; stalled > j.conn.Retries {
-			return err
-		}
-		j.log.Warn().Msgf("attempt %d failed, trying again in %s: %v", j.attempts, wait, err)
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(wait):
-		}
-		wait = min(3*wait, maxBackoff)
-	}
-}
-
-func retryable(err error) bool {
-	return !errors.Is(err, store.ErrBusy) && !slices.ContainsFunc(split(err), func(cause error) bool {
-		return protocol.AsFailure(cause).Kind == protocol.ConfigError
-	})
 }
 
 func (j *job) runHooks(ctx context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/runner/internal/state"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
@@ -31,7 +32,7 @@ func (j *job) merge(parts map[int]*Result, status store.Status, cause error) *Re
 	}
 	r.Warnings = union(r.Warnings, own.Warnings)
 	if len(parts) > 1 {
-		slices.SortFunc(r.Streams, func(a, b StreamResult) int { return compareIDs(a.ID(), b.ID()) })
+		slices.SortFunc(r.Streams, func(a, b StreamResult) int { return state.CompareIDs(a.ID(), b.ID()) })
 	}
 	return r
 }
@@ -46,6 +47,7 @@ func (r *Result) add(part *Result) {
 		r.Streams = append(r.Streams, s)
 	}
 	r.Warnings, r.SchemaChanges = union(r.Warnings, part.Warnings), union(r.SchemaChanges, part.SchemaChanges)
+	r.NewStreams, r.DroppedStreams = union(r.NewStreams, part.NewStreams), union(r.DroppedStreams, part.DroppedStreams)
 	for name, value := range part.Metrics {
 		if r.Metrics == nil {
 			r.Metrics = map[string]int64{}
@@ -72,7 +74,14 @@ func (p *Problem) with(other *Problem) *Problem {
 	join := func(a, b string) string {
 		return strings.TrimSpace(strings.Join(union(strings.Split(a, "\n"), strings.Split(b, "\n")), "\n"))
 	}
-	return &Problem{Message: join(p.Message, other.Message), Hint: join(p.Hint, other.Hint), Kind: p.Kind, Refused: p.Refused && other.Refused}
+	both := &Problem{Message: join(p.Message, other.Message), Hint: join(p.Hint, other.Hint), Kind: p.Kind, Refused: p.Refused && other.Refused}
+	both.Questions = slices.Clone(p.Questions)
+	for _, q := range other.Questions {
+		if !slices.ContainsFunc(p.Questions, func(known state.Question) bool { return known.Message == q.Message }) {
+			both.Questions = append(both.Questions, q)
+		}
+	}
+	return both
 }
 
 // union adds what list lacks, up to the most that a result holds.
@@ -90,8 +99,9 @@ func (t *tally) restore(r *Result) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.base.Attempts, t.base.Warnings, t.base.SchemaChanges, t.base.Metrics = r.Attempts, r.Warnings, r.SchemaChanges, r.Metrics
+	t.base.NewStreams, t.base.DroppedStreams = r.NewStreams, r.DroppedStreams
 	for _, s := range r.Streams {
-		st := &streamTally{mode: s.Mode, complete: s.Status == StreamComplete}
+		st := &streamTally{mode: s.Mode, complete: s.Status == StreamComplete, shrunk: s.Shrunk}
 		st.Read.Store(s.RecordsRead)
 		st.Committed.Store(s.RecordsCommitted)
 		st.Flagged.Store(s.RecordsFlagged)

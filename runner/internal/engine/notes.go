@@ -3,7 +3,10 @@ package engine
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/state"
 )
 
 func (j *job) warn(format string, args ...any) {
@@ -16,6 +19,27 @@ func (j *job) schemaChange(text string) {
 	if j.tally.note(&j.tally.base.SchemaChanges, text) {
 		j.log.Info().Msg("schema change: " + text)
 	}
+}
+
+// reportStreams puts the streams that came and went into the summary.
+func (j *job) reportStreams(added, dropped []protocol.StreamID) {
+	for _, id := range added {
+		j.tally.note(&j.tally.base.NewStreams, id.String())
+		j.schemaChange(fmt.Sprintf("stream %s is new, and is synced", id))
+	}
+	for _, id := range dropped {
+		j.tally.note(&j.tally.base.DroppedStreams, id.String())
+	}
+}
+
+// reportSize warns of a completed load that has left less than half of the rows.
+func (j *job) reportSize(load *state.Load) {
+	rows := j.tally.stream(load.Stream).readInAttempt()
+	if load.RowsBefore == nil || 2*rows >= *load.RowsBefore {
+		return
+	}
+	j.tally.setShrunk(load.ID(), Shrink{From: *load.RowsBefore, To: rows})
+	j.warn("stream %s shrank from %s rows to %s", load.ID(), humanize.Comma(*load.RowsBefore), humanize.Comma(rows))
 }
 
 func (j *job) notice(n protocol.Notice) {

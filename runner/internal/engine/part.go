@@ -10,6 +10,7 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
+	"github.com/lighterdata/lighter/runner/internal/state"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
@@ -205,13 +206,14 @@ func (j *job) owns(id protocol.StreamID) bool {
 
 // takeShare settles which streams are this part's. The parts may see different
 // catalogs and states, so the first deal that is made holds for all of them.
-func (j *job) takeShare(ctx context.Context, s *survey, streams []*plan.Stream) error {
-	p := j.part
+func (j *job) takeShare(ctx context.Context, pre *preflight) error {
+	p, streams := j.part, pre.request.Plan.Streams
 	if p == nil || p.Count == 1 {
 		return nil
 	}
 	hands := make([][]protocol.StreamID, p.Count)
-	for i, hand := range deal(streams, j.width(p.Count), j.separable(positionOf(s.book.pages())), func(s *plan.Stream) *plan.Stream { return s }) {
+	separable := j.separable(state.PositionOf(pre.request.State.Streams()))
+	for i, hand := range assign(streams, j.mostWorkers(pre, p.Count), separable, func(s *plan.Stream) *plan.Stream { return s }) {
 		for _, stream := range hand {
 			hands[i] = append(hands[i], stream.ID())
 		}
@@ -234,10 +236,10 @@ func (j *job) takeShare(ctx context.Context, s *survey, streams []*plan.Stream) 
 	for _, stream := range streams {
 		delete(missing, stream.ID())
 	}
-	for _, id := range slices.DeleteFunc(sortedIDs(missing), func(id protocol.StreamID) bool { return j.loaded[id] }) {
+	for _, id := range slices.DeleteFunc(state.SortedIDs(missing), func(id protocol.StreamID) bool { return j.loaded[id] }) {
 		failure := j.source.Fail(&protocol.Failure{Kind: protocol.TransientError, Message: "the source offered it when the job began, and no longer does"})
 		failure.Stream = id
-		s.lost = errors.Join(s.lost, failure)
+		pre.unavailable = errors.Join(pre.unavailable, failure)
 	}
 	return nil
 }

@@ -111,7 +111,7 @@ func TestAStreamThatVanishesBeforeItsPartBeginsFailsTheJob(t *testing.T) {
 func TestStreamsThatMayShareAStateOrAdoptStayInOnePart(t *testing.T) {
 	for name, change := range map[string]func(*rig){
 		"unknown state": func(r *rig) { r.mode(plan.Append) },
-		"adopt":         func(r *rig) { r.options.Adopt = true },
+		"adopt":         func(r *rig) { r.options.Adopt = []string{"*"} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := sharedRig(t, 2, "a", "b")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
+	"github.com/lighterdata/lighter/runner/internal/state"
 )
 
 // A Preview says what a run would do.
@@ -56,6 +57,7 @@ type StreamPreview struct {
 // Preview checks both ends and says what [Engine.Run] would do. It writes nothing.
 func (e *Engine) Preview(ctx context.Context, conn Connection, options Options) *Preview {
 	options.DryRun = true
+	options.Adopt = []string{state.All} // so that the plan is shown, with a warning of what would need it
 	j, ctx := e.newJob(ctx, conn, options)
 	defer j.cancel(nil)
 	p := &Preview{Streams: []StreamPreview{}}
@@ -67,57 +69,54 @@ func (e *Engine) Preview(ctx context.Context, conn Connection, options Options) 
 }
 
 func (j *job) preview(ctx context.Context, p *Preview) error {
-	s, err := j.survey(ctx)
+	pre, err := j.preflight(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	at, err := resume(s.book, s.tasks)
-	if err != nil {
-		return err
-	}
-	p.Source, p.Destination = s.sourceID.Address, s.destID.Address
-	pages := s.book.pages()
-	for _, t := range s.tasks {
-		delete(pages, t.ID())
-		p.Streams = append(p.Streams, j.previewStream(t, at))
-	}
-	for _, id := range sortedIDs(pages) {
-		if pages[id].memo.Mode != "" {
-			p.Dropped = append(p.Dropped, id.String())
+	defer pre.close()
+	r := pre.request
+	p.Source, p.Destination = r.Source.Address, r.Dest.Address
+	for _, load := range pre.Loads {
+		p.Streams = append(p.Streams, j.previewStream(load, pre.Position))
+		if load.Adopts != nil {
+			j.warn("stream %s: %s. A run is refused unless it is given %s",
+				load.ID(), r.DescribeAdoption(load, load.Adopts), protocol.StreamFlag("--adopt", load.Dest))
 		}
 	}
-	return s.lost
+	for _, id := range r.State.AbsentFrom(plan.IDs(r.Plan.Streams)) {
+		p.Dropped = append(p.Dropped, id.String())
+	}
+	return pre.unavailable
 }
 
-func (j *job) previewStream(t *task, at position) StreamPreview {
+func (j *job) previewStream(load *state.Load, at state.Position) StreamPreview {
 	p := StreamPreview{
-		Name: t.Source.Name, Namespace: t.Source.Namespace, Destination: t.Dest, Mode: t.Mode,
-		Cursor: strings.Join(t.Cursor, "."), Where: j.Masker.Mask(t.Where), Columns: t.Columns, Withheld: t.Withheld,
-		Start: StartBeginning, Replaces: t.replace, New: t.before.Mode == "",
+		Name: load.Source.Name, Namespace: load.Source.Namespace, Destination: load.Dest, Mode: load.Mode,
+		Cursor: strings.Join(load.Cursor, "."), Where: j.Masker.Mask(load.Where), Columns: load.Columns, Withheld: load.Withheld,
+		Start: StartBeginning, Replaces: load.Replaces(), New: load.New,
 	}
-	for _, path := range t.Key {
+	for _, path := range load.Key {
 		p.Key = append(p.Key, strings.Join(path, "."))
 	}
-	for _, c := range t.changes {
-		p.Changes = append(p.Changes, c.text)
+	for _, c := range load.Changes {
+		p.Changes = append(p.Changes, c.Text)
 	}
-	switch state := at.streams[t.ID()]; {
-	case !t.Mode.Incremental():
+	switch saved := at.Streams[load.ID()]; {
+	case !load.Mode.Incremental():
 		p.Start = StartFull
-	case t.afresh:
-	case at.shared != nil && !p.New:
+	case load.Read != state.Resume:
+	case at.Shared != nil && !p.New:
 		p.Start = StartSaved
-	case state != nil:
-		p.Start, p.Resume = StartSaved, j.Masker.Mask(cursorValue(state.Stream.State, p.Cursor))
+	case saved != nil:
+		p.Start, p.Resume = StartSaved, j.Masker.Mask(cursorValue(saved.Stream.State, p.Cursor))
 	}
 	return p
 }
 
 // cursorValue finds the cursor in a state, under the names that sources commonly give it.
-func cursorValue(state json.RawMessage, cursor string) string {
+func cursorValue(saved json.RawMessage, cursor string) string {
 	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(state, &fields) // a state of another shape shows nothing
+	_ = json.Unmarshal(saved, &fields) // a state of another shape shows nothing
 	var after []json.RawMessage
 	if json.Unmarshal(fields["after"], &after) == nil && len(after) > 0 {
 		fields[cursor] = after[0]

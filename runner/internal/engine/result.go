@@ -2,19 +2,10 @@ package engine
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
-	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/plan"
-	"github.com/lighterdata/lighter/runner/internal/relay"
-	"github.com/lighterdata/lighter/runner/internal/secret"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
@@ -28,11 +19,15 @@ type Result struct {
 	Seconds    float64      `json:"seconds"`
 	Attempts   int          `json:"attempts"`
 	Counts
-	Streams       []StreamResult   `json:"streams"`
-	Warnings      []string         `json:"warnings,omitempty"`
-	SchemaChanges []string         `json:"schema_changes,omitempty"`
-	Metrics       map[string]int64 `json:"metrics,omitempty"`
-	Error         *Problem         `json:"error,omitempty"`
+	Streams       []StreamResult `json:"streams"`
+	Warnings      []string       `json:"warnings,omitempty"`
+	SchemaChanges []string       `json:"schema_changes,omitempty"`
+	// NewStreams were picked up in this run by a connection that had run before.
+	// DroppedStreams were synced until this run; their data stays.
+	NewStreams     []string         `json:"new_streams,omitempty"`
+	DroppedStreams []string         `json:"dropped_streams,omitempty"`
+	Metrics        map[string]int64 `json:"metrics,omitempty"`
+	Error          *Problem         `json:"error,omitempty"`
 }
 
 // NotRun returns the result of a run that never had a job.
@@ -78,163 +73,18 @@ type StreamResult struct {
 	Status    StreamStatus `json:"status"`
 	Counts
 	// Estimate is the source's guess at RecordsRead; 0 if it gave none.
-	Estimate int64  `json:"records_estimated,omitempty"`
-	Error    string `json:"error,omitempty"`
+	Estimate int64   `json:"records_estimated,omitempty"`
+	Shrunk   *Shrink `json:"shrunk,omitempty"`
+	Error    string  `json:"error,omitempty"`
+}
+
+// A Shrink says that a load replaced a stream's data with less than half as many rows.
+type Shrink struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
 }
 
 // ID returns the source's name for the stream.
 func (s *StreamResult) ID() protocol.StreamID {
 	return protocol.StreamID{Name: s.Name, Namespace: s.Namespace}
-}
-
-// A Problem is an error as it is shown.
-type Problem struct {
-	Message string               `json:"message"`
-	Hint    string               `json:"hint,omitempty"`
-	Kind    protocol.FailureKind `json:"kind"`
-	// Refused says that the runner found a mistake in what it was given, as
-	// opposed to a connector failing.
-	Refused bool `json:"refused,omitempty"`
-}
-
-// Describe returns err as it is shown.
-func Describe(err error, masker *secret.Masker) *Problem {
-	const most = 10
-	causes := split(err)
-	var lines, hints []string
-	add := func(list *[]string, text string) {
-		if text != "" && !slices.Contains(*list, text) {
-			*list = append(*list, text)
-		}
-	}
-	for _, cause := range causes[:min(most, len(causes))] {
-		add(&lines, cause.Error())
-		add(&hints, protocol.AsFailure(cause).Hint)
-	}
-	if len(causes) > most {
-		lines = append(lines, fmt.Sprintf("and %d more", len(causes)-most))
-	}
-	f := protocol.AsFailure(err)
-	_, fromConnector := errors.AsType[*connector.Error](err)
-	return &Problem{
-		Message: masker.Mask(strings.Join(lines, "\n")), Hint: masker.Mask(strings.Join(hints, "\n")), Kind: f.Kind,
-		Refused: f.Kind == protocol.ConfigError && !fromConnector,
-	}
-}
-
-// split undoes [errors.Join].
-func split(err error) []error {
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return []error{err}
-	}
-	var all []error
-	for _, cause := range joined.Unwrap() {
-		all = append(all, split(cause)...)
-	}
-	return all
-}
-
-// maxNotes bounds a run's warnings, and its schema changes.
-const maxNotes = 200
-
-// A tally gathers a run's figures while it goes on.
-type tally struct {
-	masker *secret.Masker
-
-	mu      sync.Mutex
-	base    Result
-	order   []protocol.StreamID
-	streams map[protocol.StreamID]*streamTally
-}
-
-type streamTally struct {
-	relay.Counters
-	mode     plan.Mode
-	complete bool
-	// readBefore is Read at the start of the stream's latest attempt.
-	readBefore int64
-}
-
-func (t *tally) update(change func(*Result)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	change(&t.base)
-}
-
-// stream returns the stream's figures, which are new only in its first attempt.
-func (t *tally) stream(s *plan.Stream) *streamTally {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.streams[s.ID()] == nil {
-		t.streams[s.ID()], t.order = &streamTally{mode: s.Mode}, append(t.order, s.ID())
-	}
-	return t.streams[s.ID()]
-}
-
-func (t *tally) setComplete(id protocol.StreamID, complete bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.streams[id].complete = complete
-}
-
-// note adds text to a list of the result's, and reports whether it is new there.
-func (t *tally) note(list *[]string, text string) bool {
-	text = t.masker.Mask(text)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch {
-	case slices.Contains(*list, text):
-		return false
-	case len(*list) < maxNotes:
-		*list = append(*list, text)
-	case len(*list) == maxNotes:
-		*list = append(*list, "and more: see the job's log")
-	}
-	return true
-}
-
-// snapshot returns the result so far. With a final status, err says why it failed.
-func (t *tally) snapshot(status store.Status, err error) *Result {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	r := t.base
-	r.Status, r.Seconds = status, float64(time.Since(r.StartedAt).Milliseconds())/1000
-	r.Warnings, r.SchemaChanges, r.Metrics = slices.Clone(r.Warnings), slices.Clone(r.SchemaChanges), maps.Clone(r.Metrics)
-	failed := map[protocol.StreamID]string{}
-	if err != nil {
-		r.Error = Describe(err, t.masker)
-		for _, cause := range split(err) {
-			if e, ok := errors.AsType[*connector.Error](cause); ok {
-				failed[e.Stream] = t.masker.Mask(e.Failure.Error())
-			}
-		}
-	}
-	r.Streams = make([]StreamResult, len(t.order))
-	for i, id := range t.order {
-		s := t.streams[id]
-		counts := Counts{s.Read.Load(), s.Committed.Load(), s.Flagged.Load(), s.Bytes.Load()}
-		r.Streams[i] = StreamResult{
-			Name: id.Name, Namespace: id.Namespace, Mode: s.mode, Status: s.status(status, failed[id] != ""),
-			Counts: counts, Estimate: s.Estimate.Load(), Error: failed[id],
-		}
-		r.Counts.add(counts)
-	}
-	return &r
-}
-
-func (s *streamTally) status(run store.Status, failed bool) StreamStatus {
-	switch {
-	case failed:
-		return StreamFailed
-	case s.complete || run == store.Succeeded:
-		return StreamComplete
-	case run != store.Running:
-		return StreamIncomplete
-	case s.RateLimitedUntil.Load() > time.Now().UnixMilli():
-		return StreamRateLimited
-	case s.Started.Load():
-		return StreamRunning
-	}
-	return StreamPending
 }

@@ -6,71 +6,91 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/state"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
 // LocalState returns the store's copy of a connection's state, and starts nothing.
 func (e *Engine) LocalState(ctx context.Context, name string) ([]*protocol.State, error) {
-	b, err := openBook(ctx, e.Store, name, nil)
+	saved, err := readState(ctx, e.Store, name, nil)
 	if err != nil {
 		return nil, err
 	}
-	return current(b.pages()).states(), nil
+	return state.Current(saved.Streams()).States(), nil
 }
 
 // State returns where the connection will resume. It asks the destination if that holds the checkpoints.
 func (e *Engine) State(ctx context.Context, conn Connection) ([]*protocol.State, error) {
-	dest, b, err := e.openState(ctx, conn)
+	dest, saved, err := e.openState(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
 	dest.Close()
-	return current(b.pages()).states(), nil
+	return state.Current(saved.Streams()).States(), nil
 }
 
-// current returns the position without what a run would not resume from.
-func current(pages map[protocol.StreamID]page) position {
-	at := positionOf(pages)
-	if len(at.streams) > 0 && at.shared != nil && at.shared.Kind() == protocol.StateLegacy {
-		at.shared = nil
+// readState reads a connection's state. dest may be nil to read only the store's copy.
+func readState(ctx context.Context, st store.Store, name string, dest *connector.Client) (*state.Connection, error) {
+	entries, err := st.Entries(ctx, name)
+	if err != nil {
+		return nil, err
 	}
-	return at.without(func(id protocol.StreamID) bool {
-		mode := pages[id].memo.Mode
-		return mode != "" && !mode.Incremental()
-	})
+	c := &state.Connection{Stored: map[protocol.StreamID]state.Stream{}}
+	for _, e := range entries {
+		record, err := state.DecodeRecord(e.Memo)
+		if err != nil {
+			return nil, err
+		}
+		c.Stored[e.Stream] = state.Stream{State: e.State, Record: record}
+	}
+	if dest == nil || !dest.Spec.Has(protocol.FeatureCheckpoints) {
+		return c, nil
+	}
+	reply, err := dest.Do(ctx, protocol.Request{Command: protocol.CommandCheckpoints, Connection: name})
+	if err != nil {
+		return nil, err
+	}
+	c.Checkpoints = map[protocol.StreamID]state.Stream{}
+	for _, checkpoint := range reply.Checkpoints {
+		c.Checkpoints[checkpoint.Stream], err = state.FromCheckpoint(checkpoint)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
-func (e *Engine) openState(ctx context.Context, conn Connection) (*connector.Client, *book, error) {
+func (e *Engine) openState(ctx context.Context, conn Connection) (*connector.Client, *state.Connection, error) {
 	c, err := e.Runtime().Load(ctx, protocol.RoleDestination, conn.Dest)
 	if err != nil {
 		return nil, nil, err
 	}
 	dest := c.Client(connector.Options{})
-	b, err := openBook(ctx, e.Store, conn.Name, dest)
+	saved, err := readState(ctx, e.Store, conn.Name, dest)
 	if err != nil {
 		dest.Close()
 	}
-	return dest, b, err
+	return dest, saved, err
 }
 
 // SetState replaces the state of the streams that states name. It touches no data.
 func (e *Engine) SetState(ctx context.Context, conn Connection, states []*protocol.State) error {
-	return e.editState(ctx, conn, func(pages map[protocol.StreamID]page) (map[protocol.StreamID]*protocol.State, error) {
+	return e.editState(ctx, conn, func(streams map[protocol.StreamID]state.Stream) (map[protocol.StreamID]*protocol.State, error) {
 		edits := map[protocol.StreamID]*protocol.State{}
 		for _, s := range states {
 			switch {
 			case s.Kind() == protocol.StateStream && s.Stream != nil:
 				id := s.Stream.Descriptor.ID()
-				if _, known := pages[id]; !known || id == shared {
+				if _, known := streams[id]; !known || id == state.Shared {
 					return nil, protocol.Configf("connection %s has not synced a stream %s", conn.Name, id).
 						WithHint("start from what `runner state show %s` prints", conn.Name)
 				}
-				edits[id], edits[shared] = s.Body(), nil
+				edits[id], edits[state.Shared] = s.Body(), nil
 			case len(states) == 1 && (s.Kind() == protocol.StateGlobal && s.Global != nil || s.Kind() == protocol.StateLegacy && s.Data != nil):
-				for id := range pages {
+				for id := range streams {
 					edits[id] = nil
 				}
-				edits[shared] = s.Body()
+				edits[state.Shared] = s.Body()
 			default:
 				return nil, protocol.Configf("that is not a list of STREAM states, one GLOBAL state, or a LEGACY state").
 					WithHint("start from what `runner state show %s` prints", conn.Name)
@@ -83,68 +103,68 @@ func (e *Engine) SetState(ctx context.Context, conn Connection, states []*protoc
 // ResetState forgets the cursors of the streams that match, or all state if
 // there is no pattern. It touches no data.
 func (e *Engine) ResetState(ctx context.Context, conn Connection, patterns []string) error {
-	return e.editState(ctx, conn, func(pages map[protocol.StreamID]page) (map[protocol.StreamID]*protocol.State, error) {
-		ids := slices.DeleteFunc(sortedIDs(pages), func(id protocol.StreamID) bool { return id == shared })
-		matched, err := matchIDs(patterns, ids)
+	return e.editState(ctx, conn, func(streams map[protocol.StreamID]state.Stream) (map[protocol.StreamID]*protocol.State, error) {
+		ids := slices.DeleteFunc(state.SortedIDs(streams), func(id protocol.StreamID) bool { return id == state.Shared })
+		matched, err := state.Match(patterns, ids)
 		if err != nil {
 			return nil, err
 		}
-		edits := map[protocol.StreamID]*protocol.State{shared: nil}
+		edits := map[protocol.StreamID]*protocol.State{state.Shared: nil}
 		remains := false
 		for _, id := range ids {
 			if matched[id] || len(patterns) == 0 {
 				edits[id] = nil
-			} else if pages[id].memo.Mode.Incremental() {
+			} else if streams[id].Record.Mode.Incremental() {
 				remains = true
 			}
 		}
-		at := current(pages)
-		if remains && at.kind() == protocol.StateLegacy {
+		at := state.Current(streams)
+		if remains && at.Kind() == protocol.StateLegacy {
 			return nil, protocol.Configf("the source keeps one state for all streams, so one of them cannot be reset alone").WithHint("leave out --stream")
 		}
 		if remains {
-			edits[shared] = at.without(func(id protocol.StreamID) bool { return matched[id] }).shared
+			edits[state.Shared] = at.Without(func(id protocol.StreamID) bool { return matched[id] }).Shared
 		}
 		return edits, nil
 	})
 }
 
 // editState stores new states, first in the destination if that is the authority.
-func (e *Engine) editState(ctx context.Context, conn Connection, edit func(map[protocol.StreamID]page) (map[protocol.StreamID]*protocol.State, error)) error {
+func (e *Engine) editState(ctx context.Context, conn Connection, edit func(map[protocol.StreamID]state.Stream) (map[protocol.StreamID]*protocol.State, error)) error {
 	lock, err := e.lock(ctx, conn.Name)
 	if err != nil {
 		return err
 	}
 	defer lock.Unlock()
-	dest, b, err := e.openState(ctx, conn)
+	dest, saved, err := e.openState(ctx, conn)
 	if err != nil {
 		return err
 	}
 	defer dest.Close()
-	pages := b.pages()
-	edits, err := edit(pages)
+	streams := saved.Streams()
+	edits, err := edit(streams)
 	if err != nil {
 		return err
 	}
-	if pages[shared].state == nil && edits[shared] == nil {
-		delete(edits, shared)
+	if streams[state.Shared].State == nil && edits[state.Shared] == nil {
+		delete(edits, state.Shared)
 	}
 	var entries []store.Entry
 	var checkpoints []protocol.Checkpoint
-	for id, state := range edits {
-		p := pages[id]
-		entries = append(entries, store.Entry{Stream: id, State: state, Memo: p.memo.encode()})
-		if b.held == nil || p.seq == 0 && id != shared {
+	for id, edited := range edits {
+		s := streams[id]
+		entries = append(entries, store.Entry{Stream: id, State: edited, Memo: s.Record.Encode()})
+		if !saved.InDestination() || s.Seq == 0 && id != state.Shared {
 			continue
 		}
-		if state != nil && state.Stream != nil {
-			state = protocol.NewStreamState(p.memo.Dest, state.Stream.State)
+		if edited != nil && edited.Stream != nil {
+			edited = protocol.NewStreamState(s.Record.Dest, edited.Stream.State)
 		}
-		body, err := protocol.Marshal(protocol.CheckpointBody{Version: protocol.CheckpointVersion, Memo: p.memo.encode(), State: state})
+		body, err := protocol.Marshal(protocol.CheckpointBody{Version: protocol.CheckpointVersion, Memo: s.Record.Encode(), State: edited})
 		if err != nil {
 			return err
 		}
-		checkpoints = append(checkpoints, protocol.Checkpoint{Stream: p.memo.Dest, Seq: b.held[p.memo.Dest].seq + 1, Body: body})
+		checkpoints = append(checkpoints, protocol.Checkpoint{Stream: s.Record.Dest, Seq: saved.Checkpoints[s.Record.Dest].Seq + 1, Body: body})
 	}
 	if len(checkpoints) > 0 {
 		request := protocol.Request{Command: protocol.CommandSetCheckpoints, Connection: conn.Name, Checkpoints: checkpoints}
@@ -177,20 +197,20 @@ func (e *Engine) Release(ctx context.Context, conn Connection) (bool, error) {
 	return true, err
 }
 
-// link is [book.link] outside a run. It needs the destination only if the store does not know.
+// link is [state.Connection.Link] outside a run. It needs the destination only if the store does not know.
 func (e *Engine) link(ctx context.Context, conn Connection) (string, error) {
-	b, err := openBook(ctx, e.Store, conn.Name, nil)
+	saved, err := readState(ctx, e.Store, conn.Name, nil)
 	if err != nil {
 		return "", err
 	}
-	if link := b.local[shared].memo.Link; link != "" {
+	if link := saved.Stored[state.Shared].Record.Link; link != "" {
 		return link, nil
 	}
-	dest, b, err := e.openState(ctx, conn)
+	dest, saved, err := e.openState(ctx, conn)
 	if err != nil {
 		return "", err
 	}
 	defer dest.Close()
 	to, err := identify(ctx, dest)
-	return b.link(to, false), err
+	return saved.Link(to, false), err
 }

@@ -172,23 +172,39 @@ func TestTheDestinationIsSentWhatAirbyteWouldSend(t *testing.T) {
 }
 
 func TestGenerations(t *testing.T) {
-	ids := func(r *rig) string {
+	// describe says how the last write's generation stands to that of the write before it.
+	describe := func(r *rig) string {
+		var before int64
+		if n := len(r.dest.writes); n > 1 {
+			before = r.dest.writes[n-2].catalog().Streams[0].GenerationID
+		}
 		c := r.dest.writes[len(r.dest.writes)-1].catalog().Streams[0]
-		return fmt.Sprintf("%s generation=%d minimum=%d sync=%d", c.DestinationMode, c.GenerationID, c.MinimumGenerationID, c.SyncID)
+		require.GreaterOrEqual(t, c.GenerationID, before)
+		require.Contains(t, []int64{0, c.GenerationID}, c.MinimumGenerationID)
+		return fmt.Sprintf("%s new=%t minimum=%t sync=%d", c.DestinationMode, c.GenerationID > before, c.MinimumGenerationID > 0, c.SyncID)
 	}
 	for mode, want := range map[plan.Mode][]string{
-		plan.Append:     {"append generation=0 minimum=0 sync=1", "append generation=0 minimum=0 sync=2", "append generation=1 minimum=1 sync=3", "append generation=1 minimum=0 sync=4"},
-		plan.FullAppend: {"append generation=1 minimum=0 sync=1", "append generation=2 minimum=0 sync=2", "append generation=3 minimum=3 sync=3", "append generation=4 minimum=0 sync=4"},
-		plan.Overwrite:  {"overwrite generation=1 minimum=1 sync=1", "overwrite generation=2 minimum=2 sync=2", "overwrite generation=3 minimum=3 sync=3", "overwrite generation=4 minimum=4 sync=4"},
+		plan.Append: {
+			"append new=false minimum=false sync=1", "append new=false minimum=false sync=2",
+			"overwrite new=true minimum=true sync=3", "append new=false minimum=false sync=4",
+		},
+		plan.FullAppend: {
+			"append new=true minimum=false sync=1", "append new=true minimum=false sync=2",
+			"overwrite new=true minimum=true sync=3", "append new=true minimum=false sync=4",
+		},
+		plan.Overwrite: {
+			"overwrite new=true minimum=true sync=1", "overwrite new=true minimum=true sync=2",
+			"overwrite new=true minimum=true sync=3", "overwrite new=true minimum=true sync=4",
+		},
 	} {
 		r := newRig(t, "a").mode(mode)
 		r.source.says(0, record("a", 1), state("a", 1))
 		for i := range want {
 			if i == 2 {
-				r.options.Refresh = []string{"a"}
+				r.options.Refresh, r.options.History = []string{"a"}, "discard"
 			}
 			r.succeeds()
-			assert.Equal(t, want[i], ids(r))
+			assert.Equal(t, want[i], describe(r))
 		}
 	}
 
@@ -196,7 +212,7 @@ func TestGenerations(t *testing.T) {
 	r.conn.Retries = 1
 	r.source.says(1, record("a", 1), state("a", 1))
 	r.fails()
-	assert.Equal(t, "overwrite generation=2 minimum=2 sync=1", ids(r), "each attempt stages afresh")
+	assert.Equal(t, "overwrite new=true minimum=true sync=1", describe(r), "each attempt stages afresh")
 	assert.Empty(t, r.resumedFrom())
 }
 

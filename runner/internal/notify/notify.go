@@ -15,17 +15,6 @@ import (
 	"time"
 
 	"github.com/lighterdata/lighter/runner/internal/engine"
-	"github.com/lighterdata/lighter/runner/internal/store"
-)
-
-// An Event is something that a run can be notified for.
-type Event string
-
-// The events. A run that was cancelled counts as a failure.
-const (
-	Success      Event = "success"
-	Failure      Event = "failure"
-	SchemaChange Event = "schema_change"
 )
 
 const (
@@ -55,13 +44,7 @@ type payload struct {
 // Send posts the result if the target wants to hear of it. link leads to the
 // job, and may be empty. The error never holds the URL.
 func (t Target) Send(ctx context.Context, r *engine.Result, link string) error {
-	events := []Event{Failure}
-	if r.Status == store.Succeeded {
-		events[0] = Success
-	}
-	if len(r.SchemaChanges) > 0 {
-		events = append(events, SchemaChange)
-	}
+	events := eventsOf(r)
 	wanted := func(e Event) bool { return slices.Contains(t.When, e) || len(t.When) == 0 && e == Failure }
 	if !slices.ContainsFunc(events, wanted) {
 		return nil

@@ -12,7 +12,7 @@ import (
 // Unescaped, < and > would make links and mentions of a connector's text.
 var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-// slackText keeps well under the 4,000 characters that Slack shows.
+// slackText keeps under the 4,000 characters that Slack shows.
 func slackText(r *engine.Result, link string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s %s in %.1fs: %s records read, %s committed", r.Connection, r.Status, r.Seconds,
@@ -21,21 +21,39 @@ func slackText(r *engine.Result, link string) string {
 		fmt.Fprintf(&b, ", %s flagged", humanize.Comma(r.RecordsFlagged))
 	}
 	if r.Error != nil {
-		fmt.Fprintf(&b, "\nCause: %.1200s", r.Error.Message)
+		fmt.Fprintf(&b, "\nCause: %.1000s", r.Error.Message)
 		if r.Error.Hint != "" {
 			fmt.Fprintf(&b, "\nNext: %.400s", r.Error.Hint)
 		}
 	}
-	const most = 8
-	for _, change := range r.SchemaChanges[:min(most, len(r.SchemaChanges))] {
-		fmt.Fprintf(&b, "\nSchema change: %.200s", change)
+	var flagged []string
+	for _, s := range r.Streams {
+		if s.RecordsFlagged > 0 {
+			flagged = append(flagged, fmt.Sprintf("%s of %s rows of %s", humanize.Comma(s.RecordsFlagged), humanize.Comma(s.RecordsCommitted), s.ID()))
+		}
 	}
-	if more := len(r.SchemaChanges) - most; more > 0 {
-		fmt.Fprintf(&b, "\nand %d more schema changes", more)
-	}
+	writeList(&b, "Schema change", r.SchemaChanges)
+	writeList(&b, "No longer synced", r.DroppedStreams)
+	writeList(&b, "Flagged", flagged)
+	writeList(&b, "Warning", r.Warnings)
 	text := slackEscaper.Replace(b.String())
 	if link != "" {
 		text += fmt.Sprintf("\n<%s|Open the job>", strings.ReplaceAll(slackEscaper.Replace(link), "|", "%7C"))
 	}
 	return text
+}
+
+// mostPerList is about how many bytes of one list a message holds.
+const mostPerList = 400
+
+// writeList writes a line for each of the first items, and counts the rest.
+func writeList(b *strings.Builder, label string, items []string) {
+	start := b.Len()
+	for i, item := range items {
+		if b.Len()-start > mostPerList {
+			fmt.Fprintf(b, "\nand %d more", len(items)-i)
+			return
+		}
+		fmt.Fprintf(b, "\n%s: %.200s", label, item)
+	}
 }

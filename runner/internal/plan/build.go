@@ -14,6 +14,9 @@ type Ends struct {
 	// Gone holds streams that were synced before and that the source no longer
 	// offers. A pattern that matches one of them is not a mistake.
 	Gone []protocol.StreamID
+	// HasRun says that the selection has loaded before. A column that a wide rule
+	// names and no stream has is then gone from the source, and not a mistake.
+	HasRun bool
 }
 
 // CheckSupport refuses options that the source does not declare. It needs no catalog.
@@ -43,45 +46,96 @@ type rule struct {
 // exact reports whether the rule names its stream, so that each column it names must exist there.
 func (r *rule) exact() bool { return r.pattern != nil && r.pattern.exact }
 
+// A Plan holds the selected streams in the catalog's order.
+type Plan struct {
+	Streams []*Stream
+	// Problems says, for some of them, why they cannot be synced as they are set up.
+	Problems map[protocol.StreamID]error
+}
+
 // Build returns the selected streams in the catalog's order, or every problem at once.
 func Build(selection *Selection, catalog *protocol.Catalog, ends Ends) ([]*Stream, error) {
+	p, problems := build(selection, catalog, ends)
+	return p.Streams, p.allProblems(problems)
+}
+
+// BuildEach is [Build], but fails only if the selection as a whole is wrong.
+func BuildEach(selection *Selection, catalog *protocol.Catalog, ends Ends) (*Plan, error) {
+	p, problems := build(selection, catalog, ends)
+	if problems != nil {
+		return nil, p.allProblems(problems)
+	}
+	return p, nil
+}
+
+func (p *Plan) allProblems(ofSelection error) error {
+	var all protocol.Problems
+	for _, s := range p.Streams {
+		if err := p.Problems[s.ID()]; err != nil {
+			all.Add("", err)
+		}
+	}
+	if ofSelection != nil {
+		all.Add("", ofSelection)
+	}
+	return all.Err()
+}
+
+// build returns the plan, and the problems that belong to no one stream.
+func build(selection *Selection, catalog *protocol.Catalog, ends Ends) (*Plan, error) {
 	rules, selective := compile(selection)
-	var problems protocol.Problems
-	var streams []*Stream
-	var ids []protocol.StreamID
+	p := &Plan{Problems: map[protocol.StreamID]error{}}
 	byDest := map[protocol.StreamID]*Stream{}
 	for _, source := range catalog.Streams {
-		ids = append(ids, source.ID())
 		applied, enabled := match(rules, source.ID(), !selective)
 		if !enabled {
 			continue
 		}
-		b := builder{Stream: &Stream{Source: source}, ends: ends, rules: applied, problems: &problems}
+		b := builder{Stream: &Stream{Source: source}, ends: ends, rules: applied, problems: &protocol.Problems{}}
 		b.build()
 		if other := byDest[b.Dest]; other != nil {
 			b.fail(nil, protocol.Configf("it would be written as %s, and so would stream %s", b.Dest, other.ID()).
 				WithHint(`give one of them another name with "as", such as "{namespace}_{stream}"`))
 		}
 		byDest[b.Dest] = b.Stream
-		streams = append(streams, b.Stream)
+		p.Streams = append(p.Streams, b.Stream)
+		if err := b.problems.Err(); err != nil {
+			p.Problems[b.ID()] = err
+		}
 	}
 	for _, id := range ends.Gone {
 		match(rules, id, false)
 	}
+	err := checkRules(rules, catalog, ends)
+	if err == nil && len(p.Streams) == 0 {
+		err = protocol.Configf("there is no stream to sync").WithHint("see what the source offers with `runner discover`")
+	}
+	return p, err
+}
+
+// checkRules refuses a pattern or a column's name that matched nothing, as a mistyped one would.
+func checkRules(rules []*rule, catalog *protocol.Catalog, ends Ends) error {
+	var problems protocol.Problems
 	for _, r := range rules {
 		if r.pattern != nil && !r.matched {
-			problems.Add(r.Origin, NoMatch(r.Pattern, ids))
+			problems.Add(r.Origin, NoMatch(r.Pattern, catalog.IDs()))
 		}
 		for _, name := range slices.Sorted(maps.Keys(r.found)) {
-			if !r.found[name] {
+			if !r.found[name] && !ends.HasRun {
 				problems.Add(r.Origin, noColumn("no selected stream has a column", name, r.columns))
 			}
 		}
 	}
-	if len(streams) == 0 && problems.Err() == nil {
-		return nil, protocol.Configf("there is no stream to sync").WithHint("see what the source offers with `runner discover`")
+	return problems.Err()
+}
+
+// IDs returns the source's names for the streams.
+func IDs(streams []*Stream) []protocol.StreamID {
+	ids := make([]protocol.StreamID, len(streams))
+	for i, s := range streams {
+		ids[i] = s.ID()
 	}
-	return streams, problems.Err()
+	return ids
 }
 
 // Wanted returns those of the streams that would be synced if the source offered

@@ -32,6 +32,7 @@ func (b *builder) build() {
 		}
 		if r.Namespace != nil {
 			b.Dest.Namespace = b.expand(r, *r.Namespace)
+			b.ChosenNamespace = true
 		}
 	}
 	if b.Dest.Name == "" {

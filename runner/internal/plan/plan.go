@@ -107,7 +107,9 @@ type Stream struct {
 	// Source is the stream as discovered, and Dest the name it is written under.
 	Source protocol.Stream
 	Dest   protocol.StreamID
-	Mode   Mode
+	// ChosenNamespace says that the user set Dest's namespace.
+	ChosenNamespace bool
+	Mode            Mode
 	// Chosen says that the user left the mode to Lighter, and Guided that they
 	// named a cursor or key for it to choose with.
 	Chosen, Guided bool
@@ -141,4 +143,17 @@ func (s *Stream) ID() protocol.StreamID { return s.Source.ID() }
 // Reshaped reports whether the data of its records must be rewritten.
 func (s *Stream) Reshaped() bool {
 	return s.Restricted || slices.ContainsFunc(s.Columns, func(c Column) bool { return c.As != c.Name })
+}
+
+// Hashes reports whether any of its columns is hashed.
+func (s *Stream) Hashes() bool {
+	return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Hash })
+}
+
+// SharesState reports whether the source says that it is read under one GLOBAL state with others.
+func (s *Stream) SharesState() bool { return s.Mode.Incremental() && s.Source.GlobalState }
+
+// CapturesDeletes reports whether its records can stand for deleted rows, as those of a change log do.
+func (s *Stream) CapturesDeletes() bool {
+	return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Name == protocol.FieldCDCDeletedAt })
 }

@@ -112,6 +112,9 @@ func choose(ctx context.Context, source *connector.Connector, selection *plan.Se
 	if err != nil {
 		return nil, err
 	}
+	if source.MovesLog(catalog) {
+		return nil, source.CannotPreview()
+	}
 	anywhere := &protocol.Spec{
 		DestinationModes: []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},
 		Lighter:          &protocol.SpecExtension{Features: []protocol.Feature{protocol.FeatureOwnership}},

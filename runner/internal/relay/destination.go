@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/connector"
 )
 
 // readDestination takes the destination's confirmations until it ends, and returns why it failed.
@@ -45,7 +46,15 @@ func (r *run) readDestination() error {
 	if err := r.Ledger.Flush(); err != nil {
 		r.abort(err)
 	}
-	return r.Dest.Wait()
+	return r.inSourceNames(r.Dest.Wait())
+}
+
+// inSourceNames makes a destination's failure name its stream as all other failures do.
+func (r *run) inSourceNames(err error) error {
+	if failure, ok := errors.AsType[*connector.Error](err); ok && r.byDest[failure.Stream] != nil {
+		failure.Stream = r.byDest[failure.Stream].ID()
+	}
+	return err
 }
 
 func (r *run) fromDestination(m *protocol.Message) error {

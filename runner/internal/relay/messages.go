@@ -88,6 +88,7 @@ func (p *pump) status(status *protocol.StreamStatus) error {
 	}
 	p.spoke, p.statuses, s.status = true, true, status.Status
 	s.Started.Store(true)
+	s.SourceComplete.Store(s.status == protocol.StatusComplete)
 	switch {
 	case !p.eager:
 	case s.status == protocol.StatusComplete:

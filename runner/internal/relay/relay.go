@@ -40,7 +40,8 @@ type Counters struct {
 	Read, Bytes, Committed, Flagged, Estimate atomic.Int64
 	// RateLimitedUntil is in Unix milliseconds.
 	RateLimitedUntil atomic.Int64
-	Started          atomic.Bool
+	// Started and SourceComplete say what the source has said or shown of the stream.
+	Started, SourceComplete atomic.Bool
 }
 
 // A Stream is one stream of a relay.

@@ -140,7 +140,7 @@ func TestR9TicksAndRequestsDuringARunWait(t *testing.T) {
 	require.NoError(t, err)
 	second, _ := s.Request("a", engine.Options{Trigger: "ui"})
 	assert.Same(t, first, second)
-	_, err = s.Request("a", engine.Options{Adopt: true})
+	_, err = s.Request("a", engine.Options{DryRun: true})
 	require.ErrorIs(t, err, ErrConflict)
 	w.step(s)
 	w.end(store.Succeeded, s)

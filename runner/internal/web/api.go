@@ -227,15 +227,15 @@ func (s *Server) apiSaveConnection(r *request, saved *registry.Connection) (any,
 }
 
 func (s *Server) apiRun(r *request, c *registry.Connection) (any, error) {
-	var given struct {
-		Refresh   []string `json:"refresh"`
-		KeepState bool     `json:"keep_state"`
-		Adopt     bool     `json:"adopt"`
-	}
+	var given apiChoices
 	if err := readJSON(r, &given); err != nil {
 		return nil, err
 	}
-	options := engine.Options{Trigger: "api", Refresh: append([]string(nil), given.Refresh...), KeepState: given.KeepState, Adopt: given.Adopt}
+	choices, err := given.choices()
+	if err != nil {
+		return nil, err
+	}
+	options := engine.Options{Trigger: "api", Choices: choices}
 	ticket, err := s.reg.Scheduler.Request(c.Name, options)
 	if err != nil {
 		return nil, err

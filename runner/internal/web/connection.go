@@ -59,14 +59,14 @@ func (s *Server) statusTab(r *request, t *tab) (err error) {
 	var body struct {
 		// Latest is the running job, or else the last.
 		Latest  *report
-		Choices Choices
+		Choices Offer
 		Charts  []chart
 	}
 	if body.Latest, err = s.reportOf(r, cmp.Or(t.RunningJob, t.LastJob)); err != nil {
 		return err
 	}
 	if body.Latest != nil {
-		body.Choices = choicesIn(body.Latest.Result.Error)
+		body.Choices = offerFor(body.Latest.Result.Error)
 	}
 	jobs, err := s.reg.Store.Jobs(r.ctx, store.JobFilter{Connection: t.Name, Limit: 2 * chartedRuns})
 	jobs = slices.DeleteFunc(jobs, func(j store.Job) bool { return j.Status == store.Skipped })
@@ -132,15 +132,33 @@ func (s *Server) profileTab(r *request, t *tab) error {
 }
 
 func (s *Server) refreshTab(r *request, t *tab) error {
-	job, err := s.reportOf(r, cmp.Or(t.LastSuccess, t.LastJob))
-	patterns := map[string]string{}
-	if job != nil {
+	var body struct {
+		// Patterns are by the streams' labels.
+		Patterns map[string]string
+		Choices  Offer
+	}
+	last, err := s.reportOf(r, t.LastJob)
+	if err != nil {
+		return err
+	}
+	good, err := s.reportOf(r, t.LastSuccess)
+	if err != nil {
+		return err
+	}
+	if last != nil {
+		body.Choices = offerFor(last.Result.Error)
+	}
+	body.Patterns = map[string]string{}
+	if job := cmp.Or(good, last); job != nil {
 		for _, stream := range job.Result.Streams {
-			patterns[stream.ID().String()] = stream.ID().Pattern()
+			body.Patterns[stream.ID().String()] = stream.ID().Pattern()
 		}
 	}
-	t.Body = patterns
-	return err
+	for _, id := range body.Choices.Reload {
+		body.Patterns[id.String()] = id.Pattern()
+	}
+	t.Body = body
+	return nil
 }
 
 func (s *Server) deleteTab(r *request, t *tab) error {
@@ -150,17 +168,4 @@ func (s *Server) deleteTab(r *request, t *tab) error {
 	body.Ask = body.Release && s.reg.FollowsLog(r.ctx, t.Connection)
 	t.Body = body
 	return nil
-}
-
-func (s *Server) run(r *request, c *registry.Connection) (any, error) {
-	options := engine.Options{Trigger: "ui", KeepState: r.form.Has("keep_state"), Adopt: r.form.Has("adopt")}
-	switch r.form.Get("refresh") {
-	case "all":
-		options.Refresh = []string{engine.AllStreams}
-	case "some":
-		if options.Refresh = r.form["stream"]; options.Refresh == nil {
-			return nil, protocol.Configf("no stream is chosen").WithHint("tick those to reload")
-		}
-	}
-	return s.reg.Scheduler.Request(c.Name, options)
 }

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
-	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/scheduler"
 	"github.com/lighterdata/lighter/runner/internal/store"
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
@@ -50,32 +48,3 @@ func unreadable(err error) error {
 	}
 	return &protocol.Failure{Kind: protocol.ConfigError, Err: fmt.Errorf("%w: %w", errMalformed, err), Hint: "see " + apiPrefix + "/openapi.json"}
 }
-
-// Choices are the run options that an error calls for.
-type Choices struct{ Refresh, KeepState, Adopt bool }
-
-// choicesIn reads them off the flags that its hint names.
-func choicesIn(p *engine.Problem) Choices {
-	if p == nil {
-		return Choices{}
-	}
-	names := func(flag string) bool { return strings.Contains(p.Hint, flag) }
-	return Choices{Refresh: names("--refresh") || names("runner refresh"), KeepState: names("--keep-state"), Adopt: names("--adopt")}
-}
-
-// forPage puts a hint that was written for the command line into the UI's words.
-var forPage = strings.NewReplacer(
-	"add --refresh to this command, or --refresh=STREAM for one stream", "choose Refresh",
-	"add --refresh to this command", "choose Refresh",
-	"add --refresh", "choose Refresh",
-	"`runner refresh`", "Refresh",
-	"add --keep-state once", "choose Keep the state",
-	"give this connection a name of its own", "make a new connection for it",
-	"run with --adopt to take the table over", "take the table over",
-	" with --adopt", "",
-	"with --cursor (cursor: in a file)", "in the stream's settings",
-	"with --key (key: in a file)", "in the stream's settings",
-	"say --mode overwrite (mode: in a file)", "choose the mode Overwrite",
-	" with --cursor", "",
-	`another name with "as"`, "another name in the stream's settings",
-)

@@ -33,7 +33,7 @@ func templateFuncs() template.FuncMap {
 		"percent":  func(share float64) string { return humanize.FtoaWithDigits(100*share, 1) + "%" },
 		"words":    func(v any) string { return capital(strings.ReplaceAll(fmt.Sprint(v), "_", " ")) },
 		"sentence": sentence,
-		"hint":     func(hint string) string { return sentence(forPage.Replace(hint)) },
+		"hint":     func(hint string) string { return sentence(forPage(hint)) },
 		"schedule": describeSchedule,
 		"trigger":  describeTrigger,
 		"figure":   figure,

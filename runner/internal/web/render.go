@@ -75,7 +75,7 @@ type verdict struct {
 
 func (s *Server) problem(err error) *engine.Problem {
 	p := s.reg.Describe(err)
-	p.Message, p.Hint = message(p.Message), sentence(forPage.Replace(p.Hint))
+	p.Message, p.Hint = message(forPage(p.Message)), sentence(forPage(p.Hint))
 	return p
 }
 

@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/state"
+)
+
+// identify checks a connector, and returns which system it leads to.
+func identify(ctx context.Context, c *connector.Client) (state.Identity, error) {
+	reported, err := c.Check(ctx)
+	switch {
+	case err != nil:
+		return state.Identity{}, err
+	case reported != nil:
+		return state.Identity{Identity: *reported}, nil
+	}
+	assumed := protocol.Identity{Address: c.Endpoint.Ref.Name(), Instance: c.ConfigDigest()}
+	return state.Identity{Identity: assumed, Assumed: true}, nil
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// deriveName names an unnamed sync after its two addresses. An edit of the
+// config of a connector that reports no identity keeps the name, so that it is
+// noticed and never starts afresh by itself.
+func deriveName(source, dest *connector.Connector, from, to state.Identity) string {
+	short := func(c *connector.Connector) string {
+		name := c.Endpoint.Ref.Name()
+		if c.Spec.Lighter != nil {
+			name = cmp.Or(c.Spec.Lighter.Name, name)
+		}
+		name = strings.TrimPrefix(strings.ToLower(name), string(c.Role)+"-")
+		return cmp.Or(fmt.Sprintf("%.40s", strings.Trim(notInName.ReplaceAllString(name, "-"), "-")), string(c.Role))
+	}
+	return fmt.Sprintf("%s-to-%s-%s", short(source), short(dest), state.Digest(from.Address, to.Address)[:8])
+}

@@ -1,0 +1,121 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/lighterdata/lighter/internal/suggest"
+	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/plan"
+)
+
+const undo = "undo the change"
+
+// checkEdits asks for a reload if the stream cannot go on from its last load.
+func (d *decider) checkEdits(c *candidate) *Question {
+	why, otherWay := d.conflict(c)
+	if why == "" {
+		return nil
+	}
+	q := ask(c.ID(), "%s", why)
+	name := d.sourceNames.of(c.ID())
+	q.Refresh = name.Pattern()
+	reload := protocol.StreamFlag("--refresh", name)
+	history := d.historyOf(c)
+	switch {
+	case history == "":
+		return q.hint("%s, or reload it with %s", otherWay, reload)
+	case d.checkKeepable(c) == "":
+		q.History = []History{KeepHistory, DiscardHistory}
+		return q.hint("%s, or reload it with %s --keep-history", otherWay, reload)
+	}
+	q.History = []History{DiscardHistory}
+	return q.hint(`%s; or give it a new name with "as" and add %s, which leaves the old data as it is; or add %[2]s --discard-history, which erases %s`,
+		otherWay, reload, history)
+}
+
+// conflict says why the stream cannot go on from its last load, and how to go on
+// without a reload. It returns "" if it can.
+func (d *decider) conflict(c *candidate) (why, otherWay string) {
+	was, is := &c.was, &c.is
+	switch {
+	case c.holdsAnotherStream():
+		return fmt.Sprintf("%s holds the rows of stream %s", c.Dest, c.there.Record.Stream), `give it another name with "as"`
+	case !was.Loaded():
+		return "", ""
+	case was.Mode != is.Mode && c.Chosen && (!c.Guided || !is.Mode.Incremental()):
+		return fmt.Sprintf("it was synced in mode %s, but auto would now choose %s", was.Mode, is.Mode),
+			fmt.Sprintf("set the mode to %s, with the cursor and key that it had", was.Mode)
+	case was.Mode == plan.Overwrite, was.Due == DueReload:
+		return "", ""
+	case was.Mode != is.Mode && (!was.Mode.Incremental() || !is.Mode.Incremental()):
+		return fmt.Sprintf("going from mode %s to %s would read all of it again", was.Mode, is.Mode), undo
+	case !was.Mode.Incremental():
+		return "", ""
+	case was.Dest != is.Dest:
+		return fmt.Sprintf("it was written as %s, so %s would lack its earlier rows", was.Dest, is.Dest), undo
+	case !slices.Equal(was.Cursor, is.Cursor) && !c.Source.SourceDefinedCursor:
+		return fmt.Sprintf("its cursor was %q and is now %q", was.Cursor, is.Cursor), undo
+	case was.Mode == plan.Append && is.Mode == plan.Upsert && c.found != nil && c.found.OldVersions > 0:
+		return fmt.Sprintf("it was appended, and upserts would remove the earlier versions of its rows (%s)", humanize.Comma(c.found.OldVersions)),
+			"set the mode to append"
+	case slices.Contains(d.streams[Shared].Record.LeftOut, c.ID()) && d.position.sharedCovers(c.ID()):
+		return "it was left out while the source's change log moved on, so it has missed changes", "leave it out again"
+	}
+	return c.mismatch(), undo
+}
+
+func (c *candidate) holdsAnotherStream() bool {
+	return c.there.Record.Loaded() && c.there.Record.Stream != c.ID() && !c.there.Missing
+}
+
+// mismatch says why new rows do not go together with the ones that are loaded, or returns "".
+func (c *candidate) mismatch() string {
+	was, is := &c.was, &c.is
+	switch {
+	case was.Mode == plan.Upsert && is.Mode == plan.Upsert && !slices.EqualFunc(was.Key, is.Key, slices.Equal):
+		return fmt.Sprintf("its key was %q and is now %q", was.Key, is.Key)
+	case was.HashKey != "" && is.HashKey != "" && was.HashKey != is.HashKey:
+		return "the hash key has changed, so new rows would not match the earlier ones"
+	}
+	for _, column := range is.Columns {
+		before := was.column(column.Name)
+		isKey := slices.ContainsFunc(is.Key, func(path []string) bool { return path[0] == column.Name })
+		switch {
+		case before == nil:
+		case before.Hash != column.Hash:
+			return fmt.Sprintf("column %q would hold both hashed and plain values", column.Name)
+		case before.As != column.As && isKey:
+			return fmt.Sprintf("its key column %q was written as %q", column.Name, before.As)
+		}
+	}
+	return ""
+}
+
+// checkProtected stops a stream in which a protected column may have been renamed. No choice lifts it.
+func checkProtected(c *candidate) *Question {
+	vanished := slices.DeleteFunc(slices.Clone(c.Absent), func(name string) bool { return !c.was.protected(name) })
+	if c.Listed || len(vanished) == 0 {
+		return nil
+	}
+	var unknown []string
+	for _, column := range c.Columns {
+		if !column.Hash && c.was.column(column.Name) == nil && !c.was.withheld(column.Name) {
+			unknown = append(unknown, column.Name)
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	return ask(c.ID(), "protected column %q is gone from the source, and may have been renamed to what is new there: %s", vanished[0], suggest.List(unknown)).
+		hint("hash what is new or leave it out; if it may arrive as it is, list the columns to keep with select")
+}
+
+// protected reports whether a column of that name, in any spelling, was hashed or left out.
+func (r *Record) protected(name string) bool {
+	return r.withheld(name) || slices.ContainsFunc(r.Columns, func(c plan.Column) bool {
+		return c.Hash && plan.SameColumn(c.Name, name)
+	})
+}

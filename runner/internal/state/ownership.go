@@ -1,0 +1,128 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/plan"
+)
+
+// Inspection returns the catalog to ask the destination about, before [Decide].
+// It asks for counts only where the rules or the summary need them.
+func (r *Request) Inspection() (*protocol.ConfiguredCatalog, error) {
+	d, err := newDecider(r)
+	if err != nil {
+		return nil, err
+	}
+	streams, err := d.streamsToLoad()
+	if err != nil {
+		return nil, err
+	}
+	catalog := &protocol.ConfiguredCatalog{Lighter: &protocol.CatalogOptions{Connection: r.Name}}
+	for _, stream := range streams {
+		if r.Plan.Problems[stream.ID()] != nil {
+			continue
+		}
+		c := d.candidate(stream)
+		reloads := d.refreshed[c.ID()] || c.was.Mode == plan.Overwrite
+		conflict, _ := d.conflict(c)
+		load := Load{Stream: stream, Record: c.is, Write: Add, mayAdopt: d.adopted[c.ID()]}
+		if reloads && d.History != KeepHistory || c.Mode == plan.Overwrite {
+			load.Write = Replace
+			load.Record.Generation++
+		}
+		configured := load.ForDestination(r.Dest.Spec)
+		isEdited := conflict != "" || c.was.Loaded() && c.was.Mode != c.Mode
+		configured.Lighter.Count = isEdited || reloads && d.rememberedRows(c) == nil
+		catalog.Streams = append(catalog.Streams, configured)
+	}
+	return catalog, nil
+}
+
+// rememberedRows returns the size of the stream's last overwrite, if that is still what the destination has.
+func (d *decider) rememberedRows(c *candidate) *int64 {
+	stored := d.State.Stored[c.ID()].Record
+	if stored.Job != c.was.Job || c.there.Record.Job != c.was.Job || c.there.Missing {
+		return nil
+	}
+	return stored.Rows
+}
+
+func (d *decider) rowsBefore(c *candidate) *int64 {
+	if c.found != nil && c.found.Rows != nil {
+		return c.found.Rows
+	}
+	return d.rememberedRows(c)
+}
+
+// checkPossible returns what keeps the stream from loading, whatever the user chooses.
+func (d *decider) checkPossible(c *candidate) *Question {
+	if err := d.Plan.Problems[c.ID()]; err != nil {
+		q := &Question{Stream: c.ID(), Message: err.Error(), Hint: protocol.AsFailure(err).Hint}
+		if renamed := checkProtected(c); renamed != nil {
+			q.Message, q.Hint = renamed.Message, renamed.Hint+". Then remove the old name"
+		}
+		return q
+	}
+	if c.found == nil {
+		return nil
+	}
+	if reader, isRead := d.ReadBy[c.Dest]; isRead {
+		return ask(c.ID(), "it would be written to %s, which stream %s reads, and a connection never writes to what it reads", c.found.Label, reader).
+			hint(`point the destination elsewhere, or give the stream another name with "as" or "namespace"`)
+	}
+	if obstacle := c.found.Obstacle; obstacle != nil {
+		return ask(c.ID(), "%s", obstacle.Message).hint("%s", obstacle.Hint)
+	}
+	return nil
+}
+
+// checkOwner asks before the load touches data that the connection did not write.
+func (d *decider) checkOwner(c *candidate, load *Load) *Question {
+	if c.found == nil || c.found.Owner != protocol.OwnerOther {
+		return nil
+	}
+	// It may be a copy of what was loaded, which an append would double.
+	isEmpty := c.found.Rows != nil && *c.found.Rows == 0
+	if load.Write == Add && !isEmpty && d.checkVersions(c) == "" {
+		load.Write = Merge
+	}
+	if load.mayAdopt {
+		load.Adopts = c.found
+		return nil
+	}
+	name := d.destNames.of(c.Dest)
+	q := ask(c.ID(), "%s", d.DescribeAdoption(load, c.found))
+	q.Adopt = name.Pattern()
+	return q.hint(`write to another name with "as", or take it over with %s`, protocol.StreamFlag("--adopt", name))
+}
+
+// DescribeAdoption says what is in the load's way, and what taking it over would do.
+func (r *Request) DescribeAdoption(load *Load, found *protocol.Inspection) string {
+	size := ""
+	switch {
+	case found.Rows == nil:
+	case *found.Rows == 1:
+		size = " with 1 row"
+	default:
+		size = fmt.Sprintf(" with %s rows", humanize.Comma(*found.Rows))
+	}
+	owner := fmt.Sprintf("connection %q did not write it", r.Name)
+	if found.Writer != "" {
+		owner = "holds " + found.Writer
+	}
+	var outcome string
+	switch {
+	case load.Replaces():
+		outcome = "replaced"
+	case load.Mode == plan.Upsert:
+		outcome = "merged into, and a row with the same key overwritten"
+	case load.Write == Merge:
+		outcome = "merged into, and a row with the same key and cursor overwritten"
+	default:
+		outcome = "merged into: every row of the source is appended, also one that it has already"
+	}
+	return fmt.Sprintf("%s already exists%s, and %s. It would be %s", found.Label, size, owner, outcome)
+}

@@ -1,0 +1,162 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/plan"
+)
+
+// chooseRefresh sets up a reload that the user asked for. It erases history only if they say so.
+func (d *decider) chooseRefresh(c *candidate, load *Load) *Question {
+	history := d.historyOf(c)
+	if history == "" || d.History == DiscardHistory {
+		return d.chooseReplacement(c, load)
+	}
+	load.Read, load.Write = Restart, Merge
+	if c.Mode == plan.FullAppend {
+		load.Write = Add
+	}
+	refresh := d.sourceNames.of(c.ID()).Pattern()
+	if obstacle := d.checkKeepable(c); obstacle != "" {
+		q := ask(c.ID(), "a reload would erase %s, and cannot keep that history, because %s", history, obstacle)
+		q.Refresh, q.History = refresh, []History{DiscardHistory}
+		return q.hint(`give it a new name with "as" and reload it, which leaves the old data as it is; or erase the history with --discard-history`)
+	}
+	if d.History == "" {
+		q := ask(c.ID(), "a reload would erase %s", history)
+		q.Refresh, q.History = refresh, []History{KeepHistory, DiscardHistory}
+		return q.hint("add --keep-history to read it all again and keep that history, or --discard-history to erase it")
+	}
+	return nil
+}
+
+// historyOf describes what replacing the stream's data would erase and the source cannot give again, or returns "".
+func (d *decider) historyOf(c *candidate) string {
+	mode := c.there.Record.Mode
+	if mode == "" || c.there.Missing {
+		mode = c.Mode // the data may be from before this state, as with a new store
+	}
+	switch {
+	case d.Dest.Spec.Has(protocol.FeatureSendsOnce), c.was.Due == DueReload, !d.mayHoldData(c):
+		return ""
+	case mode == plan.FullAppend:
+		return "the copies from its earlier runs"
+	case mode == plan.Append, c.found != nil && c.found.OldVersions > 0:
+		return "the earlier versions of its rows, and the rows that the source no longer has"
+	case mode == plan.Upsert && d.mayMarkDeletes(c):
+		return "its soft-deleted rows"
+	}
+	return ""
+}
+
+func (d *decider) mayHoldData(c *candidate) bool {
+	switch {
+	case c.found != nil:
+		return c.found.Owner != protocol.OwnerNone
+	case d.State.InDestination():
+		return c.there.Record.Loaded() && !c.there.Missing || d.adopted[c.ID()]
+	}
+	isRenamed := c.was.Loaded() && !c.there.Record.Loaded()
+	return !isRenamed
+}
+
+func (d *decider) mayMarkDeletes(c *candidate) bool {
+	if c.found != nil {
+		return c.found.SoftDeletes
+	}
+	// A SQL destination that cannot say.
+	return d.Dest.Spec.Has(protocol.FeatureExec) && c.CapturesDeletes()
+}
+
+// checkKeepable says why a reload cannot be merged into the stream's history, or returns "".
+func (d *decider) checkKeepable(c *candidate) string {
+	wasAppended := c.there.Record.Mode == plan.Append || c.there.Record.Mode == plan.FullAppend
+	switch {
+	case c.holdsAnotherStream():
+		return fmt.Sprintf("it is that of stream %s", c.there.Record.Stream)
+	case c.Mode == plan.Overwrite:
+		return "mode overwrite keeps none"
+	case c.Mode == plan.Upsert && (wasAppended || c.found != nil && c.found.OldVersions > 0):
+		return "mode upsert keeps one row for each key"
+	case c.mismatch() != "":
+		return c.mismatch()
+	case c.Mode == plan.Upsert && !d.Dest.Spec.Has(protocol.FeatureHistory):
+		return "the destination does not declare that it can merge into history"
+	case c.Mode == plan.Append && !c.CapturesDeletes(): // a change log just gains a new snapshot
+		return d.checkVersions(c)
+	}
+	return ""
+}
+
+// checkVersions says why the destination cannot recognise an appended row that is read again, or returns "".
+func (d *decider) checkVersions(c *candidate) string {
+	switch {
+	case c.Mode != plan.Append:
+		return "it is not appended"
+	case !d.Dest.Spec.Has(protocol.FeatureHistory):
+		return "the destination cannot tell which rows it has already, and would repeat them"
+	case len(c.Cursor) != 1 || c.is.column(c.Cursor[0]) == nil:
+		return "it has no cursor column to tell versions apart, so its rows would be repeated"
+	case len(c.Key) == 0:
+		return "it has no key to tell its rows apart, so they would be repeated; name one with --key (key: in a file)"
+	}
+	for _, path := range append(slices.Clone(c.Key), c.Cursor) {
+		column := c.is.column(path[0])
+		if len(path) > 1 || column == nil {
+			return "its key is not made of top-level columns, so its rows would be repeated"
+		}
+		before := c.was.column(path[0])
+		if c.was.Loaded() && (before == nil || before.As != column.As) {
+			return fmt.Sprintf("its earlier rows have no column %q to be recognised by, and would be repeated", column.As)
+		}
+	}
+	return ""
+}
+
+// chooseReplacement sets up a load that takes the place of the stream's data. Most
+// of Airbyte's destinations ignore generations, and replace only in mode overwrite.
+func (d *decider) chooseReplacement(c *candidate, load *Load) *Question {
+	load.Read = Restart
+	switch {
+	case c.Mode == plan.Overwrite || d.HonoursGenerations:
+		load.Write = Replace
+	case !plan.Writes(d.Dest.Spec, protocol.Overwrite):
+		return ask(c.ID(), "the destination does not declare that it can replace data, so a reload would repeat every row").
+			hint("to send every row again all the same, run `runner state reset %s`", d.Name)
+	case c.Mode == plan.Upsert:
+		load.Write = ClearThenAdd
+	default:
+		load.Write = Overwrite
+	}
+	return nil
+}
+
+// chooseBackfill sets up the read of a span. It passes the rules for edits like any load.
+func (d *decider) chooseBackfill(c *candidate, load *Load) *Question {
+	load.Read, load.Write = Span, Add
+	reload := protocol.ReloadFlags(d.sourceNames.of(c.ID()))
+	if q := d.checkEdits(c); q != nil {
+		q.Hint = "a backfill cannot change that. In an ordinary run, " + q.Hint
+		return q
+	}
+	switch {
+	case !c.Mode.Incremental() || len(c.Cursor) == 0 || c.SharesState():
+		return ask(c.ID(), "it has no cursor column to take a range of").hint("reload it in an ordinary run, with %s", reload)
+	case !c.was.Loaded() || c.there.Missing:
+		return ask(c.ID(), "it has not been synced yet").hint("sync it first")
+	case c.was.Mode != c.Mode || c.was.Due == DueReload:
+		return ask(c.ID(), "it has not been synced in mode %s yet", c.Mode).hint("sync it first")
+	}
+	load.Record, load.Changes = c.was, nil
+	if c.Mode == plan.Upsert {
+		return nil
+	}
+	if obstacle := d.checkVersions(c); obstacle != "" {
+		return ask(c.ID(), "it cannot be backfilled, because %s", obstacle).
+			hint("an appended stream needs a key, and one of Lighter's SQL destinations")
+	}
+	load.Write, load.Record.Due = Merge, DueMerge
+	return nil
+}
