@@ -86,6 +86,10 @@ func (w *worker) sourceCatalog() *protocol.ConfiguredCatalog {
 	catalog := &protocol.ConfiguredCatalog{Streams: make([]protocol.ConfiguredStream, 0, len(w.loads))}
 	if w.source.Spec.Lighter != nil {
 		catalog.Lighter = &protocol.CatalogOptions{Connection: w.conn.Name, Destination: w.decision.Shared.Link, Preview: w.options.DryRun}
+		catalog.Lighter.Stopped = state.SortedIDs(w.givenUp)
+		for _, q := range w.decision.Stopped {
+			catalog.Lighter.Stopped = append(catalog.Lighter.Stopped, q.Stream)
+		}
 		if ext := w.dest.Spec.Lighter; ext != nil {
 			catalog.Lighter.DestinationFeatures = ext.Features
 		}
