@@ -8,6 +8,8 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
+const systemScheme = "mysql:"
+
 // system returns the System of a [protocol.Place] on this server. The place's
 // Path is a database and a table.
 //
@@ -25,5 +27,5 @@ func (s *session) system(ctx context.Context) (string, error) {
 	if err != nil && protocol.AsFailure(err).Kind != protocol.ConfigError {
 		return "", err
 	}
-	return fmt.Sprintf("mysql:%x/%d", sha256.Sum256([]byte(where)), started), nil
+	return fmt.Sprintf("%s%x/%d", systemScheme, sha256.Sum256([]byte(where)), started), nil
 }

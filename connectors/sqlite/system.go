@@ -6,5 +6,5 @@ import "github.com/lighterdata/lighter/connectors/internal/localfile"
 // exist. The place's Path ends with the table.
 func (c Connection) system() (string, error) {
 	name, err := localfile.Identify(c.Path)
-	return name.System(), err
+	return name.System(localfile.Database), err
 }

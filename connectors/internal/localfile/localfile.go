@@ -73,15 +73,24 @@ func (n Name) Same(other Name) bool {
 	return n.Path == other.Path || n.Inode != "" && n.Inode == other.Inode
 }
 
+// A Kind says what a destination writes at a name.
+type Kind string
+
+// The kinds.
+const (
+	Folder   Kind = "file"
+	Database Kind = "sqlite"
+)
+
 // System returns the name as the System of a [protocol.Place].
-func (n Name) System() string {
-	return (&url.URL{Scheme: "file", Path: n.Path, Fragment: n.Inode}).String()
+func (n Name) System(kind Kind) string {
+	return (&url.URL{Scheme: string(kind), Path: n.Path, Fragment: n.Inode}).String()
 }
 
-// ParseSystem undoes [Name.System]. It reports false for a system that is no local file.
-func ParseSystem(system string) (Name, bool) {
+// ParseSystem undoes [Name.System]. It reports false for a system of another kind.
+func ParseSystem(kind Kind, system string) (Name, bool) {
 	u, err := url.Parse(system)
-	if err != nil || u.Scheme != "file" {
+	if err != nil || u.Scheme != string(kind) {
 		return Name{}, false
 	}
 	return Name{Path: u.Path, Inode: u.Fragment}, true
