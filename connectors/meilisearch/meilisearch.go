@@ -27,6 +27,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Name:        "destination-meilisearch",
 	Title:       "Meilisearch",
 	Description: "A search index for each stream.",
+	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},
 	Features:    []protocol.Feature{protocol.FeatureOwnership},
 }, open)
 

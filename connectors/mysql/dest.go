@@ -15,6 +15,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Name:        "destination-mysql",
 	Title:       "MySQL and MariaDB",
 	Description: "Loads each stream into a typed table, and commits its checkpoint with its rows.",
+	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},
 	Features:    sqlload.Features,
 }, openDestination)
 

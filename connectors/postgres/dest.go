@@ -13,6 +13,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Name:        "destination-postgres",
 	Title:       "PostgreSQL",
 	Description: "Loads each stream into a typed table, and commits its checkpoint with its rows.",
+	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},
 	Features:    sqlload.Features,
 }, openDestination)
 

@@ -248,7 +248,7 @@ func TestS1CommitsAndEchoesKeepToTheModel(t *testing.T) {
 			}
 		}
 		eof := ioFunc(func([]byte) (int, error) { m.inputEnded = true; return 0, io.EOF })
-		connector := sdk.NewDestination(sdk.Info{}, func(context.Context, struct{}) (*model, error) { return m, nil })
+		connector := sdk.NewDestination(sdk.Info{Modes: allModes}, func(context.Context, struct{}) (*model, error) { return m, nil })
 		code := connector.Run(t.Context(), []string{"session"}, io.MultiReader(bytes.NewReader(input), eof), ioFunc(m.printed))
 
 		if smooth {

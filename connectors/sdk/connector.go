@@ -30,6 +30,7 @@ package sdk
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"reflect"
 	"sync"
 
@@ -44,9 +45,11 @@ type Info struct {
 	// Title and Description head the config form.
 	Title, Description string
 	DocumentationURL   string
-	// Modes are those a destination supports; all three if empty.
+	// Modes are those that a destination's [Writer] carries out; only append if empty.
+	// Overwrite needs [Target.Replace], as a reload does in any mode, and append_dedup [Target.Dedup].
 	Modes []protocol.DestinationMode
-	// Features adds to those that follow from the interfaces it implements.
+	// Features adds to those that follow from the interfaces it implements. If open
+	// is declared to return an interface, list here the features of those which that hides.
 	Features []protocol.Feature
 	// ConfigSchema, if set, is the spec's schema in place of the config struct's,
 	// for a connector whose settings are known only at run time.
@@ -86,45 +89,42 @@ type Connector struct {
 // NewSource returns the source that open makes from a valid config. S may also
 // be a [Checker], [Identifier], [Querier], [GlobalReader], [Releaser], [Overlapper] or [io.Closer].
 func NewSource[C any, S Source](info Info, open func(context.Context, C) (S, error)) *Connector {
-	c := newConnector(info, protocol.RoleSource, open)
-	advertise[S, Querier](c, protocol.FeatureSQL)
-	advertise[S, Releaser](c, protocol.FeatureRelease)
-	advertise[S, Overlapper](c, protocol.FeatureOverlaps)
-	return c
+	return newConnector(info, protocol.RoleSource, open)
 }
 
 // NewDestination returns the destination that open makes from a valid config. D
 // may also be a [Checker], [Identifier], [CheckpointKeeper], [Inspector], [Execer] or [io.Closer].
 func NewDestination[C any, D Destination](info Info, open func(context.Context, C) (D, error)) *Connector {
 	if len(info.Modes) == 0 {
-		info.Modes = []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup}
+		info.Modes = []protocol.DestinationMode{protocol.Append}
 	}
-	c := newConnector(info, protocol.RoleDestination, open)
-	advertise[D, CheckpointKeeper](c, protocol.FeatureCheckpoints)
-	advertise[D, Inspector](c, protocol.FeatureInspect)
-	advertise[D, Execer](c, protocol.FeatureExec)
-	return c
+	return newConnector(info, protocol.RoleDestination, open)
 }
 
 func newConnector[C, T any](info Info, role protocol.Role, open func(context.Context, C) (T, error)) *Connector {
 	info.Features = append([]protocol.Feature{protocol.FeatureSession, protocol.FeatureStreamStatus}, info.Features...)
 	c := &Connector{info: info, role: role}
+	c.advertise(reflect.TypeFor[T]())
 	c.schema = sync.OnceValue(func() json.RawMessage { return configSchema(info, reflect.TypeFor[C]()) })
 	c.open = func(ctx context.Context, raw json.RawMessage) (any, error) {
 		config, err := parseConfig[C](c.schema(), raw)
 		if err != nil {
 			return nil, err
 		}
-		return open(ctx, config)
+		value, err := open(ctx, config)
+		if err != nil {
+			return nil, err
+		}
+		opened := withAllMethods(value)
+		if err := c.checkOpened(opened); err != nil {
+			if closer, ok := opened.(io.Closer); ok {
+				_ = closer.Close() // it has done nothing yet
+			}
+			return nil, err
+		}
+		return opened, nil
 	}
 	return c
-}
-
-// advertise adds the feature if T implements the interface I.
-func advertise[T, I any](c *Connector, f protocol.Feature) {
-	if reflect.TypeFor[T]().Implements(reflect.TypeFor[I]()) {
-		c.info.Features = append(c.info.Features, f)
-	}
 }
 
 func parseConfig[C any](schema, raw json.RawMessage) (config C, err error) {

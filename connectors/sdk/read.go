@@ -88,6 +88,9 @@ func (r *readRun) each(ctx context.Context, reads []streamRead) error {
 			if s.err != nil {
 				return s.err
 			}
+			if s.stream.Read == nil {
+				return protocol.Configf("stream %q has no Read function", s.ID).WithHint("this is a fault in the connector")
+			}
 			req := *s.Request // only the stream that is being read holds its columns
 			req.Columns = protocol.Columns(s.schema)
 			return s.stream.Read(context.WithValue(ctx, streamKey{}, s.ID), &req, s.Out)
@@ -128,6 +131,7 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 		Cursor:      strings.Join(c.CursorField, "."),
 		Dedup:       c.DestinationMode == protocol.AppendDedup,
 		Replace:     c.Replaces(),
+		stream:      id,
 	}
 	for _, path := range c.PrimaryKey {
 		req.Key = append(req.Key, strings.Join(path, "."))

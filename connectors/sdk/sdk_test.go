@@ -171,7 +171,7 @@ func TestADestinationGetsValuesByColumn(t *testing.T) {
 			r.Flag()
 		}
 	})
-	h := sdktest.New(t, sdk.NewDestination(sdk.Info{}, func(context.Context, struct{}) (spy, error) { return s, nil }), nil)
+	h := sdktest.New(t, sdk.NewDestination(sdk.Info{Modes: allModes}, func(context.Context, struct{}) (spy, error) { return s, nil }), nil)
 	catalog, a := catalogOf(protocol.Incremental, "a"), protocol.StreamID{Name: "a"}
 	catalog.Streams[0].Stream.JSONSchema = []byte(`{"properties":{"x":{},"y":{}}}`)
 	out := h.Write(catalog, sdktest.Record(a, `{"y":"2","x":1.0,"z":null}`), sdktest.Record(a, `{"x":null,"_ab_cdc_deleted_at":"now"}`), sdktest.State(a, `{}`))

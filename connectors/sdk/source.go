@@ -47,6 +47,7 @@ type Stream struct {
 	ChooseCursor bool
 	Cursor       string
 	// Global hands incremental reads of the stream to the source's [GlobalReader].
+	// Without a Read as well, the stream can only be read incrementally.
 	Global bool
 
 	// Read emits the stream's records. Streams are read one at a time, and the
@@ -82,21 +83,28 @@ type Request struct {
 	Range *protocol.Range
 	// Options are the same for all streams of a sync.
 	Options protocol.CatalogOptions
+
+	stream protocol.StreamID
 }
 
 // Resume decodes the last checkpoint into v, and leaves v alone on a first sync.
 func (r *Request) Resume(v any) error {
-	return decodeState(r.State, v)
+	return decodeStateOr(r.State, v, "reload the stream: add "+protocol.ReloadFlags(r.stream))
 }
 
+// decodeState decodes the state that all streams share.
 func decodeState(state json.RawMessage, v any) error {
+	return decodeStateOr(state, v, "reload every stream: add --refresh --keep-history")
+}
+
+func decodeStateOr(state json.RawMessage, v any, reload string) error {
 	if protocol.IsNull(state) {
 		return nil
 	}
 	if err := json.Unmarshal(state, v); err != nil {
 		return &protocol.Failure{
 			Kind: protocol.ConfigError, Message: "the saved state is not one of this connector's", Err: err,
-			Hint: "correct it with `runner state set`, or start again with `runner refresh`",
+			Hint: "correct it with `runner state set`, or " + reload + " to this command",
 		}
 	}
 	return nil
@@ -116,6 +124,9 @@ func (s *Stream) describe() protocol.Stream {
 	if s.Incremental {
 		d.SupportedSyncModes = append(d.SupportedSyncModes, protocol.Incremental)
 		d.SourceDefinedCursor, d.GlobalState = !s.ChooseCursor, s.Global
+		if s.Global && s.Read == nil {
+			d.SupportedSyncModes = []protocol.SyncMode{protocol.Incremental}
+		}
 		if s.Cursor != "" {
 			d.DefaultCursorField = []string{s.Cursor}
 		}
@@ -123,11 +134,29 @@ func (s *Stream) describe() protocol.Stream {
 	return d
 }
 
-func (s *session) listStreams(ctx context.Context, source Source) (_ []Stream, err error) {
-	if s.streams == nil {
-		s.streams, err = source.Streams(ctx)
+func (s *session) listStreams(ctx context.Context, source Source) ([]Stream, error) {
+	if s.streams != nil {
+		return s.streams, nil
 	}
-	return s.streams, err
+	streams, err := source.Streams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, stream := range streams {
+		if err := stream.checkGlobal(source); err != nil {
+			return nil, err
+		}
+	}
+	s.streams = streams
+	return streams, nil
+}
+
+func (s *Stream) checkGlobal(source Source) error {
+	if _, ok := source.(GlobalReader); s.Global && s.Incremental && !ok {
+		return protocol.Configf("stream %q is Global, but %T does not implement sdk.GlobalReader", s.ID(), source).
+			WithHint("in the connector, add the method ReadGlobal, or do not set Global")
+	}
+	return nil
 }
 
 func (s *session) discover(ctx context.Context, source Source, queries []protocol.Query) error {
@@ -156,5 +185,9 @@ func query(ctx context.Context, source Source, name, sql string) (Stream, error)
 	if !ok {
 		return Stream{}, protocol.Configf("stream %q has SQL, which this source cannot run", name)
 	}
-	return q.Query(ctx, name, sql)
+	stream, err := q.Query(ctx, name, sql)
+	if err != nil {
+		return Stream{}, err
+	}
+	return stream, stream.checkGlobal(source)
 }

@@ -18,6 +18,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Name:        "destination-sqlite",
 	Title:       "SQLite",
 	Description: "Loads each stream into a typed table of its name, and commits its checkpoint with its rows.",
+	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},
 	Features:    sqlload.Features,
 }, openDestination)
 

@@ -61,7 +61,7 @@ func (p *Project) Create() error {
 	}
 	entries, err := os.ReadDir(p.Dir)
 	if len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return protocol.Configf("%s exists already", p.Dir).WithHint("choose another name, or remove it")
+		return protocol.Configf("%s exists already", p.Dir).WithHint("choose another name, or move it out of the way")
 	}
 	if err := os.CopyFS(p.Dir, files); err != nil {
 		return &protocol.Failure{Kind: protocol.ConfigError, Message: "cannot write " + p.Dir, Hint: "choose a folder that you may write in", Err: err}
