@@ -29,10 +29,13 @@ type ColumnNote struct {
 	Repeats string `json:"lighter_repeats,omitempty"`
 	// Unseen says that the column is declared, but that the newest records may no longer have it.
 	Unseen bool `json:"lighter_unseen,omitempty"`
+	// Apart names the one file that has the column, if that file shares no column with the
+	// stream's others. Its header may be a row of values.
+	Apart string `json:"lighter_apart,omitempty"`
 }
 
 // ColumnNoteKeywords are the keywords of a [ColumnNote].
-var ColumnNoteKeywords = []string{"lighter_repeats", "lighter_unseen"}
+var ColumnNoteKeywords = []string{"lighter_repeats", "lighter_unseen", "lighter_apart"}
 
 // SchemaWithNotes is [Schema] with notes on some columns, by name.
 func SchemaWithNotes(columns []Column, notes map[string]ColumnNote) json.RawMessage {
@@ -43,7 +46,7 @@ func SchemaWithNotes(columns []Column, notes map[string]ColumnNote) json.RawMess
 		}
 		schema := c.Schema()
 		if note := notes[c.Name]; note != (ColumnNote{}) {
-			keywords, _ := Marshal(note) // a string and a boolean always encode
+			keywords, _ := Marshal(note) // strings and booleans always encode
 			schema = joinObjects(schema, keywords)
 		}
 		b = append(append(AppendString(b, c.Name), ':'), schema...)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/text/encoding/htmlindex"
 
@@ -58,6 +59,8 @@ type source struct {
 	types map[string]protocol.Type
 	// found is the listing, which is made once.
 	found []*fileSet
+	// opened is a time before the listing.
+	opened time.Time
 	// schemas holds those of managed files, by id.
 	schemas map[string]*layout
 	// last is the layout of the file examined last, which the next may share.
@@ -73,6 +76,8 @@ type fileSet struct {
 	// columns has the zero type for one that has had no value.
 	columns   []protocol.Column
 	positions map[string]int
+	// notes say what the runner must know to protect a column.
+	notes map[string]protocol.ColumnNote
 }
 
 // An input is one file.
@@ -92,7 +97,7 @@ func openSource(ctx context.Context, cfg SourceConfig) (*source, error) {
 		cfg.Delimiter = cmp.Or(cfg.Delimiter, "tab")
 	}
 	p, err := openPlace(ctx, cfg.Path, cfg.Config)
-	s := &source{place: p, cfg: cfg, types: map[string]protocol.Type{}, schemas: map[string]*layout{}}
+	s := &source{place: p, cfg: cfg, opened: time.Now(), types: map[string]protocol.Type{}, schemas: map[string]*layout{}}
 	for column, name := range cfg.Types {
 		s.types[column] = protocol.Type{Kind: protocol.Kind(name)}
 	}
@@ -119,7 +124,7 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 			stream.Incremental = *s.cfg.Incremental
 		}
 		var known state
-		if !stream.Incremental || json.Unmarshal(saved[set.id], &known) != nil || known.Version != stateVersion {
+		if !stream.Incremental || json.Unmarshal(saved[set.id], &known) != nil || known.Version != known.formatVersion() {
 			known = state{}
 		}
 		if err := s.inferColumns(ctx, set, known); err != nil {
@@ -128,6 +133,7 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 		if stream.Columns, err = s.declare(set); err != nil {
 			return nil, err
 		}
+		stream.Schema = protocol.SchemaWithNotes(stream.Columns, set.notes)
 		for _, c := range set.columns {
 			delete(unused, c.Name)
 		}
@@ -144,15 +150,21 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 }
 
 func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) error {
-	set.positions = map[string]int{}
+	set.positions, set.notes = map[string]int{}, map[string]protocol.ColumnNote{}
 	allCSV := !slices.ContainsFunc(set.files, func(f *input) bool { return f.format != formatCSV })
-	set.merge(protocolColumns(known.Columns), allCSV)
+	for _, c := range known.Columns {
+		set.merge([]protocol.Column{{Name: c.Name, Type: c.Type}}, allCSV)
+		set.notes[c.Name] = protocol.ColumnNote{Repeats: c.Repeats}
+	}
 	for _, f := range set.files {
-		if known.Files[f.name].Version == f.version {
+		if f.isVersion(known.Files[f.name].Version) {
 			continue
 		}
 		if err := s.examine(ctx, f); err != nil {
 			return err
+		}
+		for name, repeats := range f.layout.repeats() {
+			set.notes[name] = protocol.ColumnNote{Repeats: repeats}
 		}
 		if added := set.merge(f.layout.columns, allCSV); added > 0 && added == len(f.layout.columns) && added < len(set.columns) {
 			sdk.Warnf(ctx, `%s shares no column with the other files of stream %q; if they are different tables, set "stream_per_file"`, s.store.URL(f.Key), set.id)
@@ -161,11 +173,35 @@ func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) er
 			return protocol.Configf("stream %q: %v", set.id, infer.ErrTooManyColumns)
 		}
 	}
+	set.noteFilesApart(known.Columns)
 	// A failed download must not pass for a table with no rows.
 	if len(set.columns) == 0 && !slices.ContainsFunc(set.files, func(f *input) bool { return f.root != nil || f.Size > 0 && f.format != formatCSV }) {
 		return protocol.Configf("%s is empty", s.store.URL(set.files[0].Key)).WithHint("a table with no rows still needs its header, or [] in JSON")
 	}
 	return nil
+}
+
+// noteFilesApart marks the columns of each new CSV file that shares none with another file.
+func (set *fileSet) noteFilesApart(loaded []stateColumn) {
+	files := map[string]int{} // by column
+	for _, c := range loaded {
+		files[c.Name]++
+	}
+	examined := slices.DeleteFunc(slices.Clone(set.files), func(f *input) bool { return f.layout == nil })
+	for _, f := range examined {
+		for _, c := range f.layout.columns {
+			files[c.Name]++
+		}
+	}
+	for _, f := range examined {
+		shares := slices.ContainsFunc(f.layout.columns, func(c protocol.Column) bool { return files[c.Name] > 1 })
+		if shares || f.format != formatCSV || len(f.layout.columns) == len(set.columns) {
+			continue
+		}
+		for _, c := range f.layout.columns {
+			set.notes[c.Name] = protocol.ColumnNote{Repeats: set.notes[c.Name].Repeats, Apart: f.name}
+		}
+	}
 }
 
 // merge widens the set's columns to hold those of a file, and returns how many

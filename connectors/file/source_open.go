@@ -38,6 +38,14 @@ type layout struct {
 	csv     *csvfile.Layout
 }
 
+// repeats returns the header's name for each column that repeats an earlier one.
+func (l *layout) repeats() map[string]string {
+	if l.csv == nil {
+		return nil
+	}
+	return l.csv.Repeats
+}
+
 // A rowReader yields the rows of a file.
 type rowReader interface {
 	// Next moves to the next row and returns bytes that stand for it, or [io.EOF].

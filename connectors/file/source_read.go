@@ -4,48 +4,20 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
+	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
 )
 
-const (
-	stateVersion = 1
-	// filesPerCheckpoint: a state lists every file, so for each this many in it
-	// one more file is read between checkpoints.
-	filesPerCheckpoint = 100
-)
-
-// A state remembers each file by itself, since times say nothing of what is new.
-type state struct {
-	Version int                  `json:"version"`
-	Files   map[string]fileState `json:"files"`
-	// Columns hold the values of those files, so that they need not be examined again.
-	Columns []stateColumn `json:"columns,omitempty"`
-}
-
-type fileState struct {
-	Version string `json:"version"`
-	// Rows and Hash tell whether another version still starts with the rows that were sent.
-	Rows int64  `json:"rows"`
-	Hash string `json:"hash"`
-}
-
-type stateColumn struct {
-	Name string        `json:"name"`
-	Type protocol.Type `json:"type,omitzero"`
-}
-
-func protocolColumns(saved []stateColumn) (columns []protocol.Column) {
-	for _, c := range saved {
-		columns = append(columns, protocol.Column{Name: c.Name, Type: c.Type})
-	}
-	return columns
-}
+// filesPerCheckpoint: a state lists every file, so for each this many in it
+// one more file is read between checkpoints.
+const filesPerCheckpoint = 100
 
 // A reading is one read of a stream.
 type reading struct {
@@ -55,6 +27,8 @@ type reading struct {
 	out *sdk.Emitter
 	// text holds the columns that some file, or the catalog, has made text.
 	text map[string]bool
+	// digester makes the hashes of the next state.
+	digester *seen.Digester
 }
 
 func newReading(s *source, set *fileSet, declared []protocol.Column, req *sdk.Request, out *sdk.Emitter) *reading {
@@ -65,55 +39,77 @@ func newReading(s *source, set *fileSet, declared []protocol.Column, req *sdk.Re
 	return r
 }
 
-func (r *reading) run(ctx context.Context) error {
-	last := state{Version: stateVersion}
+func (r *reading) run(ctx context.Context) (err error) {
+	var last state
 	if err := r.req.Resume(&last); err != nil {
 		return err
 	}
-	if last.Version > stateVersion {
-		return protocol.Configf("the saved state has format version %d, and this connector knows version %d", last.Version, stateVersion).
-			WithHint("upgrade Lighter, or start again with `runner refresh`")
+	if last.Version > last.formatVersion() {
+		return protocol.Configf("the saved state has format version %d, from a newer connector", last.Version).WithHint("upgrade Lighter")
 	}
-	next := state{Version: stateVersion, Files: map[string]fileState{}}
+	next := state{Files: map[string]fileState{}, Digests: map[string]seen.Scheme{}}
+	maps.Copy(next.Digests, last.Digests)
 	for _, c := range r.set.columns {
-		next.Columns = append(next.Columns, stateColumn{c.Name, c.Type})
+		next.Columns = append(next.Columns, stateColumn{c.Name, c.Type, r.set.notes[c.Name].Repeats})
 	}
+	if r.req.Incremental {
+		if r.digester, err = seen.NewDigester(r.req); err != nil {
+			return err
+		}
+	}
+	// A file that was sent is due once more if its hash covers what is now hidden.
 	var due []*input
 	for _, f := range r.set.files {
 		sent, known := last.Files[f.name]
 		if known {
 			next.Files[f.name] = sent
 		}
-		if !known || sent.Version != f.version {
+		if !f.isVersion(sent.Version) || !r.digester.Accepts(last.Digests[sent.Digest]) {
 			due = append(due, f)
 		}
+	}
+	if next.Protected, err = r.checkProtection(ctx, &last, due); err != nil {
+		return err
 	}
 	unsaved := 0
 	for i, f := range due {
 		if err := r.examine(ctx, f); err != nil {
 			return err
 		}
-		sent, err := r.sendFile(ctx, f, last.Files[f.name])
+		before := last.Files[f.name]
+		sent, err := r.sendFile(ctx, f, before, last.Digests[before.Digest])
 		if err != nil {
 			return r.about(f, err)
 		}
+		if !r.req.Incremental {
+			continue
+		}
+		sent.Digest = next.addScheme(r.digester.Scheme)
 		next.Files[f.name] = sent
-		if unsaved++; unsaved > len(next.Files)/filesPerCheckpoint && i < len(due)-1 {
-			if err := r.out.Checkpoint(next); err != nil {
+		unsaved++
+		if unsaved > len(next.Files)/filesPerCheckpoint && i < len(due)-1 {
+			if err := r.out.Checkpoint(next.tidied()); err != nil {
 				return err
 			}
 			unsaved = 0
 		}
 	}
-	return r.out.Checkpoint(next)
+	return r.out.Checkpoint(next.tidied())
 }
 
 var errEdited = errors.New("the rows that were sent have changed")
 
-// sendFile sends the rows that follow those sent before, or all if those have changed.
-func (r *reading) sendFile(ctx context.Context, f *input, before fileState) (after fileState, err error) {
+// sendFile sends the rows that follow those sent before, or all if those have
+// changed. scheme is that of the hash in before.
+func (r *reading) sendFile(ctx context.Context, f *input, before fileState, scheme seen.Scheme) (after fileState, err error) {
+	var earlier *seen.Digester // nil if there is nothing to compare
+	if before.Rows > 0 && !f.isVersion(before.Version) {
+		if earlier, err = r.digester.Earlier(scheme, r.set.id, r.req); err != nil {
+			return before, err
+		}
+	}
 	send := func(rows rowReader) (err error) {
-		after, err = r.sendRows(ctx, f, rows, before)
+		after, err = r.sendRows(ctx, f, rows, before, earlier)
 		return err
 	}
 	if err := r.withRows(ctx, f, r.text, send); !errors.Is(err, errEdited) {
@@ -121,20 +117,19 @@ func (r *reading) sendFile(ctx context.Context, f *input, before fileState) (aft
 	}
 	if !r.req.Dedup {
 		sdk.Warnf(ctx, "%s was edited after it was read, so all of its rows are appended again and its %d earlier rows stay; "+
-			"use mode overwrite, or upsert with a key, to keep one copy", r.store.URL(f.Key), before.Rows)
+			"mode upsert with a key keeps one copy", r.store.URL(f.Key), before.Rows)
 	}
-	before = fileState{}
+	before, earlier = fileState{}, nil
 	err = r.withRows(ctx, f, r.text, send)
 	return after, err
 }
 
-func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, before fileState) (fileState, error) {
+func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, before fileState, earlier *seen.Digester) (fileState, error) {
 	var extended []byte
 	name := protocol.AppendString(nil, f.name)
-	digest := xxhash.New()
-	hash := func() string { return strconv.FormatUint(digest.Sum64(), 36) }
+	hash, earlierHash := newRowsHash(r.digester), newRowsHash(earlier)
 	for n := int64(0); ; n++ {
-		if n == before.Rows && n > 0 && hash() != before.Hash {
+		if n == before.Rows && earlier != nil && earlierHash.String() != before.Hash {
 			return before, errEdited
 		}
 		raw, err := rows.Next()
@@ -143,14 +138,13 @@ func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, before
 			return before, errEdited
 		case errors.Is(err, io.EOF):
 			r.warnOfSkipped(ctx, f, rows)
-			return fileState{Version: f.version, Rows: n, Hash: hash()}, nil
+			return fileState{Version: r.versionToSave(f), Rows: n, Hash: hash.String()}, nil
 		case err != nil:
 			return before, err
-		case r.req.Incremental:
-			_, _ = digest.Write(raw) // it cannot fail
-			_, _ = digest.WriteString("\n")
 		}
+		hash.add(rows, raw)
 		if n < before.Rows {
+			earlierHash.add(rows, raw)
 			continue
 		}
 		record := rows.Record()
@@ -162,6 +156,51 @@ func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, before
 			return before, err
 		}
 	}
+}
+
+func (r *reading) versionToSave(f *input) string {
+	if r.req.Protection.Hides() {
+		return f.stamp(r.opened)
+	}
+	return f.version
+}
+
+// A rowsHash is the hash of a file's rows so far. With no digester it stays empty.
+type rowsHash struct {
+	digester *seen.Digester
+	sum      *xxhash.Digest
+	cells    []byte
+}
+
+func newRowsHash(d *seen.Digester) *rowsHash { return &rowsHash{digester: d, sum: xxhash.New()} }
+
+// add takes the current row. It hashes the file's own text, since a record changes with the types that are inferred.
+func (h *rowsHash) add(rows rowReader, raw []byte) {
+	if h.digester == nil {
+		return
+	}
+	if csv, ok := rows.(*csvfile.Reader); ok && h.digester.Columns != nil {
+		h.cells = h.cells[:0]
+		csv.Cells(h.addCell)
+		raw = h.cells
+	} else {
+		raw = h.digester.Covered(raw)
+	}
+	_, _ = h.sum.Write(raw) // it cannot fail
+	_, _ = h.sum.WriteString("\n")
+}
+
+func (h *rowsHash) addCell(column string, text []byte) {
+	if h.digester.Covers(column) {
+		h.cells = seen.AppendField(h.cells, column, text)
+	}
+}
+
+func (h *rowsHash) String() string {
+	if h.digester == nil {
+		return ""
+	}
+	return strconv.FormatUint(h.digester.Seal(h.sum.Sum64()), 36)
 }
 
 func (r *reading) warnOfSkipped(ctx context.Context, f *input, rows rowReader) {

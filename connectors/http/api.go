@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -15,7 +14,6 @@ import (
 	"github.com/lighterdata/lighter/connectors/internal/template"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/httpx"
-	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -26,13 +24,13 @@ type api struct {
 	config  json.RawMessage
 	client  *httpx.Client
 	address string
-	samples map[*stream]*infer.Records
+	samples map[*stream]*sample
 }
 
 func (a *api) values() template.Values { return template.Values{"config": a.config} }
 
 func (d *Description) open(config json.RawMessage, saved httpx.SavedTokens) (_ *api, err error) {
-	a := &api{Description: d, config: config, samples: map[*stream]*infer.Records{}}
+	a := &api{Description: d, config: config, samples: map[*stream]*sample{}}
 	options := httpx.Options{BaseURL: renderURL(d.BaseURL, a.values()), Header: http.Header{}, Limits: d.Limits}
 	for name, text := range d.Headers {
 		if value, complete := mustParse(text).Render(a.values(), nil); complete {
@@ -109,6 +107,9 @@ func (a *api) Streams(ctx context.Context) ([]sdk.Stream, error) {
 		if s.cursor != nil && slices.Contains(names(offered.Columns), s.cursor.Cursor) {
 			offered.Cursor = s.cursor.Cursor
 		}
+		if sample := a.samples[s]; sample != nil && s.Schema == nil {
+			offered.Schema = protocol.SchemaWithNotes(offered.Columns, sample.notes(offered.Columns))
+		}
 		streams = append(streams, offered)
 	}
 	return streams, nil
@@ -150,36 +151,6 @@ func (a *api) columns(ctx context.Context, s *stream) ([]protocol.Column, error)
 		}
 	}
 	return columns, nil
-}
-
-// samplePages bounds the search for a page that has records.
-const samplePages = 10
-
-// sample reads up to the first page with records, once in a process. Any window may
-// be empty, so it asks for the whole span, and for the latest windows if the API refuses that.
-func (a *api) sample(ctx context.Context, s *stream) (*infer.Records, error) {
-	if sample := a.samples[s]; sample != nil {
-		return sample, nil
-	}
-	sample, r := &infer.Records{}, a.newReader(s)
-	for _, r.whole = range []bool{true, false} {
-		r.budget = new(samplePages)
-		err := r.readAll(ctx, func(record []byte) error {
-			*r.budget = 0
-			return sample.Add(record)
-		})
-		windowed := s.cursor != nil && s.cursor.window > 0
-		switch {
-		case err == nil || errors.Is(err, errSpent):
-		case !windowed || !r.whole || protocol.AsFailure(err).Kind != protocol.ConfigError:
-			return nil, err
-		}
-		if !windowed || sample.Columns() != nil {
-			break
-		}
-	}
-	a.samples[s] = sample
-	return sample, nil
 }
 
 // fingerprint stands for what a stream's cursor is a position in: its path, its

@@ -95,13 +95,11 @@ func (r *reader) readAll(ctx context.Context, f func([]byte) error) error {
 		if r.progress == nil {
 			return r.windows(ctx, values, now, false, f)
 		}
-		if r.progress.parents.Has(hash(id)) {
-			return nil
-		} else if !r.progress.parents.Add(hash(id)) {
-			return protocol.Configf("it has more than %d parents, which is the limit for an incremental stream", seen.Max).
-				WithHint("sync it in mode overwrite, or narrow its parent")
+		first, resumes, err := r.progress.enter(id)
+		if !first {
+			return err
 		}
-		return r.windows(ctx, values, now, r.progress.before.Parents.Has(hash(id)), f)
+		return r.windows(ctx, values, now, resumes, f)
 	})
 }
 
@@ -142,7 +140,7 @@ func (r *reader) windows(ctx context.Context, values template.Values, now int64,
 		if err := w.read(ctx, values, f); err != nil || to == now {
 			return err
 		}
-		if p != nil && r.parent == nil {
+		if p != nil && r.parent == nil && !p.awaitsOutdated() {
 			if err := p.checkpoint(); err != nil {
 				return err
 			}

@@ -11,11 +11,8 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-const (
-	stateVersion = 1
-	// maxMarks is the most records that a state remembers as sent.
-	maxMarks = 4000
-)
+// maxMarks is the most records that a state remembers as sent.
+const maxMarks = 4000
 
 type state struct {
 	Version int    `json:"version"`
@@ -27,6 +24,8 @@ type state struct {
 	Floor string `json:"floor,omitempty"`
 	// Parents are those that have been read up to Cursor.
 	Parents seen.Set `json:"parents,omitempty"`
+	// Digest says how the hashes of whole records in Sent were made. Its key covers Parents too.
+	Digest seen.Scheme `json:"digest,omitzero"`
 }
 
 // A mark stands for a record that was sent. One with no cursor has the
@@ -51,6 +50,8 @@ type progress struct {
 	marks                []mark
 	parents              seen.Set
 	scratch              []byte
+	// digester hashes for the next state, and earlierDigester as the saved one did.
+	digester, earlierDigester *seen.Digester
 }
 
 func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (*progress, error) {
@@ -58,18 +59,26 @@ func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (
 	if err := req.Resume(&p.before); err != nil {
 		return nil, err
 	}
+	id := protocol.StreamID{Name: s.Name}
 	var cursorOK, floorOK bool
 	p.saved, cursorOK = s.cursor.typed(p.before.Cursor)
 	p.floor, floorOK = s.cursor.typed(p.before.Floor)
 	sent, err := seen.Unpack([]byte(p.before.Sent))
 	switch {
-	case p.before.Version > stateVersion:
+	case p.before.Version > p.before.Digest.StateVersion():
 		return nil, protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
 	case cmp.Or(p.before.Request, fingerprint) != fingerprint:
 		return nil, protocol.Configf("the stream's path, cursor or settings are not those that its saved cursor belongs to").
-			WithHint("for other data, use another connection name or add --refresh; for the same data, take \"request\" out of the state with `runner state set`")
+			WithHint("for other data, use another connection name or reload the stream with %s; "+
+				"for the same data, take \"request\" out of the state with `runner state set`", protocol.ReloadFlags(id))
 	case !cursorOK || !floorOK || err != nil || len(sent)%2 != 0:
 		return nil, protocol.Configf("the saved state is damaged").WithHint("with `runner state set`, give it a cursor that is %s", s.cursor.expected())
+	}
+	if p.digester, err = seen.NewDigester(req); err != nil {
+		return nil, err
+	}
+	if p.earlierDigester, err = p.digester.Earlier(p.before.Digest, id, req); err != nil {
+		return nil, err
 	}
 	p.before.Request = fingerprint
 	for pair := range slices.Chunk(sent, 2) {
@@ -81,26 +90,69 @@ func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (
 	return p, nil
 }
 
+// enter notes a parent. It reports whether this run meets it for the first
+// time, and if so whether the saved cursor holds for it.
+func (p *progress) enter(parent []byte) (first, resumes bool, err error) {
+	id := p.digester.Seal(hash(parent))
+	if p.parents.Has(id) {
+		return false, false, nil
+	}
+	if !p.parents.Add(id) {
+		return false, false, protocol.Configf("it has more than %d parents, which is the limit for an incremental stream", seen.Max).
+			WithHint("narrow its parent, or sync it in mode overwrite, which keeps only the records that the API still has")
+	}
+	return true, p.before.Parents.Has(p.earlierDigester.Seal(hash(parent))), nil
+}
+
+// byKey reports whether the mark at a position stands for a record's cursor and key alone.
+// Other fields, such as signed links, may differ with each request.
+func (p *progress) byKey(position int64) bool {
+	return !p.dedup && p.stream.Key != nil && position != math.MaxInt64
+}
+
 // admit notes a record, and reports whether it has yet to be sent.
 func (p *progress) admit(record, cursor []byte, position int64) bool {
 	p.newest = max(p.newest, position)
 	if position == unbounded {
 		position = math.MaxInt64
-	} else if !p.dedup && p.stream.Key != nil { // other fields, such as signed links, may differ with each request
+	}
+	next, earlier := mark{position: position}, mark{position: position}
+	switch {
+	case p.byKey(position):
 		p.scratch = append(p.scratch[:0], cursor...)
 		for _, name := range p.stream.Key {
 			p.scratch = append(append(p.scratch, 0), template.Get(record, name)...)
 		}
-		record = p.scratch
+		next.hash = hash(p.scratch)
+		earlier = next
+	case p.earlierDigester == p.digester:
+		next.hash = p.digester.Sum(record)
+		earlier = next
+	default:
+		next.hash, earlier.hash = p.digester.Sum(record), p.earlierDigester.Sum(record)
 	}
-	m := mark{position, hash(record)}
-	if p.marks = append(p.marks, m); len(p.marks) > 2*maxMarks {
+	if p.marks = append(p.marks, next); len(p.marks) > 2*maxMarks {
 		p.marks = p.prune(p.marks)
 	}
-	if p.earlier[m] == 0 {
+	if p.earlier[earlier] == 0 {
 		return true
 	}
-	p.earlier[m]--
+	p.earlier[earlier]--
+	return false
+}
+
+// outdated reports whether a mark of the saved state is of another scheme than the next state's.
+func (p *progress) outdated(m mark) bool {
+	return !p.byKey(m.position) && !p.before.Digest.Equal(p.digester.Scheme)
+}
+
+// awaitsOutdated reports whether a later window may bring a record that a checkpoint would now forget.
+func (p *progress) awaitsOutdated() bool {
+	for m, n := range p.earlier {
+		if n > 0 && m.position >= p.horizon && p.outdated(m) {
+			return true
+		}
+	}
 	return false
 }
 
@@ -123,6 +175,9 @@ func (p *progress) prune(marks []mark) []mark {
 func (p *progress) checkpoint() error {
 	marks := slices.Clone(p.marks)
 	for m, n := range p.earlier {
+		if p.outdated(m) {
+			continue
+		}
 		// An upserted row that was not met again may have changed, and must be sent if it changes back.
 		if !p.dedup || m.position >= p.horizon && m.position != math.MaxInt64 {
 			marks = append(marks, slices.Repeat([]mark{m}, n)...)
@@ -134,7 +189,7 @@ func (p *progress) checkpoint() error {
 	}
 	k := p.stream.cursor
 	return p.out.Checkpoint(state{
-		Version: stateVersion, Cursor: k.stored(p.position()), Request: p.before.Request,
+		Version: p.digester.StateVersion(), Digest: p.digester.Scheme, Cursor: k.stored(p.position()), Request: p.before.Request,
 		Sent: string(seen.Pack(sent)), Floor: k.stored(min(p.floor, p.position())), Parents: p.parents,
 	})
 }

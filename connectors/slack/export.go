@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -182,14 +181,14 @@ func (e *export) files(ctx context.Context, channels []*channel, f func([]byte) 
 // messages reads the channels whose files differ from the last export's. Their
 // positions in the API are cleared, so that it corrects what an older export undid.
 func (e *export) messages(ctx context.Context, r *messageRead) error {
-	type tally struct {
-		digest      uint64
-		files, read int
+	digests, err := e.updateDigests(ctx, r)
+	if err != nil {
+		return err
 	}
+	type tally struct{ files, read int }
 	tallies := map[*channel]*tally{}
-	strays, err := e.days(ctx, r.selected, func(c *channel, file entry) error {
+	strays, err := e.days(ctx, r.selected, func(c *channel, _ entry) error {
 		tallies[c] = cmp.Or(tallies[c], &tally{})
-		tallies[c].digest += file.digest
 		tallies[c].files++
 		return nil
 	})
@@ -202,7 +201,7 @@ func (e *export) messages(ctx context.Context, r *messageRead) error {
 		if t == nil {
 			return errors.New("the export changed while it was read")
 		}
-		p := position{Export: fmt.Sprintf("%016x", t.digest)}
+		p := position{Export: digests[c.ID]}
 		if t.read == 0 && r.state.Channels[c.ID].Export == p.Export {
 			return nil
 		}

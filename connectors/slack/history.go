@@ -18,6 +18,9 @@ import (
 // position. That fails the read if the user named the channel, or if it has been
 // read before, since the archive has then stopped growing.
 func (a *api) messages(ctx context.Context, r *messageRead) error {
+	if err := r.dropExposedDigests(); err != nil {
+		return err
+	}
 	var skipped, lost []string
 	for _, c := range r.selected {
 		h := newHistory(a, r, c)

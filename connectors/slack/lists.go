@@ -12,10 +12,8 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-const stateVersion = 1
-
-func checkVersion(version int) error {
-	if version > stateVersion {
+func checkVersion(version int, digest seen.Scheme) error {
+	if version > digest.StateVersion() {
 		return protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
 	}
 	return nil
@@ -24,24 +22,40 @@ func checkVersion(version int) error {
 type listState struct {
 	Version int      `json:"version"`
 	Sent    seen.Set `json:"sent"`
+	// Digest says how those in Sent were made.
+	Digest seen.Scheme `json:"digest,omitzero"`
+}
+
+// digesters returns the digester of a saved state, and the one for the next.
+func digesters(stream string, saved seen.Scheme, req *sdk.Request) (earlier, next *seen.Digester, err error) {
+	if next, err = seen.NewDigester(req); err != nil {
+		return nil, nil, err
+	}
+	earlier, err = next.Earlier(saved, protocol.StreamID{Name: stream}, req)
+	return earlier, next, err
 }
 
 // changed reads a list that has no cursor: all of it is fetched, and the rows
 // that the last run did not have are sent.
-func changed(list func(context.Context, func(row []byte) error) error) func(context.Context, *sdk.Request, *sdk.Emitter) error {
+func changed(stream string, list func(context.Context, func(row []byte) error) error) func(context.Context, *sdk.Request, *sdk.Emitter) error {
 	return func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
 		var before listState
 		if err := req.Resume(&before); err != nil {
 			return err
 		}
-		if err := checkVersion(before.Version); err != nil {
+		if err := checkVersion(before.Version, before.Digest); err != nil {
 			return err
 		}
-		after := listState{stateVersion, seen.Set{}}
+		earlier, next, err := digesters(stream, before.Digest, req)
+		if err != nil {
+			return err
+		}
+		after := listState{Version: next.StateVersion(), Sent: seen.Set{}, Digest: next.Scheme}
 		if err := list(ctx, func(row []byte) error {
-			h := xxhash.Sum64(row)
-			sent := before.Sent.Has(h) || after.Sent.Has(h)
-			if after.Sent.Add(h); sent {
+			h := next.Sum(row)
+			sent := after.Sent.Has(h) || before.Sent.Has(earlier.Sum(row))
+			after.Sent.Add(h)
+			if sent {
 				return nil
 			}
 			return out.Raw(row)

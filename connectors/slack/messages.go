@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/internal/template"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -49,6 +50,8 @@ func (m *moment) UnmarshalText(text []byte) error {
 type messageState struct {
 	Version  int                 `json:"version"`
 	Channels map[string]position `json:"channels"`
+	// Digest says how each Export was made.
+	Digest seen.Scheme `json:"digest,omitzero"`
 }
 
 // A position is how far one channel has been read.
@@ -79,10 +82,11 @@ func (s *source) readMessages(ctx context.Context, req *sdk.Request, out *sdk.Em
 	if err := req.Resume(&r.state); err != nil {
 		return err
 	}
-	if err := checkVersion(r.state.Version); err != nil {
+	if err := checkVersion(r.state.Version, r.state.Digest); err != nil {
 		return err
 	}
-	if r.state.Version = stateVersion; r.state.Channels == nil {
+	r.state.Version = r.state.Digest.StateVersion()
+	if r.state.Channels == nil {
 		r.state.Channels = map[string]position{}
 	}
 	for _, c := range s.selected {

@@ -183,10 +183,10 @@ func (s *source) Streams(context.Context) ([]sdk.Stream, error) {
 		}
 	}
 	return []sdk.Stream{
-		stream("channels", channelLayout, changed(s.channelRows), "id"),
-		stream("channel_members", memberLayout, changed(s.memberRows), "channel_id", "member_id"),
-		stream("users", userLayout, changed(s.userRows), "id"),
+		stream("channels", channelLayout, changed("channels", s.channelRows), "id"),
+		stream("channel_members", memberLayout, changed("channel_members", s.memberRows), "channel_id", "member_id"),
+		stream("users", userLayout, changed("users", s.userRows), "id"),
 		stream("messages", messageLayout, s.readMessages, "channel_id", "ts"),
-		stream("files", fileLayout, changed(s.fileRows), "id"),
+		stream("files", fileLayout, changed("files", s.fileRows), "id"),
 	}, nil
 }

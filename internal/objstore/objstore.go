@@ -38,6 +38,8 @@ type Object struct {
 	Size int64
 	// Version is opaque, and differs once the object has been written again.
 	Version string
+	// Written is set where Version may be a digest of the content.
+	Written time.Time
 }
 
 // ErrChanged says that an object is no longer at the version that a call named.

@@ -96,7 +96,7 @@ func (b *s3Bucket) List(ctx context.Context, prefix string, deep bool, visit fun
 		}
 		for _, o := range page.Contents {
 			if key := aws.ToString(o.Key); !strings.HasSuffix(key, "/") {
-				if err := visit(Object{Key: key, Size: aws.ToInt64(o.Size), Version: etag(o.ETag)}); err != nil {
+				if err := visit(Object{Key: key, Size: aws.ToInt64(o.Size), Version: etag(o.ETag), Written: aws.ToTime(o.LastModified)}); err != nil {
 					return err
 				}
 			}
@@ -117,7 +117,7 @@ func (b *s3Bucket) Stat(ctx context.Context, key string) (Object, error) {
 	if strings.Contains(aws.ToString(head.ContentType), "directory") { // some services show their folders
 		return Object{}, httpFailure(b.URL(key), http.StatusNotFound, fs.ErrNotExist)
 	}
-	return Object{Key: key, Size: aws.ToInt64(head.ContentLength), Version: etag(head.ETag)}, nil
+	return Object{Key: key, Size: aws.ToInt64(head.ContentLength), Version: etag(head.ETag), Written: aws.ToTime(head.LastModified)}, nil
 }
 
 func (b *s3Bucket) Read(ctx context.Context, o Object, offset, length int64) (io.ReadCloser, error) {

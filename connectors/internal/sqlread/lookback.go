@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -29,6 +30,8 @@ type lookbackState struct {
 	// Tied counts the rows up to After that have its cursor value, when they were too many for Seen.
 	Tied int64 `json:"tied,omitempty"`
 	Seen IDs   `json:"seen,omitempty"`
+	// Digest says how those in Seen were made. It lists no columns, since one that is left out is not read.
+	Digest seen.Scheme `json:"digest,omitzero"`
 }
 
 // LooksBack reports whether the saved state is one that [Read.Run] wrote.
@@ -54,6 +57,10 @@ func (r *Read) lookBack(ctx context.Context) error {
 		return r.foreignState()
 	}
 	digest, err := r.digester(state.Identity)
+	if err != nil {
+		return err
+	}
+	earlier, next, err := r.rekey(&state)
 	if err != nil {
 		return err
 	}
@@ -86,8 +93,8 @@ func (r *Read) lookBack(ctx context.Context) error {
 	saved := r.emitted
 	pass.Row = func(row [][]byte) error {
 		id := digest(row)
-		w.add(id, row)
-		if unmet[id] > 0 {
+		w.add(next.Seal(id), row)
+		if id = earlier.Seal(id); unmet[id] > 0 {
 			unmet[id]--
 			return nil
 		}
@@ -112,6 +119,29 @@ func (r *Read) lookBack(ctx context.Context) error {
 		sdk.Warnf(ctx, "cursor %q has moved into the future, so rows that are written before then will be missed; choose a column that holds the time of each write", r.Cursor.Name)
 	}
 	return r.Out.Checkpoint(state)
+}
+
+// rekey gives the state the key that this run's digests need. It returns the
+// digester that finds a row in the state's Seen, and the one for the next state.
+func (r *Read) rekey(state *lookbackState) (earlier, next *seen.Digester, err error) {
+	req := *r.Request
+	req.Columns = nil // a digest covers all that is read
+	if state.Identity != nil {
+		req.Protection.Hashed = nil // the cursor and the key are never hashed
+	}
+	if next, err = seen.NewDigester(&req); err != nil {
+		return nil, nil, err
+	}
+	earlier = next
+	if state.Digest.IsZero() {
+		for i, id := range state.Seen {
+			state.Seen[i] = next.Seal(id)
+		}
+	} else if earlier, err = next.Earlier(state.Digest, r.Table.ID, &req); err != nil {
+		return nil, nil, err
+	}
+	state.Digest, state.Version = next.Scheme, next.StateVersion()
+	return earlier, next, nil
 }
 
 // identity names the columns that tell one version of a row from another, or

@@ -131,7 +131,7 @@ func (r *Read) need(names []string) ([]int, error) {
 		if i < 0 {
 			c := r.Table.Column(name)
 			if c == nil {
-				return nil, protocol.Configf("the saved state of %s depends on column %q, which is gone", r.Table.ID, name).WithHint(refreshHint)
+				return nil, protocol.Configf("the saved state of %s depends on column %q, which is gone", r.Table.ID, name).WithHint("%s", r.reloadHint())
 			}
 			i, r.columns = len(r.columns), append(r.columns, *c)
 		}

@@ -11,12 +11,12 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/protocol"
 )
 
 const (
 	stateVersion = 1
-	refreshHint  = "load the stream afresh with `runner refresh`"
 	// MaxIDs is the most that an [IDs] may hold.
 	MaxIDs = 1_000_000
 )
@@ -31,21 +31,24 @@ type Header struct {
 // Resume decodes the saved state into v, which embeds h, and reports whether there was one.
 func (r *Read) Resume(h *Header, v any) (bool, error) {
 	now := Header{Version: stateVersion, Cursor: r.Cursor.Name, Kind: r.Cursor.Type.Kind}
-	saved := now
+	saved := struct {
+		Header
+		Digest seen.Scheme `json:"digest"`
+	}{Header: now}
 	resumed := !protocol.IsNull(r.Request.State) && string(r.Request.State) != "{}"
 	if resumed {
-		saved = Header{}
+		saved.Header = Header{}
 	}
 	switch err := r.Request.Resume(&saved); {
 	case err != nil || saved.Version < 1:
 		return false, r.foreignState()
-	case saved.Version > stateVersion:
+	case saved.Version > saved.Digest.StateVersion():
 		return false, protocol.Configf("the saved state of %s has version %d, from a newer connector", r.Table.ID, saved.Version).WithHint("upgrade the connector")
 	case saved.Cursor != now.Cursor:
 		return false, protocol.Configf("the cursor of %s is now %q, but its saved state is for %q", r.Table.ID, now.Cursor, saved.Cursor).
-			WithHint("change the cursor back, or " + refreshHint)
+			WithHint("change the cursor back, or %s", r.reloadHint())
 	case saved.Kind != "" && saved.Kind != now.Kind:
-		return false, protocol.Configf("cursor %q of %s was of kind %s and is now %s", now.Cursor, r.Table.ID, saved.Kind, now.Kind).WithHint(refreshHint)
+		return false, protocol.Configf("cursor %q of %s was of kind %s and is now %s", now.Cursor, r.Table.ID, saved.Kind, now.Kind).WithHint("%s", r.reloadHint())
 	}
 	err := r.Request.Resume(v)
 	*h = now
@@ -54,7 +57,11 @@ func (r *Read) Resume(h *Header, v any) (bool, error) {
 
 func (r *Read) foreignState() error {
 	return protocol.Configf("the saved state of %s is not one of this connector's", r.Table.ID).
-		WithHint("correct it with `runner state set`, or " + refreshHint)
+		WithHint("correct it with `runner state set`, or %s", r.reloadHint())
+}
+
+func (r *Read) reloadHint() string {
+	return "reload the stream with " + protocol.ReloadFlags(r.Table.ID)
 }
 
 // A Value is a value of a row, byte for byte, kept in a state.

@@ -113,7 +113,29 @@ func (b *builder) chooseColumns() {
 	if b.Restricted && len(b.Columns) == 0 {
 		b.fail(nil, protocol.Configf("select and hash leave it with no declared column").WithHint("select some, or disable the stream"))
 	}
+	b.checkApart(notes)
 	b.checkNeeded()
+}
+
+// checkApart refuses a file that has none of the stream's columns, and so none of
+// the protected ones. If it lacks its header, the names of its columns are values,
+// which must reach neither the destination nor a message.
+func (b *builder) checkApart(notes map[string]protocol.ColumnNote) {
+	if b.Listed || len(b.Absent) == len(b.Protected) {
+		return
+	}
+	protected := colname.NewSet(b.Protected...)
+	hasProtected := map[string]bool{} // by file
+	for name, note := range notes {
+		hasProtected[note.Apart] = hasProtected[note.Apart] || protected.Covers(name, "")
+	}
+	for _, file := range slices.Sorted(maps.Keys(hasProtected)) {
+		if file != "" && !hasProtected[file] {
+			b.fail(nil, protocol.Configf("file %s shares no column with the others, so it may hold a protected column under another name", file).
+				WithHint("give the file its header if it has none; otherwise hash the new column or leave it out, or list the columns to keep with select"))
+			return
+		}
+	}
 }
 
 // absent returns the protected names that the stream's records do not have.

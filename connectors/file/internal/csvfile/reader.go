@@ -79,6 +79,15 @@ func (r *Reader) Next() ([]byte, error) {
 	return r.table.raw, err
 }
 
+// Cells calls f with each cell of the current row that is not empty, as the file has it.
+func (r *Reader) Cells(f func(column string, text []byte)) {
+	for i := range r.fields {
+		if c := r.table.cells[r.fields[i].position]; len(c.text) > 0 || c.quoted {
+			f(r.layout.Columns[i].Name, c.text)
+		}
+	}
+}
+
 // Record returns the current row, valid until the next call. A value that is
 // not of its column's type is kept as a string.
 func (r *Reader) Record() []byte {

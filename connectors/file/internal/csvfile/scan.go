@@ -13,6 +13,8 @@ import (
 type Layout struct {
 	// Columns has the zero type for one with no value.
 	Columns []protocol.Column
+	// Repeats holds the header's name for each column that repeats an earlier one.
+	Repeats map[string]string
 
 	options *Options
 	styles  []style // of Columns
@@ -78,7 +80,7 @@ func (t *table) layout(columns []facts, types map[string]protocol.Type, whole bo
 			h.shown |= columns[i].proof()
 		}
 	}
-	l := &Layout{options: t.options, omitted: make([]bool, len(columns)), quotesNull: t.quotesNull}
+	l := &Layout{Repeats: t.repeated, options: t.options, omitted: make([]bool, len(columns)), quotesNull: t.quotesNull}
 	for i, name := range t.names {
 		found, s, err := columns[i].decide(name, h)
 		if given, ok := types[name]; ok {

@@ -19,7 +19,9 @@ type table struct {
 	*tokenizer
 	options *Options
 	names   []string
-	header  []byte // as it was written; nil if there is none
+	// repeated holds, by the name that it was given, the header's name for a column that is not the first to have it.
+	repeated map[string]string
+	header   []byte // as it was written; nil if there is none
 	// exact says that destination-file wrote the file, so that every row is data.
 	exact bool
 	// quotesAll says that the file quotes for no reason, so that a quote tells nothing of a value.
@@ -125,7 +127,13 @@ func (t *table) readHeader(hasHeader bool) error {
 			t.unnamed[i] = t.names[i] == ""
 		}
 	}
-	t.names = uniqueNames(t.names)
+	written := slices.Clone(t.names)
+	t.names, t.repeated = uniqueNames(t.names), map[string]string{}
+	for i, name := range t.names {
+		if written[i] != "" && written[i] != name {
+			t.repeated[name] = written[i]
+		}
+	}
 	return nil
 }
 
