@@ -120,7 +120,7 @@ func TestTheCursorSurvivesANewPasswordAndAMoveToImagesButNotAnotherDatabase(t *t
 	p.write("src.yaml", "url: "+other.URL)
 	require.NoError(t, os.RemoveAll(p.path(".lighter")))
 	p.run(with(p.sync, "--name", name)...).exits(2, "the source of connection "+name+" was", "--keep-state")
-	p.run(p.sync...).exits(1, "--adopt")
+	p.run(p.sync...).exits(2, "--adopt")
 	assert.Equal(t, []string{"2"}, p.dst.Rows("SELECT count(*) FROM events"))
 }
 
