@@ -55,10 +55,10 @@ func (c *Client) Check(ctx context.Context) (*protocol.Identity, error) {
 }
 
 // Discover returns the source's streams, with one more for each query. Saved
-// states spare one of our sources from looking again at what it has read.
+// states go only to a source with [Capabilities.StateInDiscover].
 func (c *Client) Discover(ctx context.Context, queries []protocol.Query, saved ...*protocol.State) (_ *protocol.Catalog, err error) {
 	req := protocol.Request{Command: protocol.CommandDiscover, Queries: queries}
-	if c.FirstParty() {
+	if c.Capabilities().StateInDiscover {
 		if req.State, err = protocol.StateFile(saved); err != nil {
 			return nil, err
 		}

@@ -141,7 +141,7 @@ func (rt *Runtime) Load(ctx context.Context, role protocol.Role, e Endpoint) (*C
 		return nil, err
 	}
 	c.mask(e.Config.Coerced(c.Schema))
-	if _, c.Warnings, err = e.Config.Check(c.Schema, c.FirstParty()); err != nil {
+	if _, c.Warnings, err = e.Config.Check(c.Schema, c.Capabilities().StrictConfig); err != nil {
 		hint := fmt.Sprintf("`runner spec %s` prints a commented config to start from", e.Ref)
 		return nil, &protocol.Failure{Kind: protocol.ConfigError, Message: e.Ref.String(), Hint: hint, Err: err}
 	}
@@ -154,7 +154,7 @@ func (rt *Runtime) Load(ctx context.Context, role protocol.Role, e Endpoint) (*C
 	if err != nil {
 		return nil, err
 	}
-	c.loopback = namesLoopback(written) || c.FirstParty() && namesLoopback(filled)
+	c.loopback = namesLoopback(written) || c.Capabilities().RealDefaults && namesLoopback(filled)
 	c.settings = newSettings(c, written, filled)
 	return c, nil
 }
@@ -166,15 +166,12 @@ func (rt *Runtime) CheckConfig(ctx context.Context, role protocol.Role, e *Endpo
 	c, err := rt.Inspect(ctx, role, *e)
 	if err == nil {
 		e.spec, e.specDigest = c.Spec, c.digest
-		_, _, err = e.Config.Check(c.Schema, c.FirstParty())
+		_, _, err = e.Config.Check(c.Schema, c.Capabilities().StrictConfig)
 	} else if c == nil && e.Ref.Kind != launch.Builtin {
 		return nil
 	}
 	return err
 }
-
-// FirstParty reports whether the connector is built on Lighter's SDK.
-func (c *Connector) FirstParty() bool { return c.Spec.Has(protocol.FeatureSession) }
 
 // String is like "source builtin:source-postgres".
 func (c *Connector) String() string {

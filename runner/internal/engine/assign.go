@@ -49,7 +49,7 @@ func (j *job) mostWorkers(p *preflight, n int) int {
 
 // separable reports whether each stream is known to have a state of its own.
 func (j *job) separable(at state.Position) bool {
-	return at.Kind() == protocol.StateStream || at.Kind() == "" && j.source.FirstParty()
+	return at.Kind() == protocol.StateStream || at.Kind() == "" && j.source.Capabilities().StatePerStream
 }
 
 // assign returns at most n assignments. Streams that may share one state stay together, in the first.

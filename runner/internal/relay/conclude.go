@@ -39,7 +39,7 @@ func (p *pump) reportUnfinished(cleanExit bool) {
 	for _, f := range p.Source.Failures() {
 		if s := p.byID[f.Stream]; s != nil {
 			s.failed = true
-		} else if f.Stream.Name == "" && p.source.FirstParty() {
+		} else if f.Stream.Name == "" && p.source.Capabilities().ReportsEveryStream {
 			return // it is the cause of all that follows
 		}
 	}
@@ -56,7 +56,7 @@ func (p *pump) reportUnfinished(cleanExit bool) {
 			continue
 		case s.status != "":
 			failure.Message = "the source ended without completing it"
-		case silent && (s.Replaces || p.source.FirstParty()):
+		case silent && (s.Replaces || p.source.Capabilities().ReportsEveryStream):
 			failure.Kind = protocol.ConfigError
 			failure.Message = "the source ended without a record, state or status for it, so its data was not replaced"
 			failure.Hint = "see the job's log for what the source printed; leave the stream out if it is really empty"

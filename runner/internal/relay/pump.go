@@ -158,7 +158,7 @@ func (p *pump) record(line []byte) error {
 	switch {
 	case s.completeAt >= 0 || p.eager && s.status == protocol.StatusIncomplete:
 		return p.fault(s.ID(), "sent a record after the stream's end")
-	case isEmptyObject(sc.Data) && !p.source.FirstParty():
+	case isEmptyObject(sc.Data) && !p.source.Capabilities().EmptyRecordsAreRows:
 		return nil // as Airbyte does: its sources send these to no purpose
 	case s.hasGap || string(sc.Data) == farosHeartbeat:
 		p.clock.turn(false)
@@ -216,7 +216,7 @@ func nullableKey(s *plan.Stream, source *connector.Connector) []string {
 	for _, path := range s.Key {
 		key = append(key, path[0])
 	}
-	if source.FirstParty() && slices.ContainsFunc(protocol.Columns(s.Source.JSONSchema), func(c protocol.Column) bool {
+	if source.Capabilities().TruthfulNotNull && slices.ContainsFunc(protocol.Columns(s.Source.JSONSchema), func(c protocol.Column) bool {
 		return c.NotNull && slices.Contains(key, c.Name)
 	}) {
 		return nil

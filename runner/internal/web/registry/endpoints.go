@@ -95,7 +95,7 @@ func (r *Registry) admit(ctx context.Context, e *engine.Engine, given Endpoint, 
 		return nil, err
 	}
 	problems := slices.DeleteFunc(c.Schema.Check(jsontree.Decode(whole)).Problems, func(p configspec.Problem) bool {
-		return p.Unknown && !c.FirstParty() && (p.Tolerated || p.Meant == "")
+		return p.Unknown && !c.Capabilities().StrictConfig && (p.Tolerated || p.Meant == "")
 	})
 	if len(problems) > 0 {
 		return nil, &Invalid{problems}
