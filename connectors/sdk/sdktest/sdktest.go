@@ -148,6 +148,20 @@ func (o *Output) Err() error {
 	return nil
 }
 
+// FailedStream returns the stream that the first failure names. It is zero if that is the whole command's.
+func (o *Output) FailedStream() protocol.StreamID {
+	for _, m := range o.Messages {
+		if m.Trace == nil || m.Trace.Error == nil {
+			continue
+		}
+		if m.Trace.Error.Stream != nil {
+			return m.Trace.Error.Stream.ID()
+		}
+		break
+	}
+	return protocol.StreamID{}
+}
+
 // Records returns the data of the named stream's records.
 func (o *Output) Records(stream string) []string {
 	records := []string{}
