@@ -3,12 +3,14 @@ package file
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
@@ -28,7 +30,7 @@ func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 func (d *destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) {
 	w := &writer{destination: d, load: load, run: strings.ToLower(rand.Text()[:12])}
 	w.staging = w.stagingPrefix() + w.run + "-"
-	if err := w.nameOutputs(now().Format(time.DateOnly)); err != nil {
+	if err := w.nameOutputs(); err != nil {
 		return nil, err
 	}
 	if err := d.Check(ctx); err != nil {
@@ -73,25 +75,55 @@ func (w *writer) openSpools() (err error) {
 	return objstore.LocalFailure(os.TempDir(), err)
 }
 
-func (w *writer) nameOutputs(date string) error {
-	taken := map[string]protocol.StreamID{}
-	for _, t := range w.load.Streams {
-		o := &output{Target: t, claim: w.cfg.claim(t.ID)}
-		o.family = o.claim.On(date)
-		name := o.family.Name(1)
-		if !fs.ValidPath(o.family.Stem) || strings.HasPrefix(name, manifest.Folder+"/") ||
-			slices.ContainsFunc(strings.Split(o.family.Name(2), "/"), func(s string) bool { return len(s) > maxNameSize }) {
-			return protocol.Configf("stream %q cannot be written to a file named %q", t.ID, name).
-				WithHint(`rename the stream with "as", or change "name"`)
+func (w *writer) nameOutputs() error {
+	w.outputs = w.newOutputs(w.load)
+	for _, namesakes := range namesakes(w.outputs) {
+		if len(namesakes) > 1 {
+			return w.clash(namesakes[0], namesakes[1])
 		}
-		if other, clash := taken[strings.ToLower(name)]; clash { // many file systems ignore case
-			return protocol.Configf("streams %q and %q would both be written to %s", other, t.ID, w.root.URL(name)).
-				WithHint(`set "name" to "{namespace}/{stream}", or rename one stream with "as"`)
+	}
+	for _, o := range w.outputs {
+		if err := o.checkName(); err != nil {
+			return o.Fail(err)
 		}
-		taken[strings.ToLower(name)] = t.ID
-		w.outputs = append(w.outputs, o)
 	}
 	return nil
+}
+
+func (d *destination) newOutputs(load *sdk.Load) (outputs []*output) {
+	date := now().Format(time.DateOnly)
+	for _, t := range load.Streams {
+		claim := d.cfg.claim(t.ID)
+		outputs = append(outputs, &output{Target: t, claim: claim, family: claim.On(date)})
+	}
+	return outputs
+}
+
+func (o *output) checkName() error {
+	name := o.family.Name(1)
+	if !fs.ValidPath(o.family.Stem) || strings.HasPrefix(name, manifest.Folder+"/") ||
+		slices.ContainsFunc(strings.Split(o.family.Name(2), "/"), func(s string) bool { return len(s) > maxNameSize }) {
+		return protocol.Configf("stream %q cannot be written to a file named %q", o.ID, name).
+			WithHint(`rename the stream with "as", or change "name"`)
+	}
+	return nil
+}
+
+// foldedName is the same for outputs that would share a file, since many file systems ignore case.
+func (o *output) foldedName() string { return strings.ToLower(o.family.Name(1)) }
+
+// namesakes groups the outputs by their folded name.
+func namesakes(outputs []*output) map[string][]*output {
+	groups := map[string][]*output{}
+	for _, o := range outputs {
+		groups[o.foldedName()] = append(groups[o.foldedName()], o)
+	}
+	return groups
+}
+
+func (d *destination) clash(a, b *output) error {
+	return protocol.Configf("streams %q and %q would both be written to %s", a.ID, b.ID, d.root.URL(b.family.Name(1))).
+		WithHint(`rename one stream with "as", or set "name" to "{namespace}/{stream}"`)
 }
 
 func (w *writer) claimAll(ctx context.Context, m *manifest.Manifest) error {
@@ -111,7 +143,7 @@ func (w *writer) claimAll(ctx context.Context, m *manifest.Manifest) error {
 	}
 	for i, o := range w.outputs {
 		if err := w.claim(ctx, m, o, streams[i]); err != nil {
-			return err
+			return blame(o.Target, err)
 		}
 	}
 	return nil
@@ -124,12 +156,10 @@ func (w *writer) claim(ctx context.Context, m *manifest.Manifest, o *output, s *
 			if other == s {
 				continue
 			}
-			// The connection's other streams may be in other writers, where nameOutputs does not see them.
-			alike := connection == w.load.Connection && strings.EqualFold(other.Claim.Name(1), o.claim.Name(1))
-			if !w.load.Adopt && (alike || other.Claim == o.claim || other.Next(o.family) > 1) {
+			if !o.Adopt && o.rivals(other, connection == w.load.Connection) {
 				return protocol.Configf("%s belongs to stream %q of connection %q, so stream %q of connection %q cannot write it",
 					w.root.URL(o.family.Name(1)), other.StreamID, connection, o.ID, w.load.Connection).
-					WithHint(`choose another "path" or "name", or take it over with --adopt`)
+					WithHint("%s", o.adoptHint())
 			}
 			if other.Claim == o.claim {
 				other.Claim = manifest.Family{}
@@ -137,48 +167,82 @@ func (w *writer) claim(ctx context.Context, m *manifest.Manifest, o *output, s *
 			s.Take(other, o.family)
 		}
 	}
-	if err := w.inspect(ctx, o, s); err != nil {
+	if err := w.compare(ctx, o, s); err != nil {
 		return err
 	}
 	for _, n := range o.foreign {
-		if !w.load.Adopt {
-			return w.notOurs(o.family.Name(n))
+		if !o.Adopt {
+			return w.notOurs(o, o.family.Name(n))
 		}
-		s.Add(o.family, n, "", w.run)
+		s.Add(o.family, n, "", w.run, nil)
 	}
-	if w.load.Adopt && s.Next(o.family) > 1 {
+	if o.Adopt && s.Next(o.family) > 1 {
 		s.Lost = false
 	}
 	o.afresh = o.gone && len(o.foreign) == 0 || s.Lost && !o.Replace
 	return nil
 }
 
-// inspect holds the folder against s, unless it has done so for the same s. A claim
+// rivals reports whether another stream has, or has claimed, the output's files.
+func (o *output) rivals(other *manifest.Stream, sameConnection bool) bool {
+	// The connection's other streams may be in other writers, where nameOutputs does not see them.
+	alike := sameConnection && strings.EqualFold(other.Claim.Name(1), o.claim.Name(1))
+	return alike || other.Claim == o.claim || other.Next(o.family) > 1
+}
+
+// compare holds the folder against s, unless it has done so for the same s. A claim
 // that listed the folder at each try would never get in between other writers' commits.
-func (w *writer) inspect(ctx context.Context, o *output, s *manifest.Stream) error {
-	basis := fmt.Sprint(s.Series, s.Pending, s.Obsolete)
-	if basis == o.inspected {
-		return nil
+func (w *writer) compare(ctx context.Context, o *output, s *manifest.Stream) error {
+	basis, err := protocol.Marshal([]any{s.Series, s.Pending, s.Obsolete})
+	if err != nil || string(basis) == o.compared {
+		return err
 	}
-	o.inspected, o.foreign = "", nil
-	err := w.listFamily(ctx, o.family, func(n int) error {
-		if !s.Holds(o.family, n) && !slices.Contains(s.Obsolete, o.family.Name(n)) {
-			o.foreign = append(o.foreign, n)
-		}
-		return nil
-	})
+	o.compared = ""
+	o.foreign, err = w.foreignParts(ctx, o.family, s)
 	if err == nil && !o.Replace {
 		o.gone, err = w.gone(ctx, s)
 	}
 	if err != nil {
 		return err
 	}
-	slices.Sort(o.foreign)
-	o.inspected = basis
+	o.compared = string(basis)
 	return nil
 }
 
-func (w *writer) notOurs(name string) error {
-	return protocol.Configf("%s exists, and connection %q did not write it", w.root.URL(name), w.load.Connection).
-		WithHint(`choose another "path" or "name", or take it over with --adopt`)
+// foreignParts returns, in order, the numbers of the family's files that none of the streams wrote.
+func (d *destination) foreignParts(ctx context.Context, f manifest.Family, streams ...*manifest.Stream) (foreign []int, err error) {
+	err = d.listFamily(ctx, f, func(n int) error {
+		if !slices.ContainsFunc(streams, func(s *manifest.Stream) bool { return s.Holds(f, n) || slices.Contains(s.Obsolete, f.Name(n)) }) {
+			foreign = append(foreign, n)
+		}
+		return nil
+	})
+	slices.Sort(foreign)
+	return foreign, err
+}
+
+func (w *writer) notOurs(o *output, name string) error {
+	return protocol.Configf("%s exists, and connection %q did not write it", w.root.URL(name), w.load.Connection).WithHint("%s", o.adoptHint())
+}
+
+func (o *output) adoptHint() string {
+	outcome := "keeps its rows and adds the stream's"
+	if o.Replace {
+		outcome = "replaces all its rows"
+	}
+	return fmt.Sprintf(`choose another "path" or "name", or take it over with %s, which %s`, protocol.StreamFlag("--adopt", o.ID), outcome)
+}
+
+// ownTrouble reports whether an error that arose at the names of one stream's files would spare the other streams.
+func ownTrouble(err error) bool {
+	shared := []error{context.Canceled, syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EIO}
+	return protocol.AsFailure(err).Kind != protocol.TransientError && !slices.ContainsFunc(shared, func(e error) bool { return errors.Is(err, e) })
+}
+
+// blame marks such an error as the stream's own, if it is.
+func blame(t *sdk.Target, err error) error {
+	if !ownTrouble(err) {
+		return err
+	}
+	return t.Fail(err)
 }

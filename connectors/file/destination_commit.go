@@ -45,18 +45,35 @@ func (w *writer) Commit(ctx context.Context, commit *sdk.Commit) error {
 	return w.settle(ctx, m.Connection(w.load.Connection), commit.Streams)
 }
 
+// settle gives the streams' committed files their names. One stream's failure does not hold up the others.
 func (w *writer) settle(ctx context.Context, c *manifest.Connection, streams []*sdk.Target) error {
+	var failure error
 	for _, t := range streams {
 		s := c.Stream(t.ID)
 		if s == nil {
 			return sdk.ErrCheckpointMoved
 		}
-		if err := w.root.Settle(ctx, s); err != nil {
-			return err
+		if err := w.root.Settle(ctx, s); err != nil && failure == nil {
+			failure = notInPlace(t, err)
 		}
+	}
+	if failure != nil {
+		return failure
 	}
 	w.unsettled = false
 	return nil
+}
+
+// notInPlace is the failure of a stream whose committed files cannot take their names. Its
+// own trouble must not be retried: the retry would find the commit, and take the stream for loaded.
+func notInPlace(t *sdk.Target, err error) error {
+	if !ownTrouble(err) {
+		return err
+	}
+	return t.Fail(&protocol.Failure{
+		Kind: protocol.ConfigError, Message: "its new files cannot take their names", Err: err,
+		Hint: "move what is in their way, or give this user access there. They are kept, and the next run puts them in place",
+	})
 }
 
 // forgetSettled clears what a manifest that was read again still lists of the writer's earlier commits.
@@ -81,10 +98,10 @@ func (w *writer) apply(ctx context.Context, c *manifest.Connection, commit *sdk.
 	for _, t := range commit.Streams {
 		o, s := w.outputs[t.Index], c.Stream(t.ID)
 		if s == nil || s.Claim != o.claim {
-			return protocol.Configf("another connection adopted %s during this run", w.root.URL(o.family.Name(1)))
+			return t.Fail(protocol.Configf("another connection adopted %s during this run", w.root.URL(o.family.Name(1))))
 		}
 		if err := w.addParts(ctx, o, s); err != nil {
-			return err
+			return blame(t, err)
 		}
 	}
 	return nil
@@ -101,13 +118,13 @@ func (w *writer) addParts(ctx context.Context, o *output, s *manifest.Stream) er
 		name := o.family.Name(n)
 		if !old.Holds(o.family, n) && !w.vacant[name] { // it may have appeared since Begin
 			if _, err := w.store.Stat(ctx, w.root.Key(name)); err == nil {
-				return w.notOurs(name)
+				return w.notOurs(o, name)
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 			w.vacant[name] = true
 		}
-		s.Add(o.family, n, p.schema, w.run)
+		s.Add(o.family, n, p.schema, w.run, &p.rows)
 		s.Await(name, p.staged)
 	}
 	if !o.Replace {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -54,11 +53,11 @@ type output struct {
 	*sdk.Target
 	claim, family manifest.Family
 	encoder       encoder
-	// What the folder held when the manifest's entry was as in inspected: the
+	// What the folder held when the manifest's entry was as in compared: the
 	// parts that are not the stream's, and whether all of its own were gone.
-	inspected string
-	foreign   []int
-	gone      bool
+	compared string
+	foreign  []int
+	gone     bool
 	// afresh says that the stream's earlier files are gone.
 	afresh bool
 
@@ -66,12 +65,16 @@ type output struct {
 	spool  string
 	buffer []byte
 	size   int64
+	rows   int64
 
 	parts  []part // sealed, and not committed
 	schema string // of the last one sealed
 }
 
-type part struct{ staged, schema string }
+type part struct {
+	staged, schema string
+	rows           int64
+}
 
 type compressor interface {
 	io.WriteCloser
@@ -92,7 +95,7 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 	}
 	b, err := o.encoder.appendRow(o.buffer, r)
 	if err != nil {
-		return fmt.Errorf("stream %q: %w", o.ID, err)
+		return o.Fail(err)
 	}
 	if row := b[len(o.buffer):]; !first && o.size+int64(len(row)) > min(w.cfg.PartSizeMB<<20, o.encoder.maxSize()) {
 		row = slices.Clone(row)
@@ -103,6 +106,7 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 		b = append(o.buffer, row...)
 	}
 	w.grow(o, b)
+	o.rows++
 	if len(b) >= flushSize {
 		err = w.flush(o)
 	}
@@ -163,7 +167,7 @@ func (w *writer) dropSpool(o *output) {
 	if o.spool != "" {
 		_ = os.Remove(o.spool) // the next run tries again
 	}
-	o.spool, o.size = "", 0
+	o.spool, o.size, o.rows = "", 0, 0
 	w.release(o)
 }
 
@@ -194,7 +198,7 @@ func (w *writer) seal(ctx context.Context, o *output) (err error) {
 	if o.schema, err = w.root.SaveSchema(ctx, o.encoder.columns(), guarded, o.schema); err != nil {
 		return err
 	}
-	p := part{staged: w.staging + w.nextSerial(), schema: o.schema}
+	p := part{staged: w.staging + w.nextSerial(), schema: o.schema, rows: o.rows}
 	if err := w.store.Upload(ctx, w.root.Key(p.staged), file); errors.Is(err, os.ErrNotExist) {
 		return sdk.ErrCheckpointMoved
 	} else if err != nil {

@@ -30,8 +30,9 @@ const (
 )
 
 type gcsBucket struct {
-	objects *storage.ObjectsService
-	name    string
+	objects  *storage.ObjectsService
+	name     string
+	endpoint string
 }
 
 func openGCS(ctx context.Context, bucket string, cfg Config) (Store, error) {
@@ -56,7 +57,7 @@ func openGCS(ctx context.Context, bucket string, cfg Config) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &gcsBucket{objects: service.Objects, name: bucket}, nil
+	return &gcsBucket{objects: service.Objects, name: bucket, endpoint: endpoint}, nil
 }
 
 func gcsTokens(ctx context.Context, cfg Config, guarded http.RoundTripper) (oauth2.TokenSource, error) {

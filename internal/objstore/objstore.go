@@ -111,6 +111,21 @@ func IsLocal(s Store) bool {
 	return ok
 }
 
+// Bucket returns a store's bucket and the URL of the service that has it, wherever
+// that was set. Both are empty for the local file system.
+func Bucket(s Store) (name, endpoint string) {
+	switch b := s.(type) {
+	case *s3Bucket:
+		if custom := b.client.Options().BaseEndpoint; custom != nil {
+			return *b.name, *custom
+		}
+		return *b.name, "https://s3.amazonaws.com"
+	case *gcsBucket:
+		return b.name, b.endpoint
+	}
+	return "", ""
+}
+
 // Join returns the key of name inside the folder, which may be empty.
 func Join(folder, name string) string {
 	if folder == "" {

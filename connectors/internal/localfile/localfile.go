@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
@@ -33,13 +34,23 @@ func Identify(path string) (Name, error) {
 	}
 	name := Name{Path: resolved}
 	if info, err := os.Stat(resolved); err == nil {
-		name.Inode = Inode(info)
+		name.Inode = inode(info)
 	}
 	return name, nil
 }
 
-// Inode returns the [Name.Inode] of a file that exists.
-func Inode(info fs.FileInfo) string {
+// NearestFolder returns the last folder on the way to path that exists, and the names that lead on from there.
+func NearestFolder(path string) (folder Name, rest []string, err error) {
+	folder, err = Identify(path)
+	for err == nil && folder.Inode == "" && filepath.Dir(folder.Path) != folder.Path {
+		rest = slices.Insert(rest, 0, filepath.Base(folder.Path))
+		folder, err = Identify(filepath.Dir(folder.Path))
+	}
+	return folder, rest, err
+}
+
+// inode returns the [Name.Inode] of a file that exists.
+func inode(info fs.FileInfo) string {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !ok {
 		return ""
@@ -94,4 +105,27 @@ func ParseSystem(kind Kind, system string) (Name, bool) {
 		return Name{}, false
 	}
 	return Name{Path: u.Path, Inode: u.Fragment}, true
+}
+
+// An Output is where a destination writes one stream's files.
+type Output struct {
+	// Folder is the nearest one on the way to them that exists.
+	Folder Name
+	// FirstInode is that of the first file, if it exists. A container into which that
+	// file alone is mounted cannot see its folder.
+	FirstInode string
+}
+
+// System returns the output as the System of a [protocol.Place].
+func (o Output) System() string {
+	return (&url.URL{Scheme: string(Folder), Path: o.Folder.Path, RawQuery: o.FirstInode, Fragment: o.Folder.Inode}).String()
+}
+
+// ParseOutput undoes [Output.System]. It reports false for a system of another kind.
+func ParseOutput(system string) (Output, bool) {
+	u, err := url.Parse(system)
+	if err != nil || u.Scheme != string(Folder) {
+		return Output{}, false
+	}
+	return Output{Folder: Name{Path: u.Path, Inode: u.Fragment}, FirstInode: u.RawQuery}, true
 }

@@ -153,7 +153,9 @@ func (r *Root) read(ctx context.Context, name string, v any) (tag string, err er
 }
 
 func (r *Root) damaged(name string) error {
-	return protocol.Configf("%s is damaged", r.URL(name)).WithHint("restore it, or remove %s and sync with --adopt", r.URL(Folder))
+	return protocol.Configf("%s is damaged", r.URL(name)).
+		WithHint("restore it from a backup, or leave this folder as it is and sync to a new one. Do not remove %s: "+
+			"it says which files are whose, and how far every connection that writes here has come", r.URL(Folder))
 }
 
 // valid reports, above all, whether every name stays inside the destination.

@@ -57,6 +57,14 @@ var (
 	partPattern = regexp.MustCompile(`^(.+?)(?:\.part\d{5,})?(\.[a-z]+(?:\.gz|\.zst)?)$`)
 )
 
+// FamilyOf returns the family of a part's name, or of a claim's first name.
+func FamilyOf(name string) Family {
+	if match := partPattern.FindStringSubmatch(name); match != nil {
+		return Family{Stem: match[1], Ext: match[2]}
+	}
+	return Family{Stem: name}
+}
+
 // Claims returns the claims with a date in them that could have given a part its name.
 func Claims(name string) (claims []Family) {
 	if match := partPattern.FindStringSubmatch(name); match != nil {
@@ -76,6 +84,8 @@ type Series struct {
 	Schema string `json:"schema,omitempty"`
 	// Origin tells these parts from others that have had, or will have, their names.
 	Origin string `json:"origin"`
+	// Rows is nil if any of the parts was adopted, or written by a version that did not count.
+	Rows *int64 `json:"rows,omitempty"`
 }
 
 // Parts yields the name of each current part, with its series.
@@ -107,13 +117,29 @@ func (s *Stream) Next(f Family) int {
 	return last + 1
 }
 
-// Add makes part n of the family current.
-func (s *Stream) Add(f Family, n int, schema, origin string) {
+// Add makes part n of the family current. rows is nil if they were not counted.
+func (s *Stream) Add(f Family, n int, schema, origin string, rows *int64) {
 	if i := len(s.Series) - 1; i >= 0 && s.Series[i].Family == f && s.Series[i].Schema == schema && s.Series[i].Last == n-1 {
-		s.Series[i].Last = n
+		s.Series[i].Last, s.Series[i].Rows = n, sum(s.Series[i].Rows, rows)
 		return
 	}
-	s.Series = append(s.Series, Series{Family: f, First: n, Last: n, Schema: schema, Origin: origin})
+	s.Series = append(s.Series, Series{Family: f, First: n, Last: n, Schema: schema, Origin: origin, Rows: rows})
+}
+
+// Rows returns how many were written to the series, or nil if some were not counted.
+func Rows(all []Series) *int64 {
+	total := new(int64)
+	for _, series := range all {
+		total = sum(total, series.Rows)
+	}
+	return total
+}
+
+func sum(a, b *int64) *int64 {
+	if a == nil || b == nil {
+		return nil
+	}
+	return new(*a + *b)
 }
 
 // A Schema is what a part cannot say of itself.
