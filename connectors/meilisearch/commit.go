@@ -42,11 +42,11 @@ func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
 		if s.stream == nil {
 			continue
 		}
-		if err = w.claim(ctx, s); err == nil {
-			err = w.fill(ctx, s)
+		if err := w.claim(ctx, s); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("stream %s: %w", s.ID, err)
+		if err := w.fill(ctx, s); err != nil {
+			return blame(s.Target, err)
 		}
 	}
 	return w.publish(ctx, steps)
@@ -57,8 +57,8 @@ func (w *writer) plan(ctx context.Context, c *sdk.Commit) (steps []*step, err er
 	connection, byID := w.load.Connection, map[protocol.StreamID]*step{}
 	for _, t := range c.Streams {
 		s := &step{stream: w.streams[t.Index]}
-		if s.found, s.index, err = w.inspect(ctx, s.stream); err != nil {
-			return nil, fmt.Errorf("stream %s: %w", t.ID, err)
+		if s.found, s.index, err = w.admit(ctx, s.stream); err != nil {
+			return nil, err
 		}
 		if s.now = s.found; !s.found.of(connection, t.ID) {
 			s.now = mark{Version: markVersion, Connection: connection, Stream: t.ID, Staging: s.found.Staging}
@@ -106,11 +106,11 @@ func (w *writer) claim(ctx context.Context, s *step) (err error) {
 	}
 	if s.now.Staging = ""; s.index.CreatedAt == "" {
 		s.now.Created, s.now.Settings = "", ""
-		if err = w.save(ctx, s.now); err == nil {
-			s.index, err = w.create(ctx, s.uid, s.primaryKey)
-		}
-		if err != nil {
+		if err := w.save(ctx, s.now); err != nil {
 			return err
+		}
+		if s.index, err = w.create(ctx, s.uid, s.primaryKey); err != nil {
+			return blame(s.Target, err)
 		}
 	}
 	s.now.Created = s.index.CreatedAt

@@ -53,7 +53,7 @@ func (st *stream) appendID(b []byte, r *sdk.Record) ([]byte, error) {
 		return append(b, text...), nil
 	} else if st.primaryKey != idField {
 		return nil, protocol.Configf("a value of %q, the index's primary key, is not an id that Meilisearch allows", st.primaryKey).
-			WithHint("add --refresh to replace the index with one whose ids are made from the key")
+			WithHint("correct the value, or %s", st.replaceHint())
 	}
 	var parts []byte
 	for _, column := range st.key {

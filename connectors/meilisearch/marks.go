@@ -178,7 +178,7 @@ func (s *server) advanced(ctx context.Context, connection string, c protocol.Che
 		return m, err
 	case m.Version > 0 && !m.of(connection, c.Stream):
 		return m, protocol.Configf("index %s holds stream %s of connection %s", uidOf(c.Stream), m.Stream, m.Connection).
-			WithHint("sync with --adopt to take it over")
+			WithHint("its state belongs to that stream, and cannot be set through this connection")
 	case m.Seq != c.Seq-1:
 		return m, sdk.ErrCheckpointMoved
 	}

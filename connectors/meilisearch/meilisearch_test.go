@@ -274,7 +274,7 @@ func TestAnIndexOfAnothersNeedsAdopt(t *testing.T) {
 	assert.Equal(t, []string{"ours"}, f.values("v"))
 
 	f.options.Connection = "other"
-	assert.ErrorContains(t, f.try(protocol.Overwrite).Err(), "of connection "+f.id.Name)
+	assert.ErrorContains(t, f.try(protocol.Overwrite).Err(), `of connection "`+f.id.Name)
 
 	f.options.Connection = f.id.Name
 	f.meili.Must("DELETE", f.path(""), "")

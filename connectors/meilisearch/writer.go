@@ -3,19 +3,18 @@ package meilisearch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/lighterdata/lighter/connectors/internal/spool"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/httpx"
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 )
-
-const maxUID = 400
 
 type writer struct {
 	*server
@@ -42,17 +41,17 @@ func (s *server) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) 
 	for _, t := range load.Streams {
 		st := &stream{Target: t, uid: uidOf(t.ID)}
 		if other, taken := byUID[st.uid]; taken {
-			return nil, protocol.Configf("streams %s and %s would both be written to index %s", other, t.ID, st.uid).WithHint(`rename one with "as"`)
-		} else if st.uid == "" || len(st.uid) > maxUID || strings.HasPrefix(st.uid, marksIndex) {
-			return nil, protocol.Configf("stream %s: an index's name must have 1 to %d characters, and not start with %s", t.ID, maxUID, marksIndex).
-				WithHint(`rename it with "as"`)
+			return nil, clash(other, t.ID)
 		}
-		m, i, err := w.inspect(ctx, st)
-		if err == nil {
-			err = st.chooseIDs(m, i)
+		if err := checkName(t.ID); err != nil {
+			return nil, t.Fail(err)
 		}
+		m, i, err := w.admit(ctx, st)
 		if err != nil {
-			return nil, fmt.Errorf("stream %s: %w", t.ID, err)
+			return nil, err
+		}
+		if err := st.chooseIDs(m, i); err != nil {
+			return nil, t.Fail(err)
 		}
 		w.streams, byUID[st.uid] = append(w.streams, st), t.ID
 	}
@@ -64,20 +63,46 @@ func (s *server) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) 
 	return w, nil
 }
 
-// inspect returns the stream's mark and index, if the load may write to that.
-func (w *writer) inspect(ctx context.Context, st *stream) (m mark, i index, err error) {
-	if m, err = w.mark(ctx, w.load.Connection, st.ID); err == nil {
-		i, err = w.index(ctx, st.uid)
+// admit returns the stream's mark and index, if the load may write to that.
+func (w *writer) admit(ctx context.Context, st *stream) (m mark, i index, err error) {
+	if m, err = w.mark(ctx, w.load.Connection, st.ID); err != nil {
+		return m, i, err
 	}
-	const adopt = `write to another index with "as", or add --adopt to take this one over`
-	switch {
-	case err != nil, i.CreatedAt == "", w.load.Adopt:
-	case !m.describes(i):
-		err = protocol.Configf("index %s exists, and this connection did not create it", st.uid).WithHint(adopt)
-	case !m.of(w.load.Connection, st.ID):
-		err = protocol.Configf("index %s holds stream %s of connection %s", st.uid, m.Stream, m.Connection).WithHint(adopt)
+	if i, err = w.index(ctx, st.uid); err != nil {
+		return m, i, blame(st.Target, err)
 	}
-	return m, i, err
+	owner, writer := m.owner(i, w.load.Connection, st.ID)
+	if owner != protocol.OwnerOther || st.Adopt {
+		return m, i, nil
+	}
+	refusal := protocol.Configf("index %s exists, and this connection did not create it", st.uid)
+	if writer != "" {
+		refusal = protocol.Configf("index %s holds %s", st.uid, writer)
+	}
+	outcome := "overwrites each document that has the id of a row"
+	if st.Replace {
+		outcome = "replaces all its documents"
+	}
+	return m, i, st.Fail(refusal.WithHint(`write to another index with "as", or take this one over with %s, which %s`, protocol.StreamFlag("--adopt", st.ID), outcome))
+}
+
+// blame marks an error of a request about the stream's own index as the stream's,
+// unless it is about the server or the key as a whole.
+func blame(t *sdk.Target, err error) error {
+	p, failedTask := errors.AsType[*problem](err)
+	switch status := httpx.StatusOf(err); {
+	case failedTask && p.Type == "invalid_request":
+	case status == http.StatusBadRequest, status == http.StatusForbidden, status == http.StatusRequestEntityTooLarge:
+	default:
+		return err
+	}
+	return t.Fail(err)
+}
+
+// replaceHint is for an index whose ids do not fit. No reload that keeps its documents can change those.
+func (st *stream) replaceHint() string {
+	return fmt.Sprintf(`write to a new index with "as". Or replace this one with %s --discard-history, which loses each document that the source no longer has`,
+		protocol.StreamFlag("--refresh", st.ID))
 }
 
 // chooseIDs settles how documents are identified, which must fit those that are already there.
@@ -98,14 +123,13 @@ func (st *stream) chooseIDs(m mark, i index) error {
 		return nil
 	}
 	st.primaryKey = cmp.Or(i.PrimaryKey, st.primaryKey)
-	const reload = "add --refresh to replace its documents"
 	switch {
 	case st.primaryKey != idField && (!st.Dedup || !slices.Equal(st.Key, []string{st.primaryKey})):
 		return protocol.Configf("index %s has the primary key %q, so it can only be upserted by that column", st.uid, st.primaryKey).
-			WithHint("use mode upsert with that key, or %s", reload)
+			WithHint("use mode upsert with that key, or %s", st.replaceHint())
 	case st.primaryKey == idField && st.Dedup && i.documents > 0 && m.describes(i) && !slices.Equal(m.Key, st.Key):
 		return protocol.Configf("index %s has documents whose ids were not made from the key %q, so an upsert would repeat them", st.uid, st.Key).
-			WithHint(reload)
+			WithHint("%s", st.replaceHint())
 	}
 	return nil
 }
@@ -117,7 +141,7 @@ func (w *writer) Write(_ context.Context, r *sdk.Record) (err error) {
 		op = opDelete
 	}
 	if w.line, err = st.appendID(append(w.line[:0], op), r); err != nil {
-		return fmt.Errorf("stream %s: %w", st.ID, err)
+		return st.Fail(err)
 	}
 	if w.line = append(w.line, ' '); op == opAdd {
 		w.line = appendDocument(w.line, r)

@@ -47,6 +47,14 @@ func inspectSlack(resp *httpx.Response) error {
 	switch code {
 	case "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout":
 		f.Kind, f.Hint = protocol.TransientError, ""
+	case "channel_not_found", "not_in_channel", "is_archived", "cannot_reply_to_message",
+		"no_text", "msg_too_long", "invalid_blocks", "invalid_blocks_format", "too_many_attachments":
+		return refusedMessage{f}
 	}
 	return f
 }
+
+// A refusedMessage is Slack's objection to one message, or to the channel that its row names.
+type refusedMessage struct{ error }
+
+func (r refusedMessage) Unwrap() error { return r.error }

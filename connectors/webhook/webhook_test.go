@@ -172,3 +172,30 @@ func TestSlack(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, h.slack, "Slack's own URLs are escaped for without being told")
 }
+
+func TestG10ARefusedRowIsItsStreamsTrouble(t *testing.T) {
+	tests := []struct {
+		config string
+		status int
+		body   string
+		want   protocol.StreamID
+	}{
+		{`{}`, http.StatusBadRequest, "", events},
+		{`{}`, http.StatusUnprocessableEntity, "", events},
+		{`{}`, http.StatusUnauthorized, "", protocol.StreamID{}},
+		{`{"tries":1}`, http.StatusServiceUnavailable, "", protocol.StreamID{}},
+		{`{"format":"slack"}`, http.StatusOK, `{"ok":false,"error":"channel_not_found"}`, events},
+		{`{"format":"slack"}`, http.StatusOK, `{"ok":false,"error":"invalid_auth"}`, protocol.StreamID{}},
+	}
+	for _, tt := range tests {
+		f := newFixture(t, tt.config)
+		f.answer = func(_ int, w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(tt.status)
+			fmt.Fprint(w, tt.body)
+		}
+		out := f.send(`{"text":"hello"}`, "state")
+		require.Error(t, out.Err(), "%+v", tt)
+		assert.Equal(t, tt.want, out.FailedStream(), "%+v", tt)
+		assert.Empty(t, out.States())
+	}
+}

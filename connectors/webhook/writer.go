@@ -95,7 +95,7 @@ func (w *writer) Write(_ context.Context, r *sdk.Record) error {
 	v["record"] = r.Data
 	if w.line = w.record.Append(append(w.line[:0], key...), v, w.style); w.slack {
 		if err := checkSlack(w.line[keyLength:]); err != nil {
-			return fmt.Errorf("stream %s: %w", r.Stream.ID, err)
+			return r.Stream.Fail(err)
 		}
 	}
 	return w.spools[r.Stream.Index].Add(w.line)
@@ -103,13 +103,28 @@ func (w *writer) Write(_ context.Context, r *sdk.Record) error {
 
 func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
 	for _, t := range c.Streams {
-		if sent, err := w.drain(ctx, t); err != nil && sent > 0 {
-			return fmt.Errorf("stream %s, after %d rows that the next run will send again: %w", t.ID, sent, err)
-		} else if err != nil {
-			return fmt.Errorf("stream %s: %w", t.ID, err)
+		sent, err := w.drain(ctx, t)
+		if err == nil {
+			continue
 		}
+		if sent > 0 {
+			err = fmt.Errorf("after %d rows of stream %s that the next run will send again: %w", sent, t.ID, err)
+		}
+		if refusesRow(err) {
+			return t.Fail(err)
+		}
+		return err
 	}
 	return nil
+}
+
+// refusesRow reports whether the receiver objects to what was sent, and so may take another stream's rows.
+func refusesRow(err error) bool {
+	switch httpx.StatusOf(err) {
+	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return true
+	}
+	return errors.As(err, new(refusedMessage))
 }
 
 // drain sends a stream's spool, and returns how many rows were accepted.
