@@ -31,6 +31,8 @@ type LineReader struct {
 	// BeforeRead, if set, is called before each read that may block: the moment
 	// to flush what was made of the lines so far. Its error ends the reading.
 	BeforeRead func() error
+	// Frames says that frames may stand between the lines. Each is returned whole; see [IsFrame].
+	Frames bool
 
 	r          io.Reader
 	buf        []byte
@@ -50,6 +52,9 @@ func NewLineReader(r io.Reader) *LineReader {
 func (l *LineReader) Next() ([]byte, error) {
 	for {
 		unread := l.buf[l.start:l.end]
+		if l.Frames && IsFrame(unread) {
+			return l.nextFrame()
+		}
 		if i := bytes.IndexByte(unread[l.searched:], '\n'); i >= 0 {
 			return l.take(l.searched+i, 1)
 		}
@@ -62,6 +67,37 @@ func (l *LineReader) Next() ([]byte, error) {
 		}
 		l.fill()
 	}
+}
+
+func (l *LineReader) nextFrame() ([]byte, error) {
+	if err := l.await(frameHeaderSize); err != nil {
+		return nil, err
+	}
+	size, intact := frameSize(l.buf[l.start:])
+	switch {
+	case !intact:
+		return nil, errFrameCut
+	case size > l.Limit:
+		return nil, &LineTooLongError{Limit: l.Limit}
+	}
+	if err := l.await(size); err != nil {
+		return nil, err
+	}
+	return l.take(size, 0)
+}
+
+// await reads until n bytes of a frame are unread.
+func (l *LineReader) await(n int) error {
+	for l.end-l.start < n {
+		switch {
+		case errors.Is(l.err, io.EOF):
+			return errFrameCut
+		case l.err != nil:
+			return l.err
+		}
+		l.fill()
+	}
+	return nil
 }
 
 // take consumes a line of n bytes and its terminator.

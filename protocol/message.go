@@ -9,7 +9,7 @@ import (
 // MessageType names the body that a [Message] carries.
 type MessageType string
 
-// The message types. TypeReply exists only inside a session.
+// The message types. TypeReply and TypeSplitEnd exist only inside a session.
 const (
 	TypeRecord             MessageType = "RECORD"
 	TypeState              MessageType = "STATE"
@@ -21,6 +21,7 @@ const (
 	TypeControl            MessageType = "CONTROL"
 	TypeDestinationCatalog MessageType = "DESTINATION_CATALOG"
 	TypeReply              MessageType = "LIGHTER_REPLY"
+	TypeSplitEnd           MessageType = "LIGHTER_SPLIT_END"
 )
 
 // A Message is one line of a connector's input or output.
@@ -36,6 +37,7 @@ type Message struct {
 	Control            *Control            `json:"control,omitempty"`
 	DestinationCatalog *DestinationCatalog `json:"destination_catalog,omitempty"`
 	Reply              *Reply              `json:"reply,omitempty"`
+	Split              *Split              `json:"split,omitempty"`
 	Extra              Extra               `json:"-"`
 }
 
@@ -74,6 +76,8 @@ func (m *Message) hasBody() bool {
 		return m.DestinationCatalog != nil
 	case TypeReply:
 		return m.Reply != nil
+	case TypeSplitEnd:
+		return m.Split != nil
 	}
 	return false
 }

@@ -47,6 +47,16 @@ type Request struct {
 	Checkpoints []Checkpoint       `json:"checkpoints,omitempty"`
 	SQL         []string           `json:"sql,omitempty"`
 	Places      []Place            `json:"places,omitempty"`
+
+	// These go with [FeatureSplits].
+
+	// Workers is the most that may share the stream.
+	Workers int     `json:"workers,omitempty"`
+	Split   *Split  `json:"split,omitempty"`
+	Splits  []Split `json:"splits,omitempty"`
+	// Snapshot is [SplitPlan.Snapshot].
+	Snapshot string `json:"snapshot,omitempty"`
+	Stage    *Stage `json:"stage,omitempty"`
 }
 
 // A Query asks discover for one more stream, made of the rows of a statement.
@@ -63,6 +73,9 @@ type Reply struct {
 	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
 	Inspections []Inspection `json:"inspections,omitempty"`
 	Overlaps    []Overlap    `json:"overlaps,omitempty"`
+	Plan        *SplitPlan   `json:"plan,omitempty"`
+	Split       *Split       `json:"split,omitempty"`
+	Stages      []Stage      `json:"stages,omitempty"`
 }
 
 // An Identity says which system a config leads to, without its credentials. It
@@ -130,6 +143,8 @@ type CatalogOptions struct {
 	// Preview tells a source that no state will be kept, so it must create and
 	// advance nothing on its side.
 	Preview bool `json:"preview,omitempty"`
+	// Rows lets a source send frames, since the destination has [FeatureRows].
+	Rows bool `json:"rows,omitempty"`
 	// DestinationFeatures tells a source what the other end advertises.
 	DestinationFeatures []Feature `json:"destination_features,omitempty"`
 	// Hold is for GLOBAL and LEGACY state.

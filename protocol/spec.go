@@ -59,6 +59,11 @@ const (
 	// is GLOBAL, and ends each with a status that nothing follows. A destination
 	// takes COMPLETE or INCOMPLETE for a stream while others go on.
 	FeatureStreamStatus Feature = "stream_status"
+	// FeatureRows: a source can send records in frames, and a destination takes them; see package row.
+	// A source sends them only under [CatalogOptions.Rows].
+	FeatureRows Feature = "rows"
+	// FeatureSplits: a source can read a stream as several [Split]s, and a destination can gather those in a [Stage].
+	FeatureSplits Feature = "splits"
 )
 
 // Features of a source.
@@ -94,6 +99,8 @@ const (
 	// FeatureSendsOnce: each record has an effect that cannot be undone, such as
 	// a message, so a full refresh is never chosen for it automatically.
 	FeatureSendsOnce Feature = "sends_once"
+	// FeatureOneWriter: only one process at a time can write to it, so workers do not share a stream.
+	FeatureOneWriter Feature = "one_writer"
 )
 
 // Keywords of a config schema beyond JSON Schema's own.

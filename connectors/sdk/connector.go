@@ -32,6 +32,7 @@ import (
 	"encoding/json"
 	"io"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -50,6 +51,7 @@ type Info struct {
 	Modes []protocol.DestinationMode
 	// Features adds to those that follow from the interfaces it implements. If open
 	// is declared to return an interface, list here the features of those which that hides.
+	// A destination that lists [protocol.FeatureRows] must read records with [Record.Field] or [Record.Value].
 	Features []protocol.Feature
 	// ConfigSchema, if set, is the spec's schema in place of the config struct's,
 	// for a connector whose settings are known only at run time.
@@ -87,13 +89,14 @@ type Connector struct {
 }
 
 // NewSource returns the source that open makes from a valid config. S may also
-// be a [Checker], [Identifier], [Querier], [GlobalReader], [Releaser], [Overlapper] or [io.Closer].
+// be a [Checker], [Identifier], [Querier], [GlobalReader], [Releaser], [Overlapper], [Splitter] or [io.Closer].
 func NewSource[C any, S Source](info Info, open func(context.Context, C) (S, error)) *Connector {
+	info.Features = append(slices.Clip(info.Features), protocol.FeatureRows)
 	return newConnector(info, protocol.RoleSource, open)
 }
 
 // NewDestination returns the destination that open makes from a valid config. D
-// may also be a [Checker], [Identifier], [CheckpointKeeper], [Inspector], [Execer] or [io.Closer].
+// may also be a [Checker], [Identifier], [CheckpointKeeper], [Inspector], [Stager], [Execer] or [io.Closer].
 func NewDestination[C any, D Destination](info Info, open func(context.Context, C) (D, error)) *Connector {
 	if len(info.Modes) == 0 {
 		info.Modes = []protocol.DestinationMode{protocol.Append}
@@ -162,3 +165,5 @@ func (c *Connector) Spec() *protocol.Spec {
 		},
 	}
 }
+
+func (c *Connector) has(f protocol.Feature) bool { return slices.Contains(c.info.Features, f) }

@@ -156,60 +156,6 @@ type Commit struct {
 	Checkpoints []protocol.Checkpoint
 }
 
-// A Record is one row on its way into a destination.
-type Record struct {
-	Stream *Target
-	// Data is the raw JSON object.
-	Data []byte
-	// Values holds the raw JSON of each of Stream.Columns; nil if null or absent.
-	Values [][]byte
-	// Undeclared holds the fields that are not null and not among Stream.Columns.
-	Undeclared []protocol.Field
-	// Meta is nil for most records.
-	Meta *protocol.RecordMeta
-	// Deleted says that the record reports a deleted row.
-	Deleted bool
-
-	flagged bool
-}
-
-// Flag counts the record as one that holds a value which the destination had to
-// change. The destination must keep the original beside the row.
-func (r *Record) Flag() { r.flagged = true }
-
-// fill points r at the scanned record.
-func (r *Record) fill(t *Target, s *protocol.Scanner) error {
-	values := slices.Grow(r.Values[:0], len(t.Columns))[:len(t.Columns)]
-	clear(values)
-	*r = Record{Stream: t, Data: s.Data, Values: values, Undeclared: r.Undeclared[:0]}
-	next := 0 // fields usually come in the schema's order
-	for _, f := range s.Fields {
-		i, declared := next, true
-		if i >= len(t.Columns) || t.Columns[i].Name != string(f.Name) {
-			i, declared = t.position(f.Name)
-		}
-		value := f.Value
-		if value[0] == 'n' {
-			value = nil
-		}
-		if declared {
-			values[i], next = value, i+1
-		} else if value != nil {
-			r.Undeclared = append(r.Undeclared, f)
-		}
-		if string(f.Name) == protocol.FieldCDCDeletedAt {
-			r.Deleted = value != nil
-		}
-	}
-	if s.Meta == nil {
-		return nil
-	}
-	r.Meta = &protocol.RecordMeta{}
-	err := json.Unmarshal(s.Meta, r.Meta)
-	r.flagged = len(r.Meta.Changes) > 0
-	return err
-}
-
 func newLoad(catalog *protocol.ConfiguredCatalog, info Info) (*Load, error) {
 	var options protocol.CatalogOptions
 	if catalog.Lighter != nil {

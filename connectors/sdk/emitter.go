@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // An Emitter sends one stream's records. It blocks while its reader is behind;
@@ -36,9 +38,6 @@ func (e *Emitter) Raw(data []byte) error { return e.RawWithMeta(data, nil) }
 // RawWithMeta is [Emitter.Raw] for a record with values that were changed or
 // that JSON cannot carry exactly. meta may be nil.
 func (e *Emitter) RawWithMeta(data []byte, meta *protocol.RecordMeta) (err error) {
-	if err := e.ctx.Err(); err != nil {
-		return err
-	}
 	if len(data) == 0 || data[0] != '{' {
 		return errors.New("a record must be a JSON object")
 	}
@@ -51,6 +50,17 @@ func (e *Emitter) RawWithMeta(data []byte, meta *protocol.RecordMeta) (err error
 			return err
 		}
 	}
+	if err := e.count(); err != nil {
+		return err
+	}
+	return e.run.out.record(e.prefix, data, rawMeta)
+}
+
+// count notes a record that is about to be sent.
+func (e *Emitter) count() error {
+	if err := e.ctx.Err(); err != nil {
+		return err
+	}
 	if !e.running {
 		e.running = true
 		if err := e.status(protocol.StatusRunning); err != nil {
@@ -59,7 +69,44 @@ func (e *Emitter) RawWithMeta(data []byte, meta *protocol.RecordMeta) (err error
 	}
 	e.uncounted++
 	e.run.uncounted++
-	return e.run.out.record(e.prefix, data, rawMeta)
+	return nil
+}
+
+// Typed reports whether a [RowEmitter] sends its rows in the binary codec. A source
+// that has its values as JSON anyway gains nothing from one unless it does.
+func (e *Emitter) Typed() bool { return e.run.catalog.Lighter != nil && e.run.catalog.Lighter.Rows }
+
+// Rows returns the emitter of records that have these columns. They keep their order with all others.
+func (e *Emitter) Rows(columns ...string) *RowEmitter {
+	return &RowEmitter{stream: e, batch: row.Batch{Stream: e.id, Columns: columns}, objects: row.NewObjectEncoder(columns)}
+}
+
+// A RowEmitter sends records as typed values: in the binary codec if the destination takes it, and otherwise as JSON.
+type RowEmitter struct {
+	stream  *Emitter
+	batch   row.Batch
+	objects *row.ObjectEncoder
+	data    []byte
+}
+
+// Row emits a value for each column. It does not keep them.
+func (r *RowEmitter) Row(values ...row.Value) error {
+	if len(values) != len(r.batch.Columns) {
+		return fmt.Errorf("a row has %d values for %d columns", len(values), len(r.batch.Columns))
+	}
+	if !r.stream.Typed() {
+		return r.RowWithMeta(values, nil)
+	}
+	if err := r.stream.count(); err != nil {
+		return err
+	}
+	return r.stream.run.out.row(&r.batch, values)
+}
+
+// RowWithMeta is [Emitter.RawWithMeta] for typed values. Such a record is always a JSON line.
+func (r *RowEmitter) RowWithMeta(values []row.Value, meta *protocol.RecordMeta) error {
+	r.data = r.objects.Append(r.data[:0], values)
+	return r.stream.RawWithMeta(r.data, meta)
 }
 
 // Checkpoint marks a place to resume, after all records so far. state must

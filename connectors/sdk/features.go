@@ -22,6 +22,8 @@ var abilities = []ability{
 	{protocol.RoleSource, protocol.FeatureSQL, reflect.TypeFor[Querier]()},
 	{protocol.RoleSource, protocol.FeatureRelease, reflect.TypeFor[Releaser]()},
 	{protocol.RoleSource, protocol.FeatureOverlaps, reflect.TypeFor[Overlapper]()},
+	{protocol.RoleSource, protocol.FeatureSplits, reflect.TypeFor[Splitter]()},
+	{protocol.RoleDestination, protocol.FeatureSplits, reflect.TypeFor[Stager]()},
 	{protocol.RoleDestination, protocol.FeatureCheckpoints, reflect.TypeFor[CheckpointKeeper]()},
 	{protocol.RoleDestination, protocol.FeatureInspect, reflect.TypeFor[Inspector]()},
 	{protocol.RoleDestination, protocol.FeatureExec, reflect.TypeFor[Execer]()},

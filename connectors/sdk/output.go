@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 const (
@@ -25,6 +26,8 @@ type output struct {
 	mu        sync.Mutex
 	w         *bufio.Writer
 	emittedAt []byte // the present, to within flushInterval
+	// batch holds rows that come before anything that is written later. It is nil if there are none.
+	batch *row.Batch
 }
 
 func newOutput(w io.Writer) *output {
@@ -41,6 +44,7 @@ func (o *output) tick(ctx context.Context) {
 			return
 		case <-ticker.C:
 			o.mu.Lock()
+			_ = o.writeBatch()
 			_ = o.w.Flush() // the next record reports it
 			o.emittedAt = []byte(protocol.Now())
 			o.mu.Unlock()
@@ -55,7 +59,8 @@ func (o *output) send(m *protocol.Message) error {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	_, _ = o.w.Write(line) // Flush reports it
+	_ = o.writeBatch() // Flush reports it
+	_, _ = o.w.Write(line)
 	return o.w.Flush()
 }
 
@@ -75,9 +80,39 @@ func (o *output) catalog(streams []Stream) error {
 func (o *output) record(prefix, data, meta []byte) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	_, _ = o.w.Write(prefix) // the last write reports it
+	_ = o.writeBatch() // the last write reports it
+	_, _ = o.w.Write(prefix)
 	_, _ = o.w.Write(data)
 	_, err := o.w.Write(protocol.AppendRecordEnd(o.w.AvailableBuffer(), o.emittedAt, meta))
+	return err
+}
+
+// row adds a row to a batch, which is written when it is full or something else follows it.
+func (o *output) row(batch *row.Batch, values []row.Value) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.batch != batch {
+		if err := o.writeBatch(); err != nil {
+			return err
+		}
+		o.batch = batch
+	}
+	batch.Add(values)
+	if batch.Full() {
+		return o.writeBatch()
+	}
+	return nil
+}
+
+// writeBatch also returns the error of any earlier write.
+func (o *output) writeBatch() error {
+	if o.batch == nil {
+		_, err := o.w.Write(nil)
+		return err
+	}
+	err := o.batch.WriteFrame(o.w)
+	o.batch.Reset()
+	o.batch = nil
 	return err
 }
 

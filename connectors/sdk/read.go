@@ -39,13 +39,9 @@ func (s *session) read(ctx context.Context, source Source, req *protocol.Request
 	if err := run.loadState(req.State); err != nil {
 		return err
 	}
-	streams, err := s.listStreams(ctx, source)
+	offered, err := s.offeredStreams(ctx, source)
 	if err != nil {
 		return err
-	}
-	offered := map[protocol.StreamID]Stream{}
-	for _, stream := range streams {
-		offered[stream.ID()] = stream
 	}
 	// Full refreshes go first: each is committed on its own, which must not
 	// fall between the rows of a change log and their checkpoint.

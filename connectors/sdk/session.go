@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -17,7 +18,11 @@ type session struct {
 	in        *protocol.LineReader
 	out       *output
 	opened    any
-	streams   []Stream // as discovered
+	// streams are as discovered, and offered has the same by their names.
+	streams []Stream
+	offered map[protocol.StreamID]Stream
+	// plan is the one that a [Splitter] has open, or nil.
+	plan *openPlan
 }
 
 // serve answers requests until EOF, a read or a write.
@@ -51,6 +56,9 @@ func (s *session) serve(ctx context.Context) error {
 		default:
 		}
 		reply, err := s.handle(ctx, req)
+		if err != nil && req.Command == protocol.CommandWriteSplit {
+			return err // some of its records may be unread
+		}
 		if err != nil {
 			s.out.fail(err, nil)
 		}
@@ -88,6 +96,8 @@ func (s *session) handle(ctx context.Context, req *protocol.Request) (reply prot
 	releaser, isReleaser := s.opened.(Releaser)
 	inspector, isInspector := s.opened.(Inspector)
 	overlapper, isOverlapper := s.opened.(Overlapper)
+	splitter, isSplitter := s.opened.(Splitter)
+	stager, isStager := s.opened.(Stager)
 	switch command := req.Command; {
 	case command == protocol.CommandDiscover && isSource:
 		err = s.discover(ctx, source, req.Queries)
@@ -107,6 +117,10 @@ func (s *session) handle(ctx context.Context, req *protocol.Request) (reply prot
 		err = keeper.SetCheckpoints(ctx, req.Connection, req.Checkpoints)
 	case command == protocol.CommandExec && isExecer:
 		err = execer.Exec(ctx, req.SQL)
+	case slices.Contains(splitterCommands, command) && isSplitter && isSource:
+		reply, err = s.handleSplit(ctx, source, splitter, req)
+	case slices.Contains(stagerCommands, command) && isStager:
+		reply, err = s.handleStage(ctx, stager, req)
 	default:
 		err = protocol.Configf("%s is a %s and has no %s command", s.connector.Name(), s.connector.role, command)
 	}

@@ -87,6 +87,9 @@ type Request struct {
 	stream protocol.StreamID
 }
 
+// Stream returns the stream that the request is for.
+func (r *Request) Stream() protocol.StreamID { return r.stream }
+
 // Resume decodes the last checkpoint into v, and leaves v alone on a first sync.
 func (r *Request) Resume(v any) error {
 	return decodeStateOr(r.State, v, "reload the stream: add "+protocol.ReloadFlags(r.stream))
@@ -149,6 +152,21 @@ func (s *session) listStreams(ctx context.Context, source Source) ([]Stream, err
 	}
 	s.streams = streams
 	return streams, nil
+}
+
+func (s *session) offeredStreams(ctx context.Context, source Source) (map[protocol.StreamID]Stream, error) {
+	if s.offered != nil {
+		return s.offered, nil
+	}
+	streams, err := s.listStreams(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	s.offered = map[protocol.StreamID]Stream{}
+	for _, stream := range streams {
+		s.offered[stream.ID()] = stream
+	}
+	return s.offered, nil
 }
 
 func (s *Stream) checkGlobal(source Source) error {
