@@ -49,7 +49,7 @@ type Plan struct {
 	// State is the checkpoint of an incremental request, for when all splits are loaded.
 	State any
 	// Version returns what ReadSplit would for a range of the plan's state. Two reads may have the
-	// same version only if they give the same records. The SDK stores only a keyed digest of it.
+	// same version only if they give the same records. The SDK stores only a digest of it.
 	Version func(ctx context.Context, splitRange json.RawMessage) (string, error)
 	// Close lets go of the state. It may be nil.
 	Close func(ctx context.Context)
@@ -204,9 +204,14 @@ func (s *session) splitVersion(ctx context.Context, read *Request, split protoco
 	return &split, err
 }
 
-// versionDigest is keyed, since a version may be a checksum of values that are hashed on their way.
+// versionDigest is keyed if a column is hashed, since a version may be a checksum of its values.
+// Otherwise it is not, so that a runner with another key can resume the load.
 func versionDigest(read *Request, version string) string {
-	mac := hmac.New(sha256.New, read.Protection.Key)
+	var key []byte
+	if len(read.Protection.Hashed) > 0 {
+		key = read.Protection.Key
+	}
+	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(version))
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }

@@ -27,7 +27,7 @@ type Stager interface {
 	// the same signature, version and range, and whose rows are whole and still have the form that
 	// this load would give them. It removes the rows of all other splits.
 	//
-	// It also drops any connection's stage that has not been written for [StageLifetime].
+	// Both it and Begin drop any connection's stage that has not been written for [StageLifetime].
 	OpenStage(ctx context.Context, load *Load, stage protocol.Stage) (kept []protocol.Split, err error)
 	// BeginSplit starts to add a split that the stage does not have. Other processes add others meanwhile.
 	BeginSplit(ctx context.Context, load *Load, stage protocol.Stage, id int) (SplitWriter, error)
