@@ -26,7 +26,7 @@ const (
 // A Catalog answers the discover command.
 type Catalog struct {
 	Streams List[Stream] `json:"streams"`
-	Extra   Extra        `json:"-"`
+	Extra   Extra        `json:",embed"`
 }
 
 // IDs returns the identities of its streams.
@@ -51,7 +51,7 @@ type Stream struct {
 	IsFileBased         *bool           `json:"is_file_based,omitempty"`
 	// GlobalState says that incremental reads of the stream share one GLOBAL state.
 	GlobalState bool  `json:"lighter_global,omitempty"`
-	Extra       Extra `json:"-"`
+	Extra       Extra `json:",embed"`
 }
 
 // ID returns the stream's identity.
@@ -61,7 +61,7 @@ func (s *Stream) ID() StreamID { return StreamID{Name: s.Name, Namespace: s.Name
 type ConfiguredCatalog struct {
 	Streams List[ConfiguredStream] `json:"streams"`
 	Lighter *CatalogOptions        `json:"lighter,omitempty"`
-	Extra   Extra                  `json:"-"`
+	Extra   Extra                  `json:",embed"`
 }
 
 // A ConfiguredStream is a stream with the user's choices.
@@ -77,7 +77,7 @@ type ConfiguredStream struct {
 	DestinationObjectName string          `json:"destination_object_name,omitempty"`
 	IncludeFiles          *bool           `json:"include_files,omitempty"`
 	Lighter               *StreamOptions  `json:"lighter,omitempty"`
-	Extra                 Extra           `json:"-"`
+	Extra                 Extra           `json:",embed"`
 }
 
 // Replaces reports whether the records of this sync take the place of all that
@@ -89,7 +89,7 @@ func (s *ConfiguredStream) Replaces() bool {
 // A DestinationCatalog lists what a data-activation destination can write.
 type DestinationCatalog struct {
 	Operations List[DestinationOperation] `json:"operations"`
-	Extra      Extra                      `json:"-"`
+	Extra      Extra                      `json:",embed"`
 }
 
 // A DestinationOperation is one way to write one object.
@@ -98,7 +98,7 @@ type DestinationOperation struct {
 	SyncMode     DestinationMode `json:"sync_mode"`
 	JSONSchema   json.RawMessage `json:"json_schema"`
 	MatchingKeys [][]string      `json:"matching_keys,omitempty"`
-	Extra        Extra           `json:"-"`
+	Extra        Extra           `json:",embed"`
 }
 
 // A List is a slice that is written as [] when empty, never as null.
@@ -109,5 +109,5 @@ func (l List[T]) MarshalJSON() ([]byte, error) {
 	if l == nil {
 		return []byte("[]"), nil
 	}
-	return Marshal([]T(l))
+	return marshalWithExtra([]T(l))
 }

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 )
@@ -38,14 +37,14 @@ type Message struct {
 	DestinationCatalog *DestinationCatalog `json:"destination_catalog,omitempty"`
 	Reply              *Reply              `json:"reply,omitempty"`
 	Split              *Split              `json:"split,omitempty"`
-	Extra              Extra               `json:"-"`
+	Extra              Extra               `json:",embed"`
 }
 
 // Decode parses one line. It fails if the line is not JSON, has no known type,
 // or lacks the body that its type names.
 func Decode(line []byte) (*Message, error) {
 	var m Message
-	if err := json.Unmarshal(line, &m); err != nil {
+	if err := m.UnmarshalJSON(line); err != nil {
 		return nil, err
 	}
 	if !m.hasBody() {
@@ -88,15 +87,6 @@ func Encode(m *Message) ([]byte, error) {
 	return append(b, '\n'), err
 }
 
-// Marshal is [json.Marshal] without the escaping of <, > and &.
-func Marshal(v any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
-}
-
 // IsNull reports whether raw is absent or the JSON null.
 func IsNull(raw []byte) bool {
 	return len(raw) == 0 || string(raw) == "null"
@@ -120,7 +110,7 @@ type Log struct {
 	Level      LogLevel `json:"level"`
 	Message    string   `json:"message"`
 	StackTrace string   `json:"stack_trace,omitempty"`
-	Extra      Extra    `json:"-"`
+	Extra      Extra    `json:",embed"`
 }
 
 // CheckStatus is the outcome of a check.
@@ -136,7 +126,7 @@ const (
 type ConnectionStatus struct {
 	Status  CheckStatus `json:"status"`
 	Message string      `json:"message,omitempty"`
-	Extra   Extra       `json:"-"`
+	Extra   Extra       `json:",embed"`
 }
 
 // ControlConnectorConfig is the only type of [Control].
@@ -147,11 +137,11 @@ type Control struct {
 	Type            string           `json:"type"`
 	EmittedAt       json.Number      `json:"emitted_at"`
 	ConnectorConfig *ConnectorConfig `json:"connectorConfig,omitempty"`
-	Extra           Extra            `json:"-"`
+	Extra           Extra            `json:",embed"`
 }
 
 // A ConnectorConfig holds the top-level keys that changed, or the whole config.
 type ConnectorConfig struct {
 	Config json.RawMessage `json:"config"`
-	Extra  Extra           `json:"-"`
+	Extra  Extra           `json:",embed"`
 }

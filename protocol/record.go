@@ -20,7 +20,7 @@ func (id StreamID) String() string {
 type Descriptor struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace,omitempty"`
-	Extra     Extra  `json:"-"`
+	Extra     Extra  `json:",embed"`
 }
 
 // Descriptor returns id for use in a message.
@@ -39,7 +39,7 @@ type Record struct {
 	EmittedAt     json.Number     `json:"emitted_at"`
 	Meta          *RecordMeta     `json:"meta,omitempty"`
 	FileReference json.RawMessage `json:"file_reference,omitempty"`
-	Extra         Extra           `json:"-"`
+	Extra         Extra           `json:",embed"`
 }
 
 // RecordMeta says what a record's data cannot.
@@ -57,7 +57,7 @@ type RecordMeta struct {
 	// and deletes all rows so far of an upserted stream. Its data may give
 	// [FieldCDCDeletedAt]. It too needs [FeatureUnchanged].
 	Truncate bool  `json:"lighter_truncate,omitempty"`
-	Extra    Extra `json:"-"`
+	Extra    Extra `json:",embed"`
 }
 
 // What happened to a field, and where.
@@ -78,7 +78,7 @@ type Change struct {
 	Reason string `json:"reason"`
 	// Original is the value before the change, as text.
 	Original string `json:"original,omitempty"`
-	Extra    Extra  `json:"-"`
+	Extra    Extra  `json:",embed"`
 }
 
 // Fields that change data capture adds to a record. A record whose

@@ -19,7 +19,7 @@ type Spec struct {
 	AdvancedAuth            json.RawMessage   `json:"advanced_auth,omitempty"`
 	AuthSpecification       json.RawMessage   `json:"authSpecification,omitempty"`
 	Lighter                 *SpecExtension    `json:"lighter,omitempty"`
-	Extra                   Extra             `json:"-"`
+	Extra                   Extra             `json:",embed"`
 }
 
 // ExtensionVersion is the version of the extensions that this package speaks.

@@ -28,7 +28,7 @@ type State struct {
 	DestinationStats *StateStats     `json:"destinationStats,omitempty"`
 	// ID is added by the runner to match an echo; not every destination keeps it.
 	ID    json.Number `json:"id,omitempty"`
-	Extra Extra       `json:"-"`
+	Extra Extra       `json:",embed"`
 }
 
 // Kind returns the state's type, which is LEGACY when none is given.
@@ -60,21 +60,21 @@ func NewStreamState(id StreamID, blob json.RawMessage) *State {
 type StreamState struct {
 	Descriptor Descriptor      `json:"stream_descriptor"`
 	State      json.RawMessage `json:"stream_state,omitempty"`
-	Extra      Extra           `json:"-"`
+	Extra      Extra           `json:",embed"`
 }
 
 // A GlobalState is one checkpoint for all streams.
 type GlobalState struct {
 	Shared  json.RawMessage   `json:"shared_state,omitempty"`
 	Streams List[StreamState] `json:"stream_states"`
-	Extra   Extra             `json:"-"`
+	Extra   Extra             `json:",embed"`
 }
 
 // StateStats counts the records since the previous state.
 type StateStats struct {
 	RecordCount         *Count `json:"recordCount,omitempty"`
 	RejectedRecordCount *Count `json:"rejectedRecordCount,omitempty"`
-	Extra               Extra  `json:"-"`
+	Extra               Extra  `json:",embed"`
 }
 
 // Stats returns the stats for n records.

@@ -25,7 +25,7 @@ type Trace struct {
 	Estimate     *Estimate     `json:"estimate,omitempty"`
 	StreamStatus *StreamStatus `json:"stream_status,omitempty"`
 	Analytics    *Analytics    `json:"analytics,omitempty"`
-	Extra        Extra         `json:"-"`
+	Extra        Extra         `json:",embed"`
 }
 
 // Now returns the present as an emitted_at value.
@@ -46,7 +46,7 @@ type ErrorTrace struct {
 	Stream          *Descriptor `json:"stream_descriptor,omitempty"`
 	// Hint says what to do next.
 	Hint  string `json:"lighter_hint,omitempty"`
-	Extra Extra  `json:"-"`
+	Extra Extra  `json:",embed"`
 }
 
 // What an [Estimate] covers.
@@ -62,7 +62,7 @@ type Estimate struct {
 	Type      string `json:"type"`
 	Rows      *int64 `json:"row_estimate,omitempty"`
 	Bytes     *int64 `json:"byte_estimate,omitempty"`
-	Extra     Extra  `json:"-"`
+	Extra     Extra  `json:",embed"`
 }
 
 // Status is how far a source has come with a stream.
@@ -81,7 +81,7 @@ type StreamStatus struct {
 	Stream  Descriptor     `json:"stream_descriptor"`
 	Status  Status         `json:"status"`
 	Reasons []StatusReason `json:"reasons,omitempty"`
-	Extra   Extra          `json:"-"`
+	Extra   Extra          `json:",embed"`
 }
 
 // StatusMessage returns the trace that gives a stream's status.
@@ -99,13 +99,13 @@ const ReasonRateLimited = "RATE_LIMITED"
 type StatusReason struct {
 	Type        string       `json:"type"`
 	RateLimited *RateLimited `json:"rate_limited,omitempty"`
-	Extra       Extra        `json:"-"`
+	Extra       Extra        `json:",embed"`
 }
 
 // RateLimited says until when a connector waits, in Unix milliseconds.
 type RateLimited struct {
 	QuotaReset int64 `json:"quota_reset,omitempty"`
-	Extra      Extra `json:"-"`
+	Extra      Extra `json:",embed"`
 }
 
 // Analytics is a free-form measurement. Lighter's connectors carry a [Notice]
@@ -114,7 +114,7 @@ type Analytics struct {
 	Type   string  `json:"type"`
 	Value  string  `json:"value,omitempty"`
 	Notice *Notice `json:"lighter,omitempty"`
-	Extra  Extra   `json:"-"`
+	Extra  Extra   `json:",embed"`
 }
 
 // NoticeKind says how the runner treats a [Notice].
