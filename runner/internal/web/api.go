@@ -211,7 +211,10 @@ func (s *Server) apiSaveEndpoint(r *request, saved *registry.Endpoint) (any, err
 }
 
 func (s *Server) apiSaveConnection(r *request, saved *registry.Connection) (any, error) {
-	given := registry.Draft{Name: r.PathValue("name")}
+	given := registry.Edit{Draft: registry.Draft{Name: r.PathValue("name")}}
+	if saved != nil && saved.Draft != nil {
+		given.Unticked = saved.Draft.Unticked
+	}
 	err := readJSON(r, &given)
 	if err = cmp.Or(err, sameName(r, given.Name)); err == nil {
 		err = s.reg.SaveConnection(r.ctx, r.view, given, saved, nil)

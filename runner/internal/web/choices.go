@@ -44,6 +44,9 @@ func offerFor(p *engine.Problem) Offer {
 	return offer
 }
 
+// NeedsReloadAndAdopt reports whether the run needs both, which only the page of a refresh can give at once.
+func (o Offer) NeedsReloadAndAdopt() bool { return len(o.Reload) > 0 && len(o.Adopt) > 0 }
+
 // Reloads reports whether the pattern is that of a stream which needs a reload.
 func (o Offer) Reloads(pattern string) bool {
 	return slices.ContainsFunc(o.Reload, func(id protocol.StreamID) bool { return id.Pattern() == pattern })

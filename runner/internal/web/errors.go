@@ -17,7 +17,7 @@ func statusOf(err error) int {
 	for status, causes := range map[int][]error{
 		http.StatusBadRequest:      {errMalformed},
 		http.StatusNotFound:        {store.ErrNotFound},
-		http.StatusConflict:        {store.ErrExists, store.ErrBusy, scheduler.ErrConflict, registry.ErrInUse, registry.ErrInFile},
+		http.StatusConflict:        {store.ErrExists, store.ErrBusy, scheduler.ErrConflict, registry.ErrInUse, registry.ErrInFile, registry.ErrChanged},
 		http.StatusTooManyRequests: {scheduler.ErrQueueFull},
 	} {
 		for _, cause := range causes {

@@ -24,6 +24,8 @@ var healths = []string{failing, stale, healthy, unrun, paused}
 // A status is a connection as it is shown. It holds no config.
 type status struct {
 	registry.Draft
+	// Revision is empty for a connection of the file.
+	Revision string `json:"revision,omitempty"`
 	// Origin is "file" or "server".
 	Origin      string     `json:"origin"`
 	Needs       []string   `json:"needs,omitempty"`
@@ -53,6 +55,7 @@ func (s *Server) statusWith(c *registry.Connection, standing store.Standing) sta
 	}
 	if c.Draft != nil {
 		v.Draft, v.Origin = *c.Draft, "server"
+		v.Revision = c.Draft.Revision()
 	}
 	switch last := v.LastJob; {
 	case v.Paused:

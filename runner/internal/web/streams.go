@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -30,16 +31,18 @@ type streamChoice struct {
 	registry.StreamOptions
 	Pattern, Label string
 	On             bool
+	// Missing says that the source does not have the stream now. It has a row so
+	// that it is dropped only when the user unticks it.
+	Missing        bool
 	Modes, Cursors []form.Option
 	// FixedCursor is the one that the source chose itself.
 	FixedCursor string
 	Columns     []columnChoice
 	Kept        int
-}
-
-type columnChoice struct {
-	Name, Type      string
-	On, Key, Hashed bool
+	// MissingColumns counts the columns that the options name and the stream lacks.
+	MissingColumns int
+	// Shown lists, in JSON, the columns that can be ticked.
+	Shown string
 }
 
 var modeLabels = map[plan.Mode]string{
@@ -53,11 +56,28 @@ func (s *Server) connectionForm(r *request, d registry.Draft) *connectionForm {
 		f.Problem = s.problem(err)
 		return f
 	}
+	offered := streamsByPattern(offer)
+	for _, pattern := range slices.Sorted(maps.Keys(d.Streams)) {
+		if _, found := offered[pattern]; !found {
+			c := streamChoice{StreamOptions: d.Streams[pattern], Pattern: pattern, Label: pattern, On: true, Missing: true}
+			c.addColumns(protocol.Stream{})
+			f.Choices = append(f.Choices, c)
+		}
+	}
 	for _, stream := range offer.Streams {
-		options, on := d.Streams[stream.ID().Pattern()]
-		f.Choices = append(f.Choices, newStreamChoice(stream, offer.Ends, options, on || d.Streams == nil))
+		pattern := stream.ID().Pattern()
+		_, on := d.Streams[pattern]
+		f.Choices = append(f.Choices, newStreamChoice(stream, offer.Ends, d.Options(pattern), on || d.Streams == nil))
 	}
 	return f
+}
+
+func streamsByPattern(offer *registry.Offer) map[string]protocol.Stream {
+	streams := make(map[string]protocol.Stream, len(offer.Streams))
+	for _, stream := range offer.Streams {
+		streams[stream.ID().Pattern()] = stream
+	}
+	return streams
 }
 
 func newStreamChoice(stream protocol.Stream, ends plan.Ends, o registry.StreamOptions, on bool) streamChoice {
@@ -77,13 +97,9 @@ func newStreamChoice(stream protocol.Stream, ends plan.Ends, o registry.StreamOp
 	} else if follows {
 		c.Cursors = []form.Option{{Label: cmp.Or(usual, "None")}}
 	}
+	c.addColumns(stream)
 	for _, column := range protocol.Columns(stream.JSONSchema) {
 		name := column.Name
-		choice := columnChoice{Name: name, Type: string(column.Type.Kind), On: selects(o.Select, name), Hashed: slices.Contains(o.Hash, name)}
-		choice.Key = slices.Contains(o.Key, name) || o.Key == nil && slices.Contains(usualKey(stream), name)
-		if c.Columns = append(c.Columns, choice); choice.On {
-			c.Kept++
-		}
 		if c.Cursors != nil && (name != usual || name == o.Cursor) {
 			c.Cursors = append(c.Cursors, form.Option{Value: name, Label: name, Selected: name == o.Cursor})
 		}
@@ -101,39 +117,50 @@ func usualKey(stream protocol.Stream) (key []string) {
 	return key
 }
 
-func allowsOnly(list []string) bool { return len(list) > 0 && !strings.HasPrefix(list[0], "-") }
-
-func selects(list []string, column string) bool {
-	if allowsOnly(list) {
-		return slices.Contains(list, column)
+// readStreams sets the draft's streams from the form. What the form did not show stays as it is.
+func readStreams(values url.Values, offer *registry.Offer, d *registry.Draft) {
+	offered, before := streamsByPattern(offer), *d
+	d.Streams, d.Unticked = map[string]registry.StreamOptions{}, map[string]registry.StreamOptions{}
+	for field := range values {
+		kind, pattern, _ := strings.Cut(field, ":")
+		if kind != "on" && kind != "mode" && kind != "as" { // a row that says anything has one of these
+			continue
+		}
+		options := readStream(values, pattern, offered[pattern], before.Options(pattern))
+		if values.Has("on:" + pattern) {
+			d.Streams[pattern] = options
+		} else {
+			d.Unticked[pattern] = options
+		}
 	}
-	return !slices.Contains(list, "-"+column)
 }
 
-// readStream returns a stream's options. Its columns are sent only if their panel was opened.
-func readStream(values url.Values, stream protocol.Stream, o registry.StreamOptions) registry.StreamOptions {
-	pattern := stream.ID().Pattern()
-	o.Mode, o.Cursor = plan.Mode(values.Get("mode:"+pattern)), values.Get("cursor:"+pattern)
+// readStream returns a stream's options. Its columns are sent only if their panel
+// was opened. The stream is the zero one if the source does not have it now.
+func readStream(values url.Values, pattern string, stream protocol.Stream, saved registry.StreamOptions) registry.StreamOptions {
+	o := saved
+	if values.Has("mode:" + pattern) {
+		o.Mode = plan.Mode(values.Get("mode:" + pattern))
+		o.Cursor = values.Get("cursor:" + pattern)
+	}
 	if !values.Has("as:" + pattern) {
 		return o
 	}
-	o.As, o.Key, o.Hash = strings.TrimSpace(values.Get("as:"+pattern)), values["key:"+pattern], values["hash:"+pattern]
-	if slices.Equal(slices.Sorted(slices.Values(o.Key)), slices.Sorted(slices.Values(usualKey(stream)))) {
+	o.As = strings.TrimSpace(values.Get("as:" + pattern))
+	o.Hash = values["hash:"+pattern]
+	o.Select = readSelect(values, pattern, stream, saved)
+	switch key := values["key:"+pattern]; {
+	case sameNames(key, saved.Key): // in the order that it had
+	case sameNames(key, usualKey(stream)):
 		o.Key = nil
+	default:
+		o.Key = key
 	}
-	kept, left := []string{}, []string(nil)
-	for _, column := range protocol.Columns(stream.JSONSchema) {
-		if slices.Contains(values["column:"+pattern], column.Name) {
-			kept = append(kept, column.Name)
-		} else {
-			left = append(left, "-"+column.Name)
-		}
-	}
-	if allowsOnly(o.Select) { // so that a new column stays out, as it did
-		left = kept
-	}
-	o.Select = left
 	return o
+}
+
+func sameNames(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 func (s *Server) wizardPage(r *request) (any, error) {
@@ -176,15 +203,10 @@ func (s *Server) saveConnection(r *request, saved *registry.Connection) (_ any, 
 		if offer, err = s.reg.Offer(r.ctx, r.view, d.Source, d.Dest); err != nil {
 			return nil, err
 		}
-		before := d.Streams
-		d.Streams = map[string]registry.StreamOptions{}
-		for _, stream := range offer.Streams {
-			if pattern := stream.ID().Pattern(); r.form.Has("on:" + pattern) {
-				d.Streams[pattern] = readStream(r.form, stream, before[pattern])
-			}
-		}
+		readStreams(r.form, offer, &d)
 	}
-	if err = s.reg.SaveConnection(r.ctx, r.view, d, saved, offer); err == nil && saved == nil && r.form.Has("start") {
+	err = s.reg.SaveConnection(r.ctx, r.view, registry.Edit{Draft: d, Basis: r.form.Get("revision")}, saved, offer)
+	if err == nil && saved == nil && r.form.Has("start") {
 		_, _ = s.reg.Scheduler.Request(d.Name, engine.Options{Trigger: "ui"}) // with a full queue, its page offers Run
 	}
 	return redirect(connectionPath(d.Name)), err

@@ -29,6 +29,8 @@ type Draft struct {
 	Timezone string `json:"timezone,omitempty"`
 	// Streams are by exact name. Without any, all are synced.
 	Streams map[string]StreamOptions `json:"streams,omitempty"`
+	// Unticked holds the options of streams that are not synced, for when they are again.
+	Unticked map[string]StreamOptions `json:"-"`
 }
 
 // StreamOptions are the [plan.Options] that a [Draft] may set.
@@ -108,12 +110,21 @@ func (r *Registry) inFile(name string) error {
 
 // SaveConnection creates a connection, or replaces saved if that is not nil. It
 // starts no run and touches no state. offer may be nil.
-func (r *Registry) SaveConnection(ctx context.Context, v *View, d Draft, saved *Connection, offer *Offer) (err error) {
-	before := &Draft{}
-	if saved == nil {
+//
+// A stream that the edit leaves out keeps its options. One that is in both the
+// edit's Streams and its Unticked takes from the second what the first does not give.
+func (r *Registry) SaveConnection(ctx context.Context, v *View, edit Edit, saved *Connection, offer *Offer) (err error) {
+	d, before := &edit.Draft, &Draft{}
+	switch {
+	case saved == nil:
 		err = r.checkUnused(ctx, v, d.Name)
-	} else if before = saved.Draft; before == nil {
+	case saved.Draft == nil:
 		err = r.inFile(saved.Name)
+	default:
+		before = saved.Draft
+		if edit.Basis != "" {
+			err = before.checkBasis(edit.Basis)
+		}
 	}
 	if err != nil {
 		return err
@@ -132,43 +143,92 @@ func (r *Registry) SaveConnection(ctx context.Context, v *View, d Draft, saved *
 				return err
 			}
 		}
-		if err := d.checkStreams(offer); err != nil {
+		if err := d.resolveStreams(offer, before); err != nil {
+			return err
+		}
+		if err := d.checkStreams(offer, before); err != nil {
 			return err
 		}
 	}
-	return r.save(ctx, kindConnection, d.Name, encode(&d), saved == nil)
+	if err := d.keepUnticked(before); err != nil {
+		return err
+	}
+	if saved == nil {
+		return r.save(ctx, kindConnection, d.Name, d.encode(), true)
+	}
+	if edit.Basis == "" {
+		if err := d.checkStillProtected(before); err != nil {
+			return err
+		}
+	}
+	return r.replace(ctx, before, d)
 }
 
-// checkStreams also spells each stream's name in full.
-func (d *Draft) checkStreams(offer *Offer) error {
-	ids, byName := make([]protocol.StreamID, len(offer.Streams)), map[string][]string{}
-	for i, s := range offer.Streams {
-		ids[i] = s.ID()
+// resolveStreams spells each stream's name in full, and gives one that is ticked again its options.
+func (d *Draft) resolveStreams(offer *Offer, before *Draft) error {
+	if d.Streams == nil {
+		return nil
+	}
+	byName := map[string][]string{}
+	for _, s := range offer.Streams {
 		full := s.ID().Pattern()
-		if byName[full] = []string{full}; s.Namespace != "" {
+		byName[full] = []string{full}
+		if s.Namespace != "" {
 			short := protocol.StreamID{Name: s.Name}.Pattern()
 			byName[short] = append(byName[short], full)
 		}
 	}
-	given := d.Streams
-	if given != nil {
-		d.Streams = map[string]StreamOptions{}
-	}
-	for name, o := range given {
-		if len(byName[name]) != 1 {
-			f := plan.NoMatch(name, ids)
+	resolved := map[string]StreamOptions{}
+	for name, o := range d.Streams {
+		matches := byName[name]
+		if matches == nil && d.Source == before.Source && before.knows(name) { // the source has lost it, perhaps only for now
+			matches = []string{name}
+		}
+		if len(matches) != 1 {
+			f := plan.NoMatch(name, offer.IDs())
 			f.Message = fmt.Sprintf("%q is not the exact name of one stream", name)
 			return f
 		}
-		if _, err := plan.ParseMode(string(cmp.Or(o.Mode, plan.Auto))); err != nil {
+		full := matches[0]
+		if _, twice := resolved[full]; twice {
+			return protocol.Configf("stream %s is named twice", full).WithHint("give all its options under one name")
+		}
+		if err := o.check(name); err != nil {
 			return err
 		}
-		if o.Select != nil && len(o.Select) == 0 {
-			return protocol.Configf("stream %s: no column is chosen", name).WithHint("choose some, or leave the stream out")
-		}
-		d.Streams[byName[name][0]] = o
+		resolved[full] = o.or(d.Unticked[full])
 	}
-	selection := d.selection()
+	d.Streams = resolved
+	return nil
+}
+
+func (o StreamOptions) check(stream string) error {
+	if o.Select != nil && len(o.Select) == 0 {
+		return protocol.Configf("stream %s: no column is chosen", stream).WithHint("choose some, or untick the stream and leave its columns as they were")
+	}
+	_, err := plan.ParseMode(string(cmp.Or(o.Mode, plan.Auto)))
+	return err
+}
+
+// checkStreams plans the streams. It passes over the streams and columns that
+// the source has lost since before was saved, whose rules must outlast their absence.
+func (d *Draft) checkStreams(offer *Offer, before *Draft) error {
+	present := Draft{Streams: map[string]StreamOptions{}}
+	for _, stream := range offer.Streams {
+		name := stream.ID().Pattern()
+		o, synced := d.Streams[name]
+		if !synced {
+			continue
+		}
+		if d.Source == before.Source {
+			o = o.withoutMissing(before.Options(name), &stream)
+		}
+		present.Streams[name] = o
+	}
+	if d.Streams != nil && len(present.Streams) == 0 {
+		return nil
+	}
+	selection := present.selection()
 	_, err := plan.Build(&selection, offer.Catalog, offer.Ends)
 	return err
 }

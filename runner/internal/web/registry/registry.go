@@ -63,6 +63,8 @@ type Registry struct {
 	questions chan struct{}
 	profiling profiling
 	standings standings
+	// saving is held from the last look at a connection's settings until they are replaced.
+	saving sync.Mutex
 
 	mu   sync.Mutex
 	file pipelineFile
@@ -141,8 +143,13 @@ func (r *Registry) View(ctx context.Context) (*View, error) {
 		return r.view, nil
 	}
 	v := &View{revision: revision, FileProblem: r.file.problem, connections: map[string]*Connection{}, endpoints: map[string]*Endpoint{}}
-	if v.drafts, err = readAll[Draft](ctx, r.Store, kindConnection); err != nil {
+	drafts, err := readAll[storedDraft](ctx, r.Store, kindConnection)
+	if err != nil {
 		return nil, err
+	}
+	v.drafts = make(map[string]*Draft, len(drafts))
+	for name, d := range drafts {
+		v.drafts[name] = d.open()
 	}
 	stored, err := readAll[storedEndpoint](ctx, r.Store, kindEndpoint)
 	if err != nil {

@@ -1,0 +1,197 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/lighterdata/lighter/internal/colname"
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// An Edit is a connection's settings as a user sends them.
+type Edit struct {
+	Draft
+	// Basis is the [Draft.Revision] of the settings that the user saw. An edit
+	// without one may not let out a column that is hashed or left out.
+	Basis string `json:"revision"`
+}
+
+// A storedDraft is a [Draft] with what the API and an export leave out.
+type storedDraft struct {
+	Draft
+	Unticked map[string]StreamOptions `json:"unticked,omitempty"`
+}
+
+func (d *Draft) encode() []byte { return encode(&storedDraft{*d, d.Unticked}) }
+
+func (s *storedDraft) open() *Draft {
+	s.Draft.Unticked = s.Unticked
+	return &s.Draft
+}
+
+// Revision changes with each of the settings, so that an [Edit] can say which it was made from.
+func (d *Draft) Revision() string { return fmt.Sprintf("%.12x", sha256.Sum256(d.encode())) }
+
+// Options returns those of a stream, whether or not it is synced.
+func (d *Draft) Options(stream string) StreamOptions {
+	if options, synced := d.Streams[stream]; synced {
+		return options
+	}
+	return d.Unticked[stream]
+}
+
+// knows reports whether the stream is synced, or has options from when it was.
+func (d *Draft) knows(stream string) bool {
+	_, synced := d.Streams[stream]
+	_, unticked := d.Unticked[stream]
+	return synced || unticked
+}
+
+// ErrChanged says that an edit may have been made from settings which are no longer the saved ones.
+var ErrChanged = errors.New("nothing was saved")
+
+// checkBasis refuses an edit that was made from other settings than these.
+func (d *Draft) checkBasis(revision string) error {
+	if revision == d.Revision() {
+		return nil
+	}
+	return &protocol.Failure{
+		Kind: protocol.ConfigError, Err: fmt.Errorf("connection %s was changed in another tab or by someone else, so %w", d.Name, ErrChanged),
+		Hint: "reload its settings, and make your change again",
+	}
+}
+
+// checkStillProtected refuses settings that let out a column which before hashes or leaves out.
+func (d *Draft) checkStillProtected(before *Draft) error {
+	for _, name := range slices.Sorted(maps.Keys(d.Streams)) {
+		if exposed := d.Streams[name].exposes(before.Options(name)); exposed != "" {
+			return &protocol.Failure{
+				Kind: protocol.ConfigError, Err: fmt.Errorf("stream %s would no longer hash or leave out %s, so %w", name, exposed, ErrChanged),
+				Hint: `keep its select and hash; or, if you mean that, send the "revision" of the settings that you have read`,
+			}
+		}
+	}
+	return nil
+}
+
+// replace saves d in the place of before. Checking the streams takes a while, in which another edit may have come.
+func (r *Registry) replace(ctx context.Context, before, d *Draft) error {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	v, err := r.View(ctx)
+	if err != nil {
+		return err
+	}
+	current, err := find(v.drafts, kindConnection, d.Name)
+	if err != nil {
+		return err
+	}
+	if err := current.checkBasis(before.Revision()); err != nil {
+		return err
+	}
+	return r.save(ctx, kindConnection, d.Name, d.encode(), false)
+}
+
+// keepUnticked adds the options of the streams that before had, and that d says nothing of.
+func (d *Draft) keepUnticked(before *Draft) error {
+	kept := map[string]StreamOptions{}
+	maps.Copy(kept, before.Unticked)
+	maps.Copy(kept, before.Streams)
+	maps.Copy(kept, d.Unticked)
+	maps.DeleteFunc(kept, func(name string, options StreamOptions) bool {
+		_, synced := d.Streams[name]
+		return synced || reflect.ValueOf(options).IsZero()
+	})
+	for _, name := range slices.Sorted(maps.Keys(kept)) {
+		if err := kept[name].check(name); err != nil {
+			return err
+		}
+		if d.Streams == nil && (StreamOptions{}).exposes(kept[name]) != "" {
+			return protocol.Configf(`without "streams", stream %s would be synced with the columns that it now hashes or leaves out`, name).
+				WithHint(`send "streams" too, with each stream's select and hash`)
+		}
+	}
+	if d.Streams == nil { // all are synced, with no options
+		kept = nil
+	}
+	d.Unticked = kept
+	return nil
+}
+
+// Lists reports whether Select names the columns to keep, and not those to leave out.
+func (o StreamOptions) Lists() bool {
+	return len(o.Select) > 0 && !strings.HasPrefix(o.Select[0], "-")
+}
+
+// Denied returns the columns that Select names to leave out.
+func (o StreamOptions) Denied() (names []string) {
+	for _, entry := range o.Select {
+		if name, denied := strings.CutPrefix(entry, "-"); denied {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// exposes says what the options let through as it is, and before did not. It returns "" if there is nothing.
+func (o StreamOptions) exposes(before StreamOptions) string {
+	hidden := colname.NewSet(slices.Concat(o.Hash, o.Denied())...)
+	hiddenBefore := slices.Concat(before.Hash, before.Denied())
+	if !o.Lists() {
+		if before.Lists() {
+			return "the columns that its select does not list"
+		}
+		for _, name := range hiddenBefore {
+			if !hidden.Covers(name, "") {
+				return fmt.Sprintf("column %q", name)
+			}
+		}
+		return ""
+	}
+	for _, name := range o.Select {
+		wasHidden := colname.NewSet(hiddenBefore...).Covers(name, "") || before.Lists() && !slices.Contains(before.Select, name)
+		if wasHidden && !hidden.Covers(name, "") {
+			return fmt.Sprintf("column %q", name)
+		}
+	}
+	return ""
+}
+
+// or fills the options that are not given from kept.
+func (o StreamOptions) or(kept StreamOptions) StreamOptions {
+	o.Mode = cmp.Or(o.Mode, kept.Mode)
+	o.Cursor = cmp.Or(o.Cursor, kept.Cursor)
+	o.As = cmp.Or(o.As, kept.As)
+	if o.Key == nil {
+		o.Key = kept.Key
+	}
+	if o.Select == nil {
+		o.Select = kept.Select
+	}
+	if o.Hash == nil {
+		o.Hash = kept.Hash
+	}
+	return o
+}
+
+// withoutMissing returns the options less the columns that the stream has lost since they were saved.
+func (o StreamOptions) withoutMissing(saved StreamOptions, stream *protocol.Stream) StreamOptions {
+	columns := protocol.Columns(stream.JSONSchema)
+	missing := func(name string) bool {
+		return !slices.ContainsFunc(columns, func(c protocol.Column) bool { return colname.Same(c.Name, name) })
+	}
+	o.Hash = slices.DeleteFunc(slices.Clone(o.Hash), func(name string) bool {
+		return slices.Contains(saved.Hash, name) && missing(name)
+	})
+	o.Select = slices.DeleteFunc(slices.Clone(o.Select), func(entry string) bool {
+		return slices.Contains(saved.Select, entry) && missing(strings.TrimPrefix(entry, "-"))
+	})
+	return o
+}
