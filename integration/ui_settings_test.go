@@ -150,8 +150,11 @@ func TestRule14TheRulesOfWhatIsMissingOutlastASave(t *testing.T) {
 	u.saveSettings()
 	c.settings().is(200, peopleOptions, `"rooms"`)
 
-	// The table goes while the page is open.
+	// The table comes back while the page is open, and then goes while it is.
+	u.openSettings("The source does not have it now")
+	u.openColumns("people")
 	c.alter(peopleTable)
+	u.saveSettings()
 	u.openSettings("3 of 4 columns")
 	assert.NotContains(t, u.Eval("document.body.innerText"), "missing")
 	u.openColumns("people")

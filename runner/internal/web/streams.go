@@ -142,6 +142,8 @@ func readStream(values url.Values, pattern string, stream protocol.Stream, saved
 	if values.Has("mode:" + pattern) {
 		o.Mode = plan.Mode(values.Get("mode:" + pattern))
 		o.Cursor = values.Get("cursor:" + pattern)
+	} else { // the page showed it as missing, so the user has seen none of the columns that it may have again
+		stream = protocol.Stream{}
 	}
 	if !values.Has("as:" + pattern) {
 		return o
