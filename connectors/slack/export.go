@@ -229,5 +229,5 @@ func (e *export) messages(ctx context.Context, r *messageRead) error {
 		return err
 	}
 	return protocol.Configf("the export has messages in folders that no channel is named after: %s", suggest.List(strays)).
-		WithHint("give the zip as Slack sent it, since unpacking can garble names; or name the channels to read under channels")
+		WithHint("give the zip as Slack sent it, since unpacking can garble names; or name the channels to read under channels; " + lossOfUnread)
 }

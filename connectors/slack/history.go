@@ -44,7 +44,7 @@ func (a *api) messages(ctx context.Context, r *messageRead) error {
 			skipped = append(skipped, name)
 		}
 	}
-	const next = "invite the bot (/invite in the channel), set join_channels, or list them under exclude_channels"
+	const next = "invite the bot (/invite in the channel), set join_channels, or list them under exclude_channels; " + lossOfUnread
 	if skipped != nil {
 		sdk.Warnf(ctx, "these channels were not read: %s; %s", suggest.List(skipped), next)
 	}

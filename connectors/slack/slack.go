@@ -111,7 +111,7 @@ func open(_ context.Context, cfg Config) (s *source, err error) {
 	switch {
 	case (cfg.APIToken == "") == (cfg.ExportPath == ""):
 		return nil, protocol.Configf("give either api_token or export_path").
-			WithHint("to do both, sync the export first, then change the config of the same connection")
+			WithHint("to do both, sync the export first, in mode upsert or append, then change the config of the same connection")
 	case cfg.APIToken != "":
 		s.workspace, err = newAPI(&s.Config, s.start)
 	default:
@@ -160,13 +160,17 @@ func (s *source) list(ctx context.Context) ([]*channel, error) {
 		for _, name := range list {
 			if !slices.ContainsFunc(all, func(c *channel) bool { return c.is(name) }) {
 				return nil, protocol.Configf("%s names %q, which is not among the workspace's channels%s", key, name, suggest.DidYouMean(name, names)).
-					WithHint("correct or remove it; a private channel needs include_private_channels, and the bot must be invited to it")
+					WithHint("if the channel was renamed, give its id or its new name, and remove the entry only if it is gone; " +
+						"a private channel needs include_private_channels, and the bot must be invited to it")
 			}
 		}
 	}
 	s.selected = append([]*channel{}, slices.DeleteFunc(all, func(c *channel) bool { return !s.selects(c) })...)
 	return s.selected, nil
 }
+
+// lossOfUnread ends a hint that suggests reading fewer channels.
+const lossOfUnread = "an overwrite or a refresh removes the messages of a channel that is not read"
 
 // Streams implements [sdk.Source].
 func (s *source) Streams(context.Context) ([]sdk.Stream, error) {
