@@ -26,26 +26,33 @@ import (
 // A guarded is a connection into copy.db whose protected values all start with "secret".
 type guarded struct {
 	*workspace
-	source string
+	source, stream string
+	// more is added to the connection.
+	more   string
 	output string
 }
 
 func newGuarded(t *testing.T, source string) *guarded {
-	return &guarded{workspace: newWorkspace(t, "LIGHTER_SECRET_KEY=a key to hash columns with"), source: source}
+	return &guarded{workspace: newWorkspace(t, "LIGHTER_SECRET_KEY=a key to hash columns with"), source: source, stream: "people"}
 }
 
 const peopleFolder = `{use: "builtin:source-file", config: {path: people}}`
 
-// sync runs the connection with those options for the stream people.
-func (g *guarded) sync(options string) outcome {
-	g.t.Helper()
+// configure gives the stream those options.
+func (g *guarded) configure(options string) {
 	g.write("lighter.yaml", `
 endpoints:
   from: %s
   to: {use: "builtin:destination-sqlite", config: {path: copy.db}}
 connections:
-  copy: {source: from, dest: to, streams: {people: {%s}}}
-`, g.source, options)
+  copy: {source: from, dest: to, streams: {%s: {%s}}%s}
+`, g.source, g.stream, options, g.more)
+}
+
+// sync runs the connection with those options for the stream.
+func (g *guarded) sync(options string) outcome {
+	g.t.Helper()
+	g.configure(options)
 	o := g.run("run", "--json")
 	g.output += o.stdout + o.stderr
 	return o

@@ -15,6 +15,9 @@ type Protection struct {
 	Hashed []string `json:"hashed,omitempty"`
 	// Listed says that the user listed the columns to keep, so that a new one does not pass.
 	Listed bool `json:"listed,omitempty"`
+	// Elsewhere says that another stream of the connection hides a column. That
+	// matters to a stream whose state has values from another, such as its parents' ids.
+	Elsewhere bool `json:"elsewhere,omitempty"`
 	// Key is a secret for digests of rows, which must itself never be stored. It is
 	// derived from the connection's hash key, and set whenever there is one.
 	Key []byte `json:"key,omitempty"`

@@ -69,12 +69,13 @@ func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (
 		return nil, protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
 	case cmp.Or(p.before.Request, fingerprint) != fingerprint:
 		return nil, protocol.Configf("the stream's path, cursor or settings are not those that its saved cursor belongs to").
-			WithHint("for other data, use another connection name or reload the stream with %s; "+
-				"for the same data, take \"request\" out of the state with `runner state set`", protocol.ReloadFlags(id))
+			WithHint("for the same data, take \"request\" out of the state with `runner state set`; for other data, use another "+
+				"connection name, or reload the stream with %s, after which an upserted one holds only what the API gives now", protocol.ReloadFlags(id))
 	case !cursorOK || !floorOK || err != nil || len(sent)%2 != 0:
-		return nil, protocol.Configf("the saved state is damaged").WithHint("with `runner state set`, give it a cursor that is %s", s.cursor.expected())
+		return nil, protocol.Configf("the saved state is damaged").
+			WithHint("with `runner state set`, give it a cursor that is %s, and no later than the newest record that has arrived", s.cursor.expected())
 	}
-	if p.digester, err = seen.NewDigester(req); err != nil {
+	if p.digester, err = newDigester(s, req); err != nil {
 		return nil, err
 	}
 	if p.earlierDigester, err = p.digester.Earlier(p.before.Digest, id, req); err != nil {
@@ -88,6 +89,15 @@ func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (
 		p.since = max(p.since, min(p.floor, p.saved))
 	}
 	return p, nil
+}
+
+// newDigester also uses the key for a child stream whose parents' ids may be the values of a hidden column.
+func newDigester(s *stream, req *sdk.Request) (*seen.Digester, error) {
+	protection := &req.Protection
+	if s.parent != nil && protection.Key != nil && (protection.Hides() || protection.Elsewhere) {
+		return seen.NewKeyedDigester(req)
+	}
+	return seen.NewDigester(req)
 }
 
 // enter notes a parent. It reports whether this run meets it for the first

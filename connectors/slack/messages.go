@@ -78,6 +78,7 @@ type messageRead struct {
 }
 
 func (s *source) readMessages(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
+	warnOfCopies(ctx, req)
 	r := &messageRead{source: s, req: req, out: out, names: map[string]string{}, row: newRow(messageLayout)}
 	if err := req.Resume(&r.state); err != nil {
 		return err

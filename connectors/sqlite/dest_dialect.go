@@ -85,8 +85,9 @@ func (d *destDialect) open(ctx context.Context, create bool) (bool, error) {
 		}
 	}
 	// Under legacy_alter_table, renaming a table leaves the views that name it alone.
+	// Under secure_delete, a checkpoint that is replaced leaves nothing in its page.
 	var err error
-	d.db, err = d.connect(ctx, "rwc", "synchronous(FULL)", "legacy_alter_table(ON)", "cache_size(-1024)")
+	d.db, err = d.connect(ctx, "rwc", "synchronous(FULL)", "legacy_alter_table(ON)", "cache_size(-1024)", "secure_delete(FAST)")
 	return err == nil, err
 }
 

@@ -56,14 +56,23 @@ type Digester struct {
 
 // NewDigester returns the digester for the state that a read writes.
 func NewDigester(req *sdk.Request) (*Digester, error) {
-	var columns []string
+	keyed := req.Incremental && len(req.Protection.Hashed) > 0 // a full refresh saves no state, and may have no key
+	return newDigester(coveredColumns(req), req, keyed)
+}
+
+// NewKeyedDigester is [NewDigester] with the request's key, whether or not the stream has a hashed column.
+func NewKeyedDigester(req *sdk.Request) (*Digester, error) {
+	return newDigester(coveredColumns(req), req, true)
+}
+
+func coveredColumns(req *sdk.Request) (columns []string) {
 	if req.Protection.Hides() {
 		for _, c := range req.Columns {
 			columns = append(columns, c.Name)
 		}
 		slices.Sort(columns)
 	}
-	return newDigester(columns, req, len(req.Protection.Hashed) > 0)
+	return columns
 }
 
 func newDigester(columns []string, req *sdk.Request, keyed bool) (_ *Digester, err error) {

@@ -128,6 +128,11 @@ func (r *Read) need(names []string) ([]int, error) {
 	var places []int
 	for _, name := range names {
 		i := slices.IndexFunc(r.columns, func(c Column) bool { return c.Name == name })
+		leftOut := i < 0 && r.Request.Protection.Hides() && r.Table.Column(name) != nil
+		if leftOut || slices.Contains(r.Request.Protection.Hashed, name) {
+			return nil, protocol.Configf("the saved state of %s goes by its former key %q, and would give away that column's values", r.Table.ID, name).
+				WithHint("%s", r.reloadHint())
+		}
 		if i < 0 {
 			c := r.Table.Column(name)
 			if c == nil {

@@ -103,6 +103,7 @@ func build(selection *Selection, catalog *protocol.Catalog, ends Ends) (*Plan, e
 			p.Problems[b.ID()] = err
 		}
 	}
+	noteRestrictions(p.Streams)
 	for _, id := range ends.Gone {
 		match(rules, id, false)
 	}

@@ -27,7 +27,7 @@ func (s *Stream) ForSource(source *protocol.Spec, hashKey string) protocol.Confi
 }
 
 func (s *Stream) protection(hashKey string) protocol.Protection {
-	p := protocol.Protection{Names: s.Protected, Hashed: s.hashedColumns(), Listed: s.Listed && s.Restricted}
+	p := protocol.Protection{Names: s.Protected, Hashed: s.hashedColumns(), Listed: s.Listed && s.Restricted, Elsewhere: s.OthersRestricted}
 	// An incremental stream with no hashed column gets the key too: its state may be from when it had one.
 	if hashKey != "" && (s.Mode.Incremental() || s.Hashes()) {
 		// Not an HMAC under hashKey, which a hashed column could be made to show. The length is a valid one.

@@ -149,6 +149,19 @@ func (b *builder) absent(notes map[string]protocol.ColumnNote) (absent []string)
 	return absent
 }
 
+// noteRestrictions sets each stream's OthersRestricted.
+func noteRestrictions(streams []*Stream) {
+	restricted := 0
+	for _, s := range streams {
+		if s.Restricted {
+			restricted++
+		}
+	}
+	for _, s := range streams {
+		s.OthersRestricted = restricted > 1 || restricted == 1 && !s.Restricted
+	}
+}
+
 // hashedColumns returns the source's names for the columns that are hashed.
 func (s *Stream) hashedColumns() (names []string) {
 	for _, c := range s.Columns {

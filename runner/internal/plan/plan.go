@@ -122,6 +122,8 @@ type Stream struct {
 	// Restricted says that select or hash applies, so that a field which the
 	// schema does not declare must not pass.
 	Restricted bool
+	// OthersRestricted says that another stream of the plan is Restricted.
+	OthersRestricted bool
 	// Listed says that an allow list applies, so that a new column does not pass.
 	Listed bool
 	// Protected holds, sorted, the names that a hash or a denial protects. Absent
