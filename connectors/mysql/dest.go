@@ -22,7 +22,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 // DestinationConfig is the config of [Destination].
 type DestinationConfig struct {
 	Connection
-	Schema string `json:"schema,omitempty" title:"Schema" doc:"The database for all tables. The default is each stream's namespace, or the connection's database if it has none."`
+	Schema string `json:"schema,omitempty" title:"Schema" doc:"The database for all tables. The default is the connection's database, unless a stream's namespace is set."`
 	sqlload.Options
 }
 

@@ -24,12 +24,14 @@ var destTraits = sqlload.Traits{
 		return strings.TrimRight(name, " \t\n\v\f\r") == name && !strings.ContainsFunc(name, func(r rune) bool { return r > 0xFFFF }) &&
 			(isTable || !slices.Contains([]string{"DB_ROW_ID", "DB_TRX_ID", "DB_ROLL_PTR", "FTS_DOC_ID"}, upper))
 	},
+	PrefersHome:  true,
 	FoldColumns:  true,
 	TableOptions: " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4",
 	Update:       "UPDATE %s AS t JOIN (%s) AS s ON %s SET %s",
 	Delete:       "DELETE t FROM %s AS t JOIN (%s) AS s ON %s",
 	Same:         "%s <=> %s",
 	KeyNote:      sqlload.TextKeyNote,
+	Fingerprint:  destFingerprint,
 	UseSchema:    "USE %s",
 	Limits: sqlload.Limits{
 		MinTime: time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).Unix(),
@@ -38,6 +40,15 @@ var destTraits = sqlload.Traits{
 		NUL:     true,
 		MaxKey:  destMaxKey,
 	},
+}
+
+// destFingerprint hashes each value apart, since joining long ones could exceed max_allowed_packet.
+func destFingerprint(values []sqlload.Expression) string {
+	parts := make([]string, len(values))
+	for i, v := range values {
+		parts[i] = "coalesce(sha2(" + v.SQL + ", 256), '-')"
+	}
+	return "convert(sha2(concat(" + strings.Join(parts, ", ") + "), 256) USING ascii)"
 }
 
 // destDialect is the [sqlload.Dialect] of MySQL and MariaDB.
@@ -54,6 +65,21 @@ type destDialect struct {
 }
 
 func (d *destDialect) Traits() sqlload.Traits { return d.tr }
+
+func (d *destDialect) System(ctx context.Context) (string, error) { return d.db.system(ctx) }
+
+// destServerErrors are those of a server that is read-only, or is out of space or memory.
+var destServerErrors = []uint16{3, 1021, 1030, 1037, 1038, 1041, 1114, 1197, 1206, 1290, 1792, 1836}
+
+func (*destDialect) Blame(err error) (sqlload.Scope, sqlload.Name) {
+	switch number := errorNumber(err); {
+	case number == 0:
+		return sqlload.ScopeUnknown, sqlload.Name{}
+	case slices.Contains(destServerErrors, number), protocol.AsFailure(err).Kind == protocol.TransientError:
+		return sqlload.ScopeServer, sqlload.Name{}
+	}
+	return sqlload.ScopeTable, sqlload.Name{}
+}
 
 func (d *destDialect) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
 	result, err := d.db.ExecContext(ctx, sql, args...)
@@ -117,10 +143,17 @@ func (d *destDialect) Mark(ctx context.Context, t *sqlload.Table, mark string) e
 	return d.alter(ctx, t, fmt.Sprintf("MODIFY %s %s COMMENT '%s%s'", sqlload.MetaColumn, t.Column(sqlload.MetaColumn).SQL, destMarkPrefix, mark))
 }
 
-func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, from, to sqlload.Column) error {
-	if from.Type.Kind == protocol.KindBinary && to.Type.Kind != protocol.KindBinary {
-		return protocol.Configf("the column's bytes may not be text").WithHint("convert or rename the column yourself, or refresh the stream")
+func (*destDialect) CheckChange(_ context.Context, t, planned *sqlload.Table) error {
+	for _, c := range t.Retyped(planned) {
+		if c.Type.Kind == protocol.KindBinary && planned.Column(c.Name).Type.Kind != protocol.KindBinary {
+			return protocol.Configf("column %q of table %q cannot be widened to text, since its bytes may not be text", c.Name, t.Name).
+				WithHint("rename the column, which keeps its values, and the next run adds a new one")
+		}
 	}
+	return nil
+}
+
+func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, _, to sqlload.Column) error {
 	return d.alter(ctx, t, "MODIFY "+d.tr.Quote(to.Name)+" "+to.SQL)
 }
 

@@ -40,11 +40,11 @@ func BenchmarkDestination(b *testing.B) { sqlloadtest.Benchmark(b, destDB(testen
 func destAdopt(t *testing.T, db *testenv.MySQLDB, namespace string, mode protocol.DestinationMode, record string) error {
 	stream := protocol.Stream{Name: "t", Namespace: namespace, SourceDefinedKey: [][]string{{"k"}}, JSONSchema: []byte(`{"properties":{"k":{"type":"string"}}}`)}
 	catalog := sdktest.Catalog(sdktest.Configure(stream, protocol.Incremental, mode))
-	catalog.Lighter = &protocol.CatalogOptions{Adopt: true}
+	catalog.Streams[0].Lighter = &protocol.StreamOptions{Adopt: true, ChosenNamespace: true}
 	return sdktest.New(t, Destination, map[string]any{"url": db.URL}).Write(catalog, sdktest.Record(stream.ID(), record), sdktest.Complete(stream.ID())).Err()
 }
 
-func TestDestinationNamespaceIsADatabase(t *testing.T) {
+func TestDestinationChosenNamespaceIsADatabase(t *testing.T) {
 	testenv.EachMySQL(t, func(t *testing.T, db *testenv.MySQLDB) {
 		require.NoError(t, destAdopt(t, db, db.Name+"_shop", protocol.Overwrite, `{"k":"a"}`))
 		assert.Equal(t, []string{"a"}, db.Rows("SELECT k FROM "+db.Name+"_shop.t"))

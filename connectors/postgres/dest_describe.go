@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
@@ -13,7 +12,7 @@ import (
 const destDescribeSQL = `
 SELECT json_build_object(
 	'Schema', n.nspname, 'Table', c.relname, 'IsTable', c.relkind IN ('r', 'p'),
-	'OID', c.oid::text, 'Database', (SELECT oid::text FROM pg_database WHERE datname = current_database()),
+	'OID', c.oid::text,
 	'Comment', (SELECT col_description(c.oid, attnum) FROM pg_attribute WHERE attrelid = c.oid AND attname = $2),
 	'Columns', (SELECT json_agg(json_build_object('Name', attname, 'SQL', format_type(atttypid, atttypmod),
 			'Folds', coalesce((SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation), false)) ORDER BY attnum)
@@ -46,11 +45,9 @@ JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = wanted."Table"`
 
 type destTable struct {
 	sqlload.Table
-	IsTable                bool
-	OID, Database, Comment string
+	IsTable      bool
+	OID, Comment string
 }
-
-var destMark = regexp.MustCompile(`lighter:([0-9a-z]+):(\d+):(\d+)`)
 
 func (d *destDialect) Describe(ctx context.Context, names []sqlload.Name) (map[sqlload.Name]*sqlload.Table, error) {
 	list, err := protocol.Marshal(protocol.List[sqlload.Name](names))
@@ -65,8 +62,8 @@ func (d *destDialect) Describe(ctx context.Context, names []sqlload.Name) (map[s
 			return nil, err
 		}
 		t := &found.Table
-		if m := destMark.FindStringSubmatch(found.Comment); m != nil && (m[2] != found.Database || m[3] == found.OID) {
-			t.Mark = m[1]
+		if m := destMark.FindStringSubmatch(found.Comment); m != nil {
+			t.Mark, t.Copied = m[1], m[2] != found.OID
 		}
 		if !found.IsTable {
 			t.Unusable = "is not a table"

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lighterdata/lighter/connectors/internal/dbconn"
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -33,6 +34,9 @@ var destTraits = sqlload.Traits{
 	Delete:           "DELETE FROM %s AS t USING (%s) AS s WHERE %s",
 	Same:             "ARRAY[%s::text] = ARRAY[%s::text]", // unlike IS NOT DISTINCT FROM, this can be joined by hashing
 	KeyNote:          "coalesce(%s ->> 'key', '')",
+	Fingerprint:      destFingerprint,
+	StartBulk:        "SET LOCAL enable_nestloop = off",
+	EndBulk:          "RESET enable_nestloop",
 	UseSchema:        "SET LOCAL search_path = %s, public",
 	Limits: sqlload.Limits{
 		MinTime:       time.Date(-4713, 11, 24, 0, 0, 0, 0, time.UTC).Unix(),
@@ -44,6 +48,18 @@ var destTraits = sqlload.Traits{
 	},
 }
 
+// destFingerprint hashes the values' text, which every type has. 1.0 and 1.00 are one number.
+func destFingerprint(values []sqlload.Expression) string {
+	parts := make([]string, len(values))
+	for i, v := range values {
+		parts[i] = v.SQL
+		if v.Type.Kind == protocol.KindDecimal {
+			parts[i] = "trim_scale(" + v.SQL + ")"
+		}
+	}
+	return "encode(sha256(convert_to(ROW(" + strings.Join(parts, ", ") + ")::text, getdatabaseencoding())), 'hex')"
+}
+
 // destDialect is the [sqlload.Dialect] of Postgres.
 type destDialect struct {
 	conn *pgx.Conn
@@ -51,6 +67,25 @@ type destDialect struct {
 }
 
 func (d *destDialect) Traits() sqlload.Traits { return d.tr }
+
+func (d *destDialect) System(ctx context.Context) (string, error) { return system(ctx, d.conn) }
+
+// destServerClasses are the classes of SQLSTATE that concern the session, the
+// transaction or the server. A trigger may raise any other.
+var destServerClasses = []string{"08", "25", "28", "3D", "40", "53", "57", "58", "F0", "XX"}
+
+func (*destDialect) Blame(err error) (sqlload.Scope, sqlload.Name) {
+	e, fromServer := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case !fromServer:
+		return sqlload.ScopeUnknown, sqlload.Name{}
+	case slices.Contains(destServerClasses, e.Code[:min(2, len(e.Code))]):
+		return sqlload.ScopeServer, sqlload.Name{}
+	}
+	return sqlload.ScopeTable, sqlload.Name{Schema: e.SchemaName, Table: e.TableName}
+}
+
+const destDependentsHint = "save the definition of what depends on it, drop that, run again, and then create it anew"
 
 // destError adds to [classify] what only a load needs to know.
 func destError(err error) error {
@@ -60,11 +95,14 @@ func destError(err error) error {
 	case e.Code == "23505":
 		return sqlload.KeyError(classify(err))
 	case e.Code == "53200" && strings.Contains(e.Hint, "max_locks_per_transaction"):
-		return protocol.Configf("the server has no room for the locks of all the tables that must commit together").
-			WithHint("raise its max_locks_per_transaction, or split the streams among connections")
+		return &protocol.Failure{
+			Kind: protocol.ConfigError,
+			Err:  dbconn.Reword(err, "the server has no room for the locks of all the tables that must commit together"),
+			Hint: "raise its max_locks_per_transaction, or split the streams among connections",
+		}
 	case (e.Code == "0A000" || e.Code == "2BP01") && strings.Contains(e.Detail, "depends on"): // it names objects, not values
 		return protocol.Configf("%s: %s", e.Message, strings.ReplaceAll(e.Detail, "\n", "; ")).
-			WithHint("drop what depends on it, run again, and then create that anew")
+			WithHint(destDependentsHint)
 	}
 	return classify(err)
 }
@@ -141,15 +179,30 @@ func (d *destDialect) Create(ctx context.Context, t *sqlload.Table) error {
 	return d.Mark(ctx, t, t.Mark)
 }
 
-// Mark comments on the meta column, which users have no reason to touch and a
-// dump keeps. The two OIDs tell a copy made with LIKE from a restored database.
-func (d *destDialect) Mark(ctx context.Context, t *sqlload.Table, mark string) error {
-	rows, err := d.Query(ctx, "SELECT oid, $1::regclass::oid FROM pg_catalog.pg_database WHERE datname = current_database()", d.tr.Ref(t.Name))
-	if err != nil {
-		return err
+// destDependentsSQL lists the views, rules, triggers and policies that use a column.
+const destDependentsSQL = `
+SELECT DISTINCT coalesce(
+	(SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite
+		WHERE d.classid = 'pg_rewrite'::regclass AND oid = d.objid AND rulename = '_RETURN'),
+	pg_describe_object(d.classid, d.objid, 0))
+FROM pg_depend d JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
+JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE d.refclassid = 'pg_class'::regclass AND n.nspname = $1 AND c.relname = $2 AND a.attname = $3
+	AND d.classid IN ('pg_rewrite'::regclass, 'pg_trigger'::regclass, 'pg_policy'::regclass)
+ORDER BY 1`
+
+func (d *destDialect) CheckChange(ctx context.Context, t, planned *sqlload.Table) error {
+	for _, c := range t.Retyped(planned) {
+		dependents, err := d.Query(ctx, destDependentsSQL, t.Schema, t.Table, c.Name)
+		if err != nil {
+			return err
+		}
+		if len(dependents) > 0 {
+			return protocol.Configf("column %q of table %q cannot be widened from %s to %s while it is used by %s",
+				c.Name, t.Name, c.SQL, planned.Column(c.Name).SQL, strings.Join(slices.Concat(dependents...), ", ")).WithHint(destDependentsHint)
+		}
 	}
-	return d.script(ctx, "COMMENT ON COLUMN %s.%s IS 'Notes on the row. Keep this comment: lighter:%s:%s:%s'",
-		d.tr.Ref(t.Name), sqlload.MetaColumn, mark, rows[0][0], rows[0][1])
+	return nil
 }
 
 func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, from, to sqlload.Column) error {

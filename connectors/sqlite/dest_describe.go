@@ -13,6 +13,7 @@ import (
 var (
 	destQuoted      = regexp.MustCompile(`"[^"]*"`)
 	destConstraints = regexp.MustCompile(`(?i)\b(CHECK|REFERENCES|COLLATE|DEFAULT|NOT\s+NULL|UNIQUE|AS|WITHOUT|STRICT|AUTOINCREMENT|VIRTUAL)\b`)
+	destCollate     = regexp.MustCompile(`(?i)\bCOLLATE\b`)
 	destNoRowID     = regexp.MustCompile(`(?i)\bWITHOUT\s+ROWID\b`)
 )
 
@@ -50,6 +51,9 @@ func (d *destDialect) Describe(ctx context.Context, names []sqlload.Name) (map[s
 				if err := d.describe(ctx, t); err != nil {
 					return nil, err
 				}
+				if destCollate.MatchString(object[2]) {
+					d.noteFolding(ctx, t)
+				}
 			}
 			tables[name] = t
 		}
@@ -65,6 +69,17 @@ func destFold(name string) string {
 		}
 		return r
 	}, name)
+}
+
+// noteFolding finds the columns whose collation takes different texts for the same.
+// No pragma gives a column's collation, but a UNION uses that of its first query.
+// The query fails for an application's own collation, and so would an upsert by that column.
+func (d *destDialect) noteFolding(ctx context.Context, t *sqlload.Table) {
+	for i, c := range t.Columns {
+		distinct, err := d.Query(ctx, "SELECT "+destTraits.Quote(c.Name)+" FROM "+destTraits.Ref(t.Name)+
+			" WHERE 0 UNION SELECT 'a' UNION SELECT 'A' UNION SELECT 'a '")
+		t.Columns[i].Folds = err == nil && len(distinct) < 3
+	}
 }
 
 func (d *destDialect) describe(ctx context.Context, t *sqlload.Table) error {

@@ -40,10 +40,26 @@ var destTraits = sqlload.Traits{
 	Delete:           "DELETE FROM %[1]s WHERE _rowid_ IN (SELECT t._rowid_ FROM (%[2]s) AS s JOIN %[1]s AS t ON %[3]s)",
 	Same:             "%s IS %s",
 	KeyNote:          sqlload.TextKeyNote,
+	Fingerprint:      destFingerprint,
 	Limits: sqlload.Limits{
 		MinTime: math.MinInt64, MaxTime: math.MaxInt64, MaxDate: math.MaxInt64,
 		InfiniteTimes: true, NaN: true, NUL: true, TextDecimals: true,
 	},
+}
+
+// destFingerprint spells the values out, since SQLite has no hash function.
+// quote gives all digits of a real, but would end a text at its first NUL.
+func destFingerprint(values []sqlload.Expression) string {
+	const maxArguments = 100
+	var groups []string
+	for some := range slices.Chunk(values, maxArguments) {
+		parts := make([]string, len(some))
+		for i, v := range some {
+			parts[i] = fmt.Sprintf("iif(typeof(%s) = 'text', 't' || hex(%[1]s), quote(%[1]s))", v.SQL)
+		}
+		groups = append(groups, "concat_ws(',', "+strings.Join(parts, ", ")+")")
+	}
+	return "(" + strings.Join(groups, " || ',' || ") + ")"
 }
 
 // destDialect is the [sqlload.Dialect] of SQLite.
@@ -56,6 +72,18 @@ type destDialect struct {
 }
 
 func (*destDialect) Traits() sqlload.Traits { return destTraits }
+
+func (d *destDialect) System(context.Context) (string, error) { return d.system() }
+
+func (*destDialect) Blame(err error) (sqlload.Scope, sqlload.Name) {
+	switch destCode(err) & 0xff {
+	case sqlite3.SQLITE_OK:
+		return sqlload.ScopeUnknown, sqlload.Name{}
+	case sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG:
+		return sqlload.ScopeTable, sqlload.Name{}
+	}
+	return sqlload.ScopeServer, sqlload.Name{}
+}
 
 func destCode(err error) int {
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
@@ -257,6 +285,24 @@ func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, from, to sql
 	return d.rebuild(ctx, wider, strings.Join(values, ", "))
 }
 
+func (d *destDialect) CheckChange(ctx context.Context, t, planned *sqlload.Table) error {
+	isPrimary := func(k sqlload.Key) bool { return k.Kind == sqlload.KeyPrimary }
+	losesPrimary := slices.ContainsFunc(t.Keys, isPrimary) && !slices.ContainsFunc(planned.Keys, isPrimary)
+	if !losesPrimary && len(t.Retyped(planned)) == 0 {
+		return nil
+	}
+	rows, err := d.Query(ctx, "SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE", t.Table)
+	if len(rows) > 0 && destHasConstraints(rows[0][0]) {
+		return destCannotRebuild(t.Name)
+	}
+	return err
+}
+
+func destCannotRebuild(name sqlload.Name) error {
+	return protocol.Configf("SQLite can change a type or a primary key only by rebuilding table %q, which would lose its constraints and defaults", name).
+		WithHint("make the change yourself; or rename the table, which keeps its rows, and the next run loads a new one")
+}
+
 // rebuild makes the changes that ALTER TABLE cannot: it replaces the table of
 // t's name by t, filled with values, and makes its indexes and triggers again.
 func (d *destDialect) rebuild(ctx context.Context, t sqlload.Table, values string) error {
@@ -277,8 +323,7 @@ func (d *destDialect) rebuild(ctx context.Context, t sqlload.Table, values strin
 		if object[0] != "table" {
 			statements = append(statements, object[1])
 		} else if destHasConstraints(object[1]) {
-			return protocol.Configf("SQLite can do that only by rebuilding the table, which would lose its constraints and defaults").
-				WithHint("make the change yourself, or drop the table to have it loaded afresh")
+			return destCannotRebuild(name)
 		}
 	}
 	return d.run(ctx, statements...)

@@ -20,6 +20,8 @@ func (s *stream) finish(ctx context.Context) error {
 		}
 	}
 	switch {
+	case s.KeepHistory:
+		return s.createTally(ctx)
 	case !s.Replace || s.key == nil:
 		return nil
 	case s.Dedup:
@@ -53,14 +55,13 @@ func (s *stream) decide(ctx context.Context) error {
 		}
 		mark = s.found.Mark
 	}
-	tables, err := w.Describe(ctx, []Name{s.table.Name})
+	tables, err := w.ledger.describe(ctx, []Name{s.table.Name})
 	if err != nil {
 		return err
 	}
 	now := tables[s.table.Name]
-	changed := &protocol.Failure{Kind: protocol.TransientError, Message: "it was changed by someone else during the load, and is left as it is"}
 	if now == nil && s.inPlace || now != nil && (now.Mark != mark || now.Unusable != "" || now.Cascade != "") {
-		return changed
+		return errChanged
 	}
 	if s.swaps() && now != nil {
 		s.adoptKeys(now)
@@ -68,7 +69,7 @@ func (s *stream) decide(ctx context.Context) error {
 		if fits && (now.bound() || !free || s.thawed && w.tr.Freezes) {
 			s.inPlace, s.table = true, now
 		} else if now.bound() {
-			return changed
+			return errChanged
 		}
 	}
 	if s.swaps() {
@@ -99,13 +100,28 @@ func (s *stream) swap(ctx context.Context) error {
 
 // publish changes the user's table, in the transaction that has the checkpoints.
 func (s *stream) publish(ctx context.Context) error {
+	if s.claimsAtCommit() {
+		if err := s.register(ctx, s.table); err != nil {
+			return err
+		}
+		if err := s.w.ledger.forgetOthers(ctx, s.entry); err != nil {
+			return err
+		}
+	}
 	switch {
 	case s.swaps():
 		return s.swap(ctx)
 	case s.Replace:
 		return s.refill(ctx)
+	case s.Dedup && s.KeepHistory:
+		if err := s.markAbsent(ctx); err != nil {
+			return err
+		}
+		return s.merge(ctx)
 	case s.Dedup:
 		return s.merge(ctx)
+	case s.tally != nil:
+		return s.appendVersions(ctx)
 	case s.stage != nil:
 		return s.copyRows(ctx, s.stage)
 	}
@@ -145,7 +161,7 @@ func (s *stream) tidy(ctx context.Context) error {
 
 // clear drops the stream's scratch tables.
 func (s *stream) clear(ctx context.Context) error {
-	for _, t := range []*Table{s.stage, s.fresh} {
+	for _, t := range []*Table{s.stage, s.fresh, s.tally} {
 		if err := s.w.dropScratch(ctx, t); err != nil {
 			return err
 		}

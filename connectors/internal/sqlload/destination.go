@@ -14,10 +14,13 @@ type Options struct {
 	BatchBytes int    `json:"batch_bytes" hidden:"true" default:"2097152" min:"1" max:"67108864" doc:"The most bytes of rows that wait in memory, beside the batch on its way."`
 }
 
-// Features are those that a [Destination] has beyond its interfaces.
-var Features = []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureUnchanged}
+// deletesSoft is the [Options.Deletes] that keeps deleted rows.
+const deletesSoft = "soft"
 
-// A Destination is an [sdk.Destination], [sdk.CheckpointKeeper] and [sdk.Execer].
+// Features are those that a [Destination] has beyond its interfaces.
+var Features = []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureUnchanged, protocol.FeatureHistory}
+
+// A Destination is an [sdk.Destination], [sdk.CheckpointKeeper], [sdk.Inspector] and [sdk.Execer].
 type Destination struct {
 	db      *session
 	options Options
@@ -31,7 +34,7 @@ func New(dialect Dialect, schema string, options Options) *Destination {
 }
 
 // Home returns the schema of the bookkeeping tables.
-func (d *Destination) Home() string { return d.locate(protocol.StreamID{}).Schema }
+func (d *Destination) Home() string { return d.inNamespace(protocol.StreamID{}).Schema }
 
 // CheckLedger fails if the bookkeeping tables exist and cannot be used. It writes nothing.
 func (d *Destination) CheckLedger(ctx context.Context) error {
@@ -39,18 +42,13 @@ func (d *Destination) CheckLedger(ctx context.Context) error {
 	return err
 }
 
-// marks returns the present mark of each checkpoint's table; "" if the connection owns none there.
-func (d *Destination) marks(ctx context.Context, l *ledger, connection string, checkpoints []protocol.Checkpoint) ([]string, error) {
-	names := make([]Name, len(checkpoints))
+// locateCheckpoints returns where the stream of each checkpoint is now.
+func (d *Destination) locateCheckpoints(ctx context.Context, l *ledger, connection string, checkpoints []protocol.Checkpoint) ([]location, error) {
+	ids := make([]protocol.StreamID, len(checkpoints))
 	for i, c := range checkpoints {
-		names[i] = d.locate(c.Stream)
+		ids[i] = c.Stream
 	}
-	tables, err := d.db.Describe(ctx, names)
-	marks := make([]string, len(checkpoints))
-	for i, c := range checkpoints {
-		marks[i] = l.markOf(tables[names[i]], connection, c.Stream)
-	}
-	return marks, err
+	return d.locate(ctx, l, connection, ids)
 }
 
 // Checkpoints implements [sdk.CheckpointKeeper].
@@ -63,11 +61,14 @@ func (d *Destination) Checkpoints(ctx context.Context, connection string) ([]pro
 	if err != nil || len(checkpoints) == 0 {
 		return nil, err
 	}
-	now, err := d.marks(ctx, l, connection, checkpoints)
-	for i := range checkpoints {
-		checkpoints[i].Missing = then[i] != "" && then[i] != now[i]
+	now, err := d.locateCheckpoints(ctx, l, connection, checkpoints)
+	if err != nil {
+		return nil, err
 	}
-	return checkpoints, err
+	for i := range checkpoints {
+		checkpoints[i].Missing = then[i] != "" && then[i] != now[i].mark
+	}
+	return checkpoints, nil
 }
 
 // SetCheckpoints implements [sdk.CheckpointKeeper]. A checkpoint that is set
@@ -77,7 +78,7 @@ func (d *Destination) SetCheckpoints(ctx context.Context, connection string, che
 	if err != nil {
 		return err
 	}
-	marks, err := d.marks(ctx, l, connection, checkpoints)
+	now, err := d.locateCheckpoints(ctx, l, connection, checkpoints)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (d *Destination) SetCheckpoints(ctx context.Context, connection string, che
 	}
 	return d.db.transact(ctx, func() error {
 		for i, c := range checkpoints {
-			if err := l.advance(ctx, connection, c, marks[i]); err != nil {
+			if err := l.advance(ctx, connection, c, now[i].mark); err != nil {
 				return err
 			}
 		}

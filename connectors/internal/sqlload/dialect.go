@@ -4,7 +4,8 @@
 // [Dialect] bulk-loads each batch while the next one fills. A batch goes
 // straight into its table where that is safe; otherwise it goes into a stage,
 // which the commit merges in. An overwrite fills a fresh table, which the commit
-// swaps in or copies over. Checkpoints are written in the same transaction.
+// swaps in or copies over. A reload that keeps history is staged, and compared
+// with the table. Checkpoints are written in the same transaction.
 //
 // Every table carries a mark, which the ledger ties to the connection and the
 // stream that own it. A checkpoint holds only while its table has the same mark.
@@ -25,6 +26,10 @@ import (
 // given a [Table] leaves it as it is.
 type Dialect interface {
 	Traits() Traits
+	// System returns the System of its tables' [protocol.Place].
+	System(ctx context.Context) (string, error)
+	// Blame returns the scope of an error, and the table that the database named in it, if any.
+	Blame(err error) (Scope, Name)
 	// Exec runs one statement and returns the number of rows it changed.
 	Exec(ctx context.Context, sql string, args ...any) (int64, error)
 	// Query returns all rows as text, with "" for NULL.
@@ -51,6 +56,9 @@ type Dialect interface {
 	Create(ctx context.Context, t *Table) error
 	// Mark replaces the mark of a table that has a [MetaColumn].
 	Mark(ctx context.Context, t *Table, mark string) error
+	// CheckChange says why a table could not get the types of the planned one, or
+	// lose the keys that it lacks. It writes nothing.
+	CheckChange(ctx context.Context, t, planned *Table) error
 	// Retype converts a column's values to a wider type.
 	Retype(ctx context.Context, t *Table, from, to Column) error
 	// AddKey fails with [ErrKey] if the rows or the columns do not allow the key.
@@ -76,6 +84,28 @@ type Reconciler interface {
 	Reconcile(ctx context.Context, t, fresh *Table, key []string) error
 }
 
+// A CopyDetector is a [Dialect] that sets [Table.Copied].
+type CopyDetector interface {
+	// LoneCopies returns those of the copies that were made after a row with their
+	// mark was written to one of the ledgers, which have a column "mark".
+	LoneCopies(ctx context.Context, copies []*Table, ledgers []Name) ([]Name, error)
+	// MarkOriginal makes a copy count as the table that was marked, if the user may.
+	MarkOriginal(ctx context.Context, t *Table) error
+}
+
+// Scope is how far an error reaches.
+type Scope int
+
+// The scopes.
+const (
+	// ScopeUnknown is that of an error which did not come from the database.
+	ScopeUnknown Scope = iota
+	// ScopeTable is that of a table's grants, constraints, triggers and values.
+	ScopeTable
+	// ScopeServer is that of trouble which any table would meet, or which a retry may end.
+	ScopeServer
+)
+
 // ErrKey is wrapped by the error of a [Dialect] or a [Loader] when a key does not admit the rows.
 var ErrKey = errors.New("the rows do not fit the table's key")
 
@@ -94,6 +124,8 @@ type Loader interface {
 type Traits struct {
 	// Schema holds the streams that have no namespace. It is empty if there are no schemas.
 	Schema string
+	// PrefersHome says that Schema also holds the streams whose namespace the user did not choose.
+	PrefersHome bool
 	// Quote quotes an identifier, and Param spells the nth argument, from 1.
 	Quote func(name string) string
 	Param func(n int) string
@@ -124,10 +156,22 @@ type Traits struct {
 	Same string
 	// KeyNote is a format for the "key" of a [MetaColumn], or '' if it has none.
 	KeyNote string
+	// Fingerprint returns an expression for a text that can be a key, and that two
+	// rows share only if each of these values is equal or NULL in both.
+	Fingerprint func(values []Expression) string
+	// StartBulk and EndBulk, unless they are empty, are statements around joins
+	// that read whole tables, for a planner that might choose nested scans.
+	StartBulk, EndBulk string
 	// UseSchema is a format for the statement that makes a schema the default for a user's SQL.
 	UseSchema string
 
 	Limits
+}
+
+// An Expression is SQL for a value of a [Column]'s type.
+type Expression struct {
+	SQL  string
+	Type protocol.Type
 }
 
 // Limits say which values a database holds, beyond what a column's type says.
@@ -173,6 +217,8 @@ type Table struct {
 	Keys []Key
 	// Mark is a word of lower-case letters and digits that vanishes with the table.
 	Mark string
+	// Copied says that the mark was put on another table, which this one was restored or copied from.
+	Copied bool
 	// Serial adds a [SerialColumn], which is not among Columns.
 	Serial bool
 

@@ -3,8 +3,6 @@ package sqlload
 import (
 	"context"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -36,7 +34,7 @@ type field struct {
 }
 
 func newEncoder(s *stream) *encoder {
-	e := &encoder{s: s, soft: s.w.soft(), parser: parser{Limits: s.w.tr.Limits}}
+	e := &encoder{s: s, soft: s.soft(), parser: parser{Limits: s.w.tr.Limits}}
 	for i, c := range s.Columns {
 		e.fields = append(e.fields, field{Column: c, as: readAs(s.columns[i].Type, c.Type), isKey: slices.Contains(s.key, s.columns[i].Name)})
 	}
@@ -136,13 +134,13 @@ func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err
 	truncate := r.Meta != nil && r.Meta.Truncate
 	if e.soft && (truncate || r.Deleted) && e.s.deletedAt() < 0 {
 		return "", false, protocol.Configf("stream %q has deletes, but no field %s to mark them in", e.s.ID, protocol.FieldCDCDeletedAt).
-			WithHint(`select that field, or set "deletes" to "hard"`)
+			WithHint(`select that field; with "deletes" set to "hard", a deleted row is removed for good`)
 	}
 	switch {
 	case truncate:
 		b.truncates = true
 		if i := e.s.deletedAt(); i >= 0 && r.Values[i] == nil {
-			r.Values[i] = strconv.AppendQuote(nil, time.Now().UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano))
+			r.Values[i] = nowJSON()
 		}
 		return opTruncate, false, nil
 	case r.Deleted && !e.soft:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,9 +34,22 @@ type entry struct {
 	Kept []string `json:"kept,omitempty"`
 	// Primary is the primary key, if a load made it.
 	Primary []string `json:"primary,omitempty"`
+	// AtHome says that the table is in the ledger's schema, whatever that is called now.
+	AtHome bool `json:"at_home,omitempty"`
 }
 
 func (e *entry) name() Name { return Name{e.Schema, e.Table} }
+
+func (e *entry) owner() owner { return owner{e.Connection, e.Stream} }
+
+// An owner is one stream of one connection.
+type owner struct {
+	connection string
+	stream     protocol.StreamID
+}
+
+// An ownedSchema is a schema in which a connection has tables.
+type ownedSchema struct{ connection, schema string }
 
 // A ledger is what the two bookkeeping tables held when it was read.
 type ledger struct {
@@ -43,14 +57,24 @@ type ledger struct {
 	home    string
 	exists  bool
 	entries map[string]*entry // by mark
-	marks   map[Name][]string
+	// These index the entries that were read.
+	byName  map[Name][]string
+	byOwner map[owner][]string
+	schemas map[ownedSchema]bool
 }
 
 func (l *ledger) ref(table string) string { return l.tr.Ref(Name{l.home, table}) }
 
 // readLedger writes nothing.
 func (d *Destination) readLedger(ctx context.Context) (*ledger, error) {
-	l := &ledger{session: d.db, home: d.Home(), entries: map[string]*entry{}, marks: map[Name][]string{}}
+	l := &ledger{
+		session: d.db,
+		home:    d.Home(),
+		entries: map[string]*entry{},
+		byName:  map[Name][]string{},
+		byOwner: map[owner][]string{},
+		schemas: map[ownedSchema]bool{},
+	}
 	tables, err := d.db.Describe(ctx, []Name{{l.home, entriesTable}, {l.home, checkpointsTable}})
 	l.exists = len(tables) == 2
 	if err != nil || tables[Name{l.home, entriesTable}] == nil {
@@ -62,13 +86,22 @@ func (d *Destination) readLedger(ctx context.Context) (*ledger, error) {
 		if err := json.Unmarshal([]byte(row[1]), e); err != nil {
 			return nil, l.damaged(entriesTable)
 		}
-		l.entries[e.mark], l.marks[e.name()] = e, append(l.marks[e.name()], e.mark)
+		// The home schema may have been restored under another name. An entry that lacks
+		// AtHome was at home too, unless its schema is named after its stream's namespace.
+		if e.AtHome || e.Schema != l.tr.name(e.Stream.Namespace, true) {
+			e.Schema = l.home
+		}
+		l.entries[e.mark] = e
+		l.byName[e.name()] = append(l.byName[e.name()], e.mark)
+		l.byOwner[e.owner()] = append(l.byOwner[e.owner()], e.mark)
+		l.schemas[ownedSchema{e.Connection, e.Schema}] = true
 	}
 	return l, err
 }
 
 func (l *ledger) damaged(table string) error {
-	return protocol.Configf("table %q has a row that Lighter did not write", Name{l.home, table}).WithHint("restore or delete that row")
+	return protocol.Configf("table %q has a row that Lighter did not write", Name{l.home, table}).
+		WithHint("undo the edit to that row, or delete it if it was added by hand")
 }
 
 // read returns rows of one of the tables, unless a newer version wrote any of them.
@@ -136,16 +169,63 @@ func (l *ledger) entryOf(t *Table) *entry {
 	return nil
 }
 
-// markOf returns the mark of a table if the connection's stream owns it.
-func (l *ledger) markOf(t *Table, connection string, stream protocol.StreamID) string {
-	if e := l.entryOf(t); e != nil && e.Connection == connection && e.Stream == stream {
-		return e.mark
+// records reports whether an entry says that the owner has had a table of that name.
+func (l *ledger) records(name Name, o owner) bool {
+	return slices.ContainsFunc(l.byName[name], func(mark string) bool { return l.entries[mark].owner() == o })
+}
+
+// entriesAt returns the entry of each of the tables that a load wrote.
+func (l *ledger) entriesAt(ctx context.Context, names []Name) (map[Name]*entry, error) {
+	entries := map[Name]*entry{}
+	for some := range slices.Chunk(names, describedAtOnce) {
+		tables, err := l.describe(ctx, some)
+		if err != nil {
+			return nil, err
+		}
+		for name, t := range tables {
+			entries[name] = l.entryOf(t)
+		}
 	}
-	return ""
+	return entries, nil
+}
+
+// describe is [Dialect.Describe], but a copy of a table has no mark unless it
+// was restored together with the ledger.
+func (l *ledger) describe(ctx context.Context, names []Name) (map[Name]*Table, error) {
+	tables, err := l.Describe(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	var copies []*Table
+	for _, t := range tables {
+		if t.Copied && l.entryOf(t) != nil {
+			copies = append(copies, t)
+		}
+	}
+	if len(copies) == 0 || !l.exists {
+		return tables, nil
+	}
+	lone, err := l.Dialect.(CopyDetector).LoneCopies(ctx, copies, []Name{{l.home, entriesTable}, {l.home, checkpointsTable}})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range lone {
+		tables[name].Mark = ""
+	}
+	return tables, nil
+}
+
+// write changes the ledger.
+func (l *ledger) write(ctx context.Context, sql string, args ...any) error {
+	if err := l.exec(ctx, sql, args...); err != nil {
+		return ledgerError{err}
+	}
+	return nil
 }
 
 // save stores e, unless it is stored already.
 func (l *ledger) save(ctx context.Context, e entry) error {
+	e.AtHome = e.Schema == l.home
 	body := jsonText(e)
 	sql := "INSERT INTO " + l.ref(entriesTable) + " (version, body, mark) VALUES (" + strings.Join(l.params(1, 3), ", ") + ")"
 	if old := l.entries[e.mark]; old != nil {
@@ -155,16 +235,17 @@ func (l *ledger) save(ctx context.Context, e entry) error {
 		sql = fmt.Sprintf("UPDATE %s SET version = %s, body = %s WHERE mark = %s", l.ref(entriesTable), l.tr.Param(1), l.tr.Param(2), l.tr.Param(3))
 	}
 	l.entries[e.mark] = &e
-	return l.exec(ctx, sql, formatVersion, body, e.mark)
+	return l.write(ctx, sql, formatVersion, body, e.mark)
 }
 
-// forgetOthers removes the entries of earlier tables that had the name of e's.
+// forgetOthers removes the entries of earlier tables that had the name or the owner
+// of e's. A table that the stream has left behind lacks its later rows.
 func (l *ledger) forgetOthers(ctx context.Context, e entry) error {
-	for _, mark := range l.marks[e.name()] {
+	for _, mark := range slices.Concat(l.byName[e.name()], l.byOwner[e.owner()]) {
 		if mark == e.mark {
 			continue
 		}
-		if err := l.exec(ctx, "DELETE FROM "+l.ref(entriesTable)+" WHERE mark = "+l.tr.Param(1), mark); err != nil {
+		if err := l.write(ctx, "DELETE FROM "+l.ref(entriesTable)+" WHERE mark = "+l.tr.Param(1), mark); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,7 @@ func (s *stream) merge(ctx context.Context) error {
 	var statements []string
 	span := "1 = 1"
 	for _, row := range truncates {
-		if w.soft() {
+		if s.soft() {
 			deletedAt := w.tr.Quote(s.columns[s.deletedAt()].Name)
 			statements = append(statements, s.mergeSpan(span+" AND "+SerialColumn+" < "+row[0])...)
 			statements = append(statements, fmt.Sprintf("UPDATE %s SET %s = (SELECT s.%[2]s FROM %s AS s WHERE %s = %s) WHERE %[2]s IS NULL",
@@ -58,7 +58,10 @@ func (s *stream) merge(ctx context.Context) error {
 	return nil
 }
 
-func (w *writer) soft() bool { return w.options.Deletes == "soft" }
+// soft reports whether a delete only marks its row.
+func (s *stream) soft() bool {
+	return s.w.options.Deletes == deletesSoft || s.KeepHistory && s.deletedAt() >= 0
+}
 
 // deletedAt returns the position of the field that marks a deleted row, or -1.
 func (s *stream) deletedAt() int {
@@ -95,6 +98,11 @@ func (m merger) keeps(i int) bool { return m.staged.keeps != nil && m.staged.kee
 
 func (m merger) isKey(i int) bool { return slices.Contains(m.key, m.columns[i].Name) }
 
+// identifies reports whether [merger.match] needs the column.
+func (m merger) identifies(i int) bool {
+	return m.isKey(i) || m.nullKeys && m.columns[i].Name == MetaColumn
+}
+
 func (m merger) statements() (statements []string) {
 	table, upserts := m.tr.Ref(m.into().Name), m.last(opColumn+" IS NULL", true)
 	unique := m.into().unique(m.key)
@@ -112,12 +120,12 @@ func (m merger) statements() (statements []string) {
 	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM (%s) AS s WHERE ", table, m.tr.List(Names(m.columns)), strings.Join(values, ", "), upserts)
 
 	if !unique && m.staged.keeps == nil { // the table may hold a key many times, and is left with it once
-		return []string{fmt.Sprintf(m.tr.Delete, table, m.last("1 = 1", false), m.match()), insert + "1 = 1"}
+		statements = append(statements, fmt.Sprintf(m.tr.Delete, table, m.repeated(), m.match()))
 	}
 	if m.staged.deletes {
 		statements = append(statements, fmt.Sprintf(m.tr.Delete, table, m.last(opColumn+" = '"+opDelete+"'", false), m.match()))
 	}
-	if m.tr.OnConflict && !m.nullKeys && m.staged.keeps == nil {
+	if unique && m.tr.OnConflict && !m.nullKeys && m.staged.keeps == nil {
 		return append(statements, insert+"1 = 1 ON CONFLICT ("+m.tr.List(m.key)+") DO UPDATE SET "+strings.Join(excluded, ", "))
 	}
 	insert += "NOT EXISTS (SELECT 1 FROM " + table + " AS t WHERE " + m.match() + ")"
@@ -125,6 +133,18 @@ func (m merger) statements() (statements []string) {
 		insert += " ORDER BY s." + SerialColumn
 	}
 	return append(statements, fmt.Sprintf(m.tr.Update, table, upserts, m.match(), strings.Join(assignments, ", ")), insert)
+}
+
+// repeated returns a query for the staged keys that the table holds more than once.
+func (m merger) repeated() string {
+	var identity []string
+	for i := range m.columns {
+		if m.identifies(i) {
+			identity = append(identity, "s."+valueAlias(i))
+		}
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s) AS s JOIN %s AS t ON %s GROUP BY %[1]s HAVING count(*) > 1",
+		strings.Join(identity, ", "), m.last("1 = 1", false), m.tr.Ref(m.into().Name), m.match())
 }
 
 // last returns a query for each key's last row, if the condition holds for it.
@@ -145,7 +165,7 @@ func (m merger) last(condition string, whole bool) string {
 			outer = append(outer, "p."+from, fmt.Sprintf(
 				"CASE WHEN p.%s IS NULL OR p.%[1]s = p.%s THEN r.%s ELSE (SELECT e.%[3]s FROM %s AS e WHERE e.%[2]s = p.%[1]s) END AS %[5]s",
 				from, SerialColumn, name, stage, valueAlias(i)))
-		case whole || m.isKey(i) || m.nullKeys && c.Name == MetaColumn:
+		case whole || m.identifies(i):
 			outer = append(outer, "r."+name+" AS "+valueAlias(i))
 		}
 	}

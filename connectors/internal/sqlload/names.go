@@ -1,7 +1,6 @@
 package sqlload
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,8 +9,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/lighterdata/lighter/protocol"
 )
 
 // Prefix starts the names that a load keeps for itself.
@@ -67,15 +64,6 @@ func fold(name string, folds bool) string {
 		return strings.ToLower(name)
 	}
 	return name
-}
-
-// locate returns the table of a stream.
-func (d *Destination) locate(id protocol.StreamID) Name {
-	n := Name{Table: d.db.tr.name(id.Name, true)}
-	if d.db.tr.Schema != "" {
-		n.Schema = d.db.tr.name(cmp.Or(d.schema, id.Namespace, d.db.tr.Schema), true)
-	}
-	return n
 }
 
 // columnNames gives each field a column of its own, whatever their order.

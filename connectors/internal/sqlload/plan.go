@@ -3,7 +3,6 @@ package sqlload
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -39,29 +38,14 @@ const describedAtOnce = 200
 
 // Begin implements [sdk.Destination]. All refusals come before the first write.
 func (d *Destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) {
-	w := &writer{session: d.db, options: d.options, load: load, id: newID()}
-	names, err := d.locateAll(load.Streams)
+	w, err := d.planAll(ctx, load, func(s *stream, obstacle error) error {
+		if obstacle != nil {
+			return s.fail(obstacle)
+		}
+		return s.fail(s.checkOwner())
+	})
 	if err != nil {
 		return nil, err
-	}
-	if w.ledger, err = d.readLedger(ctx); err != nil {
-		return nil, err
-	}
-	// Where a change of structure commits, rows can be left uncommitted only if no stream needs one.
-	calm := w.tr.TransactionalDDL || !slices.ContainsFunc(load.Streams, func(t *sdk.Target) bool { return t.Dedup || t.Staged })
-	var tables map[Name]*Table
-	for i, t := range load.Streams {
-		if i%describedAtOnce == 0 {
-			if tables, err = w.Describe(ctx, names[i:min(i+describedAtOnce, len(names))]); err != nil {
-				return nil, err
-			}
-		}
-		s := &stream{Target: t, w: w, found: tables[names[i]]}
-		s.direct = calm && load.Ordered && !t.Staged
-		if err := s.plan(names[i]); err != nil {
-			return nil, err
-		}
-		w.streams = append(w.streams, s)
 	}
 	if err := w.setUp(ctx); err != nil {
 		_ = w.rollback(ctx) // the first error is the one to report
@@ -70,31 +54,49 @@ func (d *Destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, er
 	return w, nil
 }
 
-func (d *Destination) locateAll(targets []*sdk.Target) ([]Name, error) {
-	var names []Name
-	seen := map[Name]protocol.StreamID{}
-	for _, t := range targets {
-		n := d.locate(t.ID)
-		folded := Name{fold(n.Schema, d.db.tr.FoldTables), fold(n.Table, d.db.tr.FoldTables)}
-		if other, found := seen[folded]; found {
-			return nil, protocol.Configf("streams %q and %q would both be written to table %q", other, t.ID, n).
-				WithHint(`give one of them another name with "as", or leave one out`)
-		}
-		seen[folded], names = t.ID, append(names, n)
+// planAll plans each stream as if it may adopt its table, and shows it to visit
+// together with what else stands in its way. It writes nothing.
+func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s *stream, obstacle error) error) (*writer, error) {
+	l, err := d.readLedger(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return names, nil
+	placements, err := d.placeAll(ctx, l, load)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{session: d.db, options: d.options, load: load, ledger: l, id: newID()}
+	// Where a change of structure commits, rows can be left uncommitted only if no stream needs one.
+	mayExpose := w.tr.TransactionalDDL || !slices.ContainsFunc(load.Streams, func(t *sdk.Target) bool { return t.Dedup || t.Staged })
+	for some := range slices.Chunk(placements, describedAtOnce) {
+		names := make([]Name, len(some))
+		for i, p := range some {
+			names[i] = p.Name
+		}
+		tables, err := l.describe(ctx, names)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range some {
+			s := &stream{Target: load.Streams[len(w.streams)], w: w, found: tables[p.Name]}
+			s.direct = mayExpose && load.Ordered && !s.Staged
+			s.plan(p.Name)
+			if err := visit(s, s.obstacle(ctx, p)); err != nil {
+				return nil, err
+			}
+			w.streams = append(w.streams, s)
+		}
+	}
+	return w, nil
 }
 
-// plan decides on the stream's table, or refuses it.
-func (s *stream) plan(name Name) error {
+// plan decides on the stream's table.
+func (s *stream) plan(name Name) {
 	w := s.w
 	previous := w.ledger.entryOf(s.found)
-	s.owned = w.ledger.markOf(s.found, w.load.Connection, s.ID) != ""
-	if err := s.checkOwner(previous); err != nil {
-		return err
-	}
 	if previous != nil {
 		s.entry = *previous
+		s.owned = previous.owner() == owner{w.load.Connection, s.ID}
 	}
 	if !s.owned {
 		s.entry.mark = newID()
@@ -109,7 +111,6 @@ func (s *stream) plan(name Name) error {
 	s.inPlace = s.Replace && (s.found.bound() || s.Incremental && !w.tr.TransactionalDDL)
 	s.layOut(previous == nil && s.found != nil)
 	s.shareColumns()
-	return s.checkFit()
 }
 
 // shareColumns keeps one copy of lists that are equal, as they are unless the
@@ -121,35 +122,6 @@ func (s *stream) shareColumns() {
 			t.Columns = s.columns
 		}
 	}
-}
-
-func (s *stream) checkOwner(previous *entry) error {
-	const hint = `write to another name with "as", or run with --adopt to take the table over`
-	switch {
-	case s.found != nil && s.found.Unusable != "":
-		return protocol.Configf("stream %q cannot be written to %q, which %s", s.ID, s.found.Name, s.found.Unusable).
-			WithHint(`write to another name with "as"`)
-	case s.found == nil || s.owned || s.w.load.Adopt:
-		return nil
-	case previous == nil:
-		return protocol.Configf("table %q already exists, and connection %q did not write it", s.found.Name, s.w.load.Connection).WithHint(hint)
-	}
-	return protocol.Configf("table %q holds stream %q of connection %q, so stream %q of connection %q cannot be written to it",
-		s.found.Name, previous.Stream, previous.Connection, s.ID, s.w.load.Connection).WithHint(hint)
-}
-
-func (s *stream) checkFit() error {
-	if s.inPlace && s.found != nil && s.found.Cascade != "" {
-		return protocol.Configf("overwriting table %q would change the rows of %q, whose foreign key cascades", s.table.Name, s.found.Cascade).
-			WithHint("use mode upsert, or change that foreign key")
-	}
-	for _, name := range s.key {
-		if s.Dedup && s.table.Column(name).Folds {
-			return protocol.Configf("column %q of table %q takes different keys, such as a and A, for the same", name, s.table.Name).
-				WithHint("give the column a binary collation")
-		}
-	}
-	return nil
 }
 
 // adoptKeys notes which keys of the table a load made.
@@ -190,30 +162,37 @@ func (s *stream) layOut(adopting bool) {
 		}
 		s.columns = append(s.columns, want)
 	}
-	column := func(field string) string { return cmp.Or(s.entry.Renamed[field], field) }
 	if s.Dedup || s.Replace {
 		for _, field := range s.Key {
-			if !slices.Contains(s.key, column(field)) {
-				s.key = append(s.key, column(field))
+			if !slices.Contains(s.key, s.columnOf(field)) {
+				s.key = append(s.key, s.columnOf(field))
 			}
 		}
 	}
 	for _, c := range s.Columns {
 		keyParts := 0
-		if slices.Contains(s.key, column(c.Name)) {
+		if slices.Contains(s.key, s.columnOf(c.Name)) {
 			keyParts = len(s.key)
 		}
 		want := w.ColumnFor(c.Type, keyParts)
-		want.Name = column(c.Name)
+		want.Name = s.columnOf(c.Name)
 		place(want, keyParts)
 	}
 	meta := w.ColumnFor(protocol.Type{Kind: protocol.KindObject}, 0)
 	meta.Name = MetaColumn
 	place(meta, 0)
+	if mark := s.columnOf(protocol.FieldCDCDeletedAt); s.KeepHistory && s.Dedup && s.table.Column(mark) == nil {
+		c := w.ColumnFor(protocol.Type{Kind: protocol.KindTimestampTZ}, 0)
+		c.Name = mark
+		s.table.Columns = append(s.table.Columns, c)
+	}
 	if s.swaps() {
 		s.table.Columns = slices.Concat(s.columns[:len(s.Columns)], s.kept(), []Column{meta})
 	}
 }
+
+// columnOf returns the name of a field's column.
+func (s *stream) columnOf(field string) string { return cmp.Or(s.entry.Renamed[field], field) }
 
 // kept returns the table's columns that the stream does not fill.
 func (s *stream) kept() []Column {
@@ -237,7 +216,7 @@ func (w *writer) setUp(ctx context.Context) error {
 		if schema := s.table.Schema; s.found == nil && !schemas[schema] {
 			schemas[schema] = true
 			if err := w.alter(ctx, func() error { return w.CreateSchema(ctx, schema) }); err != nil {
-				return err
+				return s.explain(err)
 			}
 		}
 		if err := s.setUp(ctx); err != nil {
@@ -251,11 +230,4 @@ func (w *writer) setUp(ctx context.Context) error {
 		}
 	}
 	return w.commit(ctx)
-}
-
-func (s *stream) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("table %q: %w", s.table.Name, err)
 }

@@ -15,6 +15,8 @@ type route struct {
 	// stage holds rows that the commit will merge, and staged says what they need.
 	stage  *Table
 	staged contents
+	// tally counts the stage's rows by their identity, for a commit that keeps history.
+	tally *Table
 	// exposed says that some rows are in the user's table.
 	exposed bool
 	// collided says that a key has come twice, so that inserting without merging is not worth trying again.

@@ -25,6 +25,7 @@ func (s *stream) setUp(ctx context.Context) error {
 		return err
 	}
 	s.shareColumns()
+	s.warnIfApart(ctx)
 	for _, change := range changes {
 		s.notify(ctx, protocol.NoticeSchemaChange, "%s", change)
 	}
@@ -74,7 +75,7 @@ func (s *stream) register(ctx context.Context, t *Table) error {
 }
 
 func (s *stream) create(ctx context.Context) error {
-	if s.key != nil && !s.Backfill {
+	if s.key != nil {
 		s.table.Keys = []Key{s.newKey(KeyPrimary)}
 	}
 	return s.w.alter(ctx, func() error {
@@ -94,10 +95,8 @@ func (s *stream) evolve(ctx context.Context) error {
 	w, planned := s.w, s.table.Columns
 	t := s.table
 	t.Columns, t.Mark = slices.Clone(s.found.Columns), s.found.Mark
-	if !s.Backfill {
-		if err := s.dropKeysBut(ctx, t, s.key); err != nil {
-			return err
-		}
+	if err := s.dropKeysBut(ctx, t, s.key); err != nil {
+		return err
 	}
 	for _, c := range planned {
 		var err error
@@ -116,12 +115,21 @@ func (s *stream) evolve(ctx context.Context) error {
 			return err
 		}
 	}
-	if !s.owned {
-		if err := w.alter(ctx, func() error { return s.claim(ctx) }); err != nil {
-			return err
-		}
+	var err error
+	switch {
+	case s.claimsAtCommit():
+		err = w.alter(ctx, func() error { return w.Mark(ctx, t, s.entry.mark) })
+		t.Mark = s.entry.mark
+		return err
+	case !s.owned:
+		err = w.alter(ctx, func() error { return s.claim(ctx) })
+	case s.found.Copied:
+		err = w.alter(ctx, func() error { return w.Dialect.(CopyDetector).MarkOriginal(ctx, t) })
 	}
-	if s.Dedup && !s.Replace && !s.Backfill && !t.unique(s.key) && !slices.ContainsFunc(t.Keys, func(k Key) bool { return k.ours }) {
+	if err != nil {
+		return err
+	}
+	if s.Dedup && !s.Replace && !t.unique(s.key) && !slices.ContainsFunc(t.Keys, func(k Key) bool { return k.ours }) {
 		if err := s.addKey(ctx, t, KeyPrimary, KeyUnique, KeyIndex); err != nil {
 			return err
 		}
@@ -193,8 +201,8 @@ func (s *stream) addKey(ctx context.Context, t *Table, kinds ...KeyKind) error {
 		}
 		if added {
 			if t.Keys = append(t.Keys, k); kind == KeyIndex {
-				s.notify(ctx, protocol.NoticeWarning, "table %q cannot have a unique key on (%s); its rows are all kept, and those "+
-					"with one key become one when it is next upserted. A refresh rebuilds the table", s.table.Name, strings.Join(s.key, ", "))
+				s.notify(ctx, protocol.NoticeWarning, "table %q cannot have a unique key on (%s). Rows that share a key become one when "+
+					"that key is next upserted; mode append would keep them all", s.table.Name, strings.Join(s.key, ", "))
 			}
 			return nil
 		}

@@ -211,6 +211,20 @@ func (s *session) attempt(ctx context.Context, f func() error) (bool, error) {
 	return ok, err
 }
 
+// inBulk runs f, whose statements join whole tables, in the open transaction.
+func (s *session) inBulk(ctx context.Context, f func() error) error {
+	if s.tr.StartBulk == "" {
+		return f()
+	}
+	if err := s.exec(ctx, s.tr.StartBulk); err != nil {
+		return err
+	}
+	if err := f(); err != nil {
+		return err
+	}
+	return s.exec(ctx, s.tr.EndBulk)
+}
+
 func (s *session) drop(ctx context.Context, n Name) error {
 	return s.alter(ctx, func() error { return s.exec(ctx, "DROP TABLE IF EXISTS "+s.tr.Ref(n)) })
 }

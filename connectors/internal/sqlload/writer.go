@@ -85,7 +85,7 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 		s.pending.data = slices.Grow(s.pending.data, limit+limit/8-before)
 	}
 	if err := s.encoder.encode(ctx, &s.pending, r); err != nil {
-		return err
+		return s.fail(err)
 	}
 	w.buffered += len(s.pending.data) - before
 	if w.buffered < w.options.BatchBytes {
@@ -142,7 +142,8 @@ func (w *writer) wait() error {
 	<-d.done
 	d.cancel()
 	// Streams that interleave would each keep a large buffer for a few rows.
-	if w.delivery = nil; cap(d.data) <= 2*w.options.BatchBytes && w.alone() {
+	w.delivery = nil
+	if cap(d.data) <= 2*w.options.BatchBytes && w.alone() {
 		w.spare = d.data[:0]
 	}
 	return d.err
@@ -200,7 +201,7 @@ func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
 		return err
 	}
 	if err := w.commit(ctx); err != nil {
-		return err
+		return w.explainCommit(err, streams)
 	}
 	return each(ctx, streams, (*stream).tidy)
 }

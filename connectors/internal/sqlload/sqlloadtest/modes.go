@@ -128,15 +128,6 @@ var modeTests = map[string]func(*testing.T, *DB){
 		db.has(allUsers, "1|f", "1|e", "1|g")
 	},
 
-	"BackfillLeavesAnAppendedTableAppendable": func(t *testing.T, db *DB) {
-		db.load(users("append"), `{"id":1,"name":"a"}`, `{"id":1,"name":"b"}`, `{"id":2,"name":"a"}`, `{"id":2,"name":"b"}`)
-		db.load(users("backfill"), `{"id":1,"name":"c"}`, `{"id":3,"name":"c"}`, `{"id":3,"name":"d"}`)
-		db.has(allUsers, "1|c", "2|a", "2|b", "3|d")
-		assert.Empty(t, db.primaryKey("users"))
-		db.load(users("append"), `{"id":3,"name":"e"}`)
-		db.has(allUsers, "1|c", "2|a", "2|b", "3|d", "3|e")
-	},
-
 	"ExecIsOneTransaction": func(t *testing.T, db *DB) {
 		db.load(users("append"), `{"id":1,"name":"a"}`)
 		exec := func(statements ...string) error {

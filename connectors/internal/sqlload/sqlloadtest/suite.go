@@ -44,7 +44,10 @@ type DB struct {
 
 // Run runs the suite, each test on a database of its own.
 func Run(t *testing.T, open func(testing.TB) *DB) {
-	for _, tests := range []map[string]func(*testing.T, *DB){modeTests, upsertTests, safetyTests, parallelTests, schemaTests, valueTests, sizeTests} {
+	groups := []map[string]func(*testing.T, *DB){
+		modeTests, upsertTests, historyTests, inspectTests, safetyTests, parallelTests, schemaTests, valueTests, sizeTests,
+	}
+	for _, tests := range groups {
 		for _, name := range slices.Sorted(maps.Keys(tests)) {
 			t.Run(name, func(t *testing.T) {
 				db := open(t)

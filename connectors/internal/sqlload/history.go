@@ -1,0 +1,274 @@
+package sqlload
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// This file merges a stream that is read again into a table that keeps history.
+//
+// An appended table has no index, and its key may have a type that can get none.
+// So each row is known by a fingerprint of the columns that identify it, and the
+// stage's fingerprints go into an indexed scratch table, the tally. Each statement
+// then reads the user's table once, and looks its rows up in the tally.
+
+// The columns of the tally. It also has, as [SerialColumn], one of the staged rows.
+const (
+	tallyID       = Prefix + "id"
+	tallyIncoming = Prefix + "incoming"
+	tallyStored   = Prefix + "stored"
+)
+
+// identity returns the columns that tell a row which is read again from a new one,
+// or nil if all rows are new.
+func (s *stream) identity() []Column {
+	var names []string
+	switch {
+	case !s.KeepHistory:
+	case s.Dedup:
+		names = s.key
+	case s.Key != nil && s.Cursor != "":
+		for _, field := range append(slices.Clip(s.Key), s.Cursor) {
+			names = append(names, s.columnOf(field))
+		}
+	case s.claimsAtCommit():
+		// The table may be a copy of the stream's, and only their values tell which rows it has.
+		names = slices.DeleteFunc(Names(s.found.Columns), func(name string) bool { return name == MetaColumn })
+	}
+	var identity []Column
+	for _, c := range s.columns {
+		if slices.Contains(names, c.Name) {
+			identity = append(identity, c)
+		}
+	}
+	return identity
+}
+
+// claimsAtCommit reports whether an adopted table becomes the stream's only with
+// its rows. Were it so after a failed load, the next would append them all again.
+func (s *stream) claimsAtCommit() bool {
+	return s.KeepHistory && !s.Dedup && s.found != nil && !s.owned
+}
+
+// createTally creates the empty tally, if the commit will need one.
+func (s *stream) createTally(ctx context.Context) error {
+	if s.stage == nil || s.identity() == nil {
+		return nil
+	}
+	w := s.w
+	id := w.ColumnFor(protocol.Type{Kind: protocol.KindString}, 1)
+	id.Name = tallyID
+	s.tally = &Table{
+		Columns: []Column{id},
+		Keys:    []Key{{Name: Prefix + "key_" + newID(), Kind: KeyPrimary, Columns: []string{tallyID}}},
+	}
+	for _, name := range []string{SerialColumn, tallyIncoming, tallyStored} {
+		c := w.ColumnFor(protocol.Type{Kind: protocol.KindInteger, Bits: 64}, 0)
+		c.Name = name
+		s.tally.Columns = append(s.tally.Columns, c)
+	}
+	return w.createScratch(ctx, s.tally, s.table.Schema, true)
+}
+
+// A history writes the SQL that compares a stage with its table. In it, t is the
+// table, r the stage and v the tally.
+type history struct {
+	s                   *stream
+	tr                  Traits
+	table, stage, tally string
+}
+
+// newHistory fills the tally from the stage.
+func (s *stream) newHistory(ctx context.Context) (history, error) {
+	w := s.w
+	h := history{s: s, tr: w.tr, table: w.tr.Ref(s.table.Name), stage: w.tr.Ref(s.stage.Name), tally: w.tr.Ref(s.tally.Name)}
+	err := w.exec(ctx, fmt.Sprintf(
+		"INSERT INTO %s (%s) SELECT %s, max(%s), count(*), 0 FROM (SELECT %s AS %[3]s, r.%[4]s FROM %[6]s AS r) AS s GROUP BY %[3]s",
+		h.tally, h.tr.List(Names(s.tally.Columns)), tallyID, SerialColumn, h.id("r"), h.stage))
+	return h, err
+}
+
+// id returns the fingerprint of a row's identity. A value that did not fit its
+// column is NULL there, so such a row is also known by its notes.
+func (h history) id(alias string) string {
+	var values []Expression
+	var nulls []string
+	for _, c := range h.s.identity() {
+		value := alias + "." + h.tr.Quote(c.Name)
+		values = append(values, Expression{value, c.Type})
+		nulls = append(nulls, "WHEN "+value+" IS NULL THEN 1")
+	}
+	meta := alias + "." + MetaColumn
+	note := fmt.Sprintf(h.tr.KeyNote, meta)
+	if !h.s.Dedup {
+		note = fmt.Sprintf(`CASE WHEN concat(%s, '') LIKE '%%"original"%%' THEN concat(%[1]s, '') END`, meta)
+	}
+	note = fmt.Sprintf("CASE WHEN CASE %s END = 1 THEN %s END", strings.Join(nulls, " "), note)
+	return h.tr.Fingerprint(append(values, Expression{note, anyText}))
+}
+
+// joined returns a table, under an alias, with each row joined to its line of the tally.
+func (h history) joined(table, alias string) string {
+	return fmt.Sprintf("%s AS %s JOIN %s AS v ON v.%s = %s", table, alias, h.tally, tallyID, h.id(alias))
+}
+
+// values returns the stream's columns of a table, named by position.
+func (h history) values(alias string) string {
+	values := make([]string, len(h.s.columns))
+	for i, c := range h.s.columns {
+		values[i] = alias + "." + h.tr.Quote(c.Name) + " AS " + valueAlias(i)
+	}
+	return strings.Join(values, ", ")
+}
+
+// insert returns the statement that appends some staged rows in the order of their arrival.
+func (h history) insert(from, condition string) string {
+	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s WHERE %s ORDER BY r.%s",
+		h.table, h.tr.List(Names(h.s.columns)), h.values("r"), from, condition, SerialColumn)
+}
+
+// appendVersions adds the staged versions that the table lacks, and updates those that it has once.
+func (s *stream) appendVersions(ctx context.Context) error {
+	return s.w.inBulk(ctx, func() error {
+		h, err := s.newHistory(ctx)
+		if err != nil {
+			return err
+		}
+		if err := s.w.exec(ctx, h.countStored()); err != nil {
+			return err
+		}
+		steps := []struct{ condition, statement string }{
+			{storedOnce, h.update()},
+			{repeatedAndStored, h.insertSurplus()},
+			{notStored, h.insert(h.joined(h.stage, "r"), notStored)},
+		}
+		for _, step := range steps {
+			due, err := s.w.Query(ctx, "SELECT 1 FROM "+h.tally+" AS v WHERE "+step.condition+" LIMIT 1")
+			if err != nil {
+				return err
+			}
+			if len(due) == 0 {
+				continue
+			}
+			if err := s.w.exec(ctx, step.statement); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// What the tally may say of a version. One that came once and is stored many times is left alone.
+const (
+	notStored         = "v." + tallyStored + " = 0"
+	storedOnce        = "v." + tallyStored + " = 1 AND v." + tallyIncoming + " = 1"
+	repeatedAndStored = "v." + tallyStored + " > 0 AND v." + tallyIncoming + " > 1"
+)
+
+// countStored returns the statement that tallies the table's rows.
+func (h history) countStored() string {
+	stored := fmt.Sprintf("SELECT v.%s, count(*) AS n FROM %s GROUP BY v.%[1]s", tallyID, h.joined(h.table, "u"))
+	return fmt.Sprintf(h.tr.Update, h.tally, stored, "t."+tallyID+" = s."+tallyID, tallyStored+" = s.n")
+}
+
+func (h history) update() string {
+	assignments := make([]string, len(h.s.columns))
+	for i, c := range h.s.columns {
+		assignments[i] = h.tr.Quote(c.Name) + " = s." + valueAlias(i)
+	}
+	rows := fmt.Sprintf("SELECT v.%s, %s FROM %s AS v JOIN %s AS r ON r.%s = v.%[5]s WHERE %s",
+		tallyID, h.values("r"), h.tally, h.stage, SerialColumn, storedOnce)
+	return fmt.Sprintf(h.tr.Update, h.table, rows, "s."+tallyID+" = "+h.id("t"), strings.Join(assignments, ", "))
+}
+
+// insertSurplus returns the statement for versions that came more than once, and
+// so are not told apart by their key and cursor. Each stored row stands for one
+// staged row with the same values, and the staged rows beyond those are added.
+// A column that is NULL in all stored rows of the version may be new, so it is
+// not compared; but rows that are NULL there too are the first to be paired.
+func (h history) insertSurplus() string {
+	rows := fmt.Sprintf("SELECT v.%s, r.%s, %s FROM %s WHERE %s UNION ALL SELECT v.%[1]s, NULL, %[6]s FROM %[7]s WHERE %[5]s",
+		tallyID, SerialColumn, h.values("r"), h.joined(h.stage, "r"), repeatedAndStored, h.values("t"), h.joined(h.table, "t"))
+
+	var all, compared []Expression
+	var filled []string
+	for i, c := range h.s.columns {
+		value := valueAlias(i)
+		filled = append(filled, fmt.Sprintf("count(CASE WHEN %s IS NULL THEN %s END) OVER versions AS %[2]s_stored", SerialColumn, value))
+		all = append(all, Expression{value, c.Type})
+		compared = append(compared, Expression{fmt.Sprintf("CASE WHEN %s_stored > 0 THEN %[1]s END", value), c.Type})
+	}
+	counted := fmt.Sprintf("SELECT a.*, %s FROM (%s) AS a WINDOW versions AS (PARTITION BY %s)", strings.Join(filled, ", "), rows, tallyID)
+	digested := fmt.Sprintf("SELECT %s, %s, %s AS compared, %s AS whole FROM (%s) AS b",
+		tallyID, SerialColumn, h.tr.Fingerprint(compared), h.tr.Fingerprint(all), counted)
+	ranked := fmt.Sprintf(`SELECT %s,
+		count(CASE WHEN %[1]s IS NULL THEN 1 END) OVER (PARTITION BY %[2]s, compared) AS twins,
+		row_number() OVER (PARTITION BY %[2]s, compared
+			ORDER BY CASE WHEN %[1]s IS NULL THEN 2 WHEN whole = compared THEN 0 ELSE 1 END, %[1]s) AS place
+		FROM (%[3]s) AS c`, SerialColumn, tallyID, digested)
+	return h.insert(fmt.Sprintf("(%s) AS d JOIN %s AS r ON r.%s = d.%[3]s", ranked, h.stage, SerialColumn), "d.place > d.twins")
+}
+
+// markAbsent marks as deleted the live rows of an upserted table whose keys are not in the stage.
+func (s *stream) markAbsent(ctx context.Context) error {
+	w := s.w
+	column := s.table.Column(s.columnOf(protocol.FieldCDCDeletedAt))
+	now, err := w.nowAs(column)
+	if err != nil {
+		return err
+	}
+	mark := w.tr.Quote(column.Name)
+	update := "UPDATE " + w.tr.Ref(s.table.Name) + " AS t SET " + mark
+	markLive := fmt.Sprintf("%s = %s WHERE %s IS NULL", update, w.tr.Param(1), mark)
+	if s.stage == nil {
+		return w.exec(ctx, markLive, now)
+	}
+	return w.inBulk(ctx, func() error {
+		h, err := s.newHistory(ctx)
+		if err != nil {
+			return err
+		}
+		staged := fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS v WHERE v.%s = %s)", h.tally, tallyID, h.id("t"))
+		if s.deletedAt() < 0 { // the upsert will not clear the mark of a row that has come back
+			if err := w.exec(ctx, fmt.Sprintf("%s = NULL WHERE %s IS NOT NULL AND %s", update, mark, staged)); err != nil {
+				return err
+			}
+		}
+		return w.exec(ctx, markLive+" AND NOT "+staged, now)
+	})
+}
+
+// nowAs returns the present time as the text of a value for the column.
+func (s *session) nowAs(column *Column) (string, error) {
+	p := parser{Limits: s.tr.Limits}
+	as := readAs(column.Type, protocol.Type{Kind: protocol.KindTimestampTZ})
+	var v Value
+	if p.parse(&as, nowJSON(), &v) == unfit {
+		return "", protocol.Configf("column %q has type %s, which cannot hold the time of a delete", column.Name, column.SQL).
+			WithHint("rename that column, and the next run adds one that can")
+	}
+	return string(v.AppendText(nil, column.Type.Kind)), nil
+}
+
+// nowJSON returns the present time as a record would spell it.
+func nowJSON() []byte {
+	return protocol.AppendString(nil, time.Now().UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano))
+}
+
+// checkHistory refuses to upsert into a table whose old versions are to be kept.
+func (s *stream) checkHistory(ctx context.Context) error {
+	if !s.KeepHistory || !s.Dedup || s.found == nil {
+		return nil
+	}
+	old, err := s.oldVersions(ctx)
+	if err != nil || old == 0 {
+		return err
+	}
+	return protocol.Configf("table %q has %d rows beyond the first of each key (%s), which an upsert would remove", s.table.Name, old, strings.Join(s.key, ", ")).
+		WithHint(`to keep them, use mode append, or write to another name with "as"`)
+}

@@ -1,0 +1,75 @@
+package sqlload
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// checkOwner refuses a table that the stream neither owns nor may adopt.
+func (s *stream) checkOwner() error {
+	if s.found == nil || s.owned || s.Adopt {
+		return nil
+	}
+	connection := s.w.load.Connection
+	refusal := protocol.Configf("table %q already exists, and connection %q did not write it", s.found.Name, connection)
+	if previous := s.w.ledger.entryOf(s.found); previous != nil {
+		refusal = protocol.Configf("table %q holds stream %q of connection %q, so stream %q of connection %q cannot be written to it",
+			s.found.Name, previous.Stream, previous.Connection, s.ID, connection)
+	}
+	effect := "adds the stream's rows to it"
+	if s.Replace {
+		effect = "replaces all of its rows"
+	} else if s.Dedup {
+		effect = "overwrites its rows that have the stream's keys"
+	}
+	return refusal.WithHint(`write to another name with "as", or take the table over with %s, which %s`, protocol.StreamFlag("--adopt", s.ID), effect)
+}
+
+// obstacle says why the planned stream cannot be written, whatever the user allows.
+func (s *stream) obstacle(ctx context.Context, p placement) error {
+	if err := s.checkPlacement(p); err != nil || s.found == nil {
+		return err
+	}
+	if err := s.checkFit(); err != nil {
+		return err
+	}
+	if err := s.checkChange(ctx); err != nil {
+		return err
+	}
+	return s.checkHistory(ctx)
+}
+
+func (s *stream) checkFit() error {
+	if s.found.Unusable != "" {
+		return protocol.Configf("stream %q cannot be written to %q, which %s", s.ID, s.found.Name, s.found.Unusable).
+			WithHint(`write to another name with "as"`)
+	}
+	if s.inPlace && s.found.Cascade != "" {
+		return protocol.Configf("replacing the rows of table %q would change the rows of %q, whose foreign key cascades", s.table.Name, s.found.Cascade).
+			WithHint(`make that foreign key ON DELETE NO ACTION, or write to another name with "as"`)
+	}
+	for _, name := range s.key {
+		if s.Dedup && s.table.Column(name).Folds {
+			return protocol.Configf("column %q of table %q takes different keys, such as a and A, for the same", name, s.table.Name).
+				WithHint("give the column a binary collation")
+		}
+	}
+	return nil
+}
+
+// checkChange asks the dialect whether the table that was found can become the planned one.
+func (s *stream) checkChange(ctx context.Context) error {
+	planned := *s.table
+	planned.Keys = slices.DeleteFunc(slices.Clone(planned.Keys), func(k Key) bool { return k.ours && !sameSet(k.Columns, s.key) })
+	if s.swaps() || len(planned.Keys) == len(s.found.Keys) && len(s.found.Retyped(&planned)) == 0 {
+		return nil
+	}
+	return s.w.CheckChange(ctx, s.found, &planned)
+}
+
+// Retyped returns the table's columns that have another type in the planned one.
+func (t *Table) Retyped(planned *Table) []Column {
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return planned.Column(c.Name).SQL == c.SQL })
+}
