@@ -211,6 +211,26 @@ func TestG10ATableThatCannotBeWrittenDoesNotStopTheOthers(t *testing.T) {
 	assert.Len(t, s.versions(), 4)
 }
 
+func TestG11AViewThatBlocksAWiderColumnStopsOnlyItsStream(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.src.Must(`CREATE TABLE refunds (id int PRIMARY KEY)`)
+	s.sourceConfig = ", replication: cdc"
+	s.streams(`{"*": {}}`)
+	s.ok("run")
+	s.dst.Must(`CREATE VIEW customers AS SELECT customer FROM orders`)
+	s.src.Must(`ALTER TABLE orders ALTER customer TYPE bigint`)
+	s.src.Must(`UPDATE orders SET customer = 5000000000 WHERE id = 1; DELETE FROM orders WHERE id = 2; INSERT INTO refunds VALUES (1)`)
+
+	s.run("run").exits(1, "view customers")
+	assert.Equal(t, []string{"1"}, s.dst.Rows(`SELECT id FROM refunds`))
+
+	s.dst.Must(`DROP VIEW customers`)
+	s.ok("run")
+	assert.Equal(t, []string{"1|5000000000", "3|8"}, s.dst.Rows(`SELECT id, customer FROM orders ORDER BY id`))
+	s.ok("release", "shop")
+}
+
 func TestG13WhatAUserWouldWantToKnowIsInTheSummaryAndIsNotified(t *testing.T) {
 	t.Parallel()
 	type notification struct {
