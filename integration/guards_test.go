@@ -261,10 +261,9 @@ func TestG13WhatAUserWouldWantToKnowIsInTheSummaryAndIsNotified(t *testing.T) {
 	assert.Subset(t, n.Events, []string{"success", "shrunk", "new_stream", "dropped_stream", "warning"})
 	assert.Contains(t, n.Text, "stream public.big shrank from 1,000 rows to 0")
 
-	s.src.Must(`CREATE TABLE texts AS SELECT CASE WHEN n <= 130 THEN 'n/a' ELSE '1' END AS v FROM generate_series(1, 230) AS n`)
-	s.dst.Must(`CREATE TABLE texts (v int)`)
-	s.streams(`{texts: {mode: full-append}}`)
-	assert.Contains(t, s.ok("run", "--adopt").stdout, "130 of 230 rows flagged")
+	s.src.Must(`CREATE TABLE texts AS SELECT CASE WHEN n <= 130 THEN repeat('k', 3000) ELSE '' END || n AS v FROM generate_series(1, 230) AS n`)
+	s.streams(`{texts: {mode: upsert, cursor: v, key: [v]}}`) // 130 keys are too long for an index
+	assert.Contains(t, s.ok("run").stdout, "130 of 230 rows flagged")
 	n = <-received
 	assert.Contains(t, n.Events, "flagged")
 	assert.Contains(t, n.Text, "130 of 230 rows of public.texts")

@@ -41,7 +41,10 @@ func (l *eventLog) addAndRun(flags ...string) int64 {
 	l.t.Helper()
 	l.events++
 	l.src.Must(`INSERT INTO events VALUES ($1)`, l.events)
-	return l.ok(with([]string{"run", "log", "--json"}, flags...)...).summary().Read
+	var jobs []summary
+	l.ok(with([]string{"run", "--json"}, flags...)...).decode(&jobs)
+	require.Len(l.t, jobs, 1)
+	return jobs[0].Read
 }
 
 const eventIDs = `SELECT id FROM events ORDER BY id`

@@ -31,6 +31,7 @@ var destTraits = sqlload.Traits{
 	DistinctOn:       true,
 	OnConflict:       true,
 	Update:           "UPDATE %[1]s AS t SET %[4]s FROM (%[2]s) AS s WHERE %[3]s",
+	UpdateFrom:       "UPDATE %[1]s AS t SET %[4]s FROM %[2]s WHERE %[3]s",
 	Delete:           "DELETE FROM %s AS t USING (%s) AS s WHERE %s",
 	Same:             "ARRAY[%s::text] = ARRAY[%s::text]", // unlike IS NOT DISTINCT FROM, this can be joined by hashing
 	KeyNote:          "coalesce(%s ->> 'key', '')",

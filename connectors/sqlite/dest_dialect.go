@@ -37,6 +37,7 @@ var destTraits = sqlload.Traits{
 	TempSchema:       "temp",
 	OnConflict:       true,
 	Update:           "UPDATE %[1]s AS t SET %[4]s FROM (%[2]s) AS s WHERE %[3]s",
+	UpdateFrom:       "UPDATE %[1]s AS t SET %[4]s FROM %[2]s WHERE %[3]s",
 	Delete:           "DELETE FROM %[1]s WHERE _rowid_ IN (SELECT t._rowid_ FROM (%[2]s) AS s JOIN %[1]s AS t ON %[3]s)",
 	Same:             "%s IS %s",
 	KeyNote:          sqlload.TextKeyNote,

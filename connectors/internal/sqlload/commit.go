@@ -113,7 +113,7 @@ func (s *stream) publish(ctx context.Context) error {
 		return s.swap(ctx)
 	case s.Replace:
 		return s.refill(ctx)
-	case s.Dedup && s.KeepHistory:
+	case s.Dedup && s.KeepHistory && !s.Backfill: // a span does not say which rows are gone
 		if err := s.markAbsent(ctx); err != nil {
 			return err
 		}

@@ -154,6 +154,9 @@ type Traits struct {
 	Update, Delete string
 	// Same is a format for the condition that two values are equal or both NULL.
 	Same string
+	// UpdateFrom is Update with joined tables in place of the query. Its assignments
+	// have UpdateQualifier before the column that is set.
+	UpdateFrom, UpdateQualifier string
 	// KeyNote is a format for the "key" of a [MetaColumn], or '' if it has none.
 	KeyNote string
 	// Fingerprint returns an expression for a text that can be a key, and that two

@@ -176,14 +176,16 @@ func (h history) countStored() string {
 	return fmt.Sprintf(h.tr.Update, h.tally, stored, "t."+tallyID+" = s."+tallyID, tallyStored+" = s.n")
 }
 
+// update returns the statement for versions that came once and are stored once.
+// It joins the tally itself, since a subquery would hide its index from MariaDB.
 func (h history) update() string {
 	assignments := make([]string, len(h.s.columns))
 	for i, c := range h.s.columns {
-		assignments[i] = h.tr.Quote(c.Name) + " = s." + valueAlias(i)
+		assignments[i] = h.tr.UpdateQualifier + h.tr.Quote(c.Name) + " = r." + h.tr.Quote(c.Name)
 	}
-	rows := fmt.Sprintf("SELECT v.%s, %s FROM %s AS v JOIN %s AS r ON r.%s = v.%[5]s WHERE %s",
-		tallyID, h.values("r"), h.tally, h.stage, SerialColumn, storedOnce)
-	return fmt.Sprintf(h.tr.Update, h.table, rows, "s."+tallyID+" = "+h.id("t"), strings.Join(assignments, ", "))
+	tables := fmt.Sprintf("%s AS v JOIN %s AS r ON r.%s = v.%[3]s", h.tally, h.stage, SerialColumn)
+	condition := fmt.Sprintf("v.%s = %s AND %s", tallyID, h.id("t"), storedOnce)
+	return fmt.Sprintf(h.tr.UpdateFrom, h.table, tables, condition, strings.Join(assignments, ", "))
 }
 
 // insertSurplus returns the statement for versions that came more than once, and

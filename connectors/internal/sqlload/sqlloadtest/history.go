@@ -49,6 +49,10 @@ var historyTests = map[string]func(*testing.T, *DB){
 		db.load(users("upsert"), `{"id":1,"name":"a"}`, `{"id":2,"name":"a"}`)
 		db.load(users("backfill"), `{"id":1,"name":"b"}`, `{"id":3,"name":"b"}`)
 		db.has(allUsers, "1|b", "2|a", "3|b")
+
+		db.load(changes("t", "upsert"), `{"a":1,"b":"x"}`, `{"a":2,"b":"x"}`)
+		db.load(changes("t", "backfill").keeping(), `{"a":1,"b":"x"}`)
+		db.has("SELECT a FROM t WHERE _ab_cdc_deleted_at IS NULL", "1", "2")
 	},
 
 	"G3ReloadFillsANewColumn": func(_ *testing.T, db *DB) {
