@@ -42,7 +42,10 @@ func (d *Destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, er
 		if obstacle != nil {
 			return s.fail(obstacle)
 		}
-		return s.fail(s.checkOwner())
+		if err := s.checkOwner(); err != nil {
+			return s.fail(err)
+		}
+		return s.fail(s.checkHistory(ctx))
 	})
 	if err != nil {
 		return nil, err

@@ -35,10 +35,7 @@ func (s *stream) obstacle(ctx context.Context, p placement) error {
 	if err := s.checkFit(); err != nil {
 		return err
 	}
-	if err := s.checkChange(ctx); err != nil {
-		return err
-	}
-	return s.checkHistory(ctx)
+	return s.checkChange(ctx)
 }
 
 func (s *stream) checkFit() error {

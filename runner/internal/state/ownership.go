@@ -29,9 +29,12 @@ func (r *Request) Inspection() (*protocol.ConfiguredCatalog, error) {
 		reloads := d.refreshed[c.ID()] || c.was.Mode == plan.Overwrite
 		conflict, _ := d.conflict(c)
 		load := Load{Stream: stream, Record: c.is, Write: Add, mayAdopt: d.adopted[c.ID()]}
-		if reloads && d.History != KeepHistory || c.Mode == plan.Overwrite {
+		switch {
+		case reloads && d.History != KeepHistory, c.Mode == plan.Overwrite:
 			load.Write = Replace
 			load.Record.Generation++
+		case reloads && r.Dest.Spec.Has(protocol.FeatureHistory):
+			load.Write = Merge
 		}
 		configured := load.ForDestination(r.Dest.Spec)
 		isEdited := conflict != "" || c.was.Loaded() && c.was.Mode != c.Mode
