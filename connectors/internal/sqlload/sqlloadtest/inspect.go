@@ -145,7 +145,8 @@ var inspectTests = map[string]func(*testing.T, *DB){
 
 		db.write(catalog(s.held(0)), s.complete())
 		assert.Empty(t, db.blamed(db.try(catalog(s.held(0)), s.complete())), "another run is the connection's trouble")
-		db.Must("ALTER TABLE _lighter_tables ADD mine bigint CHECK (mine IS NOT NULL OR body NOT LIKE '%third%')")
+		// SQLite can add a constraint only with a column.
+		db.Must("ALTER TABLE _lighter_tables ADD " + pick(db, "", "mine bigint ", "") + "CHECK (body NOT LIKE '%third%')")
 		assert.Empty(t, db.blamed(db.try(catalog(plain("third", "append")))), "so are the bookkeeping tables")
 	},
 }
