@@ -3,11 +3,12 @@ package web
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/store"
@@ -52,49 +53,96 @@ func (s *Server) Count(r *engine.Result) {
 	t.Bytes += r.Bytes
 }
 
-// A sample writes one value of a metric, with labels as name, value, name, value.
-type sample func(value any, labels ...string)
+// A sample adds one value to a metric, with its labels besides the connection's.
+type sample func(value float64, labels ...*dto.LabelPair)
 
-var families = []struct {
-	name, kind, help string
-	write            func(sample, *status, *totals)
-}{
-	{"runs_total", "counter", "Runs that this server finished.", func(put sample, _ *status, t *totals) {
+func label(name, value string) *dto.LabelPair { return &dto.LabelPair{Name: &name, Value: &value} }
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+const (
+	counter = dto.MetricType_COUNTER
+	gauge   = dto.MetricType_GAUGE
+)
+
+// A family is one metric. collect gives its samples for one connection.
+type family struct {
+	name    string
+	kind    dto.MetricType
+	help    string
+	collect func(sample, *status, *totals)
+}
+
+var families = []family{
+	{"runs_total", counter, "Runs that this server finished.", func(put sample, _ *status, t *totals) {
 		for _, outcome := range []store.Status{store.Succeeded, store.Failed, store.Cancelled} {
-			put(t.runs[outcome], "status", string(outcome))
+			put(float64(t.runs[outcome]), label("status", string(outcome)))
 		}
 	}},
-	{"run_seconds_total", "counter", "Time that those runs took.", func(put sample, _ *status, t *totals) { put(t.seconds) }},
-	{"records_read_total", "counter", "Records read from the source.", func(put sample, _ *status, t *totals) { put(t.RecordsRead) }},
-	{"records_committed_total", "counter", "Records that the destination confirmed.", func(put sample, _ *status, t *totals) { put(t.RecordsCommitted) }},
-	{"records_flagged_total", "counter", "Records with a value that had to be changed.", func(put sample, _ *status, t *totals) { put(t.RecordsFlagged) }},
-	{"bytes_total", "counter", "Size of the records as JSON.", func(put sample, _ *status, t *totals) { put(t.Bytes) }},
-	{"last_success_timestamp_seconds", "gauge", "When a run last succeeded, or 0.", func(put sample, v *status, _ *totals) {
+	{"run_seconds_total", counter, "Time that those runs took.", func(put sample, _ *status, t *totals) {
+		put(t.seconds)
+	}},
+	{"records_read_total", counter, "Records read from the source.", func(put sample, _ *status, t *totals) {
+		put(float64(t.RecordsRead))
+	}},
+	{"records_committed_total", counter, "Records that the destination confirmed.", func(put sample, _ *status, t *totals) {
+		put(float64(t.RecordsCommitted))
+	}},
+	{"records_flagged_total", counter, "Records with a value that had to be changed.", func(put sample, _ *status, t *totals) {
+		put(float64(t.RecordsFlagged))
+	}},
+	{"bytes_total", counter, "Size of the records as JSON.", func(put sample, _ *status, t *totals) {
+		put(float64(t.Bytes))
+	}},
+	{"last_success_timestamp_seconds", gauge, "When a run last succeeded, or 0.", func(put sample, v *status, _ *totals) {
 		if v.LastSuccess == nil {
 			put(0)
 		} else {
-			put(v.LastSuccess.FinishedAt.Unix())
+			put(float64(v.LastSuccess.FinishedAt.Unix()))
 		}
 	}},
-	{"last_run_duration_seconds", "gauge", "How long the last run took.", func(put sample, v *status, _ *totals) {
+	{"last_run_duration_seconds", gauge, "How long the last run took.", func(put sample, v *status, _ *totals) {
 		if v.LastJob != nil {
 			put(took(v.LastJob).Seconds())
 		}
 	}},
-	{"connection_health", "gauge", "1 for the connection's present health.", func(put sample, v *status, _ *totals) {
+	{"connection_health", gauge, "1 for the connection's present health.", func(put sample, v *status, _ *totals) {
 		for _, health := range healths {
-			put(v.Health == health, "health", health)
+			put(oneIf(v.Health == health), label("health", health))
 		}
 	}},
-	{"connection_running", "gauge", "1 while it runs.", func(put sample, v *status, _ *totals) { put(v.Running) }},
-	{"connector_metric", "gauge", "A figure that a connector reported, such as retained_wal_bytes.", func(put sample, _ *status, t *totals) {
+	{"connection_running", gauge, "1 while it runs.", func(put sample, v *status, _ *totals) {
+		put(oneIf(v.Running))
+	}},
+	{"connector_metric", gauge, "A figure that a connector reported, such as retained_wal_bytes.", func(put sample, _ *status, t *totals) {
 		for _, name := range slices.Sorted(maps.Keys(t.reported)) {
-			put(t.reported[name], "metric", name)
+			put(float64(t.reported[name]), label("metric", name))
 		}
 	}},
 }
 
-var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+// gather returns a family's samples for all connections. It needs m.mu held.
+func (m *meter) gather(f family, connections []status) *dto.MetricFamily {
+	gathered := &dto.MetricFamily{Name: new("lighter_" + f.name), Help: &f.help, Type: &f.kind}
+	for i, connection := range connections {
+		put := func(value float64, labels ...*dto.LabelPair) {
+			metric := &dto.Metric{Label: slices.Insert(labels, 0, label("connection", connection.Name))}
+			if f.kind == counter {
+				metric.Counter = &dto.Counter{Value: &value}
+			} else {
+				metric.Gauge = &dto.Gauge{Value: &value}
+			}
+			gathered.Metric = append(gathered.Metric, metric)
+		}
+		f.collect(put, &connections[i], m.of(connection.Name))
+	}
+	return gathered
+}
 
 // metrics writes Prometheus's text format.
 func (s *Server) metrics(r *request) (any, error) {
@@ -113,21 +161,15 @@ func (s *Server) metrics(r *request) (any, error) {
 	})
 	var out bytes.Buffer
 	for _, f := range families {
-		fmt.Fprintf(&out, "# HELP lighter_%s %s\n# TYPE lighter_%[1]s %[3]s\n", f.name, f.help, f.kind)
-		for i, v := range all {
-			f.write(func(value any, labels ...string) {
-				fmt.Fprintf(&out, `lighter_%s{connection="%s"`, f.name, v.Name)
-				for pair := range slices.Chunk(labels, 2) {
-					fmt.Fprintf(&out, `,%s="%s"`, pair[0], labelEscapes.Replace(pair[1]))
-				}
-				if on, ok := value.(bool); ok {
-					value = map[bool]int{true: 1}[on]
-				}
-				fmt.Fprintf(&out, "} %v\n", value)
-			}, &all[i], s.meter.of(v.Name))
+		gathered := s.meter.gather(f, all)
+		if len(gathered.Metric) == 0 {
+			continue // the library refuses a family with no samples
+		}
+		if _, err := expfmt.MetricFamilyToText(&out, gathered); err != nil {
+			return nil, err
 		}
 	}
-	return file{contentType: "text/plain; version=0.0.4; charset=utf-8", content: out.Bytes()}, nil
+	return file{contentType: string(expfmt.NewFormat(expfmt.TypeTextPlain)), content: out.Bytes()}, nil
 }
 
 // readReported reads each job's summary once. A run that reported nothing leaves the earlier figures.
@@ -142,7 +184,8 @@ func (s *Server) readReported(r *request, v *status) {
 		}
 		if full, err := s.report(r.ctx, job.ID); err == nil { // else it was pruned just now
 			s.meter.mu.Lock()
-			if t.reportedBy = job.ID; len(full.Result.Metrics) > 0 {
+			t.reportedBy = job.ID
+			if len(full.Result.Metrics) > 0 {
 				t.reported = full.Result.Metrics
 			}
 			s.meter.mu.Unlock()
