@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -131,9 +133,21 @@ func TestWhatIsFailingOrStaleComesFirstAndFiguresShow(t *testing.T) {
 	assert.Contains(t, f.get("/?page=3"), "c48")
 	assert.Contains(t, f.get("/connections/c30"), "<dt>Retained WAL</dt><dd>5.0 MB</dd>")
 	assert.Contains(t, f.get("/connections/c30/settings"), "edited in its file")
-	for _, line := range []string{`connector_metric{connection="c30",metric="retained_wal_bytes"} 5000000`, `metric="a\"\nb"} 1`, `health{connection="c40",health="stale"} 1`} {
-		assert.Contains(t, f.get("/metrics"), line)
+
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(f.get("/metrics")))
+	require.NoError(t, err)
+	samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
+	require.NoError(t, err)
+	values := map[string]float64{}
+	for _, sample := range samples {
+		values[sample.Metric.String()] = float64(sample.Value)
 	}
+	assert.Subset(t, values, map[string]float64{
+		`lighter_connector_metric{connection="c30", metric="retained_wal_bytes"}`: 5_000_000,
+		`lighter_connector_metric{connection="c30", metric="a\"\nb"}`:             1,
+		`lighter_connection_health{connection="c40", health="stale"}`:             1,
+	})
 }
 
 // sampleValues gives text that each field under f takes, by the keys that lead to it.
