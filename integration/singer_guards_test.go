@@ -86,11 +86,11 @@ func TestP7AnAppendThatWasLeftOutStopsAlone(t *testing.T) {
 		assert.Equal(t, "1", s.ids("b"))
 	}
 
-	s.ok(with(s.sync, "--refresh=b")...)
+	s.ok(with(s.sync, "--refresh=b", "--keep-history")...)
 	s.change("b +4")
 	s.ok(s.sync...)
 	assert.Equal(t, "1 2 3", s.ids("a"))
-	assert.Equal(t, "2 3 4", s.ids("b"))
+	assert.Equal(t, "1 2 3 4", s.ids("b"))
 }
 
 func TestP7AStreamThatJoinsGetsOneSnapshot(t *testing.T) {
@@ -191,7 +191,7 @@ func TestP2AReloadStopsAtATargetThatCannotReplace(t *testing.T) {
 	target, sync := w.intoTarget("")
 	sync = with(sync, "--cursor", "id", "--mode", "append")
 	w.ok(sync...)
-	refused := w.run(with(sync, "--refresh")...)
+	refused := w.run(with(sync, "--refresh", "--discard-history")...)
 	assert.NotZero(t, refused.code)
 	assert.Contains(t, refused.stderr, "cannot replace rows")
 	assert.NotContains(t, refused.stderr, "state reset")

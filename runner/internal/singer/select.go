@@ -34,6 +34,9 @@ type stream struct {
 
 func (s *stream) incremental() bool { return s.SyncMode == protocol.Incremental }
 
+// whole reports whether the destination will take this read for all of the stream's rows.
+func (s *stream) whole() bool { return s.Replaces() || s.Lighter != nil && s.Lighter.KeepHistory }
+
 // choose returns the streams that are to be read, in the order given.
 func (c *catalog) choose(configured *protocol.ConfiguredCatalog) ([]*stream, error) {
 	var streams []*stream

@@ -145,7 +145,7 @@ func (c *catalog) resume(file []byte, streams []*stream) (sharedState, error) {
 	var afresh []*stream
 	var needsRest bool
 	for _, s := range streams {
-		if part, ok := parts[s.entry]; ok && s.incremental() && !s.Replaces() {
+		if part, ok := parts[s.entry]; ok && s.incremental() && !s.whole() {
 			s.saved, s.held, s.mixed = part, string(part.Version), part.Mixed
 			s.resumed = true
 			needsRest = needsRest || len(part.Value) == 0
