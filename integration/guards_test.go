@@ -282,5 +282,9 @@ esac
 `, w.path("moved"))
 	w.run("profile", "exec:./source").exits(2, "replication slot")
 	w.run(w.syncArgs("exec:./source", "{}", "builtin:destination-sqlite", "path: out.db", "--dry-run")...).exits(2, "replication slot")
+	w.run("connector", "test", "exec:./source", "--stream", "a").exits(2, "replication slot", "--move-slot")
 	assert.NoFileExists(t, w.path("moved"))
+
+	w.run("connector", "test", "exec:./source", "--move-slot")
+	assert.FileExists(t, w.path("moved"))
 }

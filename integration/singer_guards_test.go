@@ -136,6 +136,19 @@ func TestP3ATapThatInsistsOnItsLogIsReadOnlyByASync(t *testing.T) {
 	assert.Equal(t, "0", s.read("slot"))
 }
 
+func TestP3TheConformanceKitReadsATapsLogOnlyIfAllowed(t *testing.T) {
+	t.Parallel()
+	s := newSlotTap(t, "replication-method")
+	s.ok(s.sync...)
+	s.change("a +2")
+	test := []string{"connector", "test", "singer:tap.yaml"}
+	s.run(test...).exits(2, "replication slot", "--move-slot")
+	assert.Equal(t, "0", s.read("slot"))
+
+	assert.NotEqual(t, 2, s.run(with(test, "--move-slot")...).code)
+	assert.NotEqual(t, "0", s.read("slot"))
+}
+
 func TestP8AnOlderVersionRemovesNothing(t *testing.T) {
 	t.Parallel()
 	for mode, code := range map[string]int{"upsert": 0, "append": 0, "overwrite": 1} {

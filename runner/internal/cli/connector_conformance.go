@@ -24,9 +24,9 @@ func (a *app) connectorTestCommand() *cobra.Command {
 		Short: "Check that a connector keeps to the protocol",
 		Long: `Check that a connector, in any language, keeps to the protocol. It is run as Airbyte would run it.
 
-A source is read several times, so its data should hold still. Do not test against a change log
-that a real sync follows. A destination is sent made-up records, in streams whose names start with
-` + conformance.StreamPrefix + ` and in no others; they are left there for you to look at.`,
+A source is read several times, so its data should hold still. A third party's change log is read
+only with --move-slot, and must have a slot that no sync uses. A destination is sent made-up records,
+in streams whose names start with ` + conformance.StreamPrefix + ` and in no others; they are left there for you to look at.`,
 		Example: `  runner connector test exec:./source-squares
   runner connector test my/source-shop:1 --config shop.yaml --bad-config wrong-token.yaml --junit report.xml`,
 		Args:              one("REF, such as exec:./my-connector"),
@@ -59,6 +59,7 @@ that a real sync follows. A destination is sent made-up records, in streams whos
 	flags.IntVar(&options.Limit, "limit", conformance.DefaultLimit, "the most records to read of a stream")
 	flags.DurationVar(&options.Timeout, "timeout", conformance.DefaultTimeout, "how long each of the connector's commands may take")
 	flags.BoolVar(&options.Send, "send", false, "write even to a destination whose records cannot be taken back, such as a webhook")
+	flags.BoolVar(&options.MoveSlot, "move-slot", false, "read a third-party source's change log, which moves its replication slot: no sync may depend on that slot")
 	flags.StringArrayVar(&options.Skip, "skip", nil, "do not count the outcome of this `CHECK` (repeatable)")
 	flags.StringVar(&junit, "junit", "", "also write the report to this `FILE` as JUnit XML")
 	container.register(cmd)

@@ -53,6 +53,8 @@ type Options struct {
 	Timeout time.Duration
 	// Send allows writing to a destination with [protocol.FeatureSendsOnce].
 	Send bool
+	// MoveSlot allows reading a third-party source that follows a change log.
+	MoveSlot bool
 	// Skip names checks whose outcome does not count.
 	Skip []string
 	// Verbose lets the connector's own logs through.

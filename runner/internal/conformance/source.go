@@ -50,6 +50,11 @@ func (k *kit) testDiscover(ctx context.Context) (streams []*stream) {
 	if len(m.Catalog.Streams) == 0 {
 		k.report.fail(checkDiscover, fix, "the catalog has no stream")
 	}
+	if k.movesSlot(m.Catalog) && !k.MoveSlot {
+		k.err = protocol.Configf("%s follows a change log, and the kit's reads may move its replication slot past changes that a sync has not loaded yet", k.connector).
+			WithHint("nothing was read. Give the config a slot that no sync uses, and add --move-slot")
+		return nil
+	}
 	seen := map[protocol.StreamID]bool{}
 	for _, declared := range m.Catalog.Streams {
 		switch s, err := newStream(declared); {
@@ -70,6 +75,12 @@ func (k *kit) testDiscover(ctx context.Context) (streams []*stream) {
 		seen[declared.ID()] = true
 	}
 	return streams
+}
+
+// movesSlot reports whether a read would use the replication slot of the config. Only a
+// source on the SDK can be told to use another. Which streams are read makes no difference.
+func (k *kit) movesSlot(catalog *protocol.Catalog) bool {
+	return k.connector.MovesLog(catalog) || k.connector.Endpoint.Ref.Singer && connector.HasChangeLog(catalog)
 }
 
 // choose keeps the streams that the options name, and gives each its cursor.

@@ -46,7 +46,12 @@ func (c *Connector) HonoursGenerations() bool {
 // log. Such a source acknowledges the log as it reads, and with no state it moves
 // its replication slot to the present, whichever streams it is asked for.
 func (c *Connector) MovesLog(catalog *protocol.Catalog) bool {
-	return c.Spec.Lighter == nil && slices.ContainsFunc(catalog.Streams, func(s protocol.Stream) bool {
+	return c.Spec.Lighter == nil && HasChangeLog(catalog)
+}
+
+// HasChangeLog reports whether a stream of the catalog has the columns of change data capture.
+func HasChangeLog(catalog *protocol.Catalog) bool {
+	return slices.ContainsFunc(catalog.Streams, func(s protocol.Stream) bool {
 		return bytes.Contains(s.JSONSchema, []byte(`"`+protocol.FieldCDCPrefix))
 	})
 }
