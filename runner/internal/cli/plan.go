@@ -75,6 +75,7 @@ func printPreview(w io.Writer, p *engine.Preview) {
 		b.WriteString("\n")
 		detail("mode", describeMode(&s))
 		detail("reads", describeStart(&s))
+		detail("workers", describeWorkers(&s))
 		detail("where", s.Where)
 		detail("columns", describeColumns(&s))
 		detail("left out", strings.Join(s.Withheld, ", "))
@@ -97,6 +98,13 @@ func describeMode(s *engine.StreamPreview) string {
 		text += ", key " + strings.Join(s.Key, " + ")
 	}
 	return text
+}
+
+func describeWorkers(s *engine.StreamPreview) string {
+	if s.Splits == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d, on about %d splits", s.Workers, s.Splits)
 }
 
 func describeStart(s *engine.StreamPreview) string {

@@ -96,7 +96,7 @@ Modes:
 	flags.IntVar(&f.conn.Retries, "retries", engine.DefaultRetries, "how many more attempts in a row may fail without progress")
 	flags.DurationVar(&f.conn.IdleTimeout, "idle-timeout", relay.DefaultIdleTimeout, "fail when the source sends nothing for this long")
 	flags.DurationVar(&f.conn.Timeout, "timeout", 0, "fail when the job takes longer than this")
-	flags.IntVar(&f.conn.Parallelism, "parallelism", 1, "split the streams over this many source and destination pairs")
+	flags.IntVar(&f.conn.Parallelism, "parallelism", 0, "the most workers, which share the streams and large tables (default: one, and up to 4 on a large table)")
 	f.register(cmd)
 	for _, other := range []string{"stream", "mode", "cursor", "key"} {
 		cmd.MarkFlagsMutuallyExclusive("catalog", other)
@@ -112,7 +112,7 @@ Modes:
 
 func (f *syncFlags) connection() (conn engine.Connection, err error) {
 	conn = f.conn
-	if conn.Retries < 0 || conn.IdleTimeout < 0 || conn.Timeout < 0 || conn.Parallelism < 1 || conn.Parallelism > engine.MaxParallelism {
+	if conn.Retries < 0 || conn.IdleTimeout < 0 || conn.Timeout < 0 || conn.Parallelism < 0 || conn.Parallelism > engine.MaxParallelism {
 		return conn, protocol.Configf("--retries and the timeouts cannot be negative, and --parallelism is from 1 to %d", engine.MaxParallelism)
 	}
 	if conn.Source, err = f.endpoint(f.source, f.sourceConfig); err != nil {

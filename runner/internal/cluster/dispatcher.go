@@ -63,7 +63,7 @@ func (d *Dispatcher) Run(ctx context.Context, e *engine.Engine, c *pipeline.Conn
 	return e.Dispatch(ctx, c.Connection, options, crew)
 }
 
-// A crew is the Job of one run. It implements [engine.Crew].
+// A crew is the Job of one run. It implements [engine.Pool].
 type crew struct {
 	*Dispatcher
 	order order
@@ -111,7 +111,7 @@ func (c *crew) addEnd(ctx context.Context, role protocol.Role, e *connector.Endp
 	return container, err
 }
 
-func (c *crew) Start(ctx context.Context, part engine.Part) (err error) {
+func (c *crew) Start(ctx context.Context, part engine.RemoteWorker) (err error) {
 	c.order.Part, c.sync.Job, c.sync.Pods = part, part.Job, part.Count
 	c.order.Link = c.Link(&engine.Result{Connection: c.sync.Connection, JobID: part.Job})
 	if c.sync.Order[orderFile], err = c.order.encode(); err != nil {
@@ -137,7 +137,7 @@ func (c *crew) dryRun(ctx context.Context, e *engine.Engine, options engine.Opti
 	const mostLines = 10_000
 	lasting := context.WithoutCancel(ctx)
 	c.sync.Restarts = 0
-	err := c.Start(lasting, engine.Part{Count: 1})
+	err := c.Start(lasting, engine.RemoteWorker{Count: 1})
 	defer func() {
 		if err := c.Dismiss(lasting, ctx.Err() != nil); err != nil {
 			zerolog.Ctx(ctx).Warn().Msgf("cleaning up: %v", err)

@@ -95,7 +95,7 @@ func runOrder(ctx context.Context, e *engine.Engine, builtins map[string]func() 
 	if o.Options.DryRun {
 		return e.Run(ctx, o.Connection, o.Options.Options), nil
 	}
-	return e.RunPart(ctx, o.Connection, o.Options.Options, o.Part, func(r *engine.Result) {
+	return e.RunRemote(ctx, o.Connection, o.Options.Options, o.Part, func(r *engine.Result) {
 		(&pipeline.Connection{Connection: o.Connection, Notify: o.Notify}).Announce(ctx, r, o.Link)
 	}), nil
 }

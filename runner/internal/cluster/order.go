@@ -31,7 +31,7 @@ type order struct {
 	Connection engine.Connection     `json:"connection"`
 	Ends       map[protocol.Role]end `json:"ends"`
 	Options    orderOptions          `json:"options"`
-	Part       engine.Part           `json:"part"`
+	Part       engine.RemoteWorker           `json:"part"`
 	Confined   bool                  `json:"confined"`
 	// Notify and Link are used only if the dispatcher has gone by the job's end.
 	Notify []notify.Target `json:"notify"`

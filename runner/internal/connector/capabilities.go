@@ -18,8 +18,8 @@ type Capabilities struct {
 	ReportsEveryStream bool
 	// TruthfulNotNull: a column that its schema declares NOT NULL has a value in every record.
 	TruthfulNotNull bool
-	// EmptyRecordsAreRows: a record with no fields is a row like any other.
-	EmptyRecordsAreRows bool
+	// Literal: its messages mean just what the protocol says, so the relay needs no adapter for it.
+	Literal bool
 }
 
 // Capabilities derives them from the connector's spec. They have no features of
@@ -29,12 +29,12 @@ func (c *Connector) Capabilities() Capabilities {
 		return Capabilities{}
 	}
 	return Capabilities{
-		StrictConfig:        true,
-		RealDefaults:        true,
-		StateInDiscover:     true,
-		StatePerStream:      true,
-		ReportsEveryStream:  true,
-		TruthfulNotNull:     true,
-		EmptyRecordsAreRows: true,
+		StrictConfig:       true,
+		RealDefaults:       true,
+		StateInDiscover:    true,
+		StatePerStream:     true,
+		ReportsEveryStream: true,
+		TruthfulNotNull:    true,
+		Literal:            true,
 	}
 }

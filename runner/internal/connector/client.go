@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"time"
 
@@ -25,7 +26,8 @@ type Options struct {
 	Notify func(protocol.Notice)
 }
 
-// A Client runs one connector's commands, one at a time. A read or a write is its last.
+// A Client runs one connector's commands, one at a time. After a read or a write it must be closed.
+// Once it is closed, its next command starts the connector again.
 type Client struct {
 	*Connector
 	options Options
@@ -90,6 +92,26 @@ func (c *Client) Write(ctx context.Context, catalog *protocol.ConfiguredCatalog)
 	return c.start(ctx, protocol.Request{Command: protocol.CommandWrite, Catalog: catalog})
 }
 
+// Start sends a request whose records the caller moves, such as [protocol.CommandReadSplit].
+func (c *Client) Start(ctx context.Context, req protocol.Request) (*Call, error) {
+	return c.start(ctx, req)
+}
+
+// BulkPatience is the least time that a command gets whose work grows with the data.
+const BulkPatience = 2 * time.Hour
+
+func (c *Client) patienceFor(command protocol.Command) time.Duration {
+	patience := cmp.Or(c.options.Patience, DefaultPatience)
+	switch command {
+	case protocol.CommandExec: // a user's SQL takes as long as it takes
+		return math.MaxInt64
+	case protocol.CommandPlanSplits, protocol.CommandSplitVersion, protocol.CommandOpenStage, protocol.CommandDropStage, protocol.CommandPublish:
+		return max(patience, BulkPatience)
+	default:
+		return patience
+	}
+}
+
 type answer struct {
 	message *protocol.Message
 	reply   protocol.Reply
@@ -104,11 +126,9 @@ func (c *Client) ask(ctx context.Context, req protocol.Request, want protocol.Me
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, call.Stop)()
-	patience := cmp.Or(c.options.Patience, DefaultPatience)
+	patience := c.patienceFor(req.Command)
 	timer := time.AfterFunc(patience, func() {
-		if req.Command != protocol.CommandExec { // a user's SQL takes as long as it takes
-			cancel(c.errorf(protocol.TransientError, "%s gave no answer in %s", req.Command, patience))
-		}
+		cancel(c.errorf(protocol.TransientError, "%s gave no answer in %s", req.Command, patience))
 	})
 	defer timer.Stop()
 
@@ -131,6 +151,15 @@ func (c *Client) ask(ctx context.Context, req protocol.Request, want protocol.Me
 	return a, err
 }
 
+// AwaitReply reads up to the reply to a request that [Client.Start] sent. It calls alive at each sign of work.
+func (c *Call) AwaitReply(alive func()) (protocol.Reply, error) {
+	a, err := c.await("", alive)
+	return a.reply, err
+}
+
+// Replied says that the caller has read the reply, so that the session waits for its next request.
+func (c *Call) Replied() { c.idle = true }
+
 // await reads up to a session's reply, or to the connector's end. It calls alive at each sign of work.
 func (c *Call) await(want protocol.MessageType, alive func()) (a answer, err error) {
 	for {
@@ -152,7 +181,8 @@ func (c *Call) await(want protocol.MessageType, alive func()) (a answer, err err
 		case m.Type == want:
 			a.message = m
 		case m.Type == protocol.TypeReply && c.session:
-			a.reply, c.idle = *m.Reply, true
+			a.reply = *m.Reply
+			c.Replied()
 			c.Lines.Shrink()
 			return a, c.Failure()
 		}

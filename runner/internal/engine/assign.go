@@ -1,42 +1,61 @@
 package engine
 
 import (
+	"context"
+	"runtime"
 	"slices"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/state"
+	"github.com/lighterdata/lighter/runner/internal/work"
 )
 
-// assignWorkers divides the loads among workers. A part of a job has its assignment already.
-func (j *job) assignWorkers(p *preflight) []*worker {
-	assignments := [][]*state.Load{p.Loads}
-	if j.part == nil {
-		streamOf := func(l *state.Load) *plan.Stream { return l.Stream }
-		assignments = assign(p.Loads, j.mostWorkers(p, j.conn.Parallelism), j.separable(p.Position), streamOf)
+// When the user sets no parallelism, one worker owns all streams. It is joined on a large stream
+// by one more for each bytesPerWorker, up to one for each CPU, and never by so many that they flood the source.
+const (
+	bytesPerWorker     = 128 << 20
+	mostDefaultWorkers = 4
+)
+
+// workers returns the workers of one attempt in this process.
+func (j *job) workers(ctx context.Context, p *preflight) []*worker {
+	if j.remote != nil {
+		return []*worker{j.newWorker(p, j.remote.Index, p.Loads, j.remote.queue, j.remote.owners)}
 	}
-	workers := make([]*worker, len(assignments))
-	for i, loads := range assignments {
-		w := &worker{
-			job:         j,
-			decision:    p.Decision,
-			loads:       loads,
-			checkpoints: p.request.State.InDestination(),
-			movesLog:    p.request.MovesLog,
-			first:       i == 0 && (j.part == nil || j.part.Index == 0),
-			reader:      p.source,
-			writer:      p.dest,
+	streamOf := func(l *state.Load) *plan.Stream { return l.Stream }
+	assignments := assign(p.Loads, j.mostOwners(p, j.conn.Parallelism), j.separable(p.Position), streamOf)
+	owners := ownersOf(assignments)
+	backend := work.InMemory()
+	workers := make([]*worker, max(len(assignments), j.mostPerStream()))
+	for i := range workers {
+		var loads []*state.Load
+		if i < len(assignments) {
+			loads = assignments[i]
 		}
+		queue := work.NewQueue(backend, i)
+		_ = queue.Join(ctx) // in memory it never fails
+		workers[i] = j.newWorker(p, i, loads, queue, owners)
 		if i > 0 {
-			w.reader, w.writer = j.client(j.source), j.client(j.dest)
+			workers[i].reader, workers[i].writer = j.client(j.source), j.client(j.dest)
 		}
-		workers[i] = w
 	}
 	return workers
 }
 
-// mostWorkers returns how many of n workers may be used.
-func (j *job) mostWorkers(p *preflight, n int) int {
+// ownersOf returns the indexes of the workers that have been assigned something.
+func ownersOf[T any](assignments [][]T) []int {
+	var owners []int
+	for i, assignment := range assignments {
+		if len(assignment) > 0 {
+			owners = append(owners, i)
+		}
+	}
+	return owners
+}
+
+// mostOwners returns among how many of n workers the streams may be divided.
+func (j *job) mostOwners(p *preflight, n int) int {
 	switch {
 	case j.options.Adopt != nil: // only together can two streams that would adopt the same data be refused
 	case j.dest.Spec.Has(protocol.FeatureSendsOnce): // it keeps to one order and rate
@@ -45,6 +64,33 @@ func (j *job) mostWorkers(p *preflight, n int) int {
 		return n
 	}
 	return 1
+}
+
+// canSplit reports whether both connectors can load a stream in splits.
+func (j *job) canSplit() bool {
+	return j.source.Spec.Has(protocol.FeatureSplits) && j.dest.Spec.Has(protocol.FeatureSplits)
+}
+
+// mostPerStream returns how many workers may share one stream.
+func (j *job) mostPerStream() int {
+	switch {
+	case !j.canSplit() || j.dest.Spec.Has(protocol.FeatureOneWriter):
+		return 1
+	case j.remote != nil:
+		return j.remote.Count
+	case j.conn.Parallelism > 0:
+		return min(j.conn.Parallelism, MaxParallelism)
+	}
+	return min(runtime.GOMAXPROCS(0), mostDefaultWorkers)
+}
+
+// workersFor returns how many workers share a stream that has the plan.
+func (j *job) workersFor(splits *protocol.SplitPlan) int {
+	n := min(j.mostPerStream(), len(splits.Splits))
+	if j.conn.Parallelism == 0 {
+		n = min(n, 1+int(splits.Bytes/bytesPerWorker))
+	}
+	return max(n, 1)
 }
 
 // separable reports whether each stream is known to have a state of its own.

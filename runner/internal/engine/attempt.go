@@ -16,7 +16,7 @@ import (
 type attempt struct {
 	// err is what failed, and unavailable why some streams were not tried.
 	err, unavailable error
-	// progressed says that a state moved, or a stream was loaded for the first time in this job.
+	// progressed says that a state moved, a stage grew, or a stream was loaded for the first time in this job.
 	progressed bool
 	// unfinished names the streams that may have more to load.
 	unfinished []protocol.StreamID
@@ -33,12 +33,12 @@ func (j *job) attempt(ctx context.Context) attempt {
 	defer p.close()
 	a := attempt{unavailable: p.unavailable}
 	j.announce(p)
-	if a.err = j.begin(ctx, p); a.err != nil || len(p.Loads) == 0 {
+	a.err = j.begin(ctx, p)
+	if a.err != nil {
 		return a
 	}
 
-	workers := j.assignWorkers(p)
-	p.request = nil // with thousands of streams, much of the run's memory
+	workers := j.workers(ctx, p)
 	errs := make([]error, len(workers))
 	var running sync.WaitGroup
 	for i, w := range workers {
@@ -47,7 +47,7 @@ func (j *job) attempt(ctx context.Context) attempt {
 	running.Wait()
 	a.err = errors.Join(errs...)
 	for _, w := range workers {
-		a.progressed = a.progressed || w.ledger.moved
+		a.progressed = a.progressed || w.saver.moved
 		for _, load := range w.loads {
 			j.account(&a, w, load)
 		}
@@ -60,14 +60,18 @@ func (j *job) account(a *attempt, w *worker, load *state.Load) {
 	id := load.ID()
 	tally := j.tally.stream(load.Stream)
 	switch {
-	case w.ledger.completed[id]:
+	case w.saver.progress[id] == completed:
 		a.progressed = a.progressed || !j.loaded[id]
 		j.loaded[id] = true
 		j.reportSize(load)
 	case load.Staged() || !tally.caughtUp():
 		a.unfinished = append(a.unfinished, id)
 	}
-	if w.movesLog && load.Mode.Incremental() {
+	if w.stagedSplits[id] > j.mostStaged[id] {
+		j.mostStaged[id] = w.stagedSplits[id]
+		a.progressed = true
+	}
+	if w.pre.request.MovesLog && load.Mode.Incremental() {
 		a.inseparable = append(a.inseparable, id)
 	}
 }
@@ -126,6 +130,9 @@ func (j *job) begin(ctx context.Context, p *preflight) error {
 		return nil
 	}
 	if err := j.saveDefinition(ctx, j.conn); err != nil {
+		return err
+	}
+	if err := j.dropAbandonedStages(ctx, p); err != nil {
 		return err
 	}
 	var entries []store.Entry

@@ -11,12 +11,12 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
-// A Crew has the parts of one job run elsewhere, each by [Engine.RunPart], and
+// A Pool runs the workers of one job elsewhere, each by [Engine.RunRemote], and
 // replaces a process that is lost.
-type Crew interface {
-	// Start is given the job's parts as one with no index.
-	Start(ctx context.Context, part Part) error
-	// Check says why no more will come of the crew, once that is so. It is called often.
+type Pool interface {
+	// Start is given the job's workers as one with no index.
+	Start(ctx context.Context, workers RemoteWorker) error
+	// Check says why no more will come of the pool, once that is so. It is called often.
 	Check(ctx context.Context) error
 	// Dismiss displaces the processes and removes all that was made. With wait, it returns once they have ended.
 	Dismiss(ctx context.Context, wait bool) error
@@ -25,17 +25,17 @@ type Crew interface {
 const (
 	followInterval = 250 * time.Millisecond
 	logPage        = 1000
-	// closePatience is long enough for the store to free the seat of a machine that has vanished.
+	// closePatience is long enough for the store to free the lock of a machine that has vanished.
 	closePatience = 2 * time.Minute
 )
 
-// Dispatch is [Engine.Run] with the work done by a crew. The job does not depend
-// on this process: if that dies, the crew goes on and ends the job.
+// Dispatch is [Engine.Run] with the work done by a pool. The job does not depend
+// on this process: if that dies, the pool goes on and ends the job.
 //
 // Cancelling ctx cancels the job, unless the cause is [ErrDisplaced]. Then the
 // job is left to go on, and the result's status is [store.Running].
-func (e *Engine) Dispatch(ctx context.Context, conn Connection, options Options, crew Crew) *Result {
-	d := &dispatch{crew: crew, show: options.Log}
+func (e *Engine) Dispatch(ctx context.Context, conn Connection, options Options, pool Pool) *Result {
+	d := &dispatch{pool: pool, show: options.Log}
 	options.Log = nil // every line comes back through the store
 	d.job, ctx = e.newJob(ctx, conn, options)
 	defer d.cancel(nil)
@@ -50,7 +50,7 @@ func (e *Engine) Dispatch(ctx context.Context, conn Connection, options Options,
 	}
 
 	var result *Result
-	err := crew.Start(lasting, d.part.Part) // half a start is of no use to anyone
+	err := pool.Start(lasting, d.remote.RemoteWorker) // half a start is of no use to anyone
 	if err == nil {
 		result, err = d.follow(ctx)
 	}
@@ -73,7 +73,7 @@ func (e *Engine) Dispatch(ctx context.Context, conn Connection, options Options,
 // A dispatch is a job in the process that opened it.
 type dispatch struct {
 	*job
-	crew  Crew
+	pool  Pool
 	show  func(store.LogLine)
 	shown int64
 }
@@ -91,16 +91,16 @@ func (d *dispatch) host(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.holds(lock, row)
-	d.part = &part{Part: Part{Job: row.ID, Token: d.token, Count: min(max(1, d.conn.Parallelism), MaxParallelism)}, Sharing: sharing}
+	d.setOpened(lock, row)
+	d.remote = &remote{RemoteWorker: RemoteWorker{Job: row.ID, Token: d.token, Count: min(max(1, d.conn.Parallelism), MaxParallelism)}, Sharing: sharing}
 	if d.options.Backfill != nil {
-		d.part.Count = 1
+		d.remote.Count = 1
 	}
 	return nil
 }
 
 // follow returns the job's result, or why it must be given up. A store that does
-// not answer is no such reason: the crew may reach it.
+// not answer is no such reason: the pool may reach it.
 func (d *dispatch) follow(ctx context.Context) (*Result, error) {
 	for {
 		select {
@@ -108,7 +108,7 @@ func (d *dispatch) follow(ctx context.Context) (*Result, error) {
 			return nil, ctx.Err()
 		case <-time.After(followInterval):
 		}
-		trouble := d.crew.Check(ctx) // before the look, since a crew that has ended the job ends too
+		trouble := d.pool.Check(ctx) // before the look, since a pool that has ended the job ends too
 		d.showLogs(ctx)
 		if result, err := d.look(ctx); result != nil || errors.Is(err, store.ErrNotFound) {
 			return result, err
@@ -134,7 +134,7 @@ func (d *dispatch) look(ctx context.Context) (*Result, error) {
 	switch {
 	case r.Status != store.Running:
 		return r, nil
-	case row.CancelRequested: // a part that has not begun cannot see it
+	case row.CancelRequested: // a worker that has not begun cannot see it
 		d.cancel(errCancelRequested)
 	case d.options.Progress != nil:
 		d.options.Progress(r)
@@ -157,28 +157,28 @@ func (d *dispatch) showLogs(ctx context.Context) {
 }
 
 func (d *dispatch) dismiss(ctx context.Context, wait bool) (gone bool) {
-	err := d.crew.Dismiss(ctx, wait)
+	err := d.pool.Dismiss(ctx, wait)
 	if err != nil {
 		d.log.Warn().Msgf("cleaning up: %v", err)
 	}
 	return err == nil
 }
 
-// abandon stops the crew, and ends the job unless the crew has.
+// abandon stops the pool, and ends the job unless the pool has.
 func (d *dispatch) abandon(ctx context.Context, status store.Status, cause error) *Result {
 	if !d.dismiss(ctx, true) {
 		defer func() { _ = d.Store.RequestCancel(ctx, d.row.ID) }() // for any that are left
 	}
 	ctx, cancel := context.WithTimeout(ctx, closePatience)
 	defer cancel()
-	seat, err := d.part.Join(ctx, d.row.ID, d.part.closerSeat())
+	closer, err := d.remote.Join(ctx, d.row.ID, d.remote.closerIndex())
 	if err == nil {
-		defer seat.Unlock()
+		defer closer.Unlock()
 	} else if result, _ := d.look(ctx); result != nil {
 		return result
 	}
-	parts, _ := d.savedParts(ctx) // only for the figures
-	result := d.merge(parts, status, cause)
+	results, _ := d.savedResults(ctx) // only for the figures
+	result := d.merge(results, status, cause)
 	if err == nil {
 		err = d.conclude(ctx, result)
 	}

@@ -6,7 +6,7 @@
 // checkpoints itself, its copy is the authority and no record is repeated either.
 //
 // The caller decides where connectors run and where state is kept. Start at [Engine.Run].
-// To run a job on other machines, [Engine.Dispatch] opens it and [Engine.RunPart] does the work.
+// To run a job on other machines, [Engine.Dispatch] opens it and [Engine.RunRemote] does the work.
 package engine
 
 import (
@@ -61,7 +61,7 @@ type Connection struct {
 	HashKey string             `json:"hash_key,omitempty"`
 	// After holds SQL to run inside the destination once a load has succeeded.
 	After []string `json:"after,omitempty"`
-	// Parallelism is the most source and destination pairs to run at once.
+	// Parallelism is the most workers to run at once. With 0 the engine chooses; see [mostDefaultWorkers].
 	Parallelism int `json:"parallelism,omitempty"`
 	// Retries is how many attempts in a row may fail without progress, after the first.
 	Retries int `json:"retries"`

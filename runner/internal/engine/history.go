@@ -32,8 +32,8 @@ func (j *job) newRow() *store.Job {
 	}
 }
 
-// holds says that the job has its lock and its place in the history.
-func (j *job) holds(lock store.Lock, row *store.Job) {
+// setOpened says that the job has its lock and its place in the history.
+func (j *job) setOpened(lock store.Lock, row *store.Job) {
 	j.tally.update(func(r *Result) { r.JobID, r.StartedAt = row.ID, row.StartedAt })
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -93,7 +93,7 @@ func (j *job) stopIfUnlocked() {
 	const broke = "the link to the store broke, and with it the right to run this connection"
 	switch {
 	case !j.lockLost():
-	case j.part != nil:
+	case j.remote != nil:
 		j.cancel(Displaced(broke))
 	default:
 		j.cancel(&protocol.Failure{
@@ -111,8 +111,8 @@ func (j *job) keepInTouch(ctx context.Context) {
 		return
 	}
 	// The history is not worth failing a sync for; a store that cannot save state fails it.
-	if result := j.tally.snapshot(store.Running, nil); j.part != nil {
-		_ = j.recordPart(ctx, result)
+	if result := j.tally.snapshot(store.Running, nil); j.remote != nil {
+		_ = j.saveResult(ctx, result)
 	} else {
 		_ = j.record(ctx, result)
 	}

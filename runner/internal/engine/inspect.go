@@ -44,7 +44,7 @@ func (j *job) inspect(ctx context.Context, p *preflight) error {
 // was lost with the last attempt or went to another process.
 func (j *job) noteIfLoaded(p *preflight, stream *plan.Stream) {
 	id := stream.ID()
-	if p.request.State.LoadedBy(j.token, id, stream.Dest, j.part == nil) {
+	if p.request.State.LoadedBy(j.token, id, stream.Dest, j.remote == nil) {
 		j.loaded[id] = true
 	}
 	if !j.loaded[id] || stream.Mode.Incremental() || !j.owns(id) {
@@ -52,7 +52,7 @@ func (j *job) noteIfLoaded(p *preflight, stream *plan.Stream) {
 	}
 	tally := j.tally.stream(stream)
 	if tally.Committed.Load() == 0 {
-		tally.Committed.Store(tally.readInAttempt())
+		tally.Committed.Store(tally.rowsLoaded())
 	}
 	j.tally.setComplete(id, true)
 }

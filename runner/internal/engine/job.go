@@ -26,13 +26,15 @@ type job struct {
 	cancel  context.CancelCauseFunc
 	// token tells this job's checkpoints from those of any other, on any machine.
 	token string
-	// part is nil unless other processes share the job.
-	part *part
+	// remote is nil unless other processes share the job.
+	remote *remote
 
 	source, dest *connector.Connector
 	attempts     int
 	// loaded holds the streams that an earlier attempt completed.
 	loaded map[protocol.StreamID]bool
+	// mostStaged holds the most splits of each stream that any attempt has had in its stage.
+	mostStaged map[protocol.StreamID]int
 	// planned holds the streams of the latest attempt, and givenUp why some are no longer tried.
 	planned []protocol.StreamID
 	givenUp map[protocol.StreamID]error
@@ -88,8 +90,15 @@ func outcome(ctx context.Context, err error) (store.Status, error) {
 }
 
 func (e *Engine) newJob(ctx context.Context, conn Connection, options Options) (*job, context.Context) {
-	j := &job{Engine: e, conn: conn, options: options, token: rand.Text()}
-	j.loaded, j.givenUp = map[protocol.StreamID]bool{}, map[protocol.StreamID]error{}
+	j := &job{
+		Engine:     e,
+		conn:       conn,
+		options:    options,
+		token:      rand.Text(),
+		loaded:     map[protocol.StreamID]bool{},
+		mostStaged: map[protocol.StreamID]int{},
+		givenUp:    map[protocol.StreamID]error{},
+	}
 	j.tally = &tally{
 		masker: e.Masker, streams: map[protocol.StreamID]*streamTally{},
 		base: Result{Connection: conn.Name, DryRun: options.DryRun, StartedAt: time.Now()},
@@ -133,7 +142,7 @@ func (j *job) claim(ctx context.Context) error {
 		lock.Unlock()
 		return err
 	}
-	j.holds(lock, row)
+	j.setOpened(lock, row)
 	return nil
 }
 

@@ -10,52 +10,52 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
-// statusOf returns a job's status from those of its parts.
-func statusOf(parts map[int]*Result, count int) store.Status {
+// statusOf returns a job's status from those of its workers.
+func statusOf(results map[int]*Result, count int) store.Status {
 	worstFirst := []store.Status{store.Running, store.Failed, store.Cancelled, store.Succeeded}
 	worst := len(worstFirst) - 1
 	for i := range count {
-		if parts[i] == nil {
+		if results[i] == nil {
 			return store.Running
 		}
-		worst = min(worst, max(0, slices.Index(worstFirst, parts[i].Status)))
+		worst = min(worst, max(0, slices.Index(worstFirst, results[i].Status)))
 	}
 	return worstFirst[worst]
 }
 
-// merge returns the job's result from those of its parts. cause, if set, is why it ends, beyond what they say.
-func (j *job) merge(parts map[int]*Result, status store.Status, cause error) *Result {
+// merge returns the job's result from those of its workers. cause, if set, is why it ends, beyond what they say.
+func (j *job) merge(results map[int]*Result, status store.Status, cause error) *Result {
 	own := j.tally.snapshot(status, cause)
 	r := &Result{Connection: own.Connection, JobID: own.JobID, Status: status, StartedAt: own.StartedAt, Seconds: own.Seconds, Error: own.Error, Streams: []StreamResult{}}
-	for _, seat := range slices.Sorted(maps.Keys(parts)) {
-		r.add(parts[seat])
+	for _, index := range slices.Sorted(maps.Keys(results)) {
+		r.add(results[index])
 	}
 	r.Warnings = union(r.Warnings, own.Warnings)
-	if len(parts) > 1 {
+	if len(results) > 1 {
 		slices.SortFunc(r.Streams, func(a, b StreamResult) int { return state.CompareIDs(a.ID(), b.ID()) })
 	}
 	return r
 }
 
-func (r *Result) add(part *Result) {
-	r.Attempts = max(r.Attempts, part.Attempts)
-	r.Counts.add(part.Counts)
-	for _, s := range part.Streams {
+func (r *Result) add(worker *Result) {
+	r.Attempts = max(r.Attempts, worker.Attempts)
+	r.Counts.add(worker.Counts)
+	for _, s := range worker.Streams {
 		if r.Status != store.Running && s.Status != StreamComplete && s.Status != StreamFailed {
 			s.Status = StreamIncomplete
 		}
 		r.Streams = append(r.Streams, s)
 	}
-	r.Warnings, r.SchemaChanges = union(r.Warnings, part.Warnings), union(r.SchemaChanges, part.SchemaChanges)
-	r.NewStreams, r.DroppedStreams = union(r.NewStreams, part.NewStreams), union(r.DroppedStreams, part.DroppedStreams)
-	for name, value := range part.Metrics {
+	r.Warnings, r.SchemaChanges = union(r.Warnings, worker.Warnings), union(r.SchemaChanges, worker.SchemaChanges)
+	r.NewStreams, r.DroppedStreams = union(r.NewStreams, worker.NewStreams), union(r.DroppedStreams, worker.DroppedStreams)
+	for name, value := range worker.Metrics {
 		if r.Metrics == nil {
 			r.Metrics = map[string]int64{}
 		}
 		r.Metrics[name] += value
 	}
 	if r.Status != store.Running {
-		r.Error = r.Error.with(part.Error)
+		r.Error = r.Error.with(worker.Error)
 	}
 }
 

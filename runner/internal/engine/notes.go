@@ -34,7 +34,7 @@ func (j *job) reportStreams(added, dropped []protocol.StreamID) {
 
 // reportSize warns of a completed load that has left less than half of the rows.
 func (j *job) reportSize(load *state.Load) {
-	rows := j.tally.stream(load.Stream).readInAttempt()
+	rows := j.tally.stream(load.Stream).rowsLoaded()
 	if load.RowsBefore == nil || 2*rows >= *load.RowsBefore {
 		return
 	}

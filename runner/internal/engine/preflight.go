@@ -26,6 +26,12 @@ type preflight struct {
 	source, dest *connector.Client
 	request      *state.Request
 	*state.Decision
+	// allLoads also has the loads that other processes own.
+	allLoads map[protocol.StreamID]*state.Load
+	// sharesState says that the incremental streams have, or will have, one state between them.
+	sharesState bool
+	// stages are those that the destination has, by its names for their streams.
+	stages map[protocol.StreamID]protocol.Stage
 	// unavailable says why some of the streams that the user asked for are not among the loads.
 	unavailable error
 }
@@ -97,7 +103,7 @@ func (j *job) preflight(ctx context.Context) (*preflight, error) {
 	for id := range j.givenUp {
 		p.request.GivenUp[id] = true
 	}
-	steps := []func(context.Context, *preflight) error{j.checkEnds, j.readState, j.planStreams, j.takeShare, j.inspect, j.decide}
+	steps := []func(context.Context, *preflight) error{j.checkBoth, j.readState, j.planStreams, j.takeAssignment, j.inspect, j.decide, j.listStages}
 	for _, step := range steps {
 		if err := step(ctx, p); err != nil {
 			p.close()
@@ -107,8 +113,8 @@ func (j *job) preflight(ctx context.Context) (*preflight, error) {
 	return p, nil
 }
 
-// checkEnds checks source and destination side by side, and names the connection if it has no name.
-func (j *job) checkEnds(ctx context.Context, p *preflight) error {
+// checkBoth checks source and destination side by side, and names the connection if it has no name.
+func (j *job) checkBoth(ctx context.Context, p *preflight) error {
 	r := p.request
 	checks, checkCtx := errgroup.WithContext(ctx)
 	checks.Go(func() (err error) {
@@ -200,6 +206,11 @@ func (j *job) decide(_ context.Context, p *preflight) (err error) {
 	if err != nil {
 		return err
 	}
+	p.allLoads = map[protocol.StreamID]*state.Load{}
+	for _, load := range p.Loads {
+		p.allLoads[load.ID()] = load
+	}
+	p.sharesState = !j.separable(p.Position) || slices.ContainsFunc(p.Loads, (*state.Load).SharesState)
 	p.Loads = slices.DeleteFunc(p.Loads, func(l *state.Load) bool { return !j.owns(l.ID()) })
 	p.Stopped = slices.DeleteFunc(p.Stopped, func(q *state.Question) bool { return !j.owns(q.Stream) })
 	if len(p.Stopped) > 0 {

@@ -52,6 +52,9 @@ type StreamPreview struct {
 	Replaces bool     `json:"replaces"`
 	New      bool     `json:"new"`
 	Changes  []string `json:"changes,omitempty"`
+	// Workers is how many read the stream at once. Splits is about how many parts it is read in, or 0 if it is read whole.
+	Workers int `json:"workers"`
+	Splits  int `json:"splits,omitempty"`
 }
 
 // Preview checks both ends and says what [Engine.Run] would do. It writes nothing.
@@ -76,8 +79,17 @@ func (j *job) preview(ctx context.Context, p *Preview) error {
 	defer pre.close()
 	r := pre.request
 	p.Source, p.Destination = r.Source.Address, r.Dest.Address
+	planner := j.newWorker(pre, 0, nil, nil, nil)
 	for _, load := range pre.Loads {
-		p.Streams = append(p.Streams, j.previewStream(load, pre.Position))
+		stream := j.previewStream(load, pre.Position)
+		_, splits, err := planner.planSplits(ctx, load)
+		if err != nil && !namesStream(err) { // the stream's own trouble shows when it is read
+			return err
+		}
+		if splits != nil {
+			stream.Workers, stream.Splits = j.workersFor(splits), len(splits.Splits)
+		}
+		p.Streams = append(p.Streams, stream)
 		if load.Adopts != nil {
 			j.warn("stream %s: %s. A run is refused unless it is given %s",
 				load.ID(), r.DescribeAdoption(load, load.Adopts), protocol.StreamFlag("--adopt", load.Dest))
@@ -93,7 +105,7 @@ func (j *job) previewStream(load *state.Load, at state.Position) StreamPreview {
 	p := StreamPreview{
 		Name: load.Source.Name, Namespace: load.Source.Namespace, Destination: load.Dest, Mode: load.Mode,
 		Cursor: strings.Join(load.Cursor, "."), Where: j.Masker.Mask(load.Where), Columns: load.Columns, Withheld: load.Withheld,
-		Start: StartBeginning, Replaces: load.Replaces(), New: load.New,
+		Start: StartBeginning, Replaces: load.Replaces(), New: load.New, Workers: 1,
 	}
 	for _, path := range load.Key {
 		p.Key = append(p.Key, strings.Join(path, "."))

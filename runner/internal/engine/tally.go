@@ -35,6 +35,16 @@ type streamTally struct {
 	shrunk   *Shrink
 	// readBefore and committedBefore are the counts at the start of the stream's latest attempt.
 	readBefore, committedBefore int64
+	// stagedRows is the size of a load in splits, some of which an earlier attempt may have read. It is nil for any other.
+	stagedRows *int64
+}
+
+// rowsLoaded returns the size of the latest attempt's load, once that is complete.
+func (s *streamTally) rowsLoaded() int64 {
+	if s.stagedRows != nil {
+		return *s.stagedRows
+	}
+	return s.readInAttempt()
 }
 
 func (s *streamTally) readInAttempt() int64 { return s.Read.Load() - s.readBefore }
@@ -55,7 +65,8 @@ func (t *tally) stream(s *plan.Stream) *streamTally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.streams[s.ID()] == nil {
-		t.streams[s.ID()], t.order = &streamTally{mode: s.Mode}, append(t.order, s.ID())
+		t.streams[s.ID()] = &streamTally{mode: s.Mode}
+		t.order = append(t.order, s.ID())
 	}
 	return t.streams[s.ID()]
 }
@@ -64,6 +75,7 @@ func (t *tally) stream(s *plan.Stream) *streamTally {
 func (t *tally) startLoad(stream *plan.Stream) {
 	s := t.stream(stream)
 	s.readBefore, s.committedBefore = s.Read.Load(), s.Committed.Load()
+	s.stagedRows = nil
 	s.SourceComplete.Store(false)
 	t.setComplete(stream.ID(), false)
 }

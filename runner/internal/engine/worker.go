@@ -7,57 +7,90 @@ import (
 	"sync"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/relay"
 	"github.com/lighterdata/lighter/runner/internal/state"
+	"github.com/lighterdata/lighter/runner/internal/work"
 )
 
-// A worker is one source and one destination, with the loads that are assigned to them.
+// A worker is one source and one destination. It loads the streams that are assigned
+// to it, and then helps with the splits of the others'.
 type worker struct {
 	*job
-	decision       *state.Decision
-	loads          []*state.Load
+	pre   *preflight
+	index int
+	loads []*state.Load
+	// reader and writer start their connectors when they are first used.
 	reader, writer *connector.Client
-	// checkpoints says that the destination holds them.
-	checkpoints bool
-	// movesLog is as in [state.Request].
-	movesLog bool
-	// first marks the only worker of the job that can have shared state.
-	first bool
 
-	at     state.Position
-	ledger *ledger
+	queue *work.Queue
+	// owners are the workers of the job that have an assignment.
+	owners []int
+	saver  *stateSaver
+	// stagedSplits counts the splits that each of its streams had in the stage when it was left.
+	stagedSplits map[protocol.StreamID]int
 }
 
-func (w *worker) incremental() bool {
-	return slices.ContainsFunc(w.loads, func(l *state.Load) bool { return l.Mode.Incremental() })
+func (j *job) newWorker(p *preflight, index int, loads []*state.Load, queue *work.Queue, owners []int) *worker {
+	return &worker{
+		job:          j,
+		pre:          p,
+		index:        index,
+		loads:        loads,
+		reader:       p.source,
+		writer:       p.dest,
+		queue:        queue,
+		owners:       owners,
+		stagedSplits: map[protocol.StreamID]int{},
+	}
 }
 
 func (w *worker) run(ctx context.Context) error {
-	defer closeAll(w.reader, w.writer)
-	if w.incremental() || w.movesLog {
-		w.at = w.decision.Position
+	w.saver = newStateSaver(ctx, w.job, w.loads, w.startOf(w.loads), w.pre.Shared)
+	whole, err := w.loadLargeStreams(ctx)
+	// Workers in other processes outlast this attempt, so after a failure they wait for the next one.
+	if err == nil || w.remote == nil {
+		err = errors.Join(err, w.queue.Leave(context.WithoutCancel(ctx)))
 	}
-	w.ledger = newLedger(ctx, w.job, w.loads, w.at, w.decision.Shared)
-	r := &relay.Relay{HashKey: []byte(w.hashKey()), IdleTimeout: w.conn.IdleTimeout, Warn: w.warn}
-	for _, l := range w.loads {
-		r.Streams = append(r.Streams, relay.Stream{
-			Stream: l.Stream, Staged: l.Staged(), Replaces: l.Replaces(), Counters: &w.tally.stream(l.Stream).Counters,
-		})
+	if len(whole) > 0 {
+		err = errors.Join(err, w.loadWhole(ctx, whole))
 	}
+	w.disconnect()
+	if err == nil {
+		w.help(ctx)
+	}
+	return err
+}
+
+// disconnect ends both connectors.
+func (w *worker) disconnect() { closeAll(w.reader, w.writer) }
+
+func anyIncremental(loads []*state.Load) bool {
+	return slices.ContainsFunc(loads, func(l *state.Load) bool { return l.Mode.Incremental() })
+}
+
+// startOf returns where a read of the loads resumes.
+func (w *worker) startOf(loads []*state.Load) state.Position {
+	if anyIncremental(loads) || w.pre.request.MovesLog {
+		return w.pre.Position
+	}
+	return state.Position{}
+}
+
+// loadWhole reads the streams with one read, and writes them with one write.
+func (w *worker) loadWhole(ctx context.Context, loads []*state.Load) error {
+	r := w.newRelay(loads...)
 	var sourceErr, destErr error
 	var starting sync.WaitGroup
 	if !w.options.DryRun {
-		if err := w.clear(ctx); err != nil {
+		if err := w.clear(ctx, loads); err != nil {
 			return err
 		}
-		r.Ledger = w.ledger
-		starting.Go(func() { r.Dest, destErr = w.writer.Write(ctx, w.destCatalog()) })
+		r.Saver = w.saver
+		starting.Go(func() { r.Dest, destErr = w.writer.Write(ctx, w.destCatalog(loads...)) })
 	}
-	if w.first && w.dest.Spec.Has(protocol.FeatureSession) {
-		starting.Wait() // it is up already, and so only one catalog is in memory at a time
-	}
-	r.Source, sourceErr = w.reader.Read(ctx, w.sourceCatalog(), w.at.States())
+	r.Source, sourceErr = w.reader.Read(ctx, w.sourceCatalog(loads...), w.startOf(loads).States())
 	starting.Wait()
 	if err := errors.Join(sourceErr, destErr); err != nil {
 		return err
@@ -65,10 +98,34 @@ func (w *worker) run(ctx context.Context) error {
 	return r.Run(ctx)
 }
 
+// newRelay returns a relay of the loads that has no connectors yet.
+func (w *worker) newRelay(loads ...*state.Load) *relay.Relay {
+	r := &relay.Relay{HashKey: []byte(w.hashKey()), Frames: w.usesFrames(), IdleTimeout: w.conn.IdleTimeout, Warn: w.warn}
+	if !w.source.Capabilities().Literal {
+		r.SourceAdapter = airbyte.Source{}
+	}
+	if !w.dest.Spec.Has(protocol.FeatureStreamStatus) {
+		r.DestAdapter = airbyte.Destination{}
+	}
+	for _, l := range loads {
+		r.Streams = append(r.Streams, relay.Stream{Stream: l.Stream, Staged: l.Staged(), Replaces: l.Replaces(), Counters: w.countersOf(l)})
+	}
+	return r
+}
+
+// countersOf returns where a stream's records are counted. Those of a stream that another
+// process owns are not counted here, but there, from the results that this one hands in.
+func (w *worker) countersOf(load *state.Load) *relay.Counters {
+	if !w.owns(load.ID()) {
+		return &relay.Counters{}
+	}
+	return &w.tally.stream(load.Stream).Counters
+}
+
 // clear empties the streams that are written by [state.ClearThenAdd].
-func (w *worker) clear(ctx context.Context) error {
+func (w *worker) clear(ctx context.Context, loads []*state.Load) error {
 	catalog := &protocol.ConfiguredCatalog{}
-	for _, l := range w.loads {
+	for _, l := range loads {
 		if l.Write == state.ClearThenAdd {
 			catalog.Streams = append(catalog.Streams, w.withSyncID(l.ForClearing()))
 		}
@@ -79,57 +136,4 @@ func (w *worker) clear(ctx context.Context) error {
 	client := w.client(w.dest)
 	defer client.Close()
 	return client.WriteNothing(ctx, catalog)
-}
-
-// sourceCatalog says what the worker's source is to read.
-func (w *worker) sourceCatalog() *protocol.ConfiguredCatalog {
-	catalog := &protocol.ConfiguredCatalog{Streams: make([]protocol.ConfiguredStream, 0, len(w.loads))}
-	if w.source.Spec.Lighter != nil {
-		catalog.Lighter = &protocol.CatalogOptions{Connection: w.conn.Name, Destination: w.decision.Shared.Link, Preview: w.options.DryRun}
-		catalog.Lighter.Stopped = state.SortedIDs(w.givenUp)
-		for _, q := range w.decision.Stopped {
-			catalog.Lighter.Stopped = append(catalog.Lighter.Stopped, q.Stream)
-		}
-		if ext := w.dest.Spec.Lighter; ext != nil {
-			catalog.Lighter.DestinationFeatures = ext.Features
-		}
-	}
-	for _, l := range w.loads {
-		c := w.withSyncID(l.ForSource(w.source.Spec, w.hashKey()))
-		if l.Read == state.Span {
-			c.Lighter.Range = &w.options.Backfill.Range
-		}
-		catalog.Streams = append(catalog.Streams, c)
-	}
-	return catalog
-}
-
-// destCatalog says what the worker's destination is to write, and which checkpoints to hold.
-func (w *worker) destCatalog() *protocol.ConfiguredCatalog {
-	catalog := &protocol.ConfiguredCatalog{Streams: make([]protocol.ConfiguredStream, 0, len(w.loads))}
-	if w.dest.Spec.Lighter != nil {
-		catalog.Lighter = &protocol.CatalogOptions{
-			Connection: w.conn.Name,
-			Adopt:      !slices.ContainsFunc(w.loads, func(l *state.Load) bool { return !l.MayAdopt() }),
-			Ordered:    w.source.Spec.Has(protocol.FeatureStreamStatus),
-		}
-	}
-	if w.checkpoints && w.incremental() && w.first && w.options.Backfill == nil {
-		catalog.Lighter.Hold = &protocol.Hold{Seq: w.decision.SharedSeq, Memo: w.decision.Shared.Encode()}
-	}
-	for _, l := range w.loads {
-		c := w.withSyncID(l.ForDestination(w.dest.Spec))
-		if w.checkpoints {
-			c.Lighter.Hold = l.Hold(w.at)
-		}
-		catalog.Streams = append(catalog.Streams, c)
-	}
-	return catalog
-}
-
-func (w *worker) withSyncID(c protocol.ConfiguredStream) protocol.ConfiguredStream {
-	if w.row != nil {
-		c.SyncID = w.row.ID
-	}
-	return c
 }

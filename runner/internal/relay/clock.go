@@ -33,6 +33,9 @@ func (c *clock) excuse(until time.Time) {
 	}
 }
 
+// excuseNow makes the time so far count for nobody.
+func (c *clock) excuseNow() { c.excuse(time.Now()) }
+
 func (c *clock) waiting() (waited time.Duration, onDestination bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"encoding/json"
 	"errors"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -10,6 +9,9 @@ import (
 // conclude waits for the source's exit, tells the destination which streams are
 // complete, and returns the source's failures.
 func (p *pump) conclude() error {
+	if p.reply != nil {
+		return p.stop(p.fault(protocol.StreamID{}, "replied in the middle of a read"))
+	}
 	exitErr := p.Source.Wait()
 	if p.ctx.Err() != nil { // a source that was told to stop may well exit 0
 		return exitErr
@@ -21,11 +23,12 @@ func (p *pump) conclude() error {
 	if p.Dest == nil {
 		return failures
 	}
+	failed := p.failedStreams()
 	for _, s := range p.streams {
-		if s.completeAt >= 0 || failures != nil && !p.survives(s) {
+		if s.phase == ended || failures != nil && (failed[s.ID()] || !p.survives(s)) {
 			continue
 		}
-		if err := errors.Join(p.drawOutCount(s), p.sendComplete(s)); err != nil {
+		if err := errors.Join(p.askForReceipt(s), p.sendComplete(s)); err != nil {
 			p.abort(err)
 			break
 		}
@@ -36,36 +39,43 @@ func (p *pump) conclude() error {
 // reportUnfinished adds a failure for each stream that has none yet, and that
 // the source neither said nor showed to be complete.
 func (p *pump) reportUnfinished(cleanExit bool) {
-	for _, f := range p.Source.Failures() {
-		if s := p.byID[f.Stream]; s != nil {
-			s.failed = true
-		} else if f.Stream.Name == "" && p.source.Capabilities().ReportsEveryStream {
-			return // it is the cause of all that follows
-		}
+	failed := p.failedStreams()
+	if failed[protocol.StreamID{}] && p.source.Capabilities().ReportsEveryStream {
+		return // that is the cause of all that follows
 	}
 	for _, s := range p.streams {
-		failure := &protocol.Failure{Kind: protocol.SystemError}
-		silent := s.status == "" && s.forwarded == 0 && !s.hasState && (p.statuses || !p.spoke)
-		switch {
-		case s.failed:
-			continue
-		case s.status == protocol.StatusIncomplete:
-			failure.Message = "the source marked it incomplete"
-			failure.Hint = "the job's log may say why; the source may no longer have this stream"
-		case !cleanExit || s.status == protocol.StatusComplete:
-			continue
-		case s.status != "":
-			failure.Message = "the source ended without completing it"
-		case silent && (s.Replaces || p.source.Capabilities().ReportsEveryStream):
-			failure.Kind = protocol.ConfigError
-			failure.Message = "the source ended without a record, state or status for it, so its data was not replaced"
-			failure.Hint = "see the job's log for what the source printed; leave the stream out if it is really empty"
-		default:
-			continue
+		if failure := p.whyUnfinished(s, cleanExit); failure != nil && !failed[s.ID()] {
+			p.Source.Report(s.ID(), failure)
 		}
-		s.failed = true
-		p.Source.Report(s.ID(), failure)
 	}
+}
+
+// failedStreams has the streams that the source's failures name, and the zero one for a failure that names none.
+func (p *pump) failedStreams() map[protocol.StreamID]bool {
+	failed := map[protocol.StreamID]bool{}
+	for _, f := range p.Source.Failures() {
+		failed[f.Stream] = true
+	}
+	return failed
+}
+
+func (p *pump) whyUnfinished(s *stream, cleanExit bool) *protocol.Failure {
+	// A source that sends data and no statuses at all may just have had nothing for the stream.
+	isSilent := s.phase == unheard && p.heard != heardData
+	switch {
+	case s.phase == saidIncomplete:
+		return &protocol.Failure{
+			Kind: protocol.SystemError, Message: "the source marked it incomplete",
+			Hint: "the job's log may say why; the source may no longer have this stream",
+		}
+	case !cleanExit:
+	case s.phase == started:
+		return &protocol.Failure{Kind: protocol.SystemError, Message: "the source ended without completing it"}
+	case isSilent && (s.Replaces || p.source.Capabilities().ReportsEveryStream):
+		return protocol.Configf("the source ended without a record, state or status for it, so its data was not replaced").
+			WithHint("see the job's log for what the source printed; leave the stream out if it is really empty")
+	}
+	return nil
 }
 
 // failures joins the first failure of each stream. One that names no stream
@@ -90,17 +100,15 @@ func (p *pump) failures(exitErr error) error {
 // committed without the state that covers it.
 func (p *pump) survives(s *stream) bool {
 	covered := !s.Mode.Incremental() || p.kind == protocol.StateStream && s.sinceState.forwarded == 0
-	return p.holds && s.status == protocol.StatusComplete && !s.failed && covered
+	return p.statuses != statusesOnSuccess && s.phase == saidComplete && covered
 }
 
-// drawOutCount makes up a state for a full refresh that sent none, so that a
-// destination which is not ours confirms and counts its records.
-func (p *pump) drawOutCount(s *stream) error {
-	if p.holds || s.Mode.Incremental() || s.hasState || p.kind != "" && p.kind != protocol.StateStream {
+// askForReceipt has a destination confirm a full refresh that sent no state, if it needs one for that.
+func (p *pump) askForReceipt(s *stream) error {
+	sharesState := p.kind != "" && p.kind != protocol.StateStream
+	if p.DestAdapter == nil || s.Mode.Incremental() || s.states > 0 || sharesState {
 		return nil
 	}
-	state := protocol.NewStreamState(s.Dest, json.RawMessage("{}"))
-	state.SourceStats = protocol.Stats(s.forwarded)
-	p.tracker.expect(state, &pending{records: s.forwarded, covers: []mark{{s, s.forwarded}}})
-	return p.send(&protocol.Message{Type: protocol.TypeState, State: state})
+	sent := &pending{records: s.forwarded, covers: []position{{s, s.forwarded}}}
+	return p.sendState(protocol.Message{Type: protocol.TypeState}, *p.DestAdapter.Receipt(s.Dest), sent)
 }

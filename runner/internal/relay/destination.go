@@ -3,7 +3,6 @@ package relay
 import (
 	"errors"
 	"io"
-	"time"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
@@ -16,7 +15,7 @@ func (r *run) readDestination() error {
 	}
 	// States that arrive together are saved together.
 	r.Dest.Lines.BeforeRead = func() error {
-		if err := r.Ledger.Flush(); err != nil {
+		if err := r.Saver.Flush(); err != nil {
 			r.abort(err)
 		}
 		return nil
@@ -43,7 +42,7 @@ func (r *run) readDestination() error {
 	if !r.inputClosed.Load() {
 		r.abort(errDestinationGone)
 	}
-	if err := r.Ledger.Flush(); err != nil {
+	if err := r.Saver.Flush(); err != nil {
 		r.abort(err)
 	}
 	return r.inSourceNames(r.Dest.Wait())
@@ -72,7 +71,7 @@ func (r *run) fromDestination(m *protocol.Message) error {
 			r.tracker.complete(s)
 		}
 	case m.IsAlive():
-		r.clock.excuse(time.Now())
+		r.clock.excuseNow()
 	case m.Trace.Analytics != nil && m.Trace.Analytics.Notice.Kind == protocol.NoticeFlagged:
 		if s := r.byDest[m.Trace.Analytics.Notice.Stream]; s != nil {
 			s.Flagged.Add(m.Trace.Analytics.Notice.Value)

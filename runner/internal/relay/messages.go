@@ -1,8 +1,6 @@
 package relay
 
 import (
-	"cmp"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -18,10 +16,12 @@ func (p *pump) message(line []byte) error {
 	case m.Type == protocol.TypeRecord:
 		return p.Source.Broken(line)
 	case m.Type == protocol.TypeState:
-		p.spoke = true
+		p.heard = max(p.heard, heardData)
 		p.clock.turn(false)
-		defer p.noteSourceStatus(m) // this state is still from before the failure
+		defer p.noteFailureIn(m) // this state is still from before the failure
 		return p.state(m)
+	case m.Type == protocol.TypeReply:
+		p.reply = m.Reply
 	case m.Type == protocol.TypeConnectionStatus && m.ConnectionStatus.Status == protocol.CheckFailed:
 		p.Source.Report(protocol.StreamID{}, protocol.Configf("check failed: %s", m.ConnectionStatus.Message))
 	case m.Type != protocol.TypeTrace:
@@ -37,29 +37,23 @@ func (p *pump) message(line []byte) error {
 	return nil
 }
 
-// noteSourceStatus finds a failure that the Faros CDK reports beside a state, under
-// exit code 0. It goes on after a slice of a stream has failed, moves its cursor
-// past that slice's rows, and may end in SUCCESS.
-func (p *pump) noteSourceStatus(m *protocol.Message) {
-	var status struct {
-		Status, Error string
-		Message       struct{ Summary string }
+// noteFailureIn takes a failure that the source reports beside a state.
+func (p *pump) noteFailureIn(m *protocol.Message) {
+	if p.SourceAdapter == nil {
+		return
 	}
-	if raw := m.Extra["sourceStatus"]; raw != nil {
-		_ = json.Unmarshal(raw, &status) // what does not fit is left empty
+	reported := p.SourceAdapter.FailureIn(m)
+	if reported == nil {
+		return
 	}
-	var stream struct{ Name, Status string }
-	if raw := m.Extra["streamStatus"]; raw != nil {
-		_ = json.Unmarshal(raw, &stream)
-	}
-	if stream.Status == "ERROR" {
-		for _, s := range p.streams {
-			s.hasGap = s.hasGap || s.Source.Name == stream.Name || p.kind != protocol.StateStream
+	for _, s := range p.streams {
+		sharesState := p.kind != protocol.StateStream
+		if reported.SkippedRows != "" && (sharesState || s.Source.Name == reported.SkippedRows) {
+			s.skippedRows = true
 		}
 	}
-	if (status.Status == "ERRORED" || stream.Status == "ERROR") && p.Source.Failure() == nil {
-		message := cmp.Or(status.Message.Summary, status.Error, "it reported that the read failed")
-		p.Source.Report(protocol.StreamID{}, &protocol.Failure{Kind: protocol.SystemError, Message: message})
+	if p.Source.Failure() == nil {
+		p.Source.Report(protocol.StreamID{}, &protocol.Failure{Kind: protocol.SystemError, Message: reported.Message})
 	}
 }
 
@@ -83,79 +77,102 @@ func (r *run) excuseWait(status *protocol.StreamStatus, s *stream) {
 func (p *pump) status(status *protocol.StreamStatus) error {
 	s := p.byID[status.Stream.ID()]
 	p.excuseWait(status, s)
-	if s == nil || s.status == protocol.StatusIncomplete || s.completeAt >= 0 {
+	if s == nil || s.phase == saidIncomplete || s.phase == ended {
 		return nil
 	}
-	p.spoke, p.statuses, s.status = true, true, status.Status
+	p.heard = heardStatuses
+	s.advance(eventOf(status.Status))
 	s.Started.Store(true)
-	s.SourceComplete.Store(s.status == protocol.StatusComplete)
+	s.SourceComplete.Store(s.phase == saidComplete)
 	switch {
-	case !p.eager:
-	case s.status == protocol.StatusComplete:
+	case p.statuses != statusesAtOnce:
+	case s.phase == saidComplete:
 		return p.sendComplete(s)
-	case s.status == protocol.StatusIncomplete:
+	case s.phase == saidIncomplete:
 		return p.send(protocol.StatusMessage(s.Dest, protocol.StatusIncomplete))
 	}
 	return nil
 }
 
 func (p *pump) sendComplete(s *stream) error {
+	s.advance(onEndSent)
 	p.tracker.completing(s)
 	return p.send(protocol.StatusMessage(s.Dest, protocol.StatusComplete))
 }
 
 // state checks a state's count, and forwards it for the destination to confirm.
 func (p *pump) state(m *protocol.Message) error {
-	state, kind := m.State, m.State.Kind()
-	if err := p.admit(state); err != nil {
+	if err := p.admit(m.State); err != nil {
 		return err
 	}
-	var s *stream
-	var id protocol.StreamID
-	since := &p.sinceState
-	if kind == protocol.StateStream {
-		id = state.Stream.Descriptor.ID()
-		if s = p.byID[id]; s == nil {
-			p.tracker.setAside(state.Body())
-			return nil
-		}
-		since, s.hasState = &s.sinceState, true
+	if m.State.Kind() == protocol.StateStream {
+		return p.streamState(m)
 	}
-	if cmp.Or(s, p.streams[0]).hasGap { // under a shared state, all streams have one or none does
+	return p.sharedState(m)
+}
+
+func (p *pump) streamState(m *protocol.Message) error {
+	s := p.byID[m.State.Stream.Descriptor.ID()]
+	if s == nil {
+		p.tracker.setAside(m.State.Body())
 		return nil
 	}
-	if claimed, ok := state.SourceStats.Records(); ok && claimed != since.seen {
-		return p.fault(id, "its state counts %d records since the previous one, but %d arrived", claimed, since.seen)
-	}
-	if p.Dest == nil {
-		*since = counts{}
+	s.advance(onData)
+	s.states++
+	if s.skippedRows {
 		return nil
 	}
-	sent := &pending{state: state.Body(), records: since.forwarded}
-	out := *state
-	out.Type, out.SourceStats, out.DestinationStats = kind, protocol.Stats(since.forwarded), nil
-	*since = counts{}
-	switch kind {
-	case protocol.StateStream:
-		sent.covers = []mark{{s, s.forwarded}}
-		renamed := *state.Stream
-		renamed.Descriptor = s.Dest.Descriptor()
-		out.Stream, out.Global, out.Data = &renamed, nil, nil
-	case protocol.StateGlobal:
-		sent.covers, sent.state = p.takeTouched(), p.Ledger.Extend(sent.state)
+	records, err := p.takeCount(s.ID(), m.State, &s.sinceState)
+	if err != nil || p.Dest == nil {
+		return err
+	}
+	renamed := *m.State.Stream
+	renamed.Descriptor = s.Dest.Descriptor()
+	out := *m.State
+	out.Stream, out.Global, out.Data = &renamed, nil, nil
+	return p.sendState(*m, out, &pending{state: m.State.Body(), records: records, covers: []position{{s, s.forwarded}}})
+}
+
+func (p *pump) sharedState(m *protocol.Message) error {
+	if p.streams[0].skippedRows { // under a shared state, all streams have or none has
+		return nil
+	}
+	records, err := p.takeCount(protocol.StreamID{}, m.State, &p.sinceState)
+	covers := p.takeTouched()
+	if err != nil || p.Dest == nil {
+		return err
+	}
+	out, saved := *m.State, m.State.Body()
+	if out.Kind() == protocol.StateGlobal {
+		saved = p.Saver.Extend(saved)
 		out.Stream, out.Data = nil, nil
-		if p.holds {
-			out.Global = sent.state.Global
+		if p.statuses != statusesOnSuccess { // it may keep the state, and so needs all of it
+			out.Global = saved.Global
 		}
-	default:
-		sent.covers = p.takeTouched()
-		if !p.holds { // Airbyte's Kotlin destinations never echo LEGACY
-			out.Type, out.Global, out.Data = protocol.StateGlobal, &protocol.GlobalState{Shared: state.Data}, nil
-		}
+	}
+	return p.sendState(*m, out, &pending{state: saved, records: records, covers: covers})
+}
+
+// takeCount holds a state's count against the records since the previous one. It returns how many were forwarded.
+func (p *pump) takeCount(stream protocol.StreamID, state *protocol.State, since *counts) (int64, error) {
+	counted := *since
+	*since = counts{}
+	if claimed, ok := state.SourceStats.Records(); ok && claimed != counted.seen {
+		return 0, p.fault(stream, "its state counts %d records since the previous one, but %d arrived", claimed, counted.seen)
+	}
+	return counted.forwarded, nil
+}
+
+// sendState sends the message with out as its state, and awaits the echo.
+func (p *pump) sendState(m protocol.Message, out protocol.State, sent *pending) error {
+	out.Type = out.Kind()
+	out.SourceStats, out.DestinationStats = protocol.Stats(sent.records), nil
+	if p.DestAdapter != nil {
+		out = p.DestAdapter.Echoable(out)
 	}
 	p.tracker.expect(&out, sent)
 	m.State = &out
-	return p.send(m)
+	return p.send(&m)
 }
 
 func (p *pump) admit(state *protocol.State) error {
@@ -170,18 +187,19 @@ func (p *pump) admit(state *protocol.State) error {
 		return p.fault(protocol.StreamID{}, "sent both %s and %s states", p.kind, kind)
 	}
 	p.kind = kind
-	if p.Ledger == nil || !slices.ContainsFunc(p.streams, func(s *stream) bool { return s.Mode.Incremental() }) {
+	if p.Saver == nil || !slices.ContainsFunc(p.streams, func(s *stream) bool { return s.Mode.Incremental() }) {
 		return nil
 	}
-	return p.Ledger.Admit(kind)
+	return p.Saver.Admit(kind)
 }
 
 // takeTouched returns how far each stream has come that had records since the last shared state.
-func (p *pump) takeTouched() []mark {
-	marks := make([]mark, len(p.touched))
+func (p *pump) takeTouched() []position {
+	positions := make([]position, len(p.touched))
 	for i, s := range p.touched {
-		marks[i], s.sinceState = mark{s, s.forwarded}, counts{}
+		positions[i] = position{s, s.forwarded}
+		s.sinceState = counts{}
 	}
 	p.touched = p.touched[:0]
-	return marks
+	return positions
 }

@@ -2,17 +2,17 @@ package relay
 
 import (
 	"bufio"
-	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
-	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
 const writeBufferSize = 256 << 10
@@ -26,54 +26,88 @@ type pump struct {
 	scanner protocol.Scanner
 	last    *stream // of the previous record
 
-	// holds: the destination is built on the SDK, and takes every kind of state
-	// and a status for each stream. eager: the source's statuses are final, so
-	// they are passed on at once.
-	holds, eager bool
+	statuses statusTiming
+	heard    heard
 
 	kind       protocol.StateType // of the states so far
 	sinceState counts             // over all streams
 	touched    []*stream          // those with records since the last shared state
-	spoke      bool               // whether any record, state or status has come
-	statuses   bool               // whether any status has come
+	// reply is the source's answer to a request that does not end its session.
+	reply *protocol.Reply
 }
 
+// statusTiming says when the destination is told that a stream has ended.
+type statusTiming int
+
+const (
+	// statusesOnSuccess: once the source has succeeded, since the destination takes the streams as a whole.
+	statusesOnSuccess statusTiming = iota
+	// statusesAtExit: once the source has ended, for each stream that it did complete.
+	statusesAtExit
+	// statusesAtOnce: as they come, since the source's statuses are final.
+	statusesAtOnce
+)
+
+func timingOf(source, dest *connector.Call) statusTiming {
+	switch {
+	case dest == nil || !dest.Connector().Spec.Has(protocol.FeatureStreamStatus):
+		return statusesOnSuccess
+	case !source.Connector().Spec.Has(protocol.FeatureStreamStatus):
+		return statusesAtExit
+	}
+	return statusesAtOnce
+}
+
+// heard is the most that the source has sent so far, for any stream.
+type heard int
+
+const (
+	heardNothing heard = iota
+	heardData
+	heardStatuses
+)
+
 func newPump(ctx context.Context, r *run) *pump {
-	p := &pump{run: r, ctx: ctx, source: r.Source.Connector()}
-	var stdin = io.Discard
+	p := &pump{run: r, ctx: ctx, source: r.Source.Connector(), statuses: timingOf(r.Source, r.Dest)}
+	stdin := io.Discard
 	if r.Dest != nil {
 		stdin = r.Dest.Stdin
-		p.holds = r.Dest.Connector().Spec.Has(protocol.FeatureStreamStatus)
 	}
-	p.eager = p.holds && p.source.Spec.Has(protocol.FeatureStreamStatus)
 	p.out = bufio.NewWriterSize(timedWriter{stdin, r.clock}, writeBufferSize)
 	p.scanner.SplitData = slices.ContainsFunc(r.streams, func(s *stream) bool { return s.Reshaped() || s.nullKey != nil })
 	return p
 }
 
-// pump returns the source's failures. Any other failure aborts the relay.
-func (p *pump) pump() error {
+// pumpStreams returns the source's failures. Any other failure aborts the relay.
+func (p *pump) pumpStreams() error {
 	if err := p.forward(); err != nil {
-		p.abort(err)
-		p.closeInput()
-		p.drain()
-		return p.Source.Wait()
+		return p.stop(err)
 	}
 	err := p.conclude()
 	p.closeInput()
 	return err
 }
 
-// forward passes lines on until the source's output ends, or the run must.
+// stop aborts the relay, and returns once the source has ended.
+func (p *pump) stop(cause error) error {
+	p.abort(cause)
+	p.closeInput()
+	p.drain()
+	return p.Source.Wait()
+}
+
+// forward passes lines on until the source replies, its output ends, or the run must.
 func (p *pump) forward() error {
 	lines := p.Source.Lines
+	lines.Frames = p.Frames
 	lines.BeforeRead = func() error {
 		if p.out.Flush() != nil {
 			p.abort(errDestinationGone)
 		}
 		return nil
 	}
-	for {
+	defer func() { lines.BeforeRead = nil }()
+	for p.reply == nil {
 		line, err := lines.Next()
 		if err != nil {
 			return p.readError(err)
@@ -83,16 +117,27 @@ func (p *pump) forward() error {
 			p.salvage(line)
 			return err
 		}
-		if p.scanner.Scan(line) == nil && p.scanner.IsRecord {
+		switch {
+		case p.isFrame(line):
+			err = p.frame(line)
+		case p.isRecord(line):
 			err = p.record(line)
-		} else {
+		case p.Frames && !utf8.Valid(line) && !json.Valid(line): // no text, so a frame whose start is damaged
+			err = p.Source.Broken(line)
+		default:
 			err = p.message(line)
 		}
 		if err != nil {
 			return err
 		}
 	}
+	return nil
 }
+
+func (p *pump) isFrame(line []byte) bool { return p.Frames && protocol.IsFrame(line) }
+
+// isRecord scans the line.
+func (p *pump) isRecord(line []byte) bool { return p.scanner.Scan(line) == nil && p.scanner.IsRecord }
 
 var streamName = regexp.MustCompile(`"stream"\s*:\s*"([^"]*)"`)
 
@@ -115,10 +160,9 @@ func (p *pump) readError(err error) error {
 
 // drain reads a source that is being stopped, which may yet rotate a token.
 func (p *pump) drain() {
-	p.Source.Lines.BeforeRead = nil
 	for {
 		line, err := p.Source.Lines.Next()
-		if err != nil {
+		if err != nil { // after a damaged frame too, since what follows may be the middle of a row
 			p.Source.Discard()
 			return
 		}
@@ -127,7 +171,8 @@ func (p *pump) drain() {
 }
 
 func (p *pump) salvage(line []byte) {
-	if p.scanner.Scan(line) != nil || !p.scanner.IsRecord {
+	mayBeRows := p.Frames && !json.Valid(line)
+	if !mayBeRows && !p.isRecord(line) {
 		_, _ = p.Source.Handle(line) // the run has failed already
 	}
 }
@@ -141,46 +186,6 @@ func (p *pump) closeInput() {
 	if p.Dest != nil {
 		_ = p.Dest.Stdin.Close() // a destination that has gone says why itself
 	}
-}
-
-func (p *pump) record(line []byte) error {
-	sc, s := &p.scanner, p.last
-	if s == nil || s.Source.Name != string(sc.Stream) || s.Source.Namespace != string(sc.Namespace) {
-		id := protocol.StreamID{Name: string(sc.Stream), Namespace: string(sc.Namespace)}
-		if s = p.byID[id]; s == nil {
-			return p.fault(protocol.StreamID{}, "sent a record of stream %s, which it was not asked to read", id)
-		}
-		p.last, p.spoke = s, true
-		s.Started.Store(true)
-	}
-	s.sinceState.seen++
-	p.sinceState.seen++
-	switch {
-	case s.completeAt >= 0 || p.eager && s.status == protocol.StatusIncomplete:
-		return p.fault(s.ID(), "sent a record after the stream's end")
-	case isEmptyObject(sc.Data) && !p.source.Capabilities().EmptyRecordsAreRows:
-		return nil // as Airbyte does: its sources send these to no purpose
-	case s.hasGap || string(sc.Data) == farosHeartbeat:
-		p.clock.turn(false)
-		return nil
-	case s.nullKey != nil && lacksKey(sc, s.nullKey):
-		failure := protocol.Configf("a record has no value in its key %q, so it cannot be told from others", s.nullKey).
-			WithHint("name another key with --key, or use mode append")
-		return &connector.Error{Who: p.source.String(), Stream: s.ID(), Failure: failure}
-	}
-	if s.sinceState.forwarded == 0 && p.kind != protocol.StateStream {
-		p.touched = append(p.touched, s)
-	}
-	s.forwarded++
-	s.sinceState.forwarded++
-	p.sinceState.forwarded++
-	s.Read.Add(1)
-	s.Bytes.Add(int64(len(sc.Data)))
-	if s.reshaper != nil {
-		return s.reshaper.write(p.out, sc)
-	}
-	_, _ = p.out.Write(line) // the next write reports it
-	return p.out.WriteByte('\n')
 }
 
 func (p *pump) send(m *protocol.Message) error {
@@ -197,40 +202,4 @@ func (p *pump) fault(stream protocol.StreamID, format string, args ...any) error
 		Kind: protocol.SystemError, Message: fmt.Sprintf(format, args...),
 		Hint: "this is a fault in the connector; no state after it was saved",
 	}}
-}
-
-// farosHeartbeat is a record that is no row. The Faros CDK sends it when a stream has been quiet for a minute.
-const farosHeartbeat = `{"__faros_heartbeat":true}`
-
-func isEmptyObject(data []byte) bool {
-	return data[1] != '"' && len(bytes.TrimSpace(data[1:len(data)-1])) == 0
-}
-
-// nullableKey returns the key columns of an upserted stream, unless one of them
-// is certain to have a value.
-func nullableKey(s *plan.Stream, source *connector.Connector) []string {
-	if s.Mode != plan.Upsert {
-		return nil
-	}
-	var key []string
-	for _, path := range s.Key {
-		key = append(key, path[0])
-	}
-	if source.Capabilities().TruthfulNotNull && slices.ContainsFunc(protocol.Columns(s.Source.JSONSchema), func(c protocol.Column) bool {
-		return c.NotNull && slices.Contains(key, c.Name)
-	}) {
-		return nil
-	}
-	return key
-}
-
-func lacksKey(sc *protocol.Scanner, key []string) bool {
-	for _, f := range sc.Fields {
-		for _, name := range key {
-			if name == string(f.Name) && f.Value[0] != 'n' {
-				return false
-			}
-		}
-	}
-	return !bytes.Contains(sc.Meta, []byte(`"lighter_truncate"`))
 }

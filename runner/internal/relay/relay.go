@@ -1,9 +1,9 @@
 // Package relay is the data path: it pipes one read into one write.
 //
-// Each line is checked once and forwarded as it is, unless its stream is
-// renamed or reshaped. A state reaches the [Ledger] only once the destination
-// has echoed it, and a stream is called complete only when its source has said
-// or shown so. Start at [Relay.Run].
+// Each line is checked once and forwarded as it is, and so is each frame of rows,
+// unless the stream is renamed or reshaped. A state reaches the [StateSaver] only once the
+// destination has echoed it, and a stream is called complete only when its source has said
+// or shown so. Start at [Relay.Run], or at [Relay.RunSplit] for one split of a stream.
 package relay
 
 import (
@@ -17,12 +17,11 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
-	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
-// A Ledger is told what is safe to keep. Only Admit and Extend are called at
+// A StateSaver is told what is safe to keep. Only Admit and Extend are called at
 // the same time as its other methods.
-type Ledger interface {
+type StateSaver interface {
 	// Admit refuses a kind of state that cannot follow the saved one.
 	Admit(kind protocol.StateType) error
 	// Extend returns a GLOBAL state with the saved state of each stream that it leaves out.
@@ -33,25 +32,6 @@ type Ledger interface {
 	Complete(id protocol.StreamID)
 	// Flush saves what it has been told.
 	Flush() error
-}
-
-// Counters are a stream's figures over all attempts. They may be read at any time.
-type Counters struct {
-	Read, Bytes, Committed, Flagged, Estimate atomic.Int64
-	// RateLimitedUntil is in Unix milliseconds.
-	RateLimitedUntil atomic.Int64
-	// Started and SourceComplete say what the source has said or shown of the stream.
-	Started, SourceComplete atomic.Bool
-}
-
-// A Stream is one stream of a relay.
-type Stream struct {
-	*plan.Stream
-	// Staged says that its records count as committed only once it is complete.
-	Staged bool
-	// Replaces says that completing it removes the destination's earlier data.
-	Replaces bool
-	*Counters
 }
 
 // Limits on waiting.
@@ -65,38 +45,21 @@ const (
 // A Relay is one source and one destination, both started.
 type Relay struct {
 	Source *connector.Call
-	// Dest and Ledger are nil for a dry run, which only counts.
+	// Dest and Saver are nil for a dry run, which only counts.
 	Dest    *connector.Call
-	Ledger  Ledger
+	Saver   StateSaver
 	Streams []Stream
 	HashKey []byte
+	// Frames says that the source has been allowed to send frames of rows.
+	Frames bool
+	// The adapters are nil for connectors that mean just what the protocol says.
+	SourceAdapter SourceAdapter
+	DestAdapter   DestinationAdapter
 	// IdleTimeout is [DefaultIdleTimeout] if 0.
 	IdleTimeout time.Duration
 	// Warn is given what the user should know. It may be called from any goroutine.
 	Warn func(format string, args ...any)
 }
-
-// A stream is a [Stream] during the run. Only the source's goroutine writes to
-// it, but for the fields that the tracker guards.
-type stream struct {
-	Stream
-	reshaper   *reshaper // nil if its lines pass as they are
-	nullKey    []string  // key columns to check, if all of them could be null
-	forwarded  int64
-	sinceState counts
-	status     protocol.Status
-	failed     bool
-	hasState   bool
-	hasGap     bool // the source has skipped rows, so nothing later is passed on
-
-	// Guarded by the tracker.
-	committed  int64
-	completeAt int64 // forwarded when COMPLETE was sent, or -1
-	completed  bool
-}
-
-// counts are the records between two states.
-type counts struct{ seen, forwarded int64 }
 
 type run struct {
 	*Relay
@@ -116,41 +79,54 @@ var errDestinationGone = errors.New("the destination has ended")
 // Run returns when both connectors have ended. Its error joins every failure,
 // the cause first. Cancelling ctx stops both, and keeps what is confirmed meanwhile.
 func (relay *Relay) Run(ctx context.Context) error {
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	r := newRun(relay, abort)
+	r, ctx := newRun(ctx, relay)
+	defer r.abort(nil)
+	err := r.supervised(ctx, newPump(ctx, r).pumpStreams, r.readDestination)
+	if err != nil || r.Dest == nil {
+		return err
+	}
+	if failure := r.tracker.finish(r.streams); failure != nil {
+		return r.Dest.Connector().Fail(failure)
+	}
+	return r.Saver.Flush()
+}
 
+// newRun also returns the context that ends when the run is aborted.
+func newRun(ctx context.Context, relay *Relay) (*run, context.Context) {
+	r := &run{
+		Relay:   relay,
+		byID:    map[protocol.StreamID]*stream{},
+		byDest:  map[protocol.StreamID]*stream{},
+		tracker: newTracker(relay.Saver),
+		clock:   newClock(),
+	}
+	ctx, r.abort = context.WithCancelCause(ctx)
+	for _, s := range relay.Streams {
+		live := relay.newStream(s)
+		r.streams = append(r.streams, live)
+		r.byID[s.ID()] = live
+		r.byDest[s.Dest] = live
+	}
+	return r, ctx
+}
+
+// supervised reads both connectors side by side, each until its function returns.
+func (r *run) supervised(ctx context.Context, fromSource, fromDestination func() error) error {
 	var destErr error
 	destDone := make(chan struct{})
 	go func() {
 		defer close(destDone)
-		destErr = r.readDestination()
+		destErr = fromDestination()
 	}()
 	var background sync.WaitGroup
 	finished := make(chan struct{})
 	background.Go(func() { r.supervise(ctx, finished, destDone) })
 
-	sourceErr := newPump(ctx, r).pump()
+	sourceErr := fromSource()
 	<-destDone
 	close(finished)
 	background.Wait()
 	return r.outcome(context.Cause(ctx), sourceErr, destErr)
-}
-
-func newRun(relay *Relay, abort context.CancelCauseFunc) *run {
-	r := &run{
-		Relay: relay, abort: abort, clock: newClock(),
-		byID: map[protocol.StreamID]*stream{}, byDest: map[protocol.StreamID]*stream{},
-	}
-	for _, s := range relay.Streams {
-		live := &stream{Stream: s, completeAt: -1, nullKey: nullableKey(s.Stream, relay.Source.Connector())}
-		if s.Reshaped() || s.Dest != s.ID() {
-			live.reshaper = newReshaper(s.Stream, relay.HashKey, relay.Warn)
-		}
-		r.streams, r.byID[s.ID()], r.byDest[s.Dest] = append(r.streams, live), live, live
-	}
-	r.tracker = newTracker(relay.Ledger)
-	return r
 }
 
 // supervise watches for idleness, and stops both connectors once ctx ends. The
@@ -221,11 +197,6 @@ func (r *run) outcome(aborted, sourceErr, destErr error) error {
 		return errors.Join(sourceErr, destErr)
 	case sourceErr != nil:
 		return sourceErr
-	case destErr != nil || r.Dest == nil:
-		return destErr
 	}
-	if err := r.tracker.finish(r.streams); err != nil {
-		return r.Dest.Connector().Fail(err)
-	}
-	return r.Ledger.Flush()
+	return destErr
 }

@@ -9,6 +9,7 @@ import (
 	"hash"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
@@ -27,8 +28,10 @@ type reshaper struct {
 	warn     func(format string, args ...any)
 	reported map[string]bool
 
-	mac       hash.Hash
-	text, sum []byte
+	mac                 hash.Hash
+	text, unquoted, sum []byte
+	// batch holds the rows of the latest frame, reshaped.
+	batch row.Batch
 }
 
 type field struct {
@@ -42,7 +45,8 @@ func newReshaper(s *plan.Stream, hashKey []byte, warn func(string, ...any)) *res
 		byName: map[string]int{}, renamed: map[string]bool{}, reported: map[string]bool{},
 	}
 	for _, c := range s.Columns {
-		r.byName[c.Name], r.renamed[c.As] = len(r.fields), true
+		r.byName[c.Name] = len(r.fields)
+		r.renamed[c.As] = true
 		r.fields = append(r.fields, field{c, append(protocol.AppendString(nil, c.As), ':')})
 	}
 	for _, name := range s.Withheld {
@@ -52,8 +56,8 @@ func newReshaper(s *plan.Stream, hashKey []byte, warn func(string, ...any)) *res
 	return r
 }
 
-// write writes the scanned record. Values go straight to w, so a large one is not copied.
-func (r *reshaper) write(w *bufio.Writer, sc *protocol.Scanner) (err error) {
+// writeRecord writes the scanned record. Values go straight to w, so a large one is not copied.
+func (r *reshaper) writeRecord(w *bufio.Writer, sc *protocol.Scanner) (err error) {
 	meta := sc.Meta
 	if meta != nil && r.reshaped {
 		if meta, err = r.meta(meta); err != nil {
@@ -83,13 +87,15 @@ func (r *reshaper) data(w *bufio.Writer, fields []protocol.Field) {
 		}
 		var key []byte
 		value := f.Value
-		if !declared {
-			key = r.undeclared(f.Name)
-		} else if key = r.fields[i].key; key != nil {
-			next = i + 1
+		switch {
+		case declared:
+			key, next = r.fields[i].key, i+1
 			if r.fields[i].Hash && value[0] != 'n' {
-				value = r.hash(value)
+				value = r.hashJSON(value)
 			}
+		case r.admitUndeclared(string(f.Name)):
+			r.text = append(protocol.AppendString(r.text[:0], f.Name), ':')
+			key = r.text
 		}
 		if key != nil {
 			_ = w.WriteByte(separator)
@@ -104,29 +110,35 @@ func (r *reshaper) data(w *bufio.Writer, fields []protocol.Field) {
 	_ = w.WriteByte('}')
 }
 
-// undeclared returns the key of a field that the schema lacks, or nil if it may not pass.
-func (r *reshaper) undeclared(name []byte) []byte {
-	if !r.stream.Restricted && !r.renamed[string(name)] {
-		r.text = append(protocol.AppendString(r.text[:0], name), ':')
-		return r.text
+// admitUndeclared reports whether a field that the schema lacks may pass, and warns if not.
+func (r *reshaper) admitUndeclared(name string) bool {
+	if !r.stream.Restricted && !r.renamed[name] {
+		return true
 	}
-	if !r.reported[string(name)] && len(r.reported) < maxUndeclaredReported {
-		r.reported[string(name)] = true
+	if !r.reported[name] && len(r.reported) < maxUndeclaredReported {
+		r.reported[name] = true
 		r.warn("stream %s: field %q is not in the source's schema, so it was left out", r.stream.ID(), name)
 	}
-	return nil
+	return false
 }
 
-// hash returns the keyed hash of a value's text, so that 42 and "42" join.
-func (r *reshaper) hash(value []byte) []byte {
+// appendHash appends the keyed hash of a JSON value's text, so that 42 and "42" join.
+func (r *reshaper) appendHash(b, value []byte) []byte {
 	if value[0] == '"' {
-		r.text, _ = protocol.AppendUnquoted(r.text[:0], value) // the scanner has checked it
-		value = r.text
+		r.unquoted, _ = protocol.AppendUnquoted(r.unquoted[:0], value) // it is valid JSON
+		value = r.unquoted
 	}
 	r.mac.Reset()
 	r.mac.Write(value)
 	r.sum = r.mac.Sum(r.sum[:0])
-	r.text = append(hex.AppendEncode(append(r.text[:0], '"'), r.sum), '"')
+	return hex.AppendEncode(b, r.sum)
+}
+
+// hashJSON returns the hash of a value as a JSON string.
+func (r *reshaper) hashJSON(value []byte) []byte {
+	r.text = append(r.text[:0], '"')
+	r.text = r.appendHash(r.text, value)
+	r.text = append(r.text, '"')
 	return r.text
 }
 
@@ -146,7 +158,8 @@ func (r *reshaper) meta(raw []byte) ([]byte, error) {
 	out.Changes, out.Exact, out.Unchanged, out.Extra = nil, map[string]string{}, nil, nil
 	for _, change := range meta.Changes {
 		if c, passes := lookup(change.Field); passes {
-			if change.Field = c.As; c.Hash {
+			change.Field = c.As
+			if c.Hash {
 				change.Original, change.Extra = "", nil
 			}
 			out.Changes = append(out.Changes, change)

@@ -14,40 +14,59 @@ import (
 
 // maxPendingBytes bounds the states that await an echo. Past it the oldest are
 // forgotten, which is safe: the echo of a later one covers their records too.
-const maxPendingBytes = 32 << 20
+const maxPendingBytes = 8 << 20
 
 // A tracker matches the destination's echoes to the states that were forwarded.
 type tracker struct {
-	ledger Ledger
+	saver StateSaver
 
-	mu      sync.Mutex
-	queues  map[protocol.StreamID][]*pending // by destination name; shared states under the zero one
-	bytes   int
-	lastID  int64
-	foreign map[protocol.StreamID]*protocol.State // of streams outside the catalog
+	mu     sync.Mutex
+	queues map[protocol.StreamID][]*pending // by destination name; shared states under the zero one
+	bytes  int
+	lastID int64
+	aside  map[protocol.StreamID]*protocol.State // of streams outside the catalog
 }
 
 // A pending state awaits its echo.
 type pending struct {
 	// state is what to save; nil for one that the runner made up.
 	state *protocol.State
-	// records were forwarded since the previous state (-1 if unknown), and covers says up to where.
+	// records were forwarded since the previous state, and covers says up to where.
 	records int64
-	covers  []mark
+	covers  []position
+	// forgotten counts the records of earlier states that are no longer kept.
+	forgotten int64
 
 	id     json.Number
 	digest [sha256.Size]byte
 	size   int
 }
 
-// A mark is a place in a stream: the number of records forwarded before it.
-type mark struct {
+// A position is a place in a stream: the number of records forwarded before it.
+type position struct {
 	stream *stream
 	upTo   int64
 }
 
-func newTracker(ledger Ledger) *tracker {
-	return &tracker{ledger: ledger, queues: map[protocol.StreamID][]*pending{}, foreign: map[protocol.StreamID]*protocol.State{}}
+// A receipt is what the destination has confirmed of a stream.
+type receipt struct {
+	committed  int64
+	completion completion
+	// total is the number of records that had been forwarded when COMPLETE was.
+	total int64
+}
+
+// completion is how far the destination has come with a stream's COMPLETE. It only ever goes to the next.
+type completion int
+
+const (
+	completeNotSent completion = iota
+	completeSent
+	completeConfirmed
+)
+
+func newTracker(saver StateSaver) *tracker {
+	return &tracker{saver: saver, queues: map[protocol.StreamID][]*pending{}, aside: map[protocol.StreamID]*protocol.State{}}
 }
 
 // identify returns a state's queue and a digest of its content. A destination
@@ -94,18 +113,21 @@ func (t *tracker) expect(out *protocol.State, p *pending) {
 	p.id = json.Number(strconv.FormatInt(t.lastID, 10))
 	out.ID = p.id
 	queue := append(t.queues[key], p)
-	for t.bytes += p.size; t.bytes > maxPendingBytes && len(queue) > 1; queue = queue[1:] {
-		dropped, next := queue[0], queue[1]
-		next.records, next.covers = -1, mergeMarks(dropped.covers, next.covers)
-		t.bytes -= dropped.size
+	t.bytes += p.size
+	for t.bytes > maxPendingBytes && len(queue) > 1 {
+		oldest, next := queue[0], queue[1]
+		next.forgotten += oldest.forgotten + oldest.records
+		next.covers = mergePositions(oldest.covers, next.covers)
+		t.bytes -= oldest.size
+		queue = slices.Delete(queue, 0, 1)
 	}
 	t.queues[key] = queue
 }
 
-func mergeMarks(earlier, later []mark) []mark {
-	for _, m := range earlier {
-		if !slices.ContainsFunc(later, func(l mark) bool { return l.stream == m.stream }) {
-			later = append(later, m)
+func mergePositions(earlier, later []position) []position {
+	for _, at := range earlier {
+		if !slices.ContainsFunc(later, func(other position) bool { return other.stream == at.stream }) {
+			later = append(later, at)
 		}
 	}
 	return later
@@ -116,7 +138,7 @@ func mergeMarks(earlier, later []mark) []mark {
 func (t *tracker) setAside(state *protocol.State) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.foreign[state.Stream.Descriptor.ID()] = state
+	t.aside[state.Stream.Descriptor.ID()] = state
 }
 
 // confirm takes an echo, which also confirms the earlier states of its queue.
@@ -134,35 +156,36 @@ func (t *tracker) confirm(echo *protocol.State) *protocol.Failure {
 	if f := checkCount(echo, confirmed); f != nil {
 		return f
 	}
-	t.queues[key] = queue[i+1:]
 	for _, p := range confirmed {
 		t.bytes -= p.size
-		for _, m := range p.covers {
-			if !m.stream.Staged {
-				m.stream.commit(m.upTo)
+		for _, at := range p.covers {
+			if !at.stream.Staged {
+				at.stream.commit(at.upTo)
 			}
 		}
 	}
 	if last := confirmed[i]; last.state != nil {
-		t.ledger.Confirm(last.state)
+		t.saver.Confirm(last.state)
 	}
+	clear(confirmed) // so that their states can be collected
+	t.queues[key] = queue[i+1:]
 	return nil
 }
 
 // checkCount compares the destination's count with the runner's. One that
-// skipped some states may count since the last that it echoed.
+// skipped some states may count since the last that it echoed, which is not known if that was forgotten.
 func checkCount(echo *protocol.State, confirmed []*pending) *protocol.Failure {
 	claimed, ok := echo.DestinationStats.Records()
 	var total int64
 	for _, p := range confirmed {
-		total += p.records
+		total += p.forgotten + p.records
 	}
 	own := confirmed[len(confirmed)-1].records
 	failure := &protocol.Failure{Kind: protocol.SystemError, Hint: "that state was not saved, so the next run sends these records again"}
 	switch rejected := echo.DestinationStats.Rejected(); {
 	case rejected > 0:
 		failure.Kind, failure.Message = protocol.ConfigError, fmt.Sprintf("rejected %d records", rejected)
-	case ok && own >= 0 && claimed != own && claimed != total:
+	case ok && claimed != own && claimed != total && confirmed[0].forgotten == 0:
 		failure.Message = fmt.Sprintf("confirmed %d records where it was sent %d", claimed, own)
 	default:
 		return nil
@@ -171,9 +194,9 @@ func checkCount(echo *protocol.State, confirmed []*pending) *protocol.Failure {
 }
 
 func (s *stream) commit(upTo int64) {
-	if upTo > s.committed {
-		s.Committed.Add(upTo - s.committed)
-		s.committed = upTo
+	if upTo > s.receipt.committed {
+		s.Committed.Add(upTo - s.receipt.committed)
+		s.receipt.committed = upTo
 	}
 }
 
@@ -181,25 +204,30 @@ func (s *stream) commit(upTo int64) {
 func (t *tracker) completing(s *stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s.completeAt = s.forwarded
+	s.receipt.completion = completeSent
+	s.receipt.total = s.forwarded
 }
 
 // complete notes that the destination has committed the whole stream.
 func (t *tracker) complete(s *stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if s.completeAt >= 0 && !s.completed {
-		s.completed = true
-		s.commit(s.completeAt)
-		t.ledger.Complete(s.ID())
+	if s.receipt.completion == completeSent {
+		s.receipt.completion = completeConfirmed
+		s.commit(s.receipt.total)
+		t.saver.Complete(s.ID())
 	}
+}
+
+func (at position) isUnconfirmed() bool {
+	return at.stream.Mode.Incremental() && at.upTo > at.stream.receipt.committed
 }
 
 // finish is called once both connectors have succeeded.
 func (t *tracker) finish(streams []*stream) *protocol.Failure {
 	for _, queue := range t.queues {
 		for _, p := range queue {
-			if slices.ContainsFunc(p.covers, func(m mark) bool { return m.stream.Mode.Incremental() && m.upTo > m.stream.committed }) {
+			if slices.ContainsFunc(p.covers, position.isUnconfirmed) {
 				return &protocol.Failure{
 					Kind: protocol.SystemError, Message: "ended without confirming all that it was sent",
 					Hint: "the unconfirmed state was not saved, so the next run sends these records again",
@@ -210,8 +238,8 @@ func (t *tracker) finish(streams []*stream) *protocol.Failure {
 	for _, s := range streams {
 		t.complete(s)
 	}
-	for _, state := range t.foreign {
-		t.ledger.Confirm(state)
+	for _, state := range t.aside {
+		t.saver.Confirm(state)
 	}
 	return nil
 }

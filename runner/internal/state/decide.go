@@ -204,13 +204,14 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 		return nil, Questions{q}
 	}
 	load := &Load{
-		Stream:   c.Stream,
-		Record:   c.is,
-		Changes:  compare(&c.was, &c.is),
-		New:      !c.was.Loaded(),
-		mayAdopt: d.adopted[c.ID()],
-		seq:      c.there.Seq,
-		saved:    d.position.Streams[c.ID()],
+		Stream:      c.Stream,
+		Record:      c.is,
+		Changes:     compare(&c.was, &c.is),
+		New:         !c.was.Loaded(),
+		mayAdopt:    d.adopted[c.ID()],
+		fromNothing: c.found != nil && c.found.Owner == protocol.OwnerNone,
+		seq:         c.there.Seq,
+		saved:       d.position.Streams[c.ID()],
 	}
 	var choice *Question
 	switch {

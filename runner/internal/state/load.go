@@ -55,6 +55,8 @@ type Load struct {
 
 	// mayAdopt says that the user allows the stream to take over what it finds.
 	mayAdopt bool
+	// fromNothing says that the destination is known to have no data for the stream.
+	fromNothing bool
 	// seq and saved are those of the destination's checkpoint.
 	seq   int64
 	saved *protocol.State

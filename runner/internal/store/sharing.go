@@ -17,14 +17,17 @@ type Sharing interface {
 	Host(ctx context.Context, job *Job) (Lock, error)
 	// Hosted reports whether the lock that Host gave is still held.
 	Hosted(ctx context.Context, job int64) (bool, error)
-	// Join takes a seat in a job, waiting for whoever holds that seat. A job that
+	// Join takes a worker's place in a job, waiting for whoever has it. A job that
 	// was interrupted runs again, unless a later one has begun. It fails with [ErrEnded].
-	Join(ctx context.Context, job int64, seat int) (Lock, error)
+	Join(ctx context.Context, job int64, worker int) (Lock, error)
 
-	// SavePart keeps what the holder of a seat has done so far.
-	SavePart(ctx context.Context, job int64, seat int, body json.RawMessage) error
-	// Parts returns what SavePart kept, by seat.
-	Parts(ctx context.Context, job int64) (map[int]json.RawMessage, error)
+	// SaveResult keeps what a worker has done so far.
+	SaveResult(ctx context.Context, job int64, worker int, body json.RawMessage) error
+	// Results returns what SaveResult kept, by worker.
+	Results(ctx context.Context, job int64) (map[int]json.RawMessage, error)
+	// UpdateQueue calls change with the job's queue of splits, which is {} at first and
+	// which no one else has meanwhile. It stores what that returns, unless that is nil.
+	UpdateQueue(ctx context.Context, job int64, change func(json.RawMessage) (json.RawMessage, error)) error
 	// Agree returns the first proposal that was made for the job, which may be this one.
 	Agree(ctx context.Context, job int64, proposal json.RawMessage) (json.RawMessage, error)
 }

@@ -88,7 +88,7 @@ func TestVersion1Opens(t *testing.T) {
 		assert.Equal(t, "done", must(s.Logs(ctx, 1, 0, 1))[0].Message)
 		assert.True(t, must(s.Clocks(ctx))["shop"].Paused)
 		if sharing := s.Sharing(); sharing != nil {
-			assert.JSONEq(t, `{"status":"succeeded"}`, string(must(sharing.Parts(ctx, 1))[0]))
+			assert.JSONEq(t, `{"status":"succeeded"}`, string(must(sharing.Results(ctx, 1))[0]))
 		}
 		job := &store.Job{Connection: "shop", Status: store.Skipped}
 		require.NoError(t, s.CreateJob(ctx, job))

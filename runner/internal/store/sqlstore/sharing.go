@@ -10,8 +10,11 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
-// agreedSeat is the row of parts that holds the agreement.
-const agreedSeat = -1
+// The table "parts" has a row for each worker of a job, under its index as "seat", and these two.
+const (
+	agreementRow = -1
+	queueRow     = -2
+)
 
 type sharing struct {
 	*Store
@@ -53,13 +56,13 @@ func (s sharing) Hosted(ctx context.Context, job int64) (bool, error) {
 const revive = `UPDATE jobs SET status = 'running', error = '', finished_at = 0 WHERE id = $1 AND (status = 'running' OR status = 'interrupted'
 	AND NOT EXISTS (SELECT 1 FROM jobs later WHERE later.connection = jobs.connection AND later.id > $1 AND later.status <> 'skipped'))`
 
-func (s sharing) Join(ctx context.Context, job int64, seat int) (store.Lock, error) {
+func (s sharing) Join(ctx context.Context, job int64, worker int) (store.Lock, error) {
 	lock, err := s.hold(ctx, func(c *session) error {
 		connection, err := get[string](ctx, s.Store, `SELECT connection FROM jobs WHERE id = $1`, job)
 		if err != nil {
 			return err
 		}
-		if err := c.await(ctx, `SELECT pg_advisory_lock($1)`, lockID(fmt.Sprint(job, " ", seat), "seat")); err != nil {
+		if err := c.await(ctx, `SELECT pg_advisory_lock($1)`, lockID(fmt.Sprint(job, " ", worker), "seat")); err != nil {
 			return err
 		}
 		got, err := c.ask(ctx, `SELECT pg_try_advisory_lock_shared($1)`, lockID(connection, "run"))
@@ -80,23 +83,41 @@ func (s sharing) Join(ctx context.Context, job int64, seat int) (store.Lock, err
 	return lock, err
 }
 
-const insertPart = `INSERT INTO parts VALUES ($1, $2, $3) ON CONFLICT (job, seat) DO UPDATE SET body = `
+const upsertRow = `INSERT INTO parts VALUES ($1, $2, $3) ON CONFLICT (job, seat) DO UPDATE SET body = `
 
-func (s sharing) SavePart(ctx context.Context, job int64, seat int, body json.RawMessage) error {
-	return s.exec(ctx, insertPart+`excluded.body`, job, seat, []byte(body))
+func (s sharing) SaveResult(ctx context.Context, job int64, worker int, body json.RawMessage) error {
+	return s.exec(ctx, upsertRow+`excluded.body`, job, worker, []byte(body))
 }
 
 func (s sharing) Agree(ctx context.Context, job int64, proposal json.RawMessage) (json.RawMessage, error) {
-	return get[[]byte](ctx, s.Store, insertPart+`parts.body RETURNING body`, job, agreedSeat, []byte(proposal))
+	return get[[]byte](ctx, s.Store, upsertRow+`parts.body RETURNING body`, job, agreementRow, []byte(proposal))
 }
 
-func (s sharing) Parts(ctx context.Context, job int64) (map[int]json.RawMessage, error) {
-	parts := map[int]json.RawMessage{}
+func (s sharing) Results(ctx context.Context, job int64) (map[int]json.RawMessage, error) {
+	results := map[int]json.RawMessage{}
 	_, err := all(ctx, s.Store, func(rows *sql.Rows, body *[]byte) error {
-		var seat int
-		err := rows.Scan(&seat, body)
-		parts[seat] = *body
+		var worker int
+		err := rows.Scan(&worker, body)
+		results[worker] = *body
 		return err
-	}, `SELECT seat, body FROM parts WHERE job = $1 AND seat <> $2`, job, agreedSeat)
-	return parts, err
+	}, `SELECT seat, body FROM parts WHERE job = $1 AND seat >= 0`, job)
+	return results, err
+}
+
+func (s sharing) UpdateQueue(ctx context.Context, job int64, change func(json.RawMessage) (json.RawMessage, error)) error {
+	return s.inTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		// The server ends the transaction of a worker whose machine has vanished, which would hold up all others.
+		if _, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '15s'`); err != nil {
+			return err
+		}
+		var saved []byte
+		if err := tx.QueryRowContext(ctx, upsertRow+`parts.body RETURNING body`, job, queueRow, []byte("{}")).Scan(&saved); err != nil {
+			return err
+		}
+		changed, err := change(saved)
+		if err == nil && changed != nil {
+			_, err = tx.ExecContext(ctx, upsertRow+`excluded.body`, job, queueRow, []byte(changed))
+		}
+		return err
+	})
 }

@@ -77,8 +77,8 @@ func TestTheFirstProposalAndTheLastPartAreKept(t *testing.T) {
 	ctx, sharing := t.Context(), s.Sharing()
 	for _, body := range []string{"1", "2"} {
 		assert.Equal(t, "1", string(must(sharing.Agree(ctx, job.ID, []byte(body)))))
-		require.NoError(t, sharing.SavePart(ctx, job.ID, 3, []byte(body)))
+		require.NoError(t, sharing.SaveResult(ctx, job.ID, 3, []byte(body)))
 	}
-	assert.Equal(t, map[int]json.RawMessage{3: []byte("2")}, must(sharing.Parts(ctx, job.ID)))
+	assert.Equal(t, map[int]json.RawMessage{3: []byte("2")}, must(sharing.Results(ctx, job.ID)))
 	assert.Nil(t, open(t, Options{Dir: t.TempDir()}).Sharing())
 }

@@ -20,15 +20,15 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// A crew runs its script in place of a cluster.
-type crew struct {
-	script  func(engine.Part)
+// A pool runs its script in place of a cluster.
+type pool struct {
+	script  func(engine.RemoteWorker)
 	trouble error
 	working sync.WaitGroup
 	done    chan struct{}
 }
 
-func (c *crew) Start(_ context.Context, part engine.Part) error {
+func (c *pool) Start(_ context.Context, part engine.RemoteWorker) error {
 	c.working.Go(func() {
 		defer close(c.done)
 		c.script(part)
@@ -36,12 +36,12 @@ func (c *crew) Start(_ context.Context, part engine.Part) error {
 	return nil
 }
 
-func (c *crew) Check(context.Context) error {
+func (c *pool) Check(context.Context) error {
 	<-c.done
 	return c.trouble
 }
 
-func (c *crew) Dismiss(context.Context, bool) error {
+func (c *pool) Dismiss(context.Context, bool) error {
 	c.working.Wait()
 	return nil
 }
@@ -61,13 +61,13 @@ func sharedRig(t *testing.T, parts int, streams ...string) *rig {
 	return r
 }
 
-func (r *rig) dispatch(trouble error, script func(engine.Part)) *engine.Result {
-	return r.Dispatch(r.t.Context(), r.conn, r.options, &crew{script: script, trouble: trouble, done: make(chan struct{})})
+func (r *rig) dispatch(trouble error, script func(engine.RemoteWorker)) *engine.Result {
+	return r.Dispatch(r.t.Context(), r.conn, r.options, &pool{script: script, trouble: trouble, done: make(chan struct{})})
 }
 
-func (r *rig) part(ctx context.Context, p engine.Part, index int) *engine.Result {
+func (r *rig) part(ctx context.Context, p engine.RemoteWorker, index int) *engine.Result {
 	p.Index = index
-	return r.RunPart(ctx, r.conn, r.options, p, func(*engine.Result) { r.t.Error("the dispatcher announces") })
+	return r.RunRemote(ctx, r.conn, r.options, p, func(*engine.Result) { r.t.Error("the dispatcher announces") })
 }
 
 // streamsRead returns the streams of each read so far.
@@ -84,7 +84,7 @@ func (r *rig) streamsRead() (reads [][]string) {
 
 func TestPartsKeepToTheFirstDeal(t *testing.T) {
 	r := sharedRig(t, 3, "b", "c", "d", "e")
-	result := r.dispatch(nil, func(p engine.Part) {
+	result := r.dispatch(nil, func(p engine.RemoteWorker) {
 		r.part(t.Context(), p, 2)
 		r.source.streams = []string{"a", "b", "c", "d", "e"}
 		r.part(t.Context(), p, 0)
@@ -99,7 +99,7 @@ func TestPartsKeepToTheFirstDeal(t *testing.T) {
 
 func TestAStreamThatVanishesBeforeItsPartBeginsFailsTheJob(t *testing.T) {
 	r := sharedRig(t, 2, "a", "b")
-	result := r.dispatch(nil, func(p engine.Part) {
+	result := r.dispatch(nil, func(p engine.RemoteWorker) {
 		r.part(t.Context(), p, 0)
 		r.source.streams = []string{"a"}
 		r.part(t.Context(), p, 1)
@@ -116,7 +116,7 @@ func TestStreamsThatMayShareAStateOrAdoptStayInOnePart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := sharedRig(t, 2, "a", "b")
 			change(r)
-			result := r.dispatch(nil, func(p engine.Part) {
+			result := r.dispatch(nil, func(p engine.RemoteWorker) {
 				r.part(t.Context(), p, 1)
 				r.part(t.Context(), p, 0)
 			})
@@ -147,7 +147,7 @@ func TestAReplacementDoesNotAppendAFinishedStreamAgain(t *testing.T) {
 		c.say(record("a", 1), status("a", protocol.StatusComplete), traceError("b", protocol.TransientError, "later"))
 		return 1
 	}
-	result := r.dispatch(nil, func(p engine.Part) {
+	result := r.dispatch(nil, func(p engine.RemoteWorker) {
 		assert.Equal(t, store.Interrupted, r.part(ctx, p, 0).Status)
 		r.source.read = whole
 		r.part(t.Context(), p, 0)
@@ -157,9 +157,9 @@ func TestAReplacementDoesNotAppendAFinishedStreamAgain(t *testing.T) {
 	assert.Equal(t, []int64{3, 2}, []int64{int64(result.Attempts), result.RecordsCommitted})
 }
 
-func TestADispatcherEndsAJobThatItsCrewCannot(t *testing.T) {
+func TestADispatcherEndsAJobThatItsPoolCannot(t *testing.T) {
 	r := sharedRig(t, 2, "a", "b")
-	result := r.dispatch(errors.New("no room"), func(p engine.Part) { r.part(t.Context(), p, 0) })
+	result := r.dispatch(errors.New("no room"), func(p engine.RemoteWorker) { r.part(t.Context(), p, 0) })
 	assert.Equal(t, []any{store.Failed, "no room", int64(1)}, []any{result.Status, result.Error.Message, result.RecordsCommitted})
 	jobs, err := r.Store.Jobs(t.Context(), store.JobFilter{})
 	require.NoError(t, err)
@@ -169,7 +169,7 @@ func TestADispatcherEndsAJobThatItsCrewCannot(t *testing.T) {
 func TestARunThatBeginsAsAnotherEndsIsNotRefused(t *testing.T) {
 	r := sharedRig(t, 1, "a")
 	next := make(chan *engine.Result)
-	r.dispatch(nil, func(p engine.Part) {
+	r.dispatch(nil, func(p engine.RemoteWorker) {
 		r.part(t.Context(), p, 0)
 		go func() { next <- r.Run(t.Context(), r.conn, r.options) }() // the dispatcher has yet to see the end
 	})

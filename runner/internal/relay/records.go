@@ -1,0 +1,148 @@
+package relay
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
+	"github.com/lighterdata/lighter/runner/internal/connector"
+)
+
+// record forwards the scanned line.
+func (p *pump) record(line []byte) (err error) {
+	record, s := &p.scanner, p.last
+	if s == nil || s.Source.Name != string(record.Stream) || s.Source.Namespace != string(record.Namespace) {
+		s, err = p.streamOf(protocol.StreamID{Name: string(record.Stream), Namespace: string(record.Namespace)})
+		if err != nil {
+			return err
+		}
+	}
+	if err := p.arrived(s, 1); err != nil {
+		return err
+	}
+	kind := Row
+	if p.SourceAdapter != nil {
+		kind = p.SourceAdapter.Classify(record.Data)
+	}
+	switch {
+	case kind == Noise:
+		return nil
+	case kind == Heartbeat || s.skippedRows:
+		p.clock.turn(false)
+		return nil
+	case s.nullKey != nil && lacksKey(record, s.nullKey):
+		return p.keyless(s)
+	}
+	p.count(s, 1, len(record.Data))
+	if s.reshaper != nil {
+		return s.reshaper.writeRecord(p.out, record)
+	}
+	_, _ = p.out.Write(line) // the next write reports it
+	return p.out.WriteByte('\n')
+}
+
+// frame forwards a batch of rows. It looks at their values only to check a key or to reshape them.
+func (p *pump) frame(frame []byte) error {
+	batch, err := row.ReadFrame(frame)
+	if err != nil {
+		return p.blame(protocol.StreamID{}, err)
+	}
+	s, err := p.streamOf(batch.Stream)
+	if err != nil {
+		return err
+	}
+	if err := p.arrived(s, int64(batch.Len())); err != nil {
+		return err
+	}
+	if err := p.checkKeys(s, batch); err != nil {
+		return p.blame(s.ID(), err)
+	}
+	p.count(s, int64(batch.Len()), batch.Size())
+	if s.reshaper != nil {
+		return p.blame(s.ID(), s.reshaper.writeBatch(p.out, batch))
+	}
+	_, err = p.out.Write(frame)
+	return err
+}
+
+// blame makes a damaged frame the source's fault.
+func (p *pump) blame(stream protocol.StreamID, err error) error {
+	if errors.Is(err, row.ErrDamaged) {
+		return p.fault(stream, "%v", err)
+	}
+	return err
+}
+
+// streamOf returns the stream of a record.
+func (p *pump) streamOf(id protocol.StreamID) (*stream, error) {
+	s := p.byID[id]
+	if s == nil {
+		return nil, p.fault(protocol.StreamID{}, "sent a record of stream %s, which it was not asked to read", id)
+	}
+	p.last = s
+	p.heard = max(p.heard, heardData)
+	s.Started.Store(true)
+	return s, nil
+}
+
+// arrived notes records that the source has sent, which its next state counts.
+func (p *pump) arrived(s *stream, records int64) error {
+	s.sinceState.seen += records
+	p.sinceState.seen += records
+	if s.phase == ended || s.phase == saidIncomplete && p.statuses == statusesAtOnce {
+		return p.fault(s.ID(), "sent a record after the stream's end")
+	}
+	return nil
+}
+
+// count notes records that are about to be forwarded.
+func (p *pump) count(s *stream, records int64, size int) {
+	if s.sinceState.forwarded == 0 {
+		s.advance(onData)
+		if p.kind != protocol.StateStream {
+			p.touched = append(p.touched, s)
+		}
+	}
+	s.forwarded += records
+	s.sinceState.forwarded += records
+	p.sinceState.forwarded += records
+	s.Read.Add(records)
+	s.Bytes.Add(int64(size))
+}
+
+func lacksKey(record *protocol.Scanner, key []string) bool {
+	for _, f := range record.Fields {
+		for _, name := range key {
+			if name == string(f.Name) && f.Value[0] != 'n' {
+				return false
+			}
+		}
+	}
+	return !bytes.Contains(record.Meta, []byte(`"lighter_truncate"`))
+}
+
+func (p *pump) checkKeys(s *stream, batch *row.Batch) error {
+	if s.nullKey == nil {
+		return nil
+	}
+	var places []int
+	for place, name := range batch.Columns {
+		if slices.Contains(s.nullKey, name) {
+			places = append(places, place)
+		}
+	}
+	return batch.Each(func(values []row.Value) error {
+		if slices.ContainsFunc(places, func(place int) bool { return values[place].Kind != row.Null }) {
+			return nil
+		}
+		return p.keyless(s)
+	})
+}
+
+func (p *pump) keyless(s *stream) error {
+	failure := protocol.Configf("a record has no value in its key %q, so it cannot be told from others", s.nullKey).
+		WithHint("name another key with --key, or use mode append")
+	return &connector.Error{Who: p.source.String(), Stream: s.ID(), Failure: failure}
+}
