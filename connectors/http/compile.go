@@ -60,7 +60,8 @@ func (c *compiler) check(key string, refs []template.Ref, err error) {
 	c.refs = append(c.refs, refs...)
 	settings := slices.Sorted(maps.Keys(c.d.Config))
 	for _, r := range refs {
-		if name, _, _ := strings.Cut(r.Path, "."); !slices.Contains(c.names, r.Name) {
+		name, _, _ := strings.Cut(r.Path, ".")
+		if !slices.Contains(c.names, r.Name) {
 			c.problem(key, "%s is not known here; a placeholder can start with: %s", r, strings.Join(c.names, ", "))
 		} else if r.Name == "config" && !slices.Contains(settings, name) {
 			c.problem(key, "%s is not declared under config%s", r, suggest.DidYouMean(name, settings))
@@ -103,7 +104,8 @@ func (d *Description) compile(locate func(path []string) string) error {
 		return &compiler{d: d, locate: locate, problems: &problems, prefix: prefix, names: []string{"config"}}
 	}
 	c := part("")
-	if c.text("base_url", d.BaseURL); d.BaseURL == "" {
+	c.text("base_url", d.BaseURL)
+	if d.BaseURL == "" {
 		c.problem("base_url", "is required")
 	}
 	if len(d.Streams) == 0 {

@@ -149,7 +149,8 @@ func (k *cursor) raw(position int64) []byte {
 	if position <= unbounded {
 		return nil
 	}
-	switch t := time.UnixMicro(position).UTC(); k.Format {
+	t := time.UnixMicro(position).UTC()
+	switch k.Format {
 	case "integer", "unix", "unix_ms":
 		return strconv.AppendInt(nil, position/k.step, 10)
 	case "rfc3339":

@@ -44,7 +44,8 @@ func newSource(path string) *sdk.Connector {
 	served := info
 	d, err := Load(path)
 	served.SpecErr = err
-	if served.ConfigSchema = json.RawMessage(`{"type":"object"}`); err == nil {
+	served.ConfigSchema = json.RawMessage(`{"type":"object"}`)
+	if err == nil {
 		served.ConfigSchema = d.ConfigSchema()
 	}
 	return sdk.NewSource(served, func(_ context.Context, config json.RawMessage) (*api, error) {

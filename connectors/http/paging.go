@@ -109,7 +109,9 @@ func (p *pager) advance(page *page, repeated bool) (more bool, err error) {
 	p.pages++
 	p.records += int64(len(page.records))
 	empty := len(page.records) == 0
-	if p.empty++; !empty {
+	if empty {
+		p.empty++
+	} else {
 		p.empty = 0
 	}
 	ended, promised, err := p.declaredEnd(page)
@@ -122,7 +124,8 @@ func (p *pager) advance(page *page, repeated bool) (more bool, err error) {
 		next := p.next(page)
 		more = template.String(next) != "" && string(next) != "false"
 		repeated = repeated || more && p.revisits(hash(next))
-		if p.value = next; more && p.Type != "cursor" {
+		p.value = next
+		if more && p.Type != "cursor" {
 			if p.link, err = page.URL.Parse(template.String(next)); err != nil {
 				return false, protocol.Configf("the link to the next page is not a URL").WithHint("check paging")
 			}

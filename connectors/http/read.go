@@ -41,7 +41,8 @@ func (r *reader) spend() error {
 	if r.budget == nil {
 		return nil
 	}
-	if *r.budget--; *r.budget < 0 {
+	*r.budget--
+	if *r.budget < 0 {
 		return errSpent
 	}
 	return nil
@@ -52,7 +53,8 @@ func (a *api) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk.Em
 	r.eager = true
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
-		if cancel(); r.ahead != nil { // a failure left it under way
+		cancel()
+		if r.ahead != nil { // a failure left it under way
 			<-r.ahead
 		}
 	}()
@@ -127,13 +129,16 @@ func (r *reader) windows(ctx context.Context, values template.Values, now int64,
 	}
 	for {
 		to := now
-		if w.next = math.MaxInt64; k.window > 0 && !r.whole && from+k.window < now {
+		w.next = math.MaxInt64
+		if k.window > 0 && !r.whole && from+k.window < now {
 			// Windows overlap by a step, since an API may leave out either bound.
 			to = from + k.window
 			w.next = max(k.floor(to)-k.step, from+k.step)
 		}
-		if values["from"], values["to"] = k.raw(from), k.raw(to); p != nil {
-			if p.horizon = now; r.parent == nil {
+		values["from"], values["to"] = k.raw(from), k.raw(to)
+		if p != nil {
+			p.horizon = now
+			if r.parent == nil {
 				p.horizon = to
 			}
 		}

@@ -85,7 +85,8 @@ func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (
 	for pair := range slices.Chunk(sent, 2) {
 		p.earlier[mark{int64(pair[0]), pair[1]}]++
 	}
-	if p.since = s.cursor.floor(p.saved - s.cursor.lookback); !p.dedup { // an upsert can bear a repeat
+	p.since = s.cursor.floor(p.saved - s.cursor.lookback)
+	if !p.dedup { // an upsert can bear a repeat
 		p.since = max(p.since, min(p.floor, p.saved))
 	}
 	return p, nil
@@ -141,7 +142,8 @@ func (p *progress) admit(record, cursor []byte, position int64) bool {
 	default:
 		next.hash, earlier.hash = p.digester.Sum(record), p.earlierDigester.Sum(record)
 	}
-	if p.marks = append(p.marks, next); len(p.marks) > 2*maxMarks {
+	p.marks = append(p.marks, next)
+	if len(p.marks) > 2*maxMarks {
 		p.marks = p.prune(p.marks)
 	}
 	if p.earlier[earlier] == 0 {

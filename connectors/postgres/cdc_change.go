@@ -42,7 +42,8 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 	case !l.keyed && (isUpdate || m.hasOld):
 		return f.stopOn(ctx, t, t.missing("the log has changes from when the table had another key or replica identity"))
 	}
-	if f.unsaved++; f.unsaved%4096 == 0 {
+	f.unsaved++
+	if f.unsaved%4096 == 0 {
 		f.stayAlive(ctx)
 	}
 	if m.hasOld {
@@ -76,7 +77,8 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 		}
 		err = f.submit(ctx, t, change{row: l.old, kind: removed, asks: judgesOld})
 	case isUpdate:
-		if next.kind = updated; judgesOld {
+		next.kind = updated
+		if judgesOld {
 			err = f.submit(ctx, t, change{row: l.old, kind: former, asks: true})
 		}
 	}
@@ -117,7 +119,9 @@ func (f *follower) submit(ctx context.Context, t *captured, c change) error {
 	if c.absent != nil && (f.xids == nil || f.xids[len(f.xids)-1] != f.xid) {
 		f.xids = append(f.xids, f.xid)
 	}
-	if t.queue, f.queued = append(t.queue, c), f.queued+128; f.queued < maxQueued {
+	t.queue = append(t.queue, c)
+	f.queued += 128
+	if f.queued < maxQueued {
 		return nil
 	}
 	return f.flush(ctx)

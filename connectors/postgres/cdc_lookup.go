@@ -50,7 +50,8 @@ func (f *follower) awaitVisible(ctx context.Context) error {
 // lookUp empties the table's queue in order, with one query for the changes that ask.
 func (f *follower) lookUp(ctx context.Context, t *captured) error {
 	queue := t.queue
-	if t.queue = nil; queue == nil {
+	t.queue = nil
+	if queue == nil {
 		return nil
 	}
 	sendPlain := func() error {
@@ -117,14 +118,16 @@ func (t *captured) lookupSQL(queue []change) string {
 		}
 		fmt.Fprintf(&rows, ",(%d,'{", n)
 		for i, place := range c.absent {
-			if absent[place] = true; i > 0 {
+			absent[place] = true
+			if i > 0 {
 				rows.WriteByte(',')
 			}
 			fmt.Fprint(&rows, place)
 		}
 		rows.WriteString("}'::int[]")
 		for _, value := range c.row {
-			if rows.WriteByte(','); value == nil {
+			rows.WriteByte(',')
+			if value == nil {
 				rows.WriteString("NULL")
 			} else {
 				rows.WriteString(textLiteral(value))

@@ -32,7 +32,8 @@ func (c *capture) publication(ctx context.Context) (*publication, error) {
 	var name, entry string
 	rows, _ := c.conn.Query(ctx, publicationSQL, c.name) // ForEachRow reports it
 	_, err := pgx.ForEachRow(rows, []any{&p.whole, &oid, &name, &entry}, func() error {
-		if p.exists = true; oid != 0 {
+		p.exists = true
+		if oid != 0 {
 			p.names[oid], p.entries[oid] = name, entry
 		}
 		return nil

@@ -174,7 +174,8 @@ func (t *captured) newLayout(attributes []attribute, logged []sqlread.Column) *l
 	columns := slices.Clone(t.Columns)
 	for _, c := range logged {
 		place := slices.IndexFunc(columns, func(now sqlread.Column) bool { return now.Name == c.Name })
-		if l.places = append(l.places, place); place >= 0 {
+		l.places = append(l.places, place)
+		if place >= 0 {
 			columns[place] = c
 		}
 	}

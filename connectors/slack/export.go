@@ -48,7 +48,8 @@ func openExport(name string) (*export, error) {
 	// An export that was unpacked and packed again is one folder down.
 	roots := map[string]map[string]entry{}
 	if err := e.walk(func(file entry) error {
-		if dir, base := path.Dir(file.name), path.Base(file.name); wanted.MatchString(base) {
+		dir, base := path.Dir(file.name), path.Base(file.name)
+		if wanted.MatchString(base) {
 			if roots[dir] == nil {
 				roots[dir] = map[string]entry{}
 			}
@@ -79,7 +80,8 @@ func (e *export) teamID(ctx context.Context) (string, error) {
 	counts, best := map[string]int{}, "export"
 	err := e.users(ctx, func(raw []byte) error {
 		if id := textAt(raw, "team_id"); id != "" {
-			if counts[id]++; counts[id] > counts[best] {
+			counts[id]++
+			if counts[id] > counts[best] {
 				best = id
 			}
 		}
@@ -205,7 +207,8 @@ func (e *export) messages(ctx context.Context, r *messageRead) error {
 		if t.read == 0 && r.state.Channels[c.ID].Export == p.Export {
 			return nil
 		}
-		if t.read++; t.read == 1 {
+		t.read++
+		if t.read == 1 {
 			begun++
 		}
 		if err := e.each(ctx, file, func(raw []byte) error {
@@ -217,7 +220,8 @@ func (e *export) messages(ctx context.Context, r *messageRead) error {
 		}); err != nil || t.read < t.files {
 			return err
 		}
-		if begun--; begun > 0 {
+		begun--
+		if begun > 0 {
 			r.state.Channels[c.ID] = p
 			return nil
 		}

@@ -126,7 +126,8 @@ func (h *history) offer(m message, since moment, answered bool) error {
 	if m.ts >= h.after.ReadAt {
 		return nil
 	}
-	if h.after.Newest = max(h.after.Newest, m.ts); m.changed < h.after.ReadAt {
+	h.after.Newest = max(h.after.Newest, m.ts)
+	if m.changed < h.after.ReadAt {
 		h.after.Newest = max(h.after.Newest, m.changed)
 	}
 	if m.changed > since || h.r.req.Dedup && (answered || m.ts >= h.fresh) {

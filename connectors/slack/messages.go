@@ -151,7 +151,8 @@ func (r *messageRead) emit(c *channel, m message) error {
 // channel, so it is saved about a hundred times in a read, however many there are.
 func (r *messageRead) finish(c *channel, p position) error {
 	r.state.Channels[c.ID] = p
-	if r.finished++; r.finished%(1+len(r.selected)/100) != 0 {
+	r.finished++
+	if r.finished%(1+len(r.selected)/100) != 0 {
 		return nil
 	}
 	return r.out.Checkpoint(r.state)

@@ -92,7 +92,8 @@ func (r *row) text(name string) string { return template.String(r.get(name)) }
 // setText sets a column to text, or to null if that is empty.
 func (r *row) setText(name, text string) {
 	i := r.positions[name]
-	if r.values[i] = nil; text != "" {
+	r.values[i] = nil
+	if text != "" {
 		r.texts[i] = protocol.AppendString(r.texts[i][:0], text)
 		r.values[i] = r.texts[i]
 	}

@@ -104,7 +104,8 @@ func (e *export) each(ctx context.Context, file entry, f func([]byte) error) err
 				return errNotList
 			}
 			item := e.buffer
-			if limited.left = maxItem; bytes.Contains(item, []byte("t=xox")) {
+			limited.left = maxItem
+			if bytes.Contains(item, []byte("t=xox")) {
 				item = linkToken.ReplaceAll(item, nil)
 			}
 			stopped = cmp.Or(ctx.Err(), f(item))

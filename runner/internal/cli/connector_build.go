@@ -35,7 +35,10 @@ builtin:NAME makes lighter.local/NAME from this runner, with no source code and 
 					return err
 				}
 				options.Builtin, options.Tag = name, cmp.Or(options.Tag, launch.LocalRegistry+name)
-			} else if options.Path = args[0]; options.Tag == "" {
+			} else {
+				options.Path = args[0]
+			}
+			if options.Tag == "" {
 				return protocol.Configf("the image needs a name").WithHint("add --tag NAME:TAG")
 			}
 			built, err := imagebuild.Run(cmd.Context(), options)

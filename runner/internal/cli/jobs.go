@@ -153,7 +153,8 @@ func (a *app) jobsLogsCommand() *cobra.Command {
 				return err
 			}
 			for _, l := range lines {
-				if after = l.Seq; a.json {
+				after = l.Seq
+				if a.json {
 					all = append(all, l)
 				} else {
 					fmt.Fprintf(a.stdout, "%s %-5s %-11s %s\n", l.Time.Local().Format(time.DateTime), l.Level, l.From, printable(l.Message))

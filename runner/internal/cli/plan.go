@@ -40,7 +40,8 @@ func (a *app) planCommand() *cobra.Command {
 			_ = planning.Wait()
 			var problems []*engine.Problem
 			for i, preview := range previews {
-				if problems = append(problems, preview.Error); preview.Error != nil {
+				problems = append(problems, preview.Error)
+				if preview.Error != nil {
 					a.console.problem(preview.Connection, preview.Error)
 				} else if !a.json {
 					if i > 0 {
@@ -126,7 +127,8 @@ func describeStart(s *engine.StreamPreview) string {
 func describeColumns(s *engine.StreamPreview) string {
 	names := make([]string, len(s.Columns))
 	for i, c := range s.Columns {
-		if names[i] = c.Name; c.As != c.Name {
+		names[i] = c.Name
+		if c.As != c.Name {
 			names[i] += " as " + c.As
 		}
 		if c.Hash {

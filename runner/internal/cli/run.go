@@ -64,7 +64,8 @@ func (a *app) loadPipeline(ctx context.Context, names []string) (*pipeline.Pipel
 		return nil, nil, err
 	}
 	connections, err := p.Select(names)
-	if a.kubernetes.file.Store(&p.Pods); len(connections) == 1 {
+	a.kubernetes.file.Store(&p.Pods)
+	if len(connections) == 1 {
 		a.kubernetes.file.Store(&connections[0].Pods)
 	}
 	return p, connections, err

@@ -157,7 +157,8 @@ func (f *syncFlags) selection() (s plan.Selection, err error) {
 	}
 	for _, flag := range f.keys {
 		o, columns := options(flag)
-		if o.Key = append(o.Key, strings.Split(columns, ",")...); slices.Contains(o.Key, "") {
+		o.Key = append(o.Key, strings.Split(columns, ",")...)
+		if slices.Contains(o.Key, "") {
 			return s, protocol.Configf("--key %s names an empty column", flag)
 		}
 	}

@@ -43,7 +43,8 @@ func (t *table) lines() []string {
 	for n, row := range t.rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = runewidth.FillRight(cell, widths[i]); t.right[i] {
+			cells[i] = runewidth.FillRight(cell, widths[i])
+			if t.right[i] {
 				cells[i] = runewidth.FillLeft(cell, widths[i])
 			}
 		}

@@ -159,7 +159,8 @@ func (c *crew) dryRun(ctx context.Context, e *engine.Engine, options engine.Opti
 		err = cmp.Or(logErr, fmt.Errorf("the dry run left no result: %w", err))
 	}
 	result := e.Failed(c.sync.Connection, err)
-	if result.DryRun = true; ctx.Err() != nil {
+	result.DryRun = true
+	if ctx.Err() != nil {
 		result.Status = store.Cancelled
 	}
 	return result

@@ -53,7 +53,8 @@ func runEngine(builtins map[string]func() *protocol.Spec) int {
 	result, err := runOrder(ctx, e, builtins, cancel)
 	code := map[store.Status]int{store.Failed: kube.ExitFailed, store.Cancelled: kube.ExitFailed, store.Interrupted: kube.ExitDisplaced}[result.Status]
 	if err != nil {
-		if code = kube.ExitDisplaced; protocol.AsFailure(err).Kind == protocol.ConfigError {
+		code = kube.ExitDisplaced
+		if protocol.AsFailure(err).Kind == protocol.ConfigError {
 			code = kube.ExitUnusable
 		}
 	}

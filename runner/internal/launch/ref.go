@@ -46,7 +46,8 @@ func ParseRef(s string) (Ref, error) {
 		}
 	}
 	if file := (Ref{Kind: Exec, Target: ref.Target, Singer: singer}); file.IsDescriptor() && (ref.Target == rest || ref == file) {
-		if ref = file; !strings.Contains(ref.Target, "/") {
+		ref = file
+		if !strings.Contains(ref.Target, "/") {
 			ref.Target = "./" + ref.Target
 		}
 	}

@@ -200,7 +200,8 @@ func (l *loader) use(connection string, v *config.Value, role protocol.Role) con
 	case l.Check != nil && e.Ref.Target != "" && !l.checked[key] && (len(l.Only) == 0 || slices.Contains(l.Only, connection)):
 		l.checked[key] = true
 		err := l.Check(role, &e)
-		if l.endpoints[name] = e; err != nil && strings.Contains(err.Error(), v.Pos.File+":") {
+		l.endpoints[name] = e
+		if err != nil && strings.Contains(err.Error(), v.Pos.File+":") {
 			l.addAll(err)
 		} else {
 			l.add(v.Pos, err)

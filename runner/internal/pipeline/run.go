@@ -45,7 +45,8 @@ func (r *Runner) RunAll(ctx context.Context, connections []*Connection) []*engin
 		for _, need := range c.Needs {
 			if o := outcomes[need]; o != nil {
 				queued()
-				if <-o.done; o.result.Status != store.Succeeded && ctx.Err() == nil {
+				<-o.done
+				if o.result.Status != store.Succeeded && ctx.Err() == nil {
 					return notRun(c, store.Failed, fmt.Sprintf("it needs %s, which did not succeed", need))
 				}
 			}

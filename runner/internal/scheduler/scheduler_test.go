@@ -185,7 +185,8 @@ func TestNeedsGoFirstOnAnyReplicaAndFailuresAreAnnounced(t *testing.T) {
 		w.step(s)
 		w.step(other)
 		w.end(status, s, other)
-		if w.step(s); status == store.Succeeded {
+		w.step(s)
+		if status == store.Succeeded {
 			w.end(status, s)
 		}
 	}

@@ -189,7 +189,8 @@ func ticksUntil(schedule cron.Schedule, from, to time.Time) span {
 		return s
 	}
 	for next := schedule.Next(from); !next.After(to) && !next.IsZero(); next = schedule.Next(next) {
-		if s.count++; s.count == mostCounted {
+		s.count++
+		if s.count == mostCounted {
 			next = to
 		}
 		s.beforeLast, s.last = s.last, next

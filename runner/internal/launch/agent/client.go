@@ -60,7 +60,8 @@ func (l *Listener) Conn(ctx context.Context) (net.Conn, error) {
 // Close sends the agent away.
 func (l *Listener) Close() {
 	l.socket.Close()
-	if <-l.done; l.conn != nil {
+	<-l.done
+	if l.conn != nil {
 		l.conn.Close()
 	}
 }

@@ -122,7 +122,8 @@ const patience = time.Minute
 func (p *remote) end(method string, grace time.Duration) error {
 	defer time.AfterFunc(grace+patience, p.client.Close).Stop()
 	_, err := p.call(method, Request{Grace: grace})
-	if <-p.done; p.err != nil { // the container has taken everything with it
+	<-p.done
+	if p.err != nil { // the container has taken everything with it
 		return nil
 	}
 	return err

@@ -110,7 +110,8 @@ func (s *Service) Read(req Request, reply *Reply) error {
 		r, buf = s.process(req).Stdout(), make([]byte, chunk)
 	}
 	n, err := io.ReadAtLeast(r, buf, 1)
-	if reply.Data = buf[:n]; errors.Is(err, io.EOF) {
+	reply.Data = buf[:n]
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err

@@ -44,7 +44,8 @@ func (in *input) Write(p []byte) (int, error) {
 func (in *input) Close() error {
 	if !in.closed.Swap(true) {
 		go func() {
-			if <-in.ready; in.err == nil {
+			<-in.ready
+			if in.err == nil {
 				_ = in.eof()
 			}
 		}()

@@ -148,7 +148,8 @@ func (p *process) wait() {
 	select {
 	case err = <-errs:
 	case result := <-results:
-		if p.exit.Code = int(result.StatusCode); result.Error != nil {
+		p.exit.Code = int(result.StatusCode)
+		if result.Error != nil {
 			err = errors.New(result.Error.Message)
 		}
 	}

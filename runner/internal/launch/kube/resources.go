@@ -34,7 +34,8 @@ func (m *manifest) quantities(texts map[string]string) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	for name, text := range texts {
 		q, err := resource.ParseQuantity(text)
-		if list[corev1.ResourceName(name)] = q; err != nil {
+		list[corev1.ResourceName(name)] = q
+		if err != nil {
 			m.problems.Add("", protocol.Configf("%s: %q is not a quantity", name, text).WithHint("write it as Kubernetes does, such as 500m or 2Gi"))
 		}
 	}
