@@ -138,11 +138,11 @@ func TestARecordFromTheFutureDoesNotHideOthers(t *testing.T) {
 
 func TestStateStaysSmall(t *testing.T) {
 	api := &feed{pageSize: 5000}
-	for id := range 5 * maxMarks {
+	for id := range 5 * maxSent {
 		api.events = append(api.events, event{id, 1e9 + int64(id/100)})
 	}
 	f := newFixture(t, oneStream(feedStream+"}"), api.serve)
-	assert.Len(t, f.ids("s", protocol.Append), 5*maxMarks)
+	assert.Len(t, f.ids("s", protocol.Append), 5*maxSent)
 	assert.Less(t, len(f.states[0].Stream.State), 100<<10)
 	assert.Empty(t, f.ids("s", protocol.Append))
 }

@@ -68,14 +68,14 @@ func (s *sample) add(record []byte) error {
 
 // notes marks the columns that may have been renamed, for the runner to stop at
 // if they are protected: those that no record has, and those that all have up to
-// some record and none after it. The newest records may be at either end.
+// some record and none after it. The newest records may come first or last.
 func (s *sample) notes(columns []protocol.Column) map[string]protocol.ColumnNote {
 	notes := map[string]protocol.ColumnNote{}
 	for _, c := range columns {
 		found := s.fields[c.Name]
 		unbroken := found.count == found.last-found.first+1
-		atAnEnd := found.first == 0 || found.last == s.size-1
-		notes[c.Name] = protocol.ColumnNote{Unseen: found.count < s.size && (found.count == 0 || unbroken && atAnEnd)}
+		firstOrLast := found.first == 0 || found.last == s.size-1
+		notes[c.Name] = protocol.ColumnNote{Unseen: found.count < s.size && (found.count == 0 || unbroken && firstOrLast)}
 	}
 	return notes
 }

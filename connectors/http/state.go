@@ -11,8 +11,8 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// maxMarks is the most records that a state remembers as sent.
-const maxMarks = 4000
+// maxSent is the most records that a state remembers as sent.
+const maxSent = 4000
 
 type state struct {
 	Version int    `json:"version"`
@@ -28,9 +28,9 @@ type state struct {
 	Digest seen.Scheme `json:"digest,omitzero"`
 }
 
-// A mark stands for a record that was sent. One with no cursor has the
+// A sentRecord stands for a record that was sent. One with no cursor has the
 // greatest position, since every run gets it again.
-type mark struct {
+type sentRecord struct {
 	position int64
 	hash     uint64
 }
@@ -46,8 +46,8 @@ type progress struct {
 	// passes it: a record that changed during the read says nothing of the others.
 	horizon              int64
 	saved, newest, floor int64
-	earlier              map[mark]int // sent by the last run, and not yet met again
-	marks                []mark
+	earlier              map[sentRecord]int // sent by the last run, and not yet met again
+	sent                 []sentRecord
 	parents              seen.Set
 	scratch              []byte
 	// digester hashes for the next state, and earlierDigester as the saved one did.
@@ -55,7 +55,7 @@ type progress struct {
 }
 
 func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (*progress, error) {
-	p := &progress{stream: s, out: out, dedup: req.Dedup, horizon: unbounded, newest: unbounded, earlier: map[mark]int{}, parents: seen.Set{}}
+	p := &progress{stream: s, out: out, dedup: req.Dedup, horizon: unbounded, newest: unbounded, earlier: map[sentRecord]int{}, parents: seen.Set{}}
 	if err := req.Resume(&p.before); err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (
 	}
 	p.before.Request = fingerprint
 	for pair := range slices.Chunk(sent, 2) {
-		p.earlier[mark{int64(pair[0]), pair[1]}]++
+		p.earlier[sentRecord{int64(pair[0]), pair[1]}]++
 	}
 	p.since = s.cursor.floor(p.saved - s.cursor.lookback)
 	if !p.dedup { // an upsert can bear a repeat
@@ -115,7 +115,7 @@ func (p *progress) enter(parent []byte) (first, resumes bool, err error) {
 	return true, p.before.Parents.Has(p.earlierDigester.Seal(hash(parent))), nil
 }
 
-// byKey reports whether the mark at a position stands for a record's cursor and key alone.
+// byKey reports whether the hash at a position stands for a record's cursor and key alone.
 // Other fields, such as signed links, may differ with each request.
 func (p *progress) byKey(position int64) bool {
 	return !p.dedup && p.stream.Key != nil && position != math.MaxInt64
@@ -127,7 +127,7 @@ func (p *progress) admit(record, cursor []byte, position int64) bool {
 	if position == unbounded {
 		position = math.MaxInt64
 	}
-	next, earlier := mark{position: position}, mark{position: position}
+	next, earlier := sentRecord{position: position}, sentRecord{position: position}
 	switch {
 	case p.byKey(position):
 		p.scratch = append(p.scratch[:0], cursor...)
@@ -142,9 +142,9 @@ func (p *progress) admit(record, cursor []byte, position int64) bool {
 	default:
 		next.hash, earlier.hash = p.digester.Sum(record), p.earlierDigester.Sum(record)
 	}
-	p.marks = append(p.marks, next)
-	if len(p.marks) > 2*maxMarks {
-		p.marks = p.prune(p.marks)
+	p.sent = append(p.sent, next)
+	if len(p.sent) > 2*maxSent {
+		p.sent = p.prune(p.sent)
 	}
 	if p.earlier[earlier] == 0 {
 		return true
@@ -153,8 +153,8 @@ func (p *progress) admit(record, cursor []byte, position int64) bool {
 	return false
 }
 
-// outdated reports whether a mark of the saved state is of another scheme than the next state's.
-func (p *progress) outdated(m mark) bool {
+// outdated reports whether a record in the saved state was hashed by another scheme than the next state's.
+func (p *progress) outdated(m sentRecord) bool {
 	return !p.byKey(m.position) && !p.before.Digest.Equal(p.digester.Scheme)
 }
 
@@ -170,33 +170,33 @@ func (p *progress) awaitsOutdated() bool {
 
 func (p *progress) position() int64 { return max(p.saved, min(p.newest, p.horizon)) }
 
-// prune keeps the newest marks that the next run can meet, and raises the floor past the others.
-func (p *progress) prune(marks []mark) []mark {
+// prune keeps the newest sent records that the next run can meet, and raises the floor past the others.
+func (p *progress) prune(records []sentRecord) []sentRecord {
 	k := p.stream.cursor
 	reach := k.floor(p.position() - k.lookback)
 	p.floor = max(p.floor, reach)
-	marks = slices.DeleteFunc(marks, func(m mark) bool { return m.position < reach })
-	if extra := len(marks) - maxMarks; extra > 0 {
-		slices.SortFunc(marks, func(a, b mark) int { return cmp.Compare(a.position, b.position) })
-		p.floor = max(p.floor, min(marks[extra-1].position, p.position())+1)
-		marks = slices.Delete(marks, 0, extra)
+	records = slices.DeleteFunc(records, func(m sentRecord) bool { return m.position < reach })
+	if extra := len(records) - maxSent; extra > 0 {
+		slices.SortFunc(records, func(a, b sentRecord) int { return cmp.Compare(a.position, b.position) })
+		p.floor = max(p.floor, min(records[extra-1].position, p.position())+1)
+		records = slices.Delete(records, 0, extra)
 	}
-	return marks
+	return records
 }
 
 func (p *progress) checkpoint() error {
-	marks := slices.Clone(p.marks)
+	records := slices.Clone(p.sent)
 	for m, n := range p.earlier {
 		if p.outdated(m) {
 			continue
 		}
 		// An upserted row that was not met again may have changed, and must be sent if it changes back.
 		if !p.dedup || m.position >= p.horizon && m.position != math.MaxInt64 {
-			marks = append(marks, slices.Repeat([]mark{m}, n)...)
+			records = append(records, slices.Repeat([]sentRecord{m}, n)...)
 		}
 	}
 	var sent []uint64
-	for _, m := range p.prune(marks) {
+	for _, m := range p.prune(records) {
 		sent = append(sent, uint64(m.position), m.hash)
 	}
 	k := p.stream.cursor

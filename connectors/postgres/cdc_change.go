@@ -17,7 +17,7 @@ type change struct {
 	// row has a value for each place. absent has the places of those that the log left out as unchanged.
 	row    [][]byte
 	absent []int
-	// asks says that the server has to complete the row, or hold it against the filter.
+	// asks says that the server has to complete the row, or test it against the filter.
 	asks bool
 	kind changeKind
 }
@@ -29,11 +29,11 @@ const (
 	// updated is a row whose key stays. If it does not meet the filter, it is deleted.
 	updated
 	removed
-	// former is the old row of an update. It is only held against the filter.
+	// former is the old row of an update. It is only tested against the filter.
 	former
 )
 
-// change turns the message in hand into records.
+// change turns the current message into records.
 func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error {
 	m, l := &f.message, t.layout
 	switch {

@@ -149,7 +149,7 @@ func (s *source) offerCapture(rel *relation) sdk.Stream {
 	for i, c := range stream.Columns { // a delete has only the key
 		stream.Columns[i].NotNull = c.NotNull && slices.Contains(rel.Key, c.Name)
 	}
-	for _, c := range marks {
+	for _, c := range cdcColumns {
 		stream.Columns = append(stream.Columns, c.Column)
 	}
 	stream.Global, stream.ChooseCursor, stream.Cursor = true, false, fieldLSN

@@ -138,7 +138,7 @@ func (c *capture) copy(ctx context.Context, t *captured) error {
 		t.settle(ctx, w)
 		return nil
 	}
-	if err := c.hold(ctx, t); err != nil {
+	if err := c.lockTable(ctx, t); err != nil {
 		return err
 	}
 	var pass sqlread.Pass
@@ -171,15 +171,15 @@ func (c *capture) copy(ctx context.Context, t *captured) error {
 		return err
 	}
 	t.settle(ctx, w)
-	if _, err := c.conn.Exec(ctx, "ROLLBACK TO held; RELEASE held"); err != nil {
+	if _, err := c.conn.Exec(ctx, "ROLLBACK TO before_lock; RELEASE before_lock"); err != nil {
 		return err
 	}
 	return c.checkpoint()
 }
 
-// hold locks the table. It fails if that was rewritten after the snapshot, to which it would then look empty.
-func (c *capture) hold(ctx context.Context, t *captured) error {
-	if _, err := c.conn.Exec(ctx, "SAVEPOINT held; SELECT FROM "+t.From+" LIMIT 0"); err != nil {
+// lockTable locks the table. It fails if that was rewritten after the snapshot, to which it would then look empty.
+func (c *capture) lockTable(ctx context.Context, t *captured) error {
+	if _, err := c.conn.Exec(ctx, "SAVEPOINT before_lock; SELECT FROM "+t.From+" LIMIT 0"); err != nil {
 		return err
 	}
 	var oids []uint32

@@ -15,14 +15,14 @@ import (
 // log, raised where that is needed for it to be above all that were sent before.
 const fieldLSN = protocol.FieldCDCPrefix + "lsn"
 
-// marks are the columns that follow a table's own.
-var marks = []sqlread.Column{
+// cdcColumns are the columns that follow a table's own.
+var cdcColumns = []sqlread.Column{
 	{Column: protocol.Column{Name: fieldLSN, Type: protocol.Type{Kind: protocol.KindInteger, Bits: 64}}, Encode: sqlread.AppendBare},
 	{Column: protocol.Column{Name: protocol.FieldCDCUpdatedAt, Type: protocol.Type{Kind: protocol.KindTimestampTZ}}, Encode: sqlread.AppendPlain},
 	{Column: protocol.Column{Name: protocol.FieldCDCDeletedAt, Type: protocol.Type{Kind: protocol.KindTimestampTZ}}, Encode: sqlread.AppendPlain},
 }
 
-// A stamp has the values of a record's [marks].
+// A stamp has the values of a record's [cdcColumns].
 type stamp struct {
 	serial position
 	time   []byte
@@ -61,11 +61,11 @@ type captured struct {
 	encoder *sqlread.Encoder
 	layout  *layout
 	queue   []change
-	// wasOutside says that the old row of the update in hand did not meet the filter.
+	// wasOutside says that the old row of the current update did not meet the filter.
 	wasOutside bool
 
-	picked, marked [][]byte
-	digits         []byte
+	picked, extended [][]byte
+	digits           []byte
 }
 
 func (c *capture) newCaptured(stream sdk.GlobalStream) *captured {
@@ -122,7 +122,7 @@ func (t *captured) newEncoder(columns []sqlread.Column) *sqlread.Encoder {
 	for _, i := range t.selected {
 		selected = append(selected, columns[i])
 	}
-	return sqlread.NewEncoder(append(selected, marks...))
+	return sqlread.NewEncoder(append(selected, cdcColumns...))
 }
 
 // pick returns the selected values of a row that has one for each place.
@@ -137,11 +137,11 @@ func (t *captured) pick(row [][]byte) [][]byte {
 // encode returns the record for the selected values of a row.
 func (t *captured) encode(e *sqlread.Encoder, values [][]byte, s stamp, deleted bool) ([]byte, *protocol.RecordMeta) {
 	t.digits = strconv.AppendUint(t.digits[:0], uint64(s.serial), 10)
-	t.marked = append(append(t.marked[:0], values...), t.digits, s.time, nil)
+	t.extended = append(append(t.extended[:0], values...), t.digits, s.time, nil)
 	if deleted {
-		t.marked[len(t.marked)-1] = s.time
+		t.extended[len(t.extended)-1] = s.time
 	}
-	return e.Encode(t.marked)
+	return e.Encode(t.extended)
 }
 
 // truncate says that all rows so far are gone.

@@ -100,11 +100,11 @@ func TestCutReadsEndEqualToTheSource(t *testing.T) {
 		db := captureDB(t, docsTable+"INSERT INTO docs SELECT n, n, repeat('x', 3000 + n) FROM generate_series(1, 40) n").With("checkpoint_rows", 4)
 		s := captureOf(db, protocol.AppendDedup)
 		s.Lighter.Where = where
-		held := map[int]doc{}
+		loaded := map[int]doc{}
 		keep := func(records []string) {
 			for _, d := range decodeDocs(t, records) {
-				if d.LSN >= held[d.ID].LSN {
-					held[d.ID] = d
+				if d.LSN >= loaded[d.ID].LSN {
+					loaded[d.ID] = d
 				}
 			}
 		}
@@ -123,7 +123,7 @@ func TestCutReadsEndEqualToTheSource(t *testing.T) {
 		}
 		keep(s.Run())
 		var got []string
-		for _, d := range held {
+		for _, d := range loaded {
 			if d.Deleted == nil {
 				got = append(got, d.String())
 			}

@@ -34,17 +34,17 @@ var (
 
 // Signatures and fixed lengths of a zip's records.
 const (
-	endMark, endLen         = "PK\x05\x06", 22
-	locatorMark, locatorLen = "PK\x06\x07", 20
-	end64Mark, end64Len     = "PK\x06\x06", 56
-	entryMark, entryLen     = "PK\x01\x02", 46
-	localMark, localLen     = "PK\x03\x04", 30
+	endSignature, endLen         = "PK\x05\x06", 22
+	locatorSignature, locatorLen = "PK\x06\x07", 20
+	end64Signature, end64Len     = "PK\x06\x06", 56
+	entrySignature, entryLen     = "PK\x01\x02", 46
+	localSignature, localLen     = "PK\x03\x04", 30
 )
 
-func readRecord(file io.ReaderAt, offset int64, mark string, length int) ([]byte, bool) {
+func readRecord(file io.ReaderAt, offset int64, signature string, length int) ([]byte, bool) {
 	record := make([]byte, length)
 	n, _ := file.ReadAt(record, offset)
-	return record, n == length && string(record[:4]) == mark
+	return record, n == length && string(record[:4]) == signature
 }
 
 func newZipTree(file io.ReaderAt, size int64) (*zipTree, error) {
@@ -52,13 +52,13 @@ func newZipTree(file io.ReaderAt, size int64) (*zipTree, error) {
 	if _, err := file.ReadAt(tail, size-int64(len(tail))); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	i := bytes.LastIndex(tail[:max(0, len(tail)-endLen+len(endMark))], []byte(endMark))
+	i := bytes.LastIndex(tail[:max(0, len(tail)-endLen+len(endSignature))], []byte(endSignature))
 	if i < 0 {
 		return nil, errNotZip
 	}
 	t := &zipTree{file: file, length: int64(le.Uint32(tail[i+12:])), start: int64(le.Uint32(tail[i+16:])), compressed: bufio.NewReaderSize(nil, 32<<10)}
-	if locator, found := readRecord(file, size-int64(len(tail)-i)-locatorLen, locatorMark, locatorLen); found {
-		end, found := readRecord(file, int64(le.Uint64(locator[8:])), end64Mark, end64Len)
+	if locator, found := readRecord(file, size-int64(len(tail)-i)-locatorLen, locatorSignature, locatorLen); found {
+		end, found := readRecord(file, int64(le.Uint64(locator[8:])), end64Signature, end64Len)
 		if !found {
 			return nil, errDamaged
 		}
@@ -84,7 +84,7 @@ func (t *zipTree) walk(f func(entry) error) error {
 	for {
 		if _, err := io.ReadFull(directory, header[:]); errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil || string(header[:4]) != entryMark {
+		} else if err != nil || string(header[:4]) != entrySignature {
 			break
 		}
 		nameLen, extraLen := int(le.Uint16(header[28:])), int(le.Uint16(header[30:]))
@@ -123,7 +123,7 @@ func (z *zipEntry) widen(extra []byte) {
 // read hands a file's content to f, and then checks its checksum.
 func (t *zipTree) read(z zipEntry, f func(io.Reader) error) error {
 	const encrypted, stored, deflated = 1, 0, 8
-	local, found := readRecord(t.file, int64(z.offset), localMark, localLen)
+	local, found := readRecord(t.file, int64(z.offset), localSignature, localLen)
 	switch {
 	case !found || max(z.packed, z.size) > math.MaxInt64/2:
 		return errDamaged

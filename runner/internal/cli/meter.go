@@ -38,7 +38,7 @@ func (m *meter) summary() string {
 	if r.Attempts == 0 {
 		return "starting, " + seconds(r.Seconds)
 	} else if len(r.Streams) == 0 {
-		return "checking both ends, " + seconds(r.Seconds)
+		return "checking the connectors, " + seconds(r.Seconds)
 	}
 	done := 0
 	for _, s := range r.Streams {

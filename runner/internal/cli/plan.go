@@ -14,8 +14,8 @@ import (
 func (a *app) planCommand() *cobra.Command {
 	return a.takesFile(&cobra.Command{
 		Use:   "plan [CONNECTION...]",
-		Short: "Check both ends and show what a run would do",
-		Long:  "Check both ends of each connection, and show what a run would do with each stream. Nothing is written.",
+		Short: "Check the source and destination, and show what a run would do",
+		Long:  "Check the source and destination of each connection, and show what a run would do with each stream. Nothing is written.",
 		Example: `  runner plan
   runner plan -f clients/acme.yaml --json`,
 		RunE: func(cmd *cobra.Command, names []string) error {

@@ -86,7 +86,7 @@ Modes:
 	flags.StringVar(&f.sourceConfig, "source-config", "", "its config `FILE`, JSON or YAML")
 	flags.StringVar(&f.dest, "dest", "", "the destination's `REF`")
 	flags.StringVar(&f.destConfig, "dest-config", "", "its config `FILE`, JSON or YAML")
-	flags.StringVar(&f.conn.Name, "name", "", "the `NAME` that keys the state (default: made from both ends' addresses)")
+	flags.StringVar(&f.conn.Name, "name", "", "the `NAME` that keys the state (default: made from the source's and the destination's addresses)")
 	flags.StringArrayVar(&f.streams, "stream", nil, "sync only streams that match this `GLOB` (repeatable)")
 	flags.StringVar(&f.mode, "mode", string(plan.Auto), "the `MODE`: "+strings.Join(plan.ModeNames, ", "))
 	flags.StringArrayVar(&f.cursors, "cursor", nil, "`[STREAM=]COLUMN` that rises with each change (repeatable)")

@@ -59,7 +59,7 @@ func runEngine(builtins map[string]func() *protocol.Spec) int {
 		}
 	}
 	if p := result.Error; p != nil {
-		_ = os.WriteFile(terminationLog, fmt.Appendf(nil, "%.2000s%s%s", p.Message, kube.HintMark, p.Hint), 0o600) // the output has it too
+		_ = os.WriteFile(terminationLog, fmt.Appendf(nil, "%.2000s%s%s", p.Message, kube.HintSeparator, p.Hint), 0o600) // the output has it too
 	}
 	_ = json.NewEncoder(os.Stdout).Encode(printed{Result: result})
 	return code

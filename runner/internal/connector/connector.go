@@ -196,7 +196,7 @@ func (c *Connector) fetchSpec(ctx context.Context, digest string) (*protocol.Spe
 	return answer.message.Spec, err
 }
 
-// checkRole catches ends that were swapped, where the spec shows it.
+// checkRole catches a source and a destination that were swapped, where the spec shows it.
 func (c *Connector) checkRole() error {
 	if c.Spec.Lighter == nil || c.Spec.Lighter.Role == "" {
 		return nil

@@ -157,7 +157,7 @@ func (e *Engine) acquire(ctx context.Context, name string, take func() (store.Lo
 		if !errors.Is(err, store.ErrBusy) {
 			return lock, err
 		}
-		if standing, err := e.Store.Standing(ctx, name); err != nil || standing.Running != nil || time.Now().After(deadline) {
+		if latest, err := e.Store.LatestJobs(ctx, name); err != nil || latest.Running != nil || time.Now().After(deadline) {
 			return nil, &protocol.Failure{
 				Kind: protocol.TransientError, Message: "connection " + name, Err: store.ErrBusy,
 				Hint: "wait for that run, or find it with `runner jobs list` and stop it with `runner jobs cancel ID`",

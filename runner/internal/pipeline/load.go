@@ -25,7 +25,7 @@ var fileSchema = sync.OnceValues(func() (*configspec.Schema, error) { return con
 type LoadOptions struct {
 	// Env expands ${VAR}; with nil, nothing is expanded.
 	Env config.Lookup
-	// Check, if set, holds an endpoint's config against its connector's spec, so
+	// Check, if set, checks an endpoint's config against its connector's spec, so
 	// that those mistakes are reported with the others. It is called for the
 	// endpoints of the connections in Only, or of all if that is empty.
 	Check func(protocol.Role, *connector.Endpoint) error

@@ -128,9 +128,9 @@ func (s *Scheduler) Cancel(ctx context.Context, name string) error {
 	if waiting != nil {
 		s.drop(ctx, waiting, "it was cancelled before its turn")
 	}
-	standing, err := s.opts.Store.Standing(ctx, name)
-	if standing.Running != nil {
-		err = s.opts.Store.RequestCancel(ctx, standing.Running.ID)
+	latest, err := s.opts.Store.LatestJobs(ctx, name)
+	if latest.Running != nil {
+		err = s.opts.Store.RequestCancel(ctx, latest.Running.ID)
 	}
 	if running != nil {
 		running.cancel(errors.New("cancelled on request"))
@@ -177,7 +177,7 @@ func (s *Scheduler) launch(ctx context.Context, e *entry, t *Ticket, run RunFunc
 		r := run(ctx, e.Connection, options)
 		if r.JobID == 0 {
 			// The command line or another server may have taken the connection just now.
-			if standing, _ := s.opts.Store.Standing(ctx, e.Name); standing.Running != nil {
+			if latest, _ := s.opts.Store.LatestJobs(ctx, e.Name); latest.Running != nil {
 				r.Status = store.Skipped
 			}
 			s.record(ctx, options.Trigger, r)

@@ -72,17 +72,17 @@ type entry struct {
 	*pipeline.Connection
 	schedule cron.Schedule // nil if it has none
 	// next and overdue are for a page that asks about every connection. The scheduler's mu guards them.
-	next, overdue memo
+	next, overdue cachedTime
 }
 
-// A memo remembers the last time that was worked out from another.
-type memo struct{ from, to time.Time }
+// A cachedTime remembers the last time that was worked out from another.
+type cachedTime struct{ from, to time.Time }
 
-func (m *memo) get(from time.Time, work func(time.Time) time.Time) time.Time {
-	if !m.from.Equal(from) || m.to.IsZero() {
-		*m = memo{from, work(from)}
+func (c *cachedTime) get(from time.Time, work func(time.Time) time.Time) time.Time {
+	if !c.from.Equal(from) || c.to.IsZero() {
+		*c = cachedTime{from, work(from)}
 	}
-	return m.to
+	return c.to
 }
 
 // key tells one schedule from another.

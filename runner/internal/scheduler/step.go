@@ -91,19 +91,19 @@ func (r *round) canStart(ctx context.Context, name string) (bool, error) {
 	if full {
 		return false, nil
 	}
-	_, busy, err := r.standing(ctx, name)
+	_, busy, err := r.latestJobs(ctx, name)
 	return !busy && err == nil, err
 }
 
-// standing also reports whether the connection is running, or about to, on any server.
-func (r *round) standing(ctx context.Context, name string) (store.Standing, bool, error) {
+// latestJobs also reports whether the connection is running, or about to, on any server.
+func (r *round) latestJobs(ctx context.Context, name string) (store.LatestJobs, bool, error) {
 	r.mu.Lock()
 	here := r.running[name] != nil
 	r.mu.Unlock()
-	standing, err := r.opts.Store.Standing(ctx, name)
+	latest, err := r.opts.Store.LatestJobs(ctx, name)
 	claimed := r.clocks[name].ClaimedAt
-	starting := r.now().Sub(claimed) < claimPatience && (standing.Finished == nil || standing.Finished.StartedAt.Before(claimed))
-	return standing, here || starting || standing.Running != nil, err
+	starting := r.now().Sub(claimed) < claimPatience && (latest.Finished == nil || latest.Finished.StartedAt.Before(claimed))
+	return latest, here || starting || latest.Running != nil, err
 }
 
 func (r *round) startRequested(ctx context.Context, t *Ticket) error {
@@ -131,8 +131,8 @@ func (r *round) startDue(ctx context.Context, e *entry) error {
 	}
 	run := r.opts.Run
 	for _, need := range e.Needs {
-		standing, busy, err := r.standing(ctx, need)
-		last := standing.Finished
+		latest, busy, err := r.latestJobs(ctx, need)
+		last := latest.Finished
 		// Waiting only for a run that began since the tick keeps a need that is never idle from starving it.
 		if _, due := r.due[need]; err != nil || (busy || due) && (last == nil || last.StartedAt.Before(r.due[e.Name])) {
 			return err

@@ -29,16 +29,16 @@ type Serving interface {
 	SwapClock(ctx context.Context, connection string, old, next Clock) (bool, error)
 	SetPaused(ctx context.Context, connection string, paused bool) error
 
-	// Standings returns the standing of each connection that has a job with an id above since.
-	Standings(ctx context.Context, since int64) (map[string]Standing, error)
-	// Standing returns that of one connection.
-	Standing(ctx context.Context, connection string) (Standing, error)
+	// AllLatestJobs returns the latest jobs of each connection that has a job with an id above since.
+	AllLatestJobs(ctx context.Context, since int64) (map[string]LatestJobs, error)
+	// LatestJobs returns those of one connection.
+	LatestJobs(ctx context.Context, connection string) (LatestJobs, error)
 
 	// Forget deletes a connection's definition, state, clock and history. Hold its lock.
 	Forget(ctx context.Context, connection string) error
 }
 
-// A Clock is how far a connection's schedule has been dealt with.
+// A Clock is how far a connection's schedule has been followed.
 type Clock struct {
 	// Schedule is the one that Tick belongs to.
 	Schedule string
@@ -49,9 +49,9 @@ type Clock struct {
 	Paused    bool
 }
 
-// A Standing holds a connection's newest job of three sorts, without their
+// LatestJobs are a connection's newest jobs of three sorts, without their
 // summaries. Each may be nil.
-type Standing struct {
+type LatestJobs struct {
 	Running *Job
 	// Finished is neither running nor skipped.
 	Finished  *Job

@@ -12,7 +12,7 @@ import (
 )
 
 func (s *Server) overviewPage(r *request) (any, error) {
-	standings, err := s.reg.Standings(r.ctx)
+	byConnection, err := s.reg.AllLatestJobs(r.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (s *Server) overviewPage(r *request) (any, error) {
 	byHealth, counts := make([][]*registry.Connection, len(healths)), make([]int, len(healths))
 	search := strings.ToLower(strings.TrimSpace(data.Search))
 	for _, c := range r.view.Connections {
-		v := s.statusWith(c, standings[c.Name])
+		v := s.statusWith(c, byConnection[c.Name])
 		rank := slices.Index(healths, v.Health)
 		if counts[rank]++; v.Running {
 			data.Counts["running"]++
@@ -46,7 +46,7 @@ func (s *Server) overviewPage(r *request) (any, error) {
 	var listed []*registry.Connection
 	listed, data.paging = paged(r, slices.Concat(byHealth...))
 	for _, c := range listed {
-		html, err := s.lines.render(s.line(s.statusWith(c, standings[c.Name])))
+		html, err := s.lines.render(s.line(s.statusWith(c, byConnection[c.Name])))
 		if err != nil {
 			return nil, err
 		}

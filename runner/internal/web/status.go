@@ -41,16 +41,16 @@ type status struct {
 	Connection *registry.Connection `json:"-"`
 }
 
-func (s *Server) statusWith(c *registry.Connection, standing store.Standing) status {
+func (s *Server) statusWith(c *registry.Connection, latest store.LatestJobs) status {
 	var succeeded time.Time
-	if standing.Succeeded != nil {
-		succeeded = standing.Succeeded.FinishedAt
+	if latest.Succeeded != nil {
+		succeeded = latest.Succeeded.FinishedAt
 	}
 	now := s.reg.Scheduler.Status(c.Name, succeeded)
 	v := status{
 		Draft:  registry.Draft{Name: c.Name, Source: c.SourceName, Dest: c.DestName, Schedule: c.Schedule, Timezone: c.Timezone},
 		Origin: "file", Needs: c.Needs, Health: healthy, Paused: now.Paused, Queued: now.Queued, NextRun: now.Next,
-		Running: now.Running || standing.Running != nil, RunningJob: standing.Running, LastJob: standing.Finished, LastSuccess: standing.Succeeded,
+		Running: now.Running || latest.Running != nil, RunningJob: latest.Running, LastJob: latest.Finished, LastSuccess: latest.Succeeded,
 		Connection: c,
 	}
 	if c.Draft != nil {
@@ -71,15 +71,15 @@ func (s *Server) statusWith(c *registry.Connection, standing store.Standing) sta
 }
 
 func (s *Server) status(ctx context.Context, c *registry.Connection) (status, error) {
-	standing, err := s.reg.Store.Standing(ctx, c.Name)
-	return s.statusWith(c, standing), err
+	latest, err := s.reg.Store.LatestJobs(ctx, c.Name)
+	return s.statusWith(c, latest), err
 }
 
 func (s *Server) statuses(r *request) ([]status, error) {
-	standings, err := s.reg.Standings(r.ctx)
+	byConnection, err := s.reg.AllLatestJobs(r.ctx)
 	all := make([]status, len(r.view.Connections))
 	for i, c := range r.view.Connections {
-		all[i] = s.statusWith(c, standings[c.Name])
+		all[i] = s.statusWith(c, byConnection[c.Name])
 	}
 	return all, err
 }

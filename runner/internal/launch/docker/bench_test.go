@@ -14,17 +14,17 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/launch/launchtest"
 )
 
-// BenchmarkPair measures what containers add to a sync: a new launcher, and
+// BenchmarkTwoContainers measures what containers add to a sync: a new launcher, and
 // two connectors that are started, ended and removed side by side.
-func BenchmarkPair(b *testing.B) {
+func BenchmarkTwoContainers(b *testing.B) {
 	ref := image(testenv.Image(b, launchtest.Probe))
 	for _, network := range []string{"host", "bridge"} {
 		b.Run(network, func(b *testing.B) {
 			for b.Loop() {
 				l := docker.New(docker.Options{})
-				var pair sync.WaitGroup
+				var running sync.WaitGroup
 				for range 2 {
-					pair.Go(func() {
+					running.Go(func() {
 						p, err := l.Start(b.Context(), launch.Command{Ref: ref, Args: []string{"echo"}, Stdin: true, Network: network})
 						if assert.NoError(b, err) {
 							p.Stdin().Close()
@@ -33,7 +33,7 @@ func BenchmarkPair(b *testing.B) {
 						}
 					})
 				}
-				pair.Wait()
+				running.Wait()
 			}
 		})
 	}

@@ -26,10 +26,10 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 func image(name string) launch.Ref { return launch.Ref{Kind: launch.Image, Target: name} }
 
-// foreign is the probe as someone else would package it.
-func foreign(t *testing.T) launch.Ref {
+// thirdParty is the probe as someone else would package it.
+func thirdParty(t *testing.T) launch.Ref {
 	return image(testenv.ForeignImage(t, testenv.Foreign{
-		Name: "foreign-probe", Entrypoint: []string{"./probe"},
+		Name: "third-party-probe", Entrypoint: []string{"./probe"},
 		Programs: map[string]string{testenv.ForeignWorkDir + "/probe": testenv.Binary(t, launchtest.Probe)},
 	}))
 }
@@ -105,10 +105,10 @@ func TestFIFOsThatAreNotTakenFallBackToAttach(t *testing.T) {
 	}
 }
 
-func TestForeignImageIsKeptAsItIsAndConfined(t *testing.T) {
+func TestThirdPartyImageIsKeptAsItIsAndConfined(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, docker.Options{})
-	p := r.Launch(t, launch.Command{Ref: foreign(t), Args: []string{"report"}, Files: launchtest.Files, Stdin: true})
+	p := r.Launch(t, launch.Command{Ref: thirdParty(t), Args: []string{"report"}, Files: launchtest.Files, Stdin: true})
 	report := launchtest.ReadReport(t, p.Stdout())
 	assert.Equal(t, launchtest.Contents, report.Files)
 	assert.Equal(t, 1000, report.UID)
@@ -144,7 +144,7 @@ func TestInspect(t *testing.T) {
 	ours, err := r.Inspect(t.Context(), r.Probe)
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"title":"probe"}`, string(ours.Spec.ConnectionSpecification))
-	theirs, err := r.Inspect(t.Context(), foreign(t))
+	theirs, err := r.Inspect(t.Context(), thirdParty(t))
 	require.NoError(t, err)
 	assert.Nil(t, theirs.Spec)
 	assert.True(t, theirs.Isolated)
@@ -235,7 +235,7 @@ func requireOwner(t *testing.T, path string, uid int) {
 func TestMounts(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, docker.Options{})
-	for _, ref := range []launch.Ref{r.Probe, foreign(t)} {
+	for _, ref := range []launch.Ref{r.Probe, thirdParty(t)} {
 		dir, uid := usersFolder(t)
 		cmd := launch.Command{Ref: ref, Args: []string{"copy", "/data/in", "/data/out"}, Mounts: []launch.Mount{{Source: dir, Target: "/data", ReadOnly: true}}}
 		assert.Contains(t, launchtest.Finish(t, r.Launch(t, cmd), nil).Stderr, "read-only file system")
@@ -247,6 +247,6 @@ func TestMounts(t *testing.T) {
 
 	public := t.TempDir()
 	require.NoError(t, os.Chmod(public, 0o755))
-	p := r.Launch(t, launch.Command{Ref: foreign(t), Args: []string{"report"}, Mounts: []launch.Mount{{Source: public, Target: "/data", ReadOnly: true}}})
-	assert.Equal(t, 1000, launchtest.ReadReport(t, p.Stdout()).UID, "a foreign image keeps its user where it can")
+	p := r.Launch(t, launch.Command{Ref: thirdParty(t), Args: []string{"report"}, Mounts: []launch.Mount{{Source: public, Target: "/data", ReadOnly: true}}})
+	assert.Equal(t, 1000, launchtest.ReadReport(t, p.Stdout()).UID, "a third-party image keeps its user where it can")
 }

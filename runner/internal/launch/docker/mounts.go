@@ -21,7 +21,7 @@ import (
 // setMounts adds the command's mounts, and a user who can use them.
 //
 // Without capabilities, only the user's own uid can read the user's private
-// files or make files that the user owns. Our images run as anyone. A foreign
+// files or make files that the user owns. Our images run as anyone. A third-party
 // image may depend on its user, so it keeps it unless a mount rules that out.
 func (r *request) setMounts(ctx context.Context, cmd launch.Command, img localImage, p *place) error {
 	var decides fs.FileInfo

@@ -52,7 +52,7 @@ func TestR8FilesReachUID1000FromARunnerInAContainer(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, docker.Options{})
 	runner, self := r.nestedRunner(t)
-	stdout := launchtest.StartRunner(t, runner, launch.Command{Ref: foreign(t), Args: []string{"report"}, Files: launchtest.Files, Stdin: true})
+	stdout := launchtest.StartRunner(t, runner, launch.Command{Ref: thirdParty(t), Args: []string{"report"}, Files: launchtest.Files, Stdin: true})
 	report := launchtest.ReadReport(t, stdout)
 	assert.Equal(t, 1000, report.UID)
 	assert.Equal(t, launchtest.Contents, report.Files)

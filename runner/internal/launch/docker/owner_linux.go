@@ -17,7 +17,7 @@ func processSpace() (boot, namespace string) {
 	return strings.TrimSpace(string(id)), namespace
 }
 
-// processStart returns a mark of when a process began that changes when it
+// processStart returns a value for when a process began that changes when it
 // ends, or "" if that is unknown.
 func processStart(pid int) string {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))

@@ -117,7 +117,7 @@ func TestSuspendedRunnerNeverTakesLostOutputForTheEnd(t *testing.T) {
 	var stderr strings.Builder
 	runner := exec.Command(testenv.Binary(t, launchtest.MiniRunner))
 	runner.Env, runner.Stderr = append(os.Environ(), "TEST_LABEL="+r.label), &stderr
-	stdout := launchtest.StartRunner(t, runner, launch.Command{Ref: foreign(t), Args: []string{"polite", "fill"}})
+	stdout := launchtest.StartRunner(t, runner, launch.Command{Ref: thirdParty(t), Args: []string{"polite", "fill"}})
 	launchtest.Line(t, stdout)
 	id := r.containers(t)[0]
 

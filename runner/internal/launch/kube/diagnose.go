@@ -60,11 +60,11 @@ func diagnose(pod *corev1.Pod, status corev1.ContainerStatus) (_ *protocol.Failu
 	return nil, false
 }
 
-// HintMark parts an engine's termination message from its hint.
-const HintMark = "\nhint: "
+// HintSeparator separates an engine's termination message from its hint.
+const HintSeparator = "\nhint: "
 
 func lastWords(ended *corev1.ContainerStateTerminated) (message, hint string) {
-	message, hint, _ = strings.Cut(ended.Message, HintMark)
+	message, hint, _ = strings.Cut(ended.Message, HintSeparator)
 	return strings.TrimSpace(message), hint
 }
 

@@ -100,11 +100,11 @@ func insert(ctx context.Context, tx *sql.Tx, head string, rows [][]any, tail str
 	var values []string
 	var args []any
 	for i, row := range rows {
-		marks := make([]string, len(row))
+		placeholders := make([]string, len(row))
 		for j := range row {
-			marks[j] = fmt.Sprintf("$%d", len(args)+j+1)
+			placeholders[j] = fmt.Sprintf("$%d", len(args)+j+1)
 		}
-		values, args = append(values, "("+strings.Join(marks, ",")+")"), append(args, row...)
+		values, args = append(values, "("+strings.Join(placeholders, ",")+")"), append(args, row...)
 		if len(values) == batch || i == len(rows)-1 {
 			if _, err := tx.ExecContext(ctx, head+" VALUES "+strings.Join(values, ",")+" "+tail, args...); err != nil {
 				return err

@@ -94,23 +94,23 @@ func (s *Store) SetPaused(ctx context.Context, connection string, paused bool) e
 		ON CONFLICT (connection) DO UPDATE SET paused = excluded.paused`, connection, paused)
 }
 
-// Standings implements [store.Serving].
-func (s *Store) Standings(ctx context.Context, since int64) (map[string]store.Standing, error) {
+// AllLatestJobs implements [store.Serving].
+func (s *Store) AllLatestJobs(ctx context.Context, since int64) (map[string]store.LatestJobs, error) {
 	if since == 0 { // step through the index from name to name, not through every job
-		return s.standings(ctx, "id > $1", `WITH RECURSIVE walk (name) AS (SELECT min(connection) FROM jobs WHERE $1 = 0 UNION ALL
+		return s.latestJobs(ctx, "id > $1", `WITH RECURSIVE walk (name) AS (SELECT min(connection) FROM jobs WHERE $1 = 0 UNION ALL
 			SELECT (SELECT min(connection) FROM jobs WHERE connection > name) FROM walk WHERE name IS NOT NULL) SELECT name FROM walk`, since)
 	}
 	// The bare DISTINCT would walk the whole index by connection, however few ids are above since.
-	return s.standings(ctx, "id > $1", `SELECT DISTINCT connection || '' AS name FROM jobs WHERE id > $1`, since)
+	return s.latestJobs(ctx, "id > $1", `SELECT DISTINCT connection || '' AS name FROM jobs WHERE id > $1`, since)
 }
 
-// Standing implements [store.Serving].
-func (s *Store) Standing(ctx context.Context, connection string) (store.Standing, error) {
-	standings, err := s.standings(ctx, "connection = $1", `SELECT CAST($1 AS TEXT) AS name`, connection)
-	return standings[connection], err
+// LatestJobs implements [store.Serving].
+func (s *Store) LatestJobs(ctx context.Context, connection string) (store.LatestJobs, error) {
+	byConnection, err := s.latestJobs(ctx, "connection = $1", `SELECT CAST($1 AS TEXT) AS name`, connection)
+	return byConnection[connection], err
 }
 
-func (s *Store) standings(ctx context.Context, condition, names string, arg any) (map[string]store.Standing, error) {
+func (s *Store) latestJobs(ctx context.Context, condition, names string, arg any) (map[string]store.LatestJobs, error) {
 	if err := s.settle(ctx, condition, arg); err != nil {
 		return nil, err
 	}
@@ -120,20 +120,20 @@ func (s *Store) standings(ctx context.Context, condition, names string, arg any)
 		SELECT id, %s, cancel_requested, NULL FROM jobs WHERE id IN
 			(SELECT (SELECT max(id) FROM jobs WHERE connection = name AND status = wanted) FROM (%s) AS names, statuses)
 		ORDER BY id`, jobColumns, names), arg)
-	standings := map[string]store.Standing{}
+	byConnection := map[string]store.LatestJobs{}
 	for _, job := range jobs {
-		standing := standings[job.Connection]
+		latest := byConnection[job.Connection]
 		switch job.Status {
 		case store.Running:
-			standing.Running = &job
+			latest.Running = &job
 		case store.Succeeded:
-			standing.Succeeded, standing.Finished = &job, &job
+			latest.Succeeded, latest.Finished = &job, &job
 		default:
-			standing.Finished = &job
+			latest.Finished = &job
 		}
-		standings[job.Connection] = standing
+		byConnection[job.Connection] = latest
 	}
-	return standings, err
+	return byConnection, err
 }
 
 // Forget implements [store.Serving].

@@ -39,15 +39,15 @@ func TestOnlyOneSwapOfAClockWins(t *testing.T) {
 	})
 }
 
-func TestStandingsAndForgetting(t *testing.T) {
+func TestLatestJobsAndForgetting(t *testing.T) {
 	eachBackend(t, func(t *testing.T, opts Options) {
 		s, ctx := open(t, opts), t.Context()
 		addJobs(t, s, 4, `'a'`, `CASE i WHEN 3 THEN 'failed' WHEN 4 THEN 'skipped' ELSE 'succeeded' END`)
 		addJobs(t, s, 1, `'dead'`, `'running'`)
-		a := must(s.Standing(ctx, "a"))
+		a := must(s.LatestJobs(ctx, "a"))
 		assert.Equal(t, []int64{2, 3}, []int64{a.Succeeded.ID, a.Finished.ID})
-		assert.Equal(t, a, must(s.Standings(ctx, 0))["a"])
-		recent := must(s.Standings(ctx, 4))
+		assert.Equal(t, a, must(s.AllLatestJobs(ctx, 0))["a"])
+		recent := must(s.AllLatestJobs(ctx, 4))
 		require.Len(t, recent, 1)
 		assert.Equal(t, store.Interrupted, recent["dead"].Finished.Status)
 

@@ -58,11 +58,11 @@ type Options struct {
 // A Registry is safe for concurrent use.
 type Registry struct {
 	Options
-	Store     store.Store
-	Scheduler *scheduler.Scheduler
-	questions chan struct{}
-	profiling profiling
-	standings standings
+	Store      store.Store
+	Scheduler  *scheduler.Scheduler
+	questions  chan struct{}
+	profiling  profiling
+	latestJobs latestJobsCache
 	// saving is held from the last look at a connection's settings until they are replaced.
 	saving sync.Mutex
 
@@ -116,7 +116,7 @@ func (r *Registry) Serve(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { r.Scheduler.Serve(ctx) })
-	running.Go(func() { _, _ = r.Standings(ctx) }) // so that the first page finds them ready
+	running.Go(func() { _, _ = r.AllLatestJobs(ctx) }) // so that the first page finds them ready
 	defer r.profiling.close()
 	for {
 		select {
@@ -172,7 +172,7 @@ func (r *Registry) View(ctx context.Context) (*View, error) {
 	}
 	r.Scheduler.Set(scheduled, cmp.Or(r.Concurrency, r.file.Concurrency, pipeline.DefaultConcurrency))
 	r.view = v
-	r.standings.forget()
+	r.latestJobs.forget()
 	return v, nil
 }
 
