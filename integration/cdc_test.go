@@ -159,9 +159,9 @@ func TestQ10ALostSlotFailsAndOffersASnapshot(t *testing.T) {
 		for _, sql := range loss.statements {
 			p.src.Must(sql)
 		}
-		p.run(p.sync...).exits(1, "are missing", loss.says, "runner refresh shop")
+		p.run(p.sync...).exits(1, "are missing", loss.says, "runner refresh shop", "--keep-history")
 		assert.Equal(t, before, p.dst.Rows(allNotes))
-		p.ok("refresh", "shop")
+		p.ok("refresh", "shop", "--keep-history")
 		p.after("DELETE FROM notes WHERE id = (SELECT max(id) FROM notes)", fmt.Sprintf("INSERT INTO notes VALUES (%d)", -i))
 		p.requireEqual(allNotes)
 	}
@@ -174,7 +174,7 @@ func TestCaptureRefusesAStateThatTheSlotHasPassed(t *testing.T) {
 	p.after("DELETE FROM notes WHERE id = 1")
 	p.after()
 	p.ok("state", "set", "shop", "old.json")
-	p.run(p.sync...).exits(1, "moved past the saved state", "runner refresh shop")
+	p.run(p.sync...).exits(1, "moved past the saved state", "runner refresh shop --keep-history")
 
 	p.src.Must("DELETE FROM notes WHERE id = 2")
 	p.ok("state", "reset", "shop")
@@ -197,9 +197,9 @@ func TestCaptureAddsAndLeavesOutTables(t *testing.T) {
 	p.ok(with(p.sync, "--stream", "notes", "--refresh")...)
 	only("notes")
 	assert.Equal(t, []string{"notes"}, p.src.Rows("SELECT tablename FROM pg_publication_tables"))
-	p.run(p.sync...).exits(1, "changes to public.later are missing", "left out", "--refresh=public.later")
+	p.run(p.sync...).exits(1, "changes to public.later are missing", "left out", "--refresh=public.later --keep-history")
 	p.src.Must("DELETE FROM notes WHERE id = 2")
-	p.ok(with(p.sync, "--refresh=public.later")...)
+	p.ok(with(p.sync, "--refresh=public.later", "--keep-history")...)
 	p.requireEqual("SELECT id FROM later")
 	p.requireEqual(allNotes)
 }
