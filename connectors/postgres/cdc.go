@@ -30,7 +30,7 @@ type capture struct {
 	resumedAt position
 	// confirmed is how far the destination is known to be. The slot never goes further.
 	confirmed atomic.Uint64
-	// waiting has the stopped tables whose changes the slot keeps.
+	// waiting has the stopped and reloaded tables whose changes the slot keeps.
 	waiting waitingTables
 	// hasSlot says that the slot exists and can be read.
 	hasSlot bool

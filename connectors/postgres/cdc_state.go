@@ -143,6 +143,7 @@ func (c *capture) resume(ctx context.Context) error {
 			c.state.LSN = min(c.state.LSN, t.state.LSN)
 		}
 	}
+	c.waitForReloaded(slot, pub)
 	if c.options.Preview {
 		return nil
 	}

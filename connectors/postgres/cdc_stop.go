@@ -13,7 +13,7 @@ import (
 // maxWaitingWAL is the most log, in bytes, that the slot keeps for a table that has stopped.
 const maxWaitingWAL = 1 << 30
 
-// waitingTables are stopped tables that can catch up from the log once their cause is mended.
+// waitingTables may have to catch up from the log: they have stopped, or their reload may fail.
 type waitingTables struct {
 	// at has the position of each, by its oid.
 	at map[uint32]position
@@ -88,6 +88,17 @@ func (c *capture) waitForStopped(ctx context.Context, slot slot, pub *publicatio
 		}
 		if c.gap(&state, rel, slot, pub) == "" {
 			c.waitFor(ctx, id, rel.oid, state.LSN)
+		}
+	}
+}
+
+// waitForReloaded keeps the slot where it is while a published table is reloaded. If the
+// reload fails, the table goes on from its old state, which this read is not given.
+func (c *capture) waitForReloaded(slot slot, pub *publication) {
+	at := position(slot.confirmed)
+	for _, t := range c.tables {
+		if t.request.Replace && c.hasSlot && pub.entries[t.oid] != "" && at >= c.waiting.oldest {
+			c.waiting.at[t.oid] = at
 		}
 	}
 }
