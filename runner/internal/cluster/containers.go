@@ -22,7 +22,7 @@ type containers struct {
 	builtins  launch.Launcher
 	listeners map[protocol.Role]*agent.Listener
 	displace  func(error)
-	order     *order
+	spec      *jobSpec
 	clients   sync.Map // of func() *agent.Client, by role
 }
 
@@ -46,15 +46,15 @@ func (c *containers) close() {
 	}
 }
 
-func (c *containers) launcher(o *order, st singer.Store) launch.Launcher {
-	c.order = o
+func (c *containers) launcher(spec *jobSpec, st singer.Store) launch.Launcher {
+	c.spec = spec
 	adapter := singer.New(c, st)
 	adapter.Relocate = func(path string) string {
 		role := protocol.RoleSource
-		if path != o.Connection.Source.Ref.Target {
+		if path != spec.Connection.Source.Ref.Target {
 			role = protocol.RoleDestination
 		}
-		return filepath.Join(kube.OrderDir, o.Ends[role].Descriptor)
+		return filepath.Join(kube.SpecDir, spec.Endpoints[role].Descriptor)
 	}
 	return adapter
 }
@@ -71,11 +71,11 @@ func (c *containers) Start(ctx context.Context, cmd launch.Command) (launch.Proc
 	if err := kube.CheckCommand(cmd); err != nil {
 		return nil, err
 	}
-	role, end := cmd.Role, c.order.Ends[cmd.Role]
+	role, endpoint := cmd.Role, c.spec.Endpoints[cmd.Role]
 	// A dispatcher gives up sooner, and can say why.
-	patience := c.order.StartTimeout + time.Minute
+	patience := c.spec.StartTimeout + time.Minute
 	waiting, cancel := context.WithTimeoutCause(ctx, patience, protocol.Configf("the %s's container has not started in %s", role, patience).
-		WithHint("see that the image %s can be pulled", end.Image))
+		WithHint("see that the image %s can be pulled", endpoint.Image))
 	defer cancel()
 	link, err := c.listeners[role].Conn(waiting)
 	if err != nil {
@@ -85,7 +85,7 @@ func (c *containers) Start(ctx context.Context, cmd launch.Command) (launch.Proc
 		return agent.NewClient(link, agent.Options{
 			Dir: linkDir(role),
 			FindEntrypoint: func(ctx context.Context, arch string) ([]string, error) {
-				return kube.FindEntrypoint(ctx, end.Image, arch, end.Entrypoint)
+				return kube.FindEntrypoint(ctx, endpoint.Image, arch, endpoint.Entrypoint)
 			},
 			Lost: func() {
 				c.displace(engine.Displaced(fmt.Sprintf("the %s's container was killed, as happens at its memory limit", role)))

@@ -53,45 +53,45 @@ func CheckStore(storeURL string) error {
 
 // Run is [engine.Engine.Run] in the cluster; see [engine.Engine.Dispatch].
 func (d *Dispatcher) Run(ctx context.Context, e *engine.Engine, c *pipeline.Connection, options engine.Options) *engine.Result {
-	crew, err := d.newCrew(ctx, e, c, options)
+	pods, err := d.newPool(ctx, e, c, options)
 	if err != nil {
 		return e.Failed(c.Name, err)
 	}
 	if options.DryRun {
-		return crew.dryRun(ctx, e, options)
+		return pods.dryRun(ctx, e, options)
 	}
-	return e.Dispatch(ctx, c.Connection, options, crew)
+	return e.Dispatch(ctx, c.Connection, options, pods)
 }
 
-// A crew is the Job of one run. It implements [engine.Pool].
-type crew struct {
+// A pool is the Job of one run. It implements [engine.Pool].
+type pool struct {
 	*Dispatcher
-	order order
-	sync  kube.Sync
-	job   *kube.Job
+	spec jobSpec
+	sync kube.Sync
+	job  *kube.Job
 }
 
-func (d *Dispatcher) newCrew(ctx context.Context, e *engine.Engine, c *pipeline.Connection, options engine.Options) (*crew, error) {
+func (d *Dispatcher) newPool(ctx context.Context, e *engine.Engine, c *pipeline.Connection, options engine.Options) (*pool, error) {
 	if c.Name == "" {
 		return nil, protocol.Configf("a sync on Kubernetes needs a name").WithHint("add --name")
 	}
 	settings, grace := d.Settings.Over(c.Pods), cmp.Or(e.Grace, connector.DefaultGrace)
-	cr := &crew{
+	p := &pool{
 		Dispatcher: d,
-		sync:       kube.Sync{Connection: c.Name, Settings: settings, Restarts: c.Retries, Grace: grace, Order: map[string][]byte{}},
-		order: order{
-			Connection: c.Connection, Ends: map[protocol.Role]end{}, Options: orderOptions{Options: options}, Confined: c.Confined, Notify: c.Notify,
+		sync:       kube.Sync{Connection: c.Name, Settings: settings, Restarts: c.Retries, Grace: grace, SpecFiles: map[string][]byte{}},
+		spec: jobSpec{
+			Connection: c.Connection, Endpoints: map[protocol.Role]endpointSpec{}, Options: specOptions{Options: options}, Confined: c.Confined, Notify: c.Notify,
 			Store: d.Store, SecretKey: d.SecretKey, KeepJobs: e.KeepJobs, Grace: grace, StartTimeout: kube.StartTimeout(settings),
 		},
 	}
 	var sourceErr, destErr error
-	cr.sync.Source, sourceErr = cr.addEnd(ctx, protocol.RoleSource, &cr.order.Connection.Source)
-	cr.sync.Dest, destErr = cr.addEnd(ctx, protocol.RoleDestination, &cr.order.Connection.Dest)
-	return cr, errors.Join(sourceErr, destErr)
+	p.sync.Source, sourceErr = p.addEndpoint(ctx, protocol.RoleSource, &p.spec.Connection.Source)
+	p.sync.Dest, destErr = p.addEndpoint(ctx, protocol.RoleDestination, &p.spec.Connection.Dest)
+	return p, errors.Join(sourceErr, destErr)
 }
 
-// addEnd moves into the order what an endpoint needs of this machine.
-func (c *crew) addEnd(ctx context.Context, role protocol.Role, e *connector.Endpoint) (container kube.Connector, err error) {
+// addEndpoint moves into the job spec what an endpoint needs of this machine.
+func (p *pool) addEndpoint(ctx context.Context, role protocol.Role, e *connector.Endpoint) (container kube.Connector, err error) {
 	if err := e.ResolveExecutable(); err != nil {
 		return container, err
 	}
@@ -102,52 +102,52 @@ func (c *crew) addEnd(ctx context.Context, role protocol.Role, e *connector.Endp
 	if err := kube.CheckCommand(launch.Command{Ref: container.Ref, Mounts: e.Mounts, Placement: e.Placement}); err != nil {
 		return container, err
 	}
-	packed := end{Config: e.Config.Pack(), Image: kube.Image(c.sync.Settings, container.Ref), Entrypoint: kube.LocalEntrypoint(ctx, container.Ref)}
+	packed := endpointSpec{Config: e.Config.Pack(), Image: kube.Image(p.sync.Settings, container.Ref), Entrypoint: kube.LocalEntrypoint(ctx, container.Ref)}
 	if e.Ref.IsDescriptor() {
 		packed.Descriptor = string(role) + filepath.Ext(e.Ref.Target)
-		c.sync.Order[packed.Descriptor], err = os.ReadFile(e.Ref.Target)
+		p.sync.SpecFiles[packed.Descriptor], err = os.ReadFile(e.Ref.Target)
 	}
-	c.order.Ends[role], e.Config = packed, nil
+	p.spec.Endpoints[role], e.Config = packed, nil
 	return container, err
 }
 
-func (c *crew) Start(ctx context.Context, part engine.RemoteWorker) (err error) {
-	c.order.Part, c.sync.Job, c.sync.Pods = part, part.Job, part.Count
-	c.order.Link = c.Link(&engine.Result{Connection: c.sync.Connection, JobID: part.Job})
-	if c.sync.Order[orderFile], err = c.order.encode(); err != nil {
+func (p *pool) Start(ctx context.Context, worker engine.RemoteWorker) (err error) {
+	p.spec.Worker, p.sync.Job, p.sync.Pods = worker, worker.Job, worker.Count
+	p.spec.Link = p.Link(&engine.Result{Connection: p.sync.Connection, JobID: worker.Job})
+	if p.sync.SpecFiles[specFile], err = p.spec.encode(); err != nil {
 		return err
 	}
-	if c.job, err = c.Cluster.StartSync(ctx, c.sync); err == nil {
-		zerolog.Ctx(ctx).Info().Msgf("running as Job %s in namespace %s", c.job.Name, c.Cluster.Namespace)
+	if p.job, err = p.Cluster.StartSync(ctx, p.sync); err == nil {
+		zerolog.Ctx(ctx).Info().Msgf("running as Job %s in namespace %s", p.job.Name, p.Cluster.Namespace)
 	}
 	return err
 }
 
-func (c *crew) Check(ctx context.Context) error { return c.job.Check(ctx) }
+func (p *pool) Check(ctx context.Context) error { return p.job.Check(ctx) }
 
-func (c *crew) Dismiss(ctx context.Context, wait bool) error {
-	if c.job == nil {
+func (p *pool) Dismiss(ctx context.Context, wait bool) error {
+	if p.job == nil {
 		return nil
 	}
-	return c.job.Delete(ctx, wait)
+	return p.job.Delete(ctx, wait)
 }
 
 // dryRun has no job in the store, so its log and result come from what its one pod printed.
-func (c *crew) dryRun(ctx context.Context, e *engine.Engine, options engine.Options) *engine.Result {
+func (p *pool) dryRun(ctx context.Context, e *engine.Engine, options engine.Options) *engine.Result {
 	const mostLines = 10_000
 	lasting := context.WithoutCancel(ctx)
-	c.sync.Restarts = 0
-	err := c.Start(lasting, engine.RemoteWorker{Count: 1})
+	p.sync.Restarts = 0
+	err := p.Start(lasting, engine.RemoteWorker{Count: 1})
 	defer func() {
-		if err := c.Dismiss(lasting, ctx.Err() != nil); err != nil {
+		if err := p.Dismiss(lasting, ctx.Err() != nil); err != nil {
 			zerolog.Ctx(ctx).Warn().Msgf("cleaning up: %v", err)
 		}
 	}()
 	for ; err == nil; time.Sleep(100 * time.Millisecond) {
-		err = cmp.Or(context.Cause(ctx), c.Check(ctx))
+		err = cmp.Or(context.Cause(ctx), p.Check(ctx))
 	}
 	if errors.Is(err, kube.ErrFinished) {
-		text, logErr := c.job.EngineLog(ctx, mostLines)
+		text, logErr := p.job.EngineLog(ctx, mostLines)
 		for raw := range bytes.Lines(text) {
 			var line printed
 			if json.Unmarshal(raw, &line) == nil && line.Result != nil {
@@ -158,7 +158,7 @@ func (c *crew) dryRun(ctx context.Context, e *engine.Engine, options engine.Opti
 		}
 		err = cmp.Or(logErr, fmt.Errorf("the dry run left no result: %w", err))
 	}
-	result := e.Failed(c.sync.Connection, err)
+	result := e.Failed(p.sync.Connection, err)
 	result.DryRun = true
 	if ctx.Err() != nil {
 		result.Status = store.Cancelled

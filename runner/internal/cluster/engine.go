@@ -50,7 +50,7 @@ func runEngine(builtins map[string]func() *protocol.Spec) int {
 		cancel(engine.Displaced("its pod was deleted or evicted"))
 	}()
 
-	result, err := runOrder(ctx, e, builtins, cancel)
+	result, err := runSpec(ctx, e, builtins, cancel)
 	code := map[store.Status]int{store.Failed: kube.ExitFailed, store.Cancelled: kube.ExitFailed, store.Interrupted: kube.ExitDisplaced}[result.Status]
 	if err != nil {
 		code = kube.ExitDisplaced
@@ -65,8 +65,8 @@ func runEngine(builtins map[string]func() *protocol.Spec) int {
 	return code
 }
 
-// runOrder always gives a result. An error means that the store knows nothing of it.
-func runOrder(ctx context.Context, e *engine.Engine, builtins map[string]func() *protocol.Spec, displace func(error)) (result *engine.Result, err error) {
+// runSpec always gives a result. An error means that the store knows nothing of it.
+func runSpec(ctx context.Context, e *engine.Engine, builtins map[string]func() *protocol.Spec, displace func(error)) (result *engine.Result, err error) {
 	defer func() {
 		if err != nil {
 			result = e.Failed("", err)
@@ -78,41 +78,41 @@ func runOrder(ctx context.Context, e *engine.Engine, builtins map[string]func() 
 	if err != nil {
 		return nil, err
 	}
-	o, err := readOrder()
+	spec, err := readSpec()
 	if err != nil {
 		return nil, err
 	}
-	e.Masker.Add(append(configspec.URLPasswords(o.Store), o.SecretKey)...)
-	st, err := sqlstore.Open(ctx, sqlstore.Options{URL: o.Store, SecretKey: o.SecretKey})
+	e.Masker.Add(append(configspec.URLPasswords(spec.Store), spec.SecretKey)...)
+	st, err := sqlstore.Open(ctx, sqlstore.Options{URL: spec.Store, SecretKey: spec.SecretKey})
 	if err != nil {
 		return nil, &protocol.Failure{Kind: protocol.AsFailure(err).Kind, Err: err, Hint: "see that pods reach the store; --cluster-store gives them another URL"}
 	}
 	defer st.Close()
-	e.Store, e.Launcher, e.HashKey, e.KeepJobs, e.Grace = st, containers.launcher(o, st), o.SecretKey, o.KeepJobs, o.Grace
-	if o.Confined {
+	e.Store, e.Launcher, e.HashKey, e.KeepJobs, e.Grace = st, containers.launcher(spec, st), spec.SecretKey, spec.KeepJobs, spec.Grace
+	if spec.Confined {
 		e.Launcher = (&sandbox.Sandbox{Dir: kube.FilesDir}).Confine(e.Launcher)
 	}
-	o.Options.Log = printLog
-	if o.Options.DryRun {
-		return e.Run(ctx, o.Connection, o.Options.Options), nil
+	spec.Options.Log = printLog
+	if spec.Options.DryRun {
+		return e.Run(ctx, spec.Connection, spec.Options.Options), nil
 	}
-	return e.RunRemote(ctx, o.Connection, o.Options.Options, o.Part, func(r *engine.Result) {
-		(&pipeline.Connection{Connection: o.Connection, Notify: o.Notify}).Announce(ctx, r, o.Link)
+	return e.RunRemote(ctx, spec.Connection, spec.Options.Options, spec.Worker, func(r *engine.Result) {
+		(&pipeline.Connection{Connection: spec.Connection, Notify: spec.Notify}).Announce(ctx, r, spec.Link)
 	}), nil
 }
 
-func readOrder() (*order, error) {
-	f, err := os.Open(filepath.Join(kube.OrderDir, orderFile))
+func readSpec() (*jobSpec, error) {
+	f, err := os.Open(filepath.Join(kube.SpecDir, specFile))
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	o, err := decodeOrder(f)
+	spec, err := decodeSpec(f)
 	if err != nil {
 		return nil, err
 	}
-	if o.Part.Index, err = strconv.Atoi(os.Getenv(kube.EnvPart)); err != nil {
+	if spec.Worker.Index, err = strconv.Atoi(os.Getenv(kube.EnvWorker)); err != nil {
 		return nil, errors.New("this is not a pod of an indexed Job")
 	}
-	return o, nil
+	return spec, nil
 }

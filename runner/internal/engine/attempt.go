@@ -138,7 +138,7 @@ func (j *job) begin(ctx context.Context, p *preflight) error {
 	var entries []store.Entry
 	stored := p.request.State.Stored
 	save := func(id protocol.StreamID, record state.Record) {
-		entries = append(entries, store.Entry{Stream: id, State: stored[id].State, Memo: record.Encode()})
+		entries = append(entries, store.Entry{Stream: id, State: stored[id].State, LoadRecord: record.Encode()})
 	}
 	for _, load := range p.Loads {
 		if record, changed := load.Begun(stored[load.ID()].Record); changed {

@@ -34,7 +34,7 @@ func TestVersion1OfWhatTheEngineStoresStillOpens(t *testing.T) {
 	save := func(memo string) {
 		a := protocol.StreamID{Name: "a"}
 		require.NoError(t, r.Store.SaveEntries(ctx, "test", []store.Entry{
-			{Stream: a, State: protocol.NewStreamState(a, json.RawMessage(`{"id":7}`)), Memo: json.RawMessage(memo)},
+			{Stream: a, State: protocol.NewStreamState(a, json.RawMessage(`{"id":7}`)), LoadRecord: json.RawMessage(memo)},
 		}))
 	}
 	save(memoV1)

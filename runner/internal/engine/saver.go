@@ -195,9 +195,9 @@ func (s *stateSaver) take() []store.Entry {
 		}
 		entry := store.Entry{Stream: id, State: s.latest.Streams[id]}
 		if id == state.Shared {
-			entry.State, entry.Memo = s.latest.Shared, s.shared.Encode()
+			entry.State, entry.LoadRecord = s.latest.Shared, s.shared.Encode()
 		} else if load != nil {
-			entry.Memo = s.recordOf(load).Encode()
+			entry.LoadRecord = s.recordOf(load).Encode()
 		}
 		entries = append(entries, entry)
 		delete(s.unsaved, id)

@@ -37,7 +37,7 @@ func readState(ctx context.Context, st store.Store, name string, dest *connector
 	}
 	c := &state.Connection{Stored: map[protocol.StreamID]state.Stream{}}
 	for _, e := range entries {
-		record, err := state.DecodeRecord(e.Memo)
+		record, err := state.DecodeRecord(e.LoadRecord)
 		if err != nil {
 			return nil, err
 		}
@@ -153,7 +153,7 @@ func (e *Engine) editState(ctx context.Context, conn Connection, edit func(map[p
 	var checkpoints []protocol.Checkpoint
 	for id, edited := range edits {
 		s := streams[id]
-		entries = append(entries, store.Entry{Stream: id, State: edited, Memo: s.Record.Encode()})
+		entries = append(entries, store.Entry{Stream: id, State: edited, LoadRecord: s.Record.Encode()})
 		if !saved.InDestination() || s.Seq == 0 && id != state.Shared {
 			continue
 		}

@@ -88,8 +88,8 @@ type Entry struct {
 	Stream protocol.StreamID
 	// State is nil when there is none.
 	State *protocol.State
-	// Memo is what the engine remembers of the stream, such as its mode.
-	Memo json.RawMessage
+	// LoadRecord is what the engine remembers of the stream, such as its mode.
+	LoadRecord json.RawMessage
 }
 
 // Status is where a job stands.

@@ -68,7 +68,7 @@ func lastWords(ended *corev1.ContainerStateTerminated) (message, hint string) {
 	return strings.TrimSpace(message), hint
 }
 
-// failedBecause says why a pod ended without finishing its part, or returns "".
+// failedBecause says why a pod ended without finishing its work, or returns "".
 func failedBecause(pod *corev1.Pod) string {
 	if pod.Status.Phase != corev1.PodFailed {
 		return ""

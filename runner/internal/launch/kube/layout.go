@@ -11,7 +11,7 @@ const (
 	PieceAgent = "agent"
 	// PieceBridge joins its stdin and stdout to that agent.
 	PieceBridge = "bridge"
-	// PieceEngine runs the order in [OrderDir].
+	// PieceEngine runs the job spec in [SpecDir].
 	PieceEngine = "engine"
 )
 
@@ -23,7 +23,7 @@ const (
 	LinkDir = "/lighter/link"
 	// FilesDir is a connector's own, and in memory.
 	FilesDir = "/lighter/files"
-	// OrderDir and PullSecretsDir are the engine's alone.
-	OrderDir       = "/lighter/order"
+	// SpecDir and PullSecretsDir are the engine's alone.
+	SpecDir        = "/lighter/order"
 	PullSecretsDir = "/lighter/pull-secrets"
 )

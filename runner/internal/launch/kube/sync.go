@@ -17,7 +17,7 @@ import (
 
 // The exit codes of the engine's container, besides 0. After any other, its pod is replaced.
 const (
-	// ExitFailed says that its part failed, and that the store knows.
+	// ExitFailed says that its worker failed, and that the store knows.
 	ExitFailed = 1
 	// ExitUnusable says that it could not work at all. Its termination message says why.
 	ExitUnusable = 78
@@ -25,8 +25,8 @@ const (
 	ExitDisplaced = 75
 )
 
-// EnvPart holds the index of an engine's part.
-const EnvPart = "JOB_COMPLETION_INDEX"
+// EnvWorker holds the index of the worker that an engine is.
+const EnvWorker = "JOB_COMPLETION_INDEX"
 
 // A Sync describes the Job of one run.
 type Sync struct {
@@ -39,14 +39,14 @@ type Sync struct {
 	Restarts int
 	// Grace is how long a connector has to stop.
 	Grace time.Duration
-	// Order holds the files of [OrderDir], by name.
-	Order map[string][]byte
+	// SpecFiles holds the files of [SpecDir], by name.
+	SpecFiles map[string][]byte
 }
 
 // StartSync creates the Job, and the Secret that it owns.
 func (c *Cluster) StartSync(ctx context.Context, s Sync) (*Job, error) {
 	size := 0
-	for _, data := range s.Order {
+	for _, data := range s.SpecFiles {
 		size += len(data)
 	}
 	if size > corev1.MaxSecretSize {
@@ -62,7 +62,7 @@ func (c *Cluster) StartSync(ctx context.Context, s Sync) (*Job, error) {
 			Name: job.Name, Labels: job.made.Labels,
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: job.Name, UID: job.made.UID}},
 		},
-		Immutable: new(true), Data: s.Order,
+		Immutable: new(true), Data: s.SpecFiles,
 	}
 	if err := c.request(http.MethodPost, "secrets").Body(secret).Do(ctx).Error(); err != nil {
 		_ = job.Delete(ctx, false) // else a sweep takes it
@@ -92,7 +92,7 @@ func (s *Sync) manifest() *manifest {
 	engine := m.runner(engineContainer, PieceEngine)
 	private := new(int32(0o440))
 	engine.VolumeMounts = []corev1.VolumeMount{
-		m.volume("order", corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: m.Name, DefaultMode: private}}, OrderDir, true),
+		m.volume("order", corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: m.Name, DefaultMode: private}}, SpecDir, true),
 	}
 	for i, name := range s.Settings.PullSecrets {
 		source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{

@@ -42,7 +42,7 @@ func TestASharedJobRunsWhileAnyoneHoldsIt(t *testing.T) {
 	go func() { next <- must(sharing.Join(ctx, job.ID, 1)) }()
 	require.Eventually(t, func() bool {
 		return must(get[bool](ctx, s, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`))
-	}, time.Minute, 10*time.Millisecond, "a seat has one holder")
+	}, time.Minute, 10*time.Millisecond, "only one process is that worker")
 
 	second.Unlock()
 	(<-next).Unlock()

@@ -52,7 +52,7 @@ func (s *Store) unseal(ctx context.Context, label, query string, key any) ([]byt
 func (s *Store) Entries(ctx context.Context, connection string) ([]store.Entry, error) {
 	return all(ctx, s, func(rows *sql.Rows, e *store.Entry) error {
 		var state []byte
-		if err := rows.Scan(&e.Stream.Namespace, &e.Stream.Name, &state, (*[]byte)(&e.Memo)); err != nil {
+		if err := rows.Scan(&e.Stream.Namespace, &e.Stream.Name, &state, (*[]byte)(&e.LoadRecord)); err != nil {
 			return err
 		}
 		if state != nil && json.Unmarshal(state, &e.State) != nil {
@@ -78,7 +78,7 @@ func (s *Store) SaveEntries(ctx context.Context, connection string, entries []st
 				return fmt.Errorf("the state of %q is not valid JSON", e.Stream)
 			}
 		}
-		rows = append(rows, []any{connection, []byte(e.Stream.Namespace), []byte(e.Stream.Name), orNull(state), orNull(e.Memo)})
+		rows = append(rows, []any{connection, []byte(e.Stream.Namespace), []byte(e.Stream.Name), orNull(state), orNull(e.LoadRecord)})
 	}
 	return s.inTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		return insert(ctx, tx, `INSERT INTO entries`, rows,

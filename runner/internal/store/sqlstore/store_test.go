@@ -57,7 +57,7 @@ func ids(jobs []store.Job) (ids []int64) {
 
 func entry(namespace, name, state string) store.Entry {
 	id := protocol.StreamID{Name: name, Namespace: namespace}
-	return store.Entry{Stream: id, State: protocol.NewStreamState(id, []byte(state)), Memo: []byte(`{"mode":"append"}`)}
+	return store.Entry{Stream: id, State: protocol.NewStreamState(id, []byte(state)), LoadRecord: []byte(`{"mode":"append"}`)}
 }
 
 // addJobs adds n jobs at once, with SQL for the connection and the status of the ith.

@@ -44,7 +44,7 @@ func TestG9SilenceIsWaitedOutOnce(t *testing.T) {
 	})
 }
 
-func TestG9WaitingForASeatIsNoSilence(t *testing.T) {
+func TestG9WaitingToJoinIsNoSilence(t *testing.T) {
 	t.Parallel()
 	opening, stop := context.WithCancel(t.Context())
 	s := must(Open(opening, Options{URL: testenv.Postgres(t).URL, SecretKey: testKey}))

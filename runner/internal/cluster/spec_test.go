@@ -11,36 +11,36 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func sample(t *testing.T, replacements ...string) (*order, error) {
-	text, err := os.ReadFile("testdata/order-v1.json")
+func sample(t *testing.T, replacements ...string) (*jobSpec, error) {
+	text, err := os.ReadFile("testdata/spec-v1.json")
 	require.NoError(t, err)
 	var buf bytes.Buffer
 	w := gzip.NewWriter(&buf)
 	_, _ = strings.NewReplacer(replacements...).WriteString(w, string(text))
 	require.NoError(t, w.Close())
-	return decodeOrder(&buf)
+	return decodeSpec(&buf)
 }
 
 func TestVersion1Opens(t *testing.T) {
-	o, err := sample(t)
+	spec, err := sample(t)
 	require.NoError(t, err)
-	assert.JSONEq(t, `{"password":"0123"}`, string(o.Connection.Source.Config.JSON()))
-	assert.Equal(t, []string{"email"}, o.Connection.Streams.Rules[0].Hash)
-	assert.Equal(t, []any{int64(7), 2, []string{"users"}}, []any{o.Part.Job, o.Part.Count, o.Options.Refresh})
+	assert.JSONEq(t, `{"password":"0123"}`, string(spec.Connection.Source.Config.JSON()))
+	assert.Equal(t, []string{"email"}, spec.Connection.Streams.Rules[0].Hash)
+	assert.Equal(t, []any{int64(7), 2, []string{"users"}}, []any{spec.Worker.Job, spec.Worker.Count, spec.Options.Refresh})
 }
 
 func TestVersion1AdoptsAllAndVersion2ThoseThatItNames(t *testing.T) {
-	o, err := sample(t, `"Adopt": false`, `"Adopt": true`)
+	spec, err := sample(t, `"Adopt": false`, `"Adopt": true`)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"*"}, o.Options.Adopt)
+	assert.Equal(t, []string{"*"}, spec.Options.Adopt)
 
-	o, err = sample(t, `"version": 1`, `"version": 2`, `"Adopt": false`, `"AdoptNames": ["users"], "History": "keep"`)
+	spec, err = sample(t, `"version": 1`, `"version": 2`, `"Adopt": false`, `"AdoptNames": ["users"], "History": "keep"`)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"users"}, o.Options.Adopt)
-	assert.EqualValues(t, "keep", o.Options.History)
+	assert.Equal(t, []string{"users"}, spec.Options.Adopt)
+	assert.EqualValues(t, "keep", spec.Options.History)
 }
 
-func TestAnOrderFromANewerRunnerIsRefused(t *testing.T) {
+func TestAJobSpecFromANewerRunnerIsRefused(t *testing.T) {
 	for _, change := range [][]string{{`"version": 1`, `"version": 3`}, {`"hash"`, `"redact"`}} {
 		_, err := sample(t, change...)
 		assert.ErrorContains(t, err, "cannot read this Job")
