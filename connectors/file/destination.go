@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
-	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -62,6 +62,7 @@ func (c *DestinationConfig) claim(id protocol.StreamID) manifest.Family {
 }
 
 type destination struct {
+	keeper.Keeper
 	place
 	cfg  DestinationConfig
 	root *manifest.Root
@@ -69,7 +70,9 @@ type destination struct {
 
 func openDestination(ctx context.Context, cfg DestinationConfig) (*destination, error) {
 	p, err := openPlace(ctx, cfg.Path, cfg.Config)
-	return &destination{place: p, cfg: cfg, root: &manifest.Root{Store: p.store, Folder: p.key}}, err
+	d := &destination{place: p, cfg: cfg, root: &manifest.Root{Store: p.store, Folder: p.key}}
+	d.Keeper = keeper.New(d)
+	return d, err
 }
 
 // Check implements [sdk.Checker].
@@ -86,38 +89,40 @@ func (d *destination) Check(ctx context.Context) error {
 	return err
 }
 
-// Checkpoints implements [sdk.CheckpointKeeper].
-func (d *destination) Checkpoints(ctx context.Context, connection string) ([]protocol.Checkpoint, error) {
+// ReadCheckpoints implements [keeper.Store].
+func (d *destination) ReadCheckpoints(ctx context.Context, connection string) ([]keeper.Stored, error) {
 	m, err := d.root.Load(ctx)
 	if err != nil || m.Connections[connection] == nil {
 		return nil, err
 	}
 	c := m.Connections[connection]
-	checkpoints := slices.Clone(c.Checkpoints)
-	for i, k := range checkpoints {
+	stored := make([]keeper.Stored, len(c.Checkpoints))
+	for i, k := range c.Checkpoints {
+		stored[i].Checkpoint = k
 		if s := c.Stream(k.Stream); s != nil {
 			gone, err := d.gone(ctx, s)
 			if err != nil {
 				return nil, err
 			}
-			checkpoints[i].Missing = gone || s.Lost
+			stored[i].Covered = true
+			stored[i].Intact = !gone && !s.Lost
 		}
 	}
-	return checkpoints, nil
+	return stored, nil
 }
 
-// SetCheckpoints implements [sdk.CheckpointKeeper].
-func (d *destination) SetCheckpoints(ctx context.Context, connection string, checkpoints []protocol.Checkpoint) error {
+// UpdateCheckpoints implements [keeper.Store].
+func (d *destination) UpdateCheckpoints(ctx context.Context, connection string, _ []protocol.StreamID, update func(keeper.Swap) error) error {
 	if _, err := d.root.Load(ctx); err != nil {
 		return err
 	}
-	_, err := d.root.Update(ctx, func(m *manifest.Manifest) error {
-		if !m.Connection(connection).Advance(checkpoints) {
-			return sdk.ErrCheckpointMoved
-		}
-		return nil
-	})
+	_, err := d.root.Update(ctx, func(m *manifest.Manifest) error { return update(m.Connection(connection).Checkpoints.Swap) })
 	return err
+}
+
+// existing describes a file that is there. owner is zero if no load wrote it.
+func (d *destination) existing(name string, owner keeper.Owner) keeper.Place {
+	return keeper.Place{Label: "file " + d.root.URL(name), Exists: true, Owner: owner, Elsewhere: `choose another "path" or "name"`}
 }
 
 var errFound = errors.New("found")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -157,9 +157,8 @@ func (w *writer) claim(ctx context.Context, m *manifest.Manifest, o *output, s *
 				continue
 			}
 			if !o.Adopt && o.rivals(other, connection == w.load.Connection) {
-				return protocol.Configf("%s belongs to stream %q of connection %q, so stream %q of connection %q cannot write it",
-					w.root.URL(o.family.Name(1)), other.StreamID, connection, o.ID, w.load.Connection).
-					WithHint("%s", o.adoptHint())
+				owner := keeper.Owner{Connection: connection, Stream: other.StreamID}
+				return w.existing(o.family.Name(1), owner).Refuse(w.load.Connection, o.Target)
 			}
 			if other.Claim == o.claim {
 				other.Claim = manifest.Family{}
@@ -222,15 +221,7 @@ func (d *destination) foreignParts(ctx context.Context, f manifest.Family, strea
 }
 
 func (w *writer) notOurs(o *output, name string) error {
-	return protocol.Configf("%s exists, and connection %q did not write it", w.root.URL(name), w.load.Connection).WithHint("%s", o.adoptHint())
-}
-
-func (o *output) adoptHint() string {
-	outcome := "keeps its rows and adds the stream's"
-	if o.Replace {
-		outcome = "replaces all its rows"
-	}
-	return fmt.Sprintf(`choose another "path" or "name", or take it over with %s, which %s`, protocol.StreamFlag("--adopt", o.ID), outcome)
+	return w.existing(name, keeper.Owner{}).Refuse(w.load.Connection, o.Target)
 }
 
 // ownTrouble reports whether an error that arose at the names of one stream's files would spare the other streams.

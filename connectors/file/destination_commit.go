@@ -8,6 +8,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -90,8 +91,11 @@ func (w *writer) apply(ctx context.Context, c *manifest.Connection, commit *sdk.
 	if self != nil && self.Commits == w.commits {
 		return nil // an earlier try was written, and its answer lost
 	}
-	if self == nil || !c.Advance(commit.Checkpoints) {
+	if self == nil {
 		return sdk.ErrCheckpointMoved
+	}
+	if err := keeper.Advance(c.Checkpoints.Swap, commit.Checkpoints); err != nil {
+		return err
 	}
 	self.Commits, self.Seen = w.commits, now()
 	w.forgetSettled(c)

@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/internal/localfile"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -59,7 +59,7 @@ func (d *destination) inspect(ctx context.Context, m *manifest.Manifest, connect
 		for _, other := range m.Connections[name].Streams {
 			if other != own && o.rivals(other, name == connection) {
 				writers = append(writers, other)
-				found.Writer = fmt.Sprintf("stream %q of connection %q", other.StreamID, name)
+				found.Writer = keeper.Owner{Connection: name, Stream: other.StreamID}.String()
 			}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper/keepertest"
 	"github.com/lighterdata/lighter/connectors/sdk/sdktest"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
@@ -135,17 +136,25 @@ func TestGlobalCheckpointCommitsAllStreamsOrNone(t *testing.T) {
 	assert.Equal(t, []string{"orders.jsonl", "users.jsonl"}, f.names())
 }
 
-func TestSetCheckpointsStoresAllOrNone(t *testing.T) {
-	h := local(t).destination()
-	set := func(usersSeq, ordersSeq int64) error {
-		out, _ := h.Request(protocol.Request{Command: protocol.CommandSetCheckpoints, Connection: "shop", Checkpoints: []protocol.Checkpoint{
-			{Stream: users, Seq: usersSeq, Body: json.RawMessage(`{}`)}, {Stream: orders, Seq: ordersSeq, Body: json.RawMessage(`{}`)},
-		}})
-		return out.Err()
-	}
-	require.NoError(t, set(1, 1))
-	require.Error(t, set(2, 1))
-	assert.EqualValues(t, 1, held(h)[0].Seq)
+func TestKeeper(t *testing.T) {
+	keepertest.Run(t, func(t *testing.T) keepertest.Destination {
+		f := local(t)
+		return keepertest.Destination{
+			Harness: f.destination(),
+			Count: func(string) (rows int) {
+				for _, name := range f.names() {
+					rows += strings.Count(f.get(name), "\n")
+				}
+				return rows
+			},
+			Plant:  func(stream string) { f.put(stream+".jsonl", "{\"id\":1}\n") },
+			Remove: func(stream string) { f.remove(stream + ".jsonl") },
+			RaiseFormat: func(string) {
+				const name = "_lighter/manifest.json"
+				f.put(name, strings.Replace(f.get(name), `"version":1`, `"version":2`, 1))
+			},
+		}
+	})
 }
 
 func TestD11ForeignFilesNeedAdopting(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"strconv"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -24,11 +25,11 @@ const (
 	maxDeletes = 20_000
 )
 
-// A step takes one mark from what it is to what the commit makes it.
+// A step takes one state from what it is to what the commit makes it.
 type step struct {
 	*stream // nil for the shared state
-	// found is the mark as stored; now is the same once the index is claimed.
-	found, now, next mark
+	// found is the state as stored; now is the same once the index is claimed.
+	found, now, next indexState
 	index            index
 }
 
@@ -61,31 +62,30 @@ func (w *writer) plan(ctx context.Context, c *sdk.Commit) (steps []*step, err er
 			return nil, err
 		}
 		if s.now = s.found; !s.found.of(connection, t.ID) {
-			s.now = mark{Version: markVersion, Connection: connection, Stream: t.ID, Staging: s.found.Staging}
+			s.now = indexState{Version: stateVersion, Connection: connection, Stream: t.ID, Staging: s.found.Staging}
 		}
 		s.now.Void = s.now.Seq > 0 && s.found.missing(s.index)
 		steps, byID[t.ID] = append(steps, s), s
 	}
-	for _, checkpoint := range c.Checkpoints {
+	swap := func(prior int64, checkpoint protocol.Checkpoint) (bool, error) {
 		s := byID[checkpoint.Stream]
 		if s == nil {
 			s = &step{}
-			if s.found, err = w.mark(ctx, connection, checkpoint.Stream); err != nil {
-				return nil, err
+			if s.found, err = w.state(ctx, connection, checkpoint.Stream); err != nil {
+				return false, err
 			}
-			s.now = mark{Version: markVersion, Connection: connection, Seq: s.found.Seq, Body: s.found.Body}
+			s.now = indexState{Version: stateVersion, Connection: connection, Seq: s.found.Seq, Body: s.found.Body}
 			s.next, steps = s.now, append(steps, s)
 		}
-		if s.now.Seq != checkpoint.Seq-1 {
-			return nil, sdk.ErrCheckpointMoved
-		}
 		s.next.Seq, s.next.Body = checkpoint.Seq, checkpoint.Body
+		return s.now.Seq == prior, nil
 	}
-	return steps, nil
+	err = keeper.Advance(swap, c.Checkpoints)
+	return steps, err
 }
 
 func (w *writer) unmoved(ctx context.Context, s *step) error {
-	stored, err := w.mark(ctx, w.load.Connection, s.now.Stream)
+	stored, err := w.state(ctx, w.load.Connection, s.now.Stream)
 	if err == nil && !reflect.DeepEqual(stored, s.found) {
 		return sdk.ErrCheckpointMoved
 	}
@@ -115,7 +115,7 @@ func (w *writer) claim(ctx context.Context, s *step) (err error) {
 	}
 	s.now.Created = s.index.CreatedAt
 	if s.Replace {
-		s.staging = marksIndex + "_staging_" + random()
+		s.staging = statesIndex + "_staging_" + random()
 		s.now.Staging = s.staging
 	} else {
 		s.now.Key, s.now.Series = s.idKey(), cmp.Or(s.now.Series, random())
@@ -157,7 +157,7 @@ func (w *writer) fill(ctx context.Context, s *step) (err error) {
 	if err != nil {
 		return err
 	}
-	u := &upload{writer: w, path: "indexes/" + uid + "/documents", primaryKey: s.primaryKey, mark: &next, deletes: map[string]bool{}}
+	u := &upload{writer: w, path: "indexes/" + uid + "/documents", primaryKey: s.primaryKey, state: &next, deletes: map[string]bool{}}
 	if err := u.run(ctx, s.stream); err != nil {
 		return err
 	}
@@ -184,13 +184,13 @@ func (w *writer) publish(ctx context.Context, steps []*step) error {
 			witness = swap{Index: s.uid, Created: s.next.Created}
 		}
 	}
-	marks := make([]mark, len(steps))
+	states := make([]indexState, len(steps))
 	if swaps != nil {
 		for i, s := range steps {
-			marks[i] = s.now
-			marks[i].Swap = &swap{witness.Index, witness.Created, &s.next}
+			states[i] = s.now
+			states[i].Swap = &swap{witness.Index, witness.Created, &s.next}
 		}
-		if err := w.save(ctx, marks...); err != nil {
+		if err := w.save(ctx, states...); err != nil {
 			return err
 		}
 		if err := w.do(ctx, http.MethodPost, "swap-indexes", swaps); err != nil {
@@ -208,16 +208,16 @@ func (w *writer) publish(ctx context.Context, steps []*step) error {
 			}
 			s.staging, s.next.Staging, s.next.Created = "", "", live.CreatedAt
 		}
-		marks[i] = s.next
+		states[i] = s.next
 	}
-	return w.save(ctx, marks...)
+	return w.save(ctx, states...)
 }
 
 // An upload turns a spool into tasks.
 type upload struct {
 	*writer
 	path, primaryKey string
-	mark             *mark
+	state            *indexState
 	// deletes follow the batch, and hold no id that was added after its deletion.
 	deletes map[string]bool
 	queued  []task
@@ -255,8 +255,8 @@ func (u *upload) add(id, document []byte) {
 	if u.primaryKey == idField {
 		if b = append(append(b, `{"`+idField+`":"`...), id...); len(id) == 0 {
 			// A repeat of these rows starts from the same number, and so replaces them.
-			u.mark.Numbered++
-			b = strconv.AppendInt(append(append(append(b, '_'), u.mark.Series...), '-'), u.mark.Numbered, 10)
+			u.state.Numbered++
+			b = strconv.AppendInt(append(append(append(b, '_'), u.state.Series...), '-'), u.state.Numbered, 10)
 		}
 		if b, document = append(b, '"'), bytes.TrimSpace(document[1:]); document[0] != '}' {
 			b = append(b, ',')

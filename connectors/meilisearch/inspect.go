@@ -41,7 +41,7 @@ func (s *server) inspect(ctx context.Context, connection string, t *sdk.Target) 
 		found.Obstacle = protocol.AsFailure(err).Trace()
 		return found, nil
 	}
-	m, err := s.mark(ctx, connection, t.ID)
+	m, err := s.state(ctx, connection, t.ID)
 	if err != nil {
 		return found, err
 	}
@@ -50,29 +50,16 @@ func (s *server) inspect(ctx context.Context, connection string, t *sdk.Target) 
 		found.Obstacle = protocol.AsFailure(err).Trace()
 		return found, nil
 	}
-	found.Owner, found.Writer = m.owner(i, connection, t.ID)
+	found = m.place(uid, i).Inspect(connection, t)
 	if found.Owner != protocol.OwnerNone {
 		found.Rows = &i.documents
 	}
 	return found, err
 }
 
-// owner says whose the index is, and names the other stream that wrote it, if one did.
-func (m *mark) owner(i index, connection string, id protocol.StreamID) (owner protocol.Owner, writer string) {
-	switch {
-	case i.CreatedAt == "":
-		return protocol.OwnerNone, ""
-	case !m.describes(i):
-		return protocol.OwnerOther, ""
-	case !m.of(connection, id):
-		return protocol.OwnerOther, fmt.Sprintf("stream %q of connection %q", m.Stream, m.Connection)
-	}
-	return protocol.OwnerSelf, ""
-}
-
 func checkName(id protocol.StreamID) error {
-	if uid := uidOf(id); uid == "" || len(uid) > maxUID || strings.HasPrefix(uid, marksIndex) {
-		return protocol.Configf("an index's name must have 1 to %d characters, and not start with %s", maxUID, marksIndex).
+	if uid := uidOf(id); uid == "" || len(uid) > maxUID || strings.HasPrefix(uid, statesIndex) {
+		return protocol.Configf("an index's name must have 1 to %d characters, and not start with %s", maxUID, statesIndex).
 			WithHint(`rename the stream with "as"`)
 	}
 	return nil

@@ -19,6 +19,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/httpx"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -41,6 +42,7 @@ type Config struct {
 }
 
 type server struct {
+	keeper.Keeper
 	Config
 	client *httpx.Client
 }
@@ -58,7 +60,9 @@ func open(_ context.Context, cfg Config) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("host: %w", err)
 	}
-	return &server{cfg, client}, nil
+	s := &server{Config: cfg, client: client}
+	s.Keeper = keeper.New(s)
+	return s, nil
 }
 
 // Check makes sure that the key can see indexes and tasks, which a search key cannot.

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper/keepertest"
 	"github.com/lighterdata/lighter/connectors/sdk/sdktest"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
@@ -207,12 +208,21 @@ func TestAnAppendThatIsRepeatedAddsNothingTwice(t *testing.T) {
 	assert.ErrorContains(t, f.try(protocol.AppendDedup, `{"k":1}`).Err(), "an upsert would repeat them")
 }
 
-func TestOnlyOneOfTwoRunnersAppends(t *testing.T) {
-	f := newFixture(t)
-	late := f.catalog(protocol.Append)
-	f.load(protocol.Append, `{"v":1}`)
-	assert.ErrorContains(t, f.Write(late, f.input(`{"v":1}`)...).Err(), sdk.ErrCheckpointMoved.Message)
-	assert.Len(t, f.values("v"), 1)
+func TestKeeper(t *testing.T) {
+	keepertest.Run(t, func(t *testing.T) keepertest.Destination {
+		f := newFixture(t)
+		return keepertest.Destination{
+			Harness: f.Harness,
+			Count:   func(uid string) int { return len(f.meili.Documents(uid)) },
+			Plant:   func(uid string) { f.meili.Must("POST", "/indexes/"+uid+"/documents?primaryKey=id", `[{"id":1}]`) },
+			Remove:  func(uid string) { f.meili.Must("DELETE", "/indexes/"+uid, "") },
+			RaiseFormat: func(uid string) {
+				id := stateID("", protocol.StreamID{Name: uid})
+				f.meili.Must("POST", "/indexes/_lighter/documents", fmt.Sprintf(`[{"id":%q,"mark":%q}]`, id, `{"version":2}`))
+				t.Cleanup(func() { f.meili.Must("DELETE", "/indexes/_lighter/documents/"+id, "") })
+			},
+		}
+	})
 }
 
 func TestAnOverwriteIsAtomicAndKeepsSettings(t *testing.T) {
@@ -261,7 +271,7 @@ func TestAnIndexOfAnothersNeedsAdopt(t *testing.T) {
 	f := newFixture(t)
 	f.meili.Must("POST", f.path("/documents?primaryKey=k"), `[{"k":"a","v":"theirs"}]`)
 	for _, mode := range []protocol.DestinationMode{protocol.Overwrite, protocol.AppendDedup} {
-		assert.ErrorContains(t, f.try(mode, `{"k":"a"}`).Err(), "did not create it")
+		assert.ErrorContains(t, f.try(mode, `{"k":"a"}`).Err(), "did not write it")
 	}
 	assert.Equal(t, []string{"theirs"}, f.values("v"))
 
@@ -279,7 +289,7 @@ func TestAnIndexOfAnothersNeedsAdopt(t *testing.T) {
 	f.options.Connection = f.id.Name
 	f.meili.Must("DELETE", f.path(""), "")
 	f.meili.Must("POST", f.path("/documents?primaryKey=k"), `[{"k":"a"}]`)
-	assert.ErrorContains(t, f.try(protocol.Overwrite).Err(), "did not create it", "it was made anew")
+	assert.ErrorContains(t, f.try(protocol.Overwrite).Err(), "did not write it", "it was made anew")
 }
 
 func TestACheckpointWhoseDataIsGoneIsMissing(t *testing.T) {

@@ -63,30 +63,18 @@ func (s *server) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) 
 	return w, nil
 }
 
-// admit returns the stream's mark and index, if the load may write to that.
-func (w *writer) admit(ctx context.Context, st *stream) (m mark, i index, err error) {
-	if m, err = w.mark(ctx, w.load.Connection, st.ID); err != nil {
+// admit returns the stream's state and index, if the load may write to that.
+func (w *writer) admit(ctx context.Context, st *stream) (m indexState, i index, err error) {
+	if m, err = w.state(ctx, w.load.Connection, st.ID); err != nil {
 		return m, i, err
 	}
 	if i, err = w.index(ctx, st.uid); err != nil {
 		return m, i, blame(st.Target, err)
 	}
-	owner, writer := m.owner(i, w.load.Connection, st.ID)
-	if owner != protocol.OwnerOther || st.Adopt {
-		return m, i, nil
-	}
-	refusal := protocol.Configf("index %s exists, and this connection did not create it", st.uid)
-	if writer != "" {
-		refusal = protocol.Configf("index %s holds %s", st.uid, writer)
-	}
-	outcome := "overwrites each document that has the id of a row"
-	if st.Replace {
-		outcome = "replaces all its documents"
-	}
-	return m, i, st.Fail(refusal.WithHint(`write to another index with "as", or take this one over with %s, which %s`, protocol.StreamFlag("--adopt", st.ID), outcome))
+	return m, i, st.Fail(m.place(st.uid, i).Admit(w.load.Connection, st.Target))
 }
 
-// blame marks an error of a request about the stream's own index as the stream's,
+// blame states an error of a request about the stream's own index as the stream's,
 // unless it is about the server or the key as a whole.
 func blame(t *sdk.Target, err error) error {
 	p, failedTask := errors.AsType[*problem](err)
@@ -106,7 +94,7 @@ func (st *stream) replaceHint() string {
 }
 
 // chooseIDs settles how documents are identified, which must fit those that are already there.
-func (st *stream) chooseIDs(m mark, i index) error {
+func (st *stream) chooseIDs(m indexState, i index) error {
 	if st.Dedup || st.Replace && !st.Incremental { // an append keeps every record, whatever its key
 		for _, name := range st.Key {
 			st.key = append(st.key, slices.IndexFunc(st.Columns, func(c protocol.Column) bool { return c.Name == name }))

@@ -9,9 +9,9 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// A mark describes a table as one snapshot saw it, so that a later one can pick
+// A watermark describes a table as one snapshot saw it, so that a later one can pick
 // out exactly the row versions that have appeared since.
-type mark struct {
+type watermark struct {
 	// After holds the highest cursor value, if there was any.
 	After []sqlread.Value `json:"after,omitempty"`
 	// Floor is explained at [candidateFloor]. Without one, any row may be new.
@@ -25,7 +25,7 @@ type mark struct {
 // since returns the condition for new rows, among those with a cursor value or
 // those without. A row above After is new whoever wrote it, as when a partition
 // is filled first and attached later.
-func (m *mark) since(cursor *sqlread.Column, nulls bool) string {
+func (m *watermark) since(cursor *sqlread.Column, nulls bool) string {
 	written := "false"
 	if m.Next != 0 {
 		written = m.beyond()
@@ -43,20 +43,20 @@ func (m *mark) since(cursor *sqlread.Column, nulls bool) string {
 	return cursor.Is(">=", *m.Floor) + " AND (" + cursor.Is(">", m.After[0]) + " OR " + written + ")"
 }
 
-// A versionState says which row versions have been sent: all up to its mark, and
+// A versionState says which row versions have been sent: all up to its watermark, and
 // some on the way to a later one.
 type versionState struct {
 	sqlread.Header
-	mark
-	// First says that there is no mark yet.
+	watermark
+	// First says that there is no watermark yet.
 	First     bool            `json:"first,omitempty"`
 	Toward    *progress       `json:"toward,omitempty"`
 	Candidate *candidateFloor `json:"next_floor,omitempty"`
 }
 
-// A progress is how far a read has got towards a mark.
+// A progress is how far a read has got towards a watermark.
 type progress struct {
-	mark
+	watermark
 	// Nulls says that it is among the rows with no cursor value, which come first.
 	Nulls bool            `json:"nulls,omitempty"`
 	Order []string        `json:"order"`
@@ -74,7 +74,7 @@ func (s *source) readVersions(ctx context.Context, r *sqlread.Read, st storage) 
 	if err := s.loadHistory(ctx); err != nil {
 		return err
 	}
-	next := mark{history: *s.history}
+	next := watermark{history: *s.history}
 	if err := s.drawFence(ctx); err != nil {
 		return err
 	}
@@ -94,10 +94,10 @@ func (s *source) readVersions(ctx context.Context, r *sqlread.Read, st storage) 
 	}
 	// The lock comes before the snapshot, to which a table rewritten later would look empty.
 	return s.readOnly(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; LOCK "+r.Table.From+" IN ACCESS SHARE MODE", func() error {
-		if err := s.takeMark(ctx, r, st, &next); err != nil {
+		if err := s.takeWatermark(ctx, r, st, &next); err != nil {
 			return err
 		}
-		if err := checkMarks(ctx, r, &state, &next, st.standby); err != nil {
+		if err := checkWatermarks(ctx, r, &state, &next, st.standby); err != nil {
 			return err
 		}
 		nulls, err := r.CountNulls(ctx, " by the cursor, but only by the transactions that wrote them")
@@ -105,19 +105,19 @@ func (s *source) readVersions(ctx context.Context, r *sqlread.Read, st storage) 
 			return err
 		}
 		if p := state.Toward; p != nil {
-			// Rows that have changed since that mark are left for the way to the next.
+			// Rows that have changed since that watermark are left for the way to the next.
 			if err := advance(ctx, r, &state, *p, nulls > 0, true); err != nil {
 				return err
 			}
 		}
 		// A standby that lags must not reopen what another server had settled.
 		next.Open = slices.DeleteFunc(next.Open, state.settled)
-		return advance(ctx, r, &state, progress{mark: next, Nulls: true}, nulls > 0, false)
+		return advance(ctx, r, &state, progress{watermark: next, Nulls: true}, nulls > 0, false)
 	})
 }
 
-// takeMark completes m from the transaction's snapshot.
-func (s *source) takeMark(ctx context.Context, r *sqlread.Read, st storage, m *mark) (err error) {
+// takeWatermark completes m from the transaction's snapshot.
+func (s *source) takeWatermark(ctx context.Context, r *sqlread.Read, st storage, m *watermark) (err error) {
 	c, condition := r.Cursor, ""
 	if m.Floor != nil {
 		condition = c.Is(">=", *m.Floor) + " OR " + c.SQL + " IS NULL"
@@ -133,8 +133,8 @@ func (s *source) takeMark(ctx context.Context, r *sqlread.Read, st storage, m *m
 	return err
 }
 
-// advance sends the rest of the rows between the state's mark and p's, which then
-// becomes the state's. Past says that p's mark is older than the snapshot.
+// advance sends the rest of the rows between the state's watermark and p's, which then
+// becomes the state's. Past says that p's watermark is older than the snapshot.
 func advance(ctx context.Context, r *sqlread.Read, state *versionState, p progress, anyNulls, past bool) error {
 	pass := func(condition string, order []string) error {
 		conditions := []string{condition}
@@ -167,19 +167,19 @@ func advance(ctx context.Context, r *sqlread.Read, state *versionState, p progre
 	if err := pass(r.Cursor.SQL+" IS NOT NULL", order); err != nil {
 		return err
 	}
-	state.mark, state.First, state.Toward = p.mark, false, nil
+	state.watermark, state.First, state.Toward = p.watermark, false, nil
 	return r.Out.Checkpoint(state)
 }
 
-// checkMarks replaces the saved marks whose transaction ids no longer say which
+// checkWatermarks replaces the saved watermarks whose transaction ids no longer say which
 // rows are new. An upsert then reads again what it cannot be sure of; an append,
 // which would repeat those rows, goes by the cursor alone.
-func checkMarks(ctx context.Context, r *sqlread.Read, state *versionState, now *mark, standby bool) error {
-	marks := []*mark{&state.mark}
+func checkWatermarks(ctx context.Context, r *sqlread.Read, state *versionState, now *watermark, standby bool) error {
+	watermarks := []*watermark{&state.watermark}
 	if state.Toward != nil {
-		marks = append(marks, &state.Toward.mark)
+		watermarks = append(watermarks, &state.Toward.watermark)
 	}
-	for _, m := range marks {
+	for _, m := range watermarks {
 		why, err := m.doubt(ctx, r, now, standby)
 		switch {
 		case err != nil:
@@ -191,9 +191,9 @@ func checkMarks(ctx context.Context, r *sqlread.Read, state *versionState, now *
 		case r.Request.Dedup:
 			sdk.Warnf(ctx, "%s, so rows that may have changed are read again", why)
 			if state.Toward = nil; state.Floor == nil || !r.Cursor.Temporal() || m.Instance != now.Instance {
-				state.First, state.mark = true, mark{}
+				state.First, state.watermark = true, watermark{}
 			} else {
-				state.mark = mark{After: []sqlread.Value{*state.Floor}}
+				state.watermark = watermark{After: []sqlread.Value{*state.Floor}}
 			}
 			return nil
 		default:
@@ -205,7 +205,7 @@ func checkMarks(ctx context.Context, r *sqlread.Read, state *versionState, now *
 }
 
 // doubt says why m's fence cannot be used now, or nothing if it can.
-func (m *mark) doubt(ctx context.Context, r *sqlread.Read, now *mark, standby bool) (string, error) {
+func (m *watermark) doubt(ctx context.Context, r *sqlread.Read, now *watermark, standby bool) (string, error) {
 	switch {
 	case m.Next == 0:
 	case m.Instance != now.Instance:

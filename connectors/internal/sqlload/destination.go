@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -22,6 +23,7 @@ var Features = []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureUnc
 
 // A Destination is an [sdk.Destination], [sdk.CheckpointKeeper], [sdk.Inspector] and [sdk.Execer].
 type Destination struct {
+	keeper.Keeper
 	db      *session
 	options Options
 	schema  string
@@ -30,7 +32,9 @@ type Destination struct {
 // New returns the destination that writes through the dialect. schema, unless
 // it is empty, holds every table in place of the streams' namespaces.
 func New(dialect Dialect, schema string, options Options) *Destination {
-	return &Destination{db: &session{Dialect: dialect, tr: dialect.Traits()}, options: options, schema: schema}
+	d := &Destination{db: &session{Dialect: dialect, tr: dialect.Traits()}, options: options, schema: schema}
+	d.Keeper = keeper.New(d)
+	return d
 }
 
 // Home returns the schema of the bookkeeping tables.
@@ -42,58 +46,51 @@ func (d *Destination) CheckLedger(ctx context.Context) error {
 	return err
 }
 
-// locateCheckpoints returns where the stream of each checkpoint is now.
-func (d *Destination) locateCheckpoints(ctx context.Context, l *ledger, connection string, checkpoints []protocol.Checkpoint) ([]location, error) {
-	ids := make([]protocol.StreamID, len(checkpoints))
+// ReadCheckpoints implements [keeper.Store].
+func (d *Destination) ReadCheckpoints(ctx context.Context, connection string) ([]keeper.Stored, error) {
+	l, err := d.readLedger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	checkpoints, marks, err := l.checkpoints(ctx, connection)
+	if err != nil {
+		return nil, err
+	}
+	streams := make([]protocol.StreamID, len(checkpoints))
 	for i, c := range checkpoints {
-		ids[i] = c.Stream
+		streams[i] = c.Stream
 	}
-	return d.locate(ctx, l, connection, ids)
-}
-
-// Checkpoints implements [sdk.CheckpointKeeper].
-func (d *Destination) Checkpoints(ctx context.Context, connection string) ([]protocol.Checkpoint, error) {
-	l, err := d.readLedger(ctx)
+	locations, err := d.locate(ctx, l, connection, streams)
 	if err != nil {
 		return nil, err
 	}
-	checkpoints, then, err := l.checkpoints(ctx, connection)
-	if err != nil || len(checkpoints) == 0 {
-		return nil, err
+	stored := make([]keeper.Stored, len(checkpoints))
+	for i, c := range checkpoints {
+		stored[i] = keeper.Stored{Checkpoint: c, Covered: marks[i] != "", Intact: marks[i] == locations[i].mark}
 	}
-	now, err := d.locateCheckpoints(ctx, l, connection, checkpoints)
-	if err != nil {
-		return nil, err
-	}
-	for i := range checkpoints {
-		checkpoints[i].Missing = then[i] != "" && then[i] != now[i].mark
-	}
-	return checkpoints, nil
+	return stored, nil
 }
 
-// SetCheckpoints implements [sdk.CheckpointKeeper]. A checkpoint that is set
+// UpdateCheckpoints implements [keeper.Store]. A checkpoint that is set
 // while its stream has no table holds for the table that the next load makes.
-func (d *Destination) SetCheckpoints(ctx context.Context, connection string, checkpoints []protocol.Checkpoint) error {
+func (d *Destination) UpdateCheckpoints(ctx context.Context, connection string, streams []protocol.StreamID, update func(keeper.Swap) error) error {
 	l, err := d.readLedger(ctx)
 	if err != nil {
 		return err
 	}
-	now, err := d.locateCheckpoints(ctx, l, connection, checkpoints)
+	locations, err := d.locate(ctx, l, connection, streams)
 	if err != nil {
 		return err
+	}
+	marks := map[protocol.StreamID]string{}
+	for i, id := range streams {
+		marks[id] = locations[i].mark
 	}
 	if err := l.create(ctx); err != nil {
 		_ = d.db.rollback(ctx) // the first error is the one to report
 		return err
 	}
-	return d.db.transact(ctx, func() error {
-		for i, c := range checkpoints {
-			if err := l.advance(ctx, connection, c, now[i].mark); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return d.db.transact(ctx, func() error { return update(l.swap(ctx, connection, marks)) })
 }
 
 // Exec implements [sdk.Execer].

@@ -17,7 +17,8 @@ func (d *Destination) Inspect(ctx context.Context, load *sdk.Load) ([]protocol.I
 	}
 	inspections := make([]protocol.Inspection, 0, len(load.Streams))
 	_, err = d.planAll(ctx, load, func(s *stream, obstacle error) error {
-		in := s.inspection(system)
+		in := s.place().Inspect(load.Connection, s.Target)
+		in.Place = protocol.Place{System: system, Path: []string{s.table.Schema, s.table.Table}}
 		if obstacle != nil {
 			if !s.w.ofOneTable(obstacle) {
 				return obstacle
@@ -32,26 +33,6 @@ func (d *Destination) Inspect(ctx context.Context, load *sdk.Load) ([]protocol.I
 		return nil
 	})
 	return inspections, err
-}
-
-// inspection returns what is known of the stream's table without reading it.
-func (s *stream) inspection(system string) protocol.Inspection {
-	name := s.table.Name
-	in := protocol.Inspection{
-		Stream: s.ID,
-		Label:  fmt.Sprintf("table %q", name),
-		Place:  protocol.Place{System: system, Path: []string{name.Schema, name.Table}},
-		Owner:  protocol.OwnerOther,
-	}
-	switch previous := s.w.ledger.entryOf(s.found); {
-	case s.found == nil:
-		in.Owner = protocol.OwnerNone
-	case s.owned:
-		in.Owner = protocol.OwnerSelf
-	case previous != nil:
-		in.Writer = fmt.Sprintf("stream %q of connection %q", previous.Stream, previous.Connection)
-	}
-	return in
 }
 
 // measure adds the figures that take a pass over the table, where they are wanted.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -40,13 +40,7 @@ type entry struct {
 
 func (e *entry) name() Name { return Name{e.Schema, e.Table} }
 
-func (e *entry) owner() owner { return owner{e.Connection, e.Stream} }
-
-// An owner is one stream of one connection.
-type owner struct {
-	connection string
-	stream     protocol.StreamID
-}
+func (e *entry) owner() keeper.Owner { return keeper.Owner{Connection: e.Connection, Stream: e.Stream} }
 
 // An ownedSchema is a schema in which a connection has tables.
 type ownedSchema struct{ connection, schema string }
@@ -59,7 +53,7 @@ type ledger struct {
 	entries map[string]*entry // by mark
 	// These index the entries that were read.
 	byName  map[Name][]string
-	byOwner map[owner][]string
+	byOwner map[keeper.Owner][]string
 	schemas map[ownedSchema]bool
 }
 
@@ -72,7 +66,7 @@ func (d *Destination) readLedger(ctx context.Context) (*ledger, error) {
 		home:    d.Home(),
 		entries: map[string]*entry{},
 		byName:  map[Name][]string{},
-		byOwner: map[owner][]string{},
+		byOwner: map[keeper.Owner][]string{},
 		schemas: map[ownedSchema]bool{},
 	}
 	tables, err := d.db.Describe(ctx, []Name{{l.home, entriesTable}, {l.home, checkpointsTable}})
@@ -111,8 +105,11 @@ func (l *ledger) read(ctx context.Context, table, columns, where string, args ..
 		return nil, err
 	}
 	if len(newer) > 0 {
-		return nil, protocol.Configf("table %q has format version %s, and this connector knows only version %d",
-			Name{l.home, table}, newer[0][0], formatVersion).WithHint("upgrade the connector")
+		version, err := strconv.Atoi(newer[0][0])
+		if err != nil {
+			return nil, l.damaged(table)
+		}
+		return nil, keeper.CheckFormat(fmt.Sprintf("table %q", Name{l.home, table}), version, formatVersion)
 	}
 	return l.Query(ctx, "SELECT "+columns+" FROM "+l.ref(table)+where, args...)
 }
@@ -170,7 +167,7 @@ func (l *ledger) entryOf(t *Table) *entry {
 }
 
 // records reports whether an entry says that the owner has had a table of that name.
-func (l *ledger) records(name Name, o owner) bool {
+func (l *ledger) records(name Name, o keeper.Owner) bool {
 	return slices.ContainsFunc(l.byName[name], func(mark string) bool { return l.entries[mark].owner() == o })
 }
 
@@ -275,25 +272,23 @@ func (l *ledger) checkpoints(ctx context.Context, connection string) (checkpoint
 	return checkpoints, marks, err
 }
 
-func checkpointID(connection string, c protocol.Checkpoint) string {
-	return digest(connection, c.Stream.Namespace, c.Stream.Name)
-}
-
-// advance stores the checkpoint if it is the next one.
-func (l *ledger) advance(ctx context.Context, connection string, c protocol.Checkpoint, mark string) error {
-	args := []any{formatVersion, c.Seq, mark, jsonText(c.Body), checkpointID(connection, c)}
-	p := l.params(1, 7)
-	sql := fmt.Sprintf("UPDATE %s SET version = %s, seq = %s, mark = %s, body = %s WHERE id = %s AND seq = %s",
-		l.ref(checkpointsTable), p[0], p[1], p[2], p[3], p[4], p[5])
-	if c.Seq == 1 {
-		sql = "INSERT INTO " + l.ref(checkpointsTable) + " (version, seq, mark, body, id, owner, stream) VALUES (" + strings.Join(p, ", ") + ")"
-		args = append(args, jsonText(connection), jsonText(c.Stream))
-	} else {
-		args = append(args, c.Seq-1)
+// swap returns the swap of a connection's checkpoints in the open transaction. It stores each with the mark of its stream's table.
+func (l *ledger) swap(ctx context.Context, connection string, marks map[protocol.StreamID]string) keeper.Swap {
+	return func(prior int64, c protocol.Checkpoint) (bool, error) {
+		args := []any{formatVersion, c.Seq, marks[c.Stream], jsonText(c.Body), digest(connection, c.Stream.Namespace, c.Stream.Name)}
+		p := l.params(1, 7)
+		sql := fmt.Sprintf("UPDATE %s SET version = %s, seq = %s, mark = %s, body = %s WHERE id = %s AND seq = %s",
+			l.ref(checkpointsTable), p[0], p[1], p[2], p[3], p[4], p[5])
+		if prior == 0 {
+			sql = "INSERT INTO " + l.ref(checkpointsTable) + " (version, seq, mark, body, id, owner, stream) VALUES (" + strings.Join(p, ", ") + ")"
+			args = append(args, jsonText(connection), jsonText(c.Stream))
+		} else {
+			args = append(args, prior)
+		}
+		n, err := l.Exec(ctx, sql, args...)
+		if errors.Is(err, ErrKey) {
+			return false, nil
+		}
+		return n == 1, err
 	}
-	n, err := l.Exec(ctx, sql, args...)
-	if errors.Is(err, ErrKey) || err == nil && n != 1 {
-		return sdk.ErrCheckpointMoved
-	}
-	return err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -31,9 +32,10 @@ func (d *Destination) locate(ctx context.Context, l *ledger, connection string, 
 	candidates := make([][]Name, len(ids))
 	var recorded []Name
 	for i, id := range ids {
+		owner := keeper.Owner{Connection: connection, Stream: id}
 		candidates[i] = d.candidates(id)
 		for _, name := range candidates[i] {
-			if l.records(name, owner{connection, id}) {
+			if l.records(name, owner) {
 				recorded = append(recorded, name)
 			}
 		}
@@ -46,7 +48,7 @@ func (d *Destination) locate(ctx context.Context, l *ledger, connection string, 
 	for i, id := range ids {
 		for _, name := range candidates[i] {
 			locations[i].Name = name
-			if e := entries[name]; e != nil && e.owner() == (owner{connection, id}) {
+			if e := entries[name]; e != nil && e.owner() == (keeper.Owner{Connection: connection, Stream: id}) {
 				locations[i].mark = e.mark
 				break
 			}

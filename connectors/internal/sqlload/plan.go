@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -99,7 +100,7 @@ func (s *stream) plan(name Name) {
 	previous := w.ledger.entryOf(s.found)
 	if previous != nil {
 		s.entry = *previous
-		s.owned = previous.owner() == owner{w.load.Connection, s.ID}
+		s.owned = previous.owner() == keeper.Owner{Connection: w.load.Connection, Stream: s.ID}
 	}
 	if !s.owned {
 		s.entry.mark = newID()

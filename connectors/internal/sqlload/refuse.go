@@ -2,30 +2,24 @@ package sqlload
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// checkOwner refuses a table that the stream neither owns nor may adopt.
-func (s *stream) checkOwner() error {
-	if s.found == nil || s.owned || s.Adopt {
-		return nil
+// place describes the table that was found.
+func (s *stream) place() keeper.Place {
+	p := keeper.Place{Label: fmt.Sprintf("table %q", s.table.Name), Exists: s.found != nil}
+	if e := s.w.ledger.entryOf(s.found); e != nil {
+		p.Owner = e.owner()
 	}
-	connection := s.w.load.Connection
-	refusal := protocol.Configf("table %q already exists, and connection %q did not write it", s.found.Name, connection)
-	if previous := s.w.ledger.entryOf(s.found); previous != nil {
-		refusal = protocol.Configf("table %q holds stream %q of connection %q, so stream %q of connection %q cannot be written to it",
-			s.found.Name, previous.Stream, previous.Connection, s.ID, connection)
-	}
-	effect := "adds the stream's rows to it"
-	if s.Replace {
-		effect = "replaces all of its rows"
-	} else if s.Dedup {
-		effect = "overwrites its rows that have the stream's keys"
-	}
-	return refusal.WithHint(`write to another name with "as", or take the table over with %s, which %s`, protocol.StreamFlag("--adopt", s.ID), effect)
+	return p
 }
+
+// checkOwner refuses a table that the stream neither owns nor may adopt.
+func (s *stream) checkOwner() error { return s.place().Admit(s.w.load.Connection, s.Target) }
 
 // obstacle says why the planned stream cannot be written, whatever the user allows.
 func (s *stream) obstacle(ctx context.Context, p placement) error {

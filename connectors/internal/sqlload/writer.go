@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -215,12 +216,7 @@ func (w *writer) checkpoint(ctx context.Context, streams []*stream, c *sdk.Commi
 	for _, s := range streams {
 		marks[s.ID] = s.table.Mark
 	}
-	for _, checkpoint := range c.Checkpoints {
-		if err := w.ledger.advance(ctx, w.load.Connection, checkpoint, marks[checkpoint.Stream]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return keeper.Advance(w.ledger.swap(ctx, w.load.Connection, marks), c.Checkpoints)
 }
 
 // swapEarly swaps tables where that cannot be part of a transaction, once the

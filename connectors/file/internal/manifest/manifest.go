@@ -19,6 +19,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -48,9 +49,9 @@ type Manifest struct {
 // A Connection is what one connection has in the destination.
 type Connection struct {
 	// Writers holds, by id, those that may commit. No two have a stream in common.
-	Writers     map[string]*Writer    `json:"writers,omitempty"`
-	Streams     []*Stream             `json:"streams,omitempty"`
-	Checkpoints []protocol.Checkpoint `json:"checkpoints,omitempty"`
+	Writers     map[string]*Writer `json:"writers,omitempty"`
+	Streams     []*Stream          `json:"streams,omitempty"`
+	Checkpoints keeper.List        `json:"checkpoints,omitempty"`
 }
 
 // A Stream owns files.
@@ -84,23 +85,6 @@ func (c *Connection) Stream(id protocol.StreamID) *Stream {
 		return c.Streams[i]
 	}
 	return nil
-}
-
-// Advance stores the checkpoints if each has the next sequence number, and otherwise none.
-func (c *Connection) Advance(checkpoints []protocol.Checkpoint) bool {
-	next := slices.Clone(c.Checkpoints)
-	for _, k := range checkpoints {
-		i := slices.IndexFunc(next, func(held protocol.Checkpoint) bool { return held.Stream == k.Stream })
-		if i < 0 {
-			i, next = len(next), append(next, protocol.Checkpoint{Stream: k.Stream})
-		}
-		if next[i].Seq != k.Seq-1 {
-			return false
-		}
-		next[i].Seq, next[i].Body = k.Seq, k.Body
-	}
-	c.Checkpoints = next
-	return true
 }
 
 // A Root is a destination folder. It remembers the manifest that it last read or wrote.
@@ -142,9 +126,9 @@ func (r *Root) read(ctx context.Context, name string, v any) (tag string, err er
 		return "", err
 	}
 	var head struct{ Version int }
-	if json.Unmarshal(data, &head) == nil && head.Version > Version {
-		return "", protocol.Configf("%s has format version %d, and this connector knows version %d", r.URL(name), head.Version, Version).
-			WithHint("upgrade Lighter")
+	_ = json.Unmarshal(data, &head) // what is not JSON is reported below
+	if err := keeper.CheckFormat(r.URL(name), head.Version, Version); err != nil {
+		return "", err
 	}
 	if head.Version < 1 || json.Unmarshal(data, v) != nil {
 		return "", r.damaged(name)

@@ -76,7 +76,7 @@ var inspectTests = map[string]func(*testing.T, *DB){
 		alpha, omega := plain("alpha", "overwrite"), plain("omega", "overwrite")
 		alpha.Lighter.Adopt = true
 		out := db.try(catalog(alpha, omega), alpha.complete(), omega.complete())
-		db.refused(out, "--adopt=omega", "replaces all of its rows")
+		db.refused(out, "--adopt=omega", "replaces all its rows")
 		assert.Equal(t, "omega", db.blamed(out))
 		db.has("SELECT name FROM alpha", "theirs")
 

@@ -1,7 +1,6 @@
 package sqlloadtest
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -41,7 +40,7 @@ var safetyTests = map[string]func(*testing.T, *DB){
 		db.has("SELECT count(*), count(DISTINCT id) FROM users", "1000|1000")
 	},
 
-	"StaleRunCommitsNothing": func(t *testing.T, db *DB) {
+	"StaleRunCommitsNothingInAnyMode": func(t *testing.T, db *DB) {
 		for _, mode := range []string{"append", "upsert", "overwrite", "refresh"} {
 			s := newStream(mode, mode, "id:integer*", "name:string")
 			for seq := range int64(2) {
@@ -53,18 +52,6 @@ var safetyTests = map[string]func(*testing.T, *DB){
 		for _, c := range db.checkpoints() {
 			assert.False(t, c.Missing, c.Stream)
 		}
-	},
-
-	"SetCheckpointsStoresAllOrNone": func(t *testing.T, db *DB) {
-		a := protocol.Checkpoint{Stream: protocol.StreamID{Name: "a", Namespace: "ß"}, Seq: 1, Body: json.RawMessage(`{"n":9007199254740993,"s":"\u0000'?"}`)}
-		shared := protocol.Checkpoint{Seq: 2, Body: json.RawMessage(`{}`)}
-		db.refused(db.setCheckpoints(a, shared), "another run")
-		assert.Empty(t, db.checkpoints())
-		shared.Seq = 1
-		require.NoError(t, db.setCheckpoints(a, shared).Err())
-		assert.ElementsMatch(t, []protocol.Checkpoint{a, shared}, db.checkpoints())
-		_, reply := db.harness().Request(protocol.Request{Command: protocol.CommandCheckpoints, Connection: "MAIN"})
-		assert.Empty(t, reply.Checkpoints)
 	},
 
 	"CheckpointOfAVanishedTableIsMissing": func(t *testing.T, db *DB) {
@@ -95,7 +82,7 @@ var safetyTests = map[string]func(*testing.T, *DB){
 		db.has("SELECT * FROM users", "1|old|NULL", "1|new|NULL")
 	},
 
-	"NewerFormatIsRefused": func(t *testing.T, db *DB) {
+	"NewerFormatOfEitherTableIsRefused": func(t *testing.T, db *DB) {
 		s := users("append")
 		db.write(catalog(s.held(0)), s.state(1))
 		db.Must("UPDATE _lighter_checkpoints SET version = 2")

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/sdk/keeper/keepertest"
 	"github.com/lighterdata/lighter/connectors/sdk/sdktest"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -57,6 +58,20 @@ func Run(t *testing.T, open func(testing.TB) *DB) {
 			})
 		}
 	}
+	keepertest.Run(t, func(t *testing.T) keepertest.Destination {
+		db := open(t)
+		db.t = t
+		return keepertest.Destination{
+			Harness: db.harness(),
+			Count:   func(table string) int { return len(db.Rows("SELECT id FROM " + table)) },
+			Plant: func(table string) {
+				db.Must("CREATE TABLE " + table + " (id bigint)")
+				db.Must("INSERT INTO " + table + " VALUES (1)")
+			},
+			Remove:      func(table string) { db.Must("DROP TABLE " + table) },
+			RaiseFormat: func(string) { db.Must("UPDATE _lighter_tables SET version = 2") },
+		}
+	})
 }
 
 // with returns the same database under a config with one more key.
