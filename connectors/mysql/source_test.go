@@ -109,6 +109,7 @@ func TestQ4_Q5_Q6_ValuesAreExactOrFlagged(t *testing.T) {
 				}
 			}
 			assert.Equal(t, 65, s.Columns()[1].Type.Bits)
+			s.CodecsAgree()
 		}
 	})
 }

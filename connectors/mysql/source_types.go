@@ -10,6 +10,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // A sourceColumn is a column as the server describes it.
@@ -79,7 +80,24 @@ func (d sourceColumn) column() sqlread.Column {
 	default: // long texts; and ENUM and SET, which sort by number but compare as text
 		c.Unordered = true
 	}
+	c.Decode = sourceDecoders[t.Kind]
 	return c
+}
+
+// sourceDecoders leave out the kinds whose JSON is as quick for a destination to read.
+var sourceDecoders = map[protocol.Kind]sqlread.DecodeFunc{
+	protocol.KindString:      sqlread.DecodeString,
+	protocol.KindBinary:      sqlread.DecodeBytes,
+	protocol.KindInteger:     sqlread.DecodeInteger,
+	protocol.KindDecimal:     decodeDecimal,
+	protocol.KindDate:        sqlread.MomentDecoder(row.Date),
+	protocol.KindTimestamp:   sqlread.MomentDecoder(row.Timestamp),
+	protocol.KindTimestampTZ: sqlread.MomentDecoder(row.TimestampTZ),
+}
+
+func decodeDecimal(buf, v []byte, out *row.Value) ([]byte, bool) {
+	*out = row.Value{Kind: row.Decimal, Text: trimZerofill(v)}
+	return buf, true
 }
 
 var textEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\x00", `\0`)
@@ -96,12 +114,15 @@ func quoteNumber(v []byte) string {
 	return quoteText(v)
 }
 
-// encodeDigits drops the zeros of ZEROFILL.
 func encodeDigits(dst, v []byte) ([]byte, sqlread.Outcome) {
+	return sqlread.AppendBare(dst, trimZerofill(v))
+}
+
+func trimZerofill(v []byte) []byte {
 	for len(v) > 1 && v[0] == '0' && v[1] != '.' {
 		v = v[1:]
 	}
-	return sqlread.AppendBare(dst, v)
+	return v
 }
 
 func encodeSingle(dst, v []byte) ([]byte, sqlread.Outcome) {

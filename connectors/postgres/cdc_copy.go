@@ -160,7 +160,7 @@ func (c *capture) copy(ctx context.Context, t *captured) error {
 		stamp.serial = c.nextSerial(0)
 	}
 	pass.Row = func(row [][]byte) error {
-		return t.out.RawWithMeta(t.encode(t.encoder, row[:len(t.selected)], stamp, false))
+		return t.reader.Emit(t.withStamp(row[:len(t.selected)], stamp, false))
 	}
 	pass.Checkpoint = func(at []sqlread.Value) error {
 		t.settle(ctx, w)

@@ -105,6 +105,7 @@ func (t *captured) prepare(ctx context.Context, s *source) (err error) {
 		}
 	}
 	t.encoder = t.newEncoder(t.Columns)
+	t.reader.AddFields(cdcColumns...)
 	return nil
 }
 
@@ -136,12 +137,17 @@ func (t *captured) pick(row [][]byte) [][]byte {
 
 // encode returns the record for the selected values of a row.
 func (t *captured) encode(e *sqlread.Encoder, values [][]byte, s stamp, deleted bool) ([]byte, *protocol.RecordMeta) {
+	return e.Encode(t.withStamp(values, s, deleted))
+}
+
+// withStamp returns the selected values of a row, followed by those of its stamp.
+func (t *captured) withStamp(values [][]byte, s stamp, deleted bool) [][]byte {
 	t.digits = strconv.AppendUint(t.digits[:0], uint64(s.serial), 10)
 	t.extended = append(append(t.extended[:0], values...), t.digits, s.time, nil)
 	if deleted {
 		t.extended[len(t.extended)-1] = s.time
 	}
-	return e.Encode(t.extended)
+	return t.extended
 }
 
 // truncate says that all rows so far are gone.

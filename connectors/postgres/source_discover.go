@@ -124,6 +124,9 @@ func (s *source) columns(ctx context.Context, attributes []attribute) ([]sqlread
 		c := byType[a.typeRef]
 		c.Name, c.SQL, c.Nullable = a.name, pgx.Identifier{a.name}.Sanitize(), !a.notNull
 		c.NotNull = a.notNull && c.Type.Kind != protocol.KindJSON
+		if s.rawText { // only COPY can send text that the server has not checked
+			c.Binary = nil
+		}
 		columns[i] = c
 	}
 	return columns, err

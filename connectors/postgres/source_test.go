@@ -119,6 +119,7 @@ func TestOtherEncodingsArriveAsUTF8(t *testing.T) {
 	assert.Equal(t, []string{`{"v":"café"}`, `{"v":"zoo"}`}, open("LATIN1").Sync("t", "v").Run())
 
 	s := open("SQL_ASCII").Sync("t", "v")
+	s.CodecsAgree()
 	assert.Equal(t, []string{"{\"v\":\"caf\uFFFD\"}"}, s.Cut(func(int) int { return 1 }))
 	assert.Equal(t, `\x636166e9`, s.Meta()[0].Changes[0].Original)
 	assert.Equal(t, []string{`{"v":"zoo"}`}, s.Run())

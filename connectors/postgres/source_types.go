@@ -12,6 +12,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // A typeRef is a type with its modifier, such as a length.
@@ -85,10 +86,23 @@ func (b baseType) column(moneyScale int) sqlread.Column {
 			t.Native = b.native + "[]"
 		}
 	}
-	return sqlread.Column{
-		Column: protocol.Column{Type: t}, Encode: encode, Literal: textLiteral,
+	c := sqlread.Column{
+		Column: protocol.Column{Type: t}, Encode: encode, Decode: textDecoders[t.Kind], Literal: textLiteral,
 		Unordered: t.Kind == protocol.KindJSON || t.Kind == protocol.KindArray,
 	}
+	if decode := binaryDecoders[b.oid]; decode != nil && b.arrays == 0 {
+		c.Binary = &sqlread.BinaryForm{Type: b.oid, Decode: decode}
+	}
+	return c
+}
+
+// textDecoders are for strings, and for the usual cursors and keys, which an incremental read needs as text.
+var textDecoders = map[protocol.Kind]sqlread.DecodeFunc{
+	protocol.KindString:      sqlread.DecodeString,
+	protocol.KindInteger:     sqlread.DecodeInteger,
+	protocol.KindDate:        sqlread.MomentDecoder(row.Date),
+	protocol.KindTimestamp:   sqlread.MomentDecoder(row.Timestamp),
+	protocol.KindTimestampTZ: sqlread.MomentDecoder(row.TimestampTZ),
 }
 
 // textLiteral quotes v as a literal of whatever type it is compared with.

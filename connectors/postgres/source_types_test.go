@@ -103,6 +103,7 @@ func TestQ4Q7ValuesAreExact(t *testing.T) {
 		assert.Equal(t, "null", string(nulls[c.Name]), tt)
 	}
 	assert.Empty(t, s.Meta()[1])
+	s.CodecsAgree()
 	assert.Equal(t, protocol.Type{Kind: protocol.KindDecimal, Precision: 12, Scale: 2, System: "postgres", Native: "numeric(12,2)"}, s.Columns()[2].Type)
 	assert.Zero(t, s.Columns()[3].Type.Precision)
 }

@@ -115,6 +115,7 @@ func TestNoValueIsLostWhateverItsColumnDeclares(t *testing.T) {
 				original = change.Original
 			}
 			assert.Equal(t, tt.original, original, tt)
+			s.CodecsAgree()
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // Any column may hold a value of any storage class, so each value starts with a tag for its own.
@@ -80,17 +81,19 @@ func declaredColumn(name, declared string) sqlread.Column {
 	c.Name, c.Type.Kind = name, declaredKind(word)
 	compared, quote := c.SQL, func(typed string) string { return taggedLiteral([]byte(string(tagText) + typed)) }
 	bound := quote
-	switch c.Encode = encodeAsStored; c.Type.Kind {
+	c.Encode = encodeAsStored
+	switch c.Type.Kind {
 	case protocol.KindInteger, protocol.KindDecimal, protocol.KindFloat:
-		if c.Encode, c.Unordered = encodeNumeric, asText; c.Type.Kind != protocol.KindDecimal && !asText {
+		c.Encode, c.Decode, c.Unordered = encodeNumeric, decodeClass(tagInteger, sqlread.DecodeInteger), asText
+		if c.Type.Kind != protocol.KindDecimal && !asText {
 			c.Type.Bits = 64
 		}
 	case protocol.KindBoolean:
 		c.Encode = encodeTruth
 	case protocol.KindString:
-		c.Encode = encodeWords
+		c.Encode, c.Decode = encodeWords, decodeClass(tagText, sqlread.DecodeString)
 	case protocol.KindBinary:
-		c.Encode = encodeBytes
+		c.Encode, c.Decode = encodeBytes, decodeClass(tagBlob, sqlread.DecodeBytes)
 	case protocol.KindJSON:
 		if strings.HasPrefix(word, "JSON") {
 			c.Encode = encodeDocument
@@ -110,6 +113,16 @@ func declaredColumn(name, declared string) sqlread.Column {
 	}
 	c.Compare = func(operator, typed string) string { return compared + " " + operator + " " + bound(typed) }
 	return c
+}
+
+// decodeClass decodes the values of one storage class, and leaves the others to be sent as JSON.
+func decodeClass(tag byte, decode sqlread.DecodeFunc) sqlread.DecodeFunc {
+	return func(buf, v []byte, out *row.Value) ([]byte, bool) {
+		if v[0] != tag {
+			return buf, false
+		}
+		return decode(buf, v[1:], out)
+	}
 }
 
 var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
@@ -202,20 +215,17 @@ func timestampEncoder(zoned bool) sqlread.EncodeFunc {
 		if v[0] != tagText || inForm(text, zoned) {
 			return encodeAsStored(dst, v)
 		}
-		t, ok := sqlread.ParseTime(closeUpZone.Replace(string(text)))
+		moment, ok := sqlread.ParseTime(text)
 		if !ok {
 			return encodeAsStored(dst, v)
 		}
-		dst = append(t.UTC().AppendFormat(append(dst, '"'), layout), '"')
-		if _, offset := t.Zone(); offset != 0 && !zoned {
+		dst = append(moment.Time().AppendFormat(append(dst, '"'), layout), '"')
+		if moment.Offset != 0 && !zoned {
 			return dst, sqlread.Approximate
 		}
 		return dst, sqlread.Exact
 	}
 }
-
-// closeUpZone removes the space that some libraries put before a zone.
-var closeUpZone = strings.NewReplacer(" +", "+", " -", "-")
 
 // inForm reports whether a timestamp is already written as a record has it.
 func inForm(text []byte, zoned bool) bool {

@@ -64,30 +64,37 @@ func (e *Encoder) encode(row [][]byte, mend bool) (meta *protocol.RecordMeta) {
 			buf = append(buf, "null"...)
 			continue
 		}
-		c, start := &e.columns[i], len(buf)
-		var outcome Outcome
-		buf, outcome = c.Encode(buf, row[i])
-		broken := mend && !utf8.Valid(buf[start:])
-		if outcome == Exact && !broken {
-			continue
-		}
-		if meta == nil {
-			meta = &protocol.RecordMeta{Exact: map[string]string{}}
-		}
-		change := protocol.Change{Field: c.Name, Reason: protocol.ReasonSourceSerialization, Original: c.text(row[i])}
-		switch {
-		case outcome == Unfit:
-			buf, change.Change = append(buf[:start], "null"...), protocol.ChangeNulled
-		case broken:
-			buf, change.Change = append(buf[:start], bytes.ToValidUTF8(buf[start:], []byte("\uFFFD"))...), protocol.ChangeTruncated
-		default:
-			meta.Exact[c.Name] = change.Original
-			continue
-		}
-		meta.Changes = append(meta.Changes, change)
+		buf, meta = e.columns[i].appendJSON(buf, row[i], meta, mend)
 	}
 	e.buf = append(buf, '}')
 	return meta
+}
+
+// appendJSON encodes a value, and adds to meta what JSON cannot say of it. With mend, it also makes the JSON valid UTF-8.
+func (c *Column) appendJSON(buf, v []byte, meta *protocol.RecordMeta, mend bool) ([]byte, *protocol.RecordMeta) {
+	start := len(buf)
+	buf, outcome := c.Encode(buf, v)
+	broken := mend && !utf8.Valid(buf[start:])
+	if outcome == Exact && !broken {
+		return buf, meta
+	}
+	if meta == nil {
+		meta = &protocol.RecordMeta{Exact: map[string]string{}}
+	}
+	change := protocol.Change{Field: c.Name, Reason: protocol.ReasonSourceSerialization, Original: c.text(v)}
+	switch {
+	case outcome == Unfit:
+		buf = append(buf[:start], "null"...)
+		change.Change = protocol.ChangeNulled
+	case broken:
+		buf = append(buf[:start], bytes.ToValidUTF8(buf[start:], []byte("\uFFFD"))...)
+		change.Change = protocol.ChangeTruncated
+	default:
+		meta.Exact[c.Name] = change.Original
+		return buf, meta
+	}
+	meta.Changes = append(meta.Changes, change)
+	return buf, meta
 }
 
 func (c *Column) text(v []byte) string {

@@ -162,7 +162,8 @@ func (r *Read) identity() []string {
 func (r *Read) digester(identity []string) (func(row [][]byte) uint64, error) {
 	places, err := r.need(identity)
 	if identity == nil {
-		for i := range r.columns {
+		for i, c := range r.columns {
+			r.inState[c.Name] = true
 			places = append(places, i)
 		}
 	}

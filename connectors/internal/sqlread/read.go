@@ -1,6 +1,7 @@
 package sqlread
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/lighterdata/lighter/protocol/row"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -24,14 +27,20 @@ type Read struct {
 
 	db DB
 	// columns are those selected, then those that only the state needs.
-	columns []Column
+	columns  []Column
+	selected int
+	// inState has the columns whose text the state is made from.
+	inState map[string]bool
 	encoder *Encoder
+	// rows and decoder are nil unless records are sent as typed values.
+	rows    *sdk.RowEmitter
+	decoder *decoder
 	emitted int
 }
 
 // NewRead checks the request against the table.
 func NewRead(ctx context.Context, db DB, t *Table, options Options, req *sdk.Request, out *sdk.Emitter) (*Read, error) {
-	r := &Read{Options: options, Table: t, Request: req, Out: out, db: db}
+	r := &Read{Options: options, Table: t, Request: req, Out: out, db: db, inState: map[string]bool{}}
 	selected := map[string]bool{}
 	for _, c := range req.Columns {
 		selected[c.Name] = true
@@ -47,7 +56,8 @@ func NewRead(ctx context.Context, db DB, t *Table, options Options, req *sdk.Req
 	if len(r.columns) == 0 {
 		return nil, protocol.Configf("%s has none of the selected columns", t.ID).WithHint("see its columns with `runner discover`")
 	}
-	r.encoder = NewEncoder(r.columns)
+	r.selected = len(r.columns)
+	r.AddFields()
 	if req.Where != "" {
 		if err := prepareBoth(ctx, db, r.Select("1"), "SELECT 1 FROM "+t.From+" WHERE "+req.Where); err != nil {
 			return nil, explain(err, "the filter of "+t.ID.String(), "write one condition, as it would follow WHERE")
@@ -86,15 +96,9 @@ func (r *Read) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return r.db.Scan(ctx, r.Select(r.list(), conditions...)+" ORDER BY "+r.Cursor.SQL, r.Emit)
+		return r.scan(ctx, r.Select(r.list(), conditions...)+" ORDER BY "+r.Cursor.SQL, 0, r.Emit)
 	}
-	return r.db.Scan(ctx, r.Select(r.list()), r.Emit)
-}
-
-// Emit sends a row as a record.
-func (r *Read) Emit(row [][]byte) error {
-	r.emitted++
-	return r.Out.RawWithMeta(r.encoder.Encode(row))
+	return r.scan(ctx, r.Select(r.list()), 0, r.Emit)
 }
 
 // Select returns a statement over the rows that meet the user's filter and each condition that is not empty.
@@ -123,7 +127,7 @@ func (r *Read) list() string {
 	return strings.Join(list, ", ")
 }
 
-// need returns where in a row the named columns are, and reads them from now on.
+// need returns where in a row the named columns are, and reads them as text from now on.
 func (r *Read) need(names []string) ([]int, error) {
 	var places []int
 	for _, name := range names {
@@ -140,6 +144,7 @@ func (r *Read) need(names []string) ([]int, error) {
 			}
 			i, r.columns = len(r.columns), append(r.columns, *c)
 		}
+		r.inState[name] = true
 		places = append(places, i)
 	}
 	return places, nil
@@ -178,22 +183,23 @@ func (r *Read) CountNulls(ctx context.Context, remark string) (int64, error) {
 	return n, err
 }
 
-var (
-	number      = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
-	timeLayouts = []string{time.DateOnly, "2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00", "2006-01-02T15:04"}
-)
+var number = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 
 // IsNumber reports whether v can stand in SQL as a number.
 func IsNumber(v []byte) bool { return number.Match(v) }
 
-// ParseTime reads a date, or a date and a time with or without a zone.
-func ParseTime(text string) (t time.Time, ok bool) {
-	for _, layout := range timeLayouts {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return t, true
-		}
+// ParseTime reads a date, or a date and a time with or without a zone. It takes only the
+// spellings that all the databases read alike: no era, no 24:00, and a zone like Z, +02 or +02:00.
+func ParseTime(text []byte) (row.Moment, bool) {
+	const dateLength = len(time.DateOnly)
+	m, ok := row.ParseMoment(text)
+	if !ok || len(text) < dateLength {
+		return m, false
 	}
-	return t, false
+	plainDate := text[4] == '-' && text[7] == '-' && text[dateLength-1]-'0' <= 9
+	plainClock := m.Seconds < 24*60*60 && !bytes.ContainsAny(text, "BGUtz")
+	plainZone := !m.HasZone || m.HasClock && (text[len(text)-1] == 'Z' || text[len(text)-3]-'0' > 9)
+	return m, plainDate && plainClock && plainZone
 }
 
 // Temporal reports whether the column holds dates or timestamps.
@@ -207,7 +213,8 @@ func (r *Read) span(span protocol.Range) ([]string, error) {
 	conditions := []string{c.SQL + " IS NOT NULL"}
 	for _, end := range [][2]string{{">=", span.From}, {"<=", span.To}} {
 		operator, typed := end[0], strings.TrimSpace(end[1])
-		t, isTime := ParseTime(typed)
+		moment, isTime := ParseTime([]byte(typed))
+		t := moment.Time()
 		switch kind := c.Type.Kind; {
 		case typed == "":
 			continue
@@ -215,12 +222,12 @@ func (r *Read) span(span protocol.Range) ([]string, error) {
 			return nil, protocol.Configf("%q is not a time, as cursor %q needs", typed, c.Name).WithHint("write it like 2024-03-01 or 2024-03-01T12:00:00Z")
 		case (kind == protocol.KindInteger || kind == protocol.KindDecimal) && !IsNumber([]byte(typed)):
 			return nil, protocol.Configf("%q is not a number, as cursor %q needs", typed, c.Name).WithHint("write it in plain digits")
-		case operator == "<=" && isTime && len(typed) == len(time.DateOnly):
+		case operator == "<=" && isTime && !moment.HasClock:
 			operator, typed = "<", t.AddDate(0, 0, 1).Format(time.DateOnly)
 		case kind == protocol.KindDate:
-			typed = t.Format(time.DateOnly)
+			typed = time.Unix(moment.Midnight, 0).UTC().Format(time.DateOnly)
 		case c.Temporal():
-			typed = t.UTC().Format("2006-01-02 15:04:05.999999")
+			typed = t.Format("2006-01-02 15:04:05.999999")
 		}
 		if c.Compare != nil {
 			conditions = append(conditions, c.Compare(operator, typed))

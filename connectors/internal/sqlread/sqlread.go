@@ -3,7 +3,7 @@
 //
 // A source describes each [Table], and runs statements as a [DB]. A row is a
 // slice of values in the source's own text, nil for NULL; a [Column] knows how
-// to write one as JSON and as SQL.
+// to write one as JSON, as a typed value and as SQL.
 package sqlread
 
 import (
@@ -43,6 +43,9 @@ type Column struct {
 	// Unordered says that comparing it with a literal may disagree with sorting it.
 	Unordered bool
 	Encode    EncodeFunc
+	// Decode and Binary, if set, give typed values that mean the same as Encode's JSON.
+	Decode DecodeFunc
+	Binary *BinaryForm
 	// Literal returns SQL that equals the value, whatever bytes it has.
 	Literal func(v []byte) string
 	// Text, if set, gives a value as a flag should keep it.

@@ -140,5 +140,6 @@ func (w *window) timeOf(cursor []byte) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	text, _ := w.read.Cursor.Encode(nil, cursor)
-	return ParseTime(string(bytes.Trim(text, `"`)))
+	m, ok := ParseTime(bytes.Trim(text, `"`))
+	return m.Time(), ok
 }
