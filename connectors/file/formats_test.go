@@ -82,6 +82,40 @@ func TestD9ParquetKeepsWhatDoesNotFit(t *testing.T) {
 	}, readAll(f.source("")))
 }
 
+func TestParquetTakesTheSpellingsThatDatabasesTake(t *testing.T) {
+	f := local(t)
+	columns := []protocol.Column{
+		column("ok", protocol.KindBoolean), column("at", protocol.KindTimestampTZ), column("day", protocol.KindDate), list("flags", protocol.KindBoolean),
+	}
+	out := export(f.destination(asParquet), columns,
+		`{"ok":"t","at":"2024-07-01 12:00:00 +0200","day":"0044-03-15 BC","flags":[0,"t"]}`,
+		`{"ok":1,"at":"2024-07-01t10:00:00z","day":"12024-7-1"}`)
+	assert.Empty(t, out.Notices(protocol.NoticeFlagged))
+	assert.Equal(t, "true|1719828000.0|0044-03-15 (BC)|[false, true]\ntrue|1719828000.0|12024-07-01|NULL",
+		duckdb(f, `SELECT ok, epoch("at"), day, flags FROM 'users.parquet'`))
+}
+
+func TestParquetFlagsWhatItCannotCarry(t *testing.T) {
+	for _, tt := range []struct {
+		column        protocol.Column
+		value, stored string
+	}{
+		{column("v", protocol.KindTimestamp), `"infinity"`, "NULL"},
+		{column("v", protocol.KindTimestamp), `"294276-12-31T23:59:59"`, "NULL"},
+		{column("v", protocol.KindTimestamp), `"2024-07-01T12:00:00+02:00"`, "NULL"},
+		{column("v", protocol.KindTime), `"24:00:00"`, "NULL"},
+		{column("v", protocol.KindBoolean), `"maybe"`, "NULL"},
+		{column("v", protocol.KindFloat), `1e-999`, "NULL"},
+		{decimal("v", 4, 1), `"NaN"`, "NULL"},
+		{column("v", protocol.KindString), `"a\ud800"`, "a\ufffd"},
+	} {
+		f := local(t)
+		out := export(f.destination(asParquet), []protocol.Column{tt.column}, `{"v":`+tt.value+`}`)
+		assert.Len(t, out.Notices(protocol.NoticeFlagged), 1, tt.value)
+		assert.Equal(t, tt.stored, duckdb(f, "SELECT v FROM 'users.parquet'"), tt.value)
+	}
+}
+
 func TestF7EveryKindSurvivesEveryFormat(t *testing.T) {
 	columns := []protocol.Column{
 		column("bool", protocol.KindBoolean), column("date", protocol.KindDate), column("bin", protocol.KindBinary),

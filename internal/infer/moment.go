@@ -1,120 +1,122 @@
 package infer
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
+)
+
+const (
+	dateLength = len(time.DateOnly)
+	// nanoDigits is the most digits that may follow the second.
+	nanoDigits = 9
+	// hour is in seconds.
+	hour = 60 * 60
 )
 
 // A Moment is a date or a timestamp as it was written.
 type Moment struct {
+	row.Moment
 	// Kind is date, timestamp or timestamptz.
-	Kind                                          protocol.Kind
-	Year, Month, Day, Hour, Minute, Second, Nanos int
-	// Offset is in seconds east of UTC.
-	Offset int
+	Kind protocol.Kind
 	// Canonical says that it was spelled as a record must spell its Kind.
 	Canonical bool
 }
 
-// ParseMoment reads a date of ISO 8601, with the time and zone that may follow
-// it. Unlike [time.Parse] it needs no layout, and allocates nothing when it fails.
-func ParseMoment(b []byte) (m Moment, ok bool) {
-	if len(b) < 10 || b[4] != '-' || b[7] != '-' {
-		return m, false
+// ParseMoment reads a date of ISO 8601, with the time and zone that may follow it.
+//
+// It takes fewer spellings than [row.ParseMoment], which is told that a text is a time. Here
+// the spelling is the only evidence, so 2024-7-1 and 24:00 are not enough. It also takes AM and PM.
+func ParseMoment(text []byte) (Moment, bool) {
+	if len(text) < dateLength || text[4] != '-' || text[7] != '-' {
+		return Moment{}, false
 	}
-	century, year := twoDigits(b), twoDigits(b[2:])
-	m = Moment{Year: century*100 + year, Month: twoDigits(b[5:]), Day: twoDigits(b[8:]), Canonical: true}
-	ok = century >= 0 && year >= 0 && m.ValidDate() && m.ParseTime(b[10:])
+	date, ok := row.ParseMoment(text[:dateLength])
+	if !ok || date.HasZone {
+		return Moment{}, false
+	}
+	return withTime(date.Midnight, text[dateLength:])
+}
+
+// MomentOn is [ParseMoment] for a date that was spelled in another way. rest is all that followed it.
+func MomentOn(year, month, day int, rest []byte) (Moment, bool) {
+	midnight := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if year < 1 || month < 1 || month > 12 || midnight.Day() != day {
+		return Moment{}, false
+	}
+	m, ok := withTime(midnight.Unix(), rest)
+	m.Canonical = false
 	return m, ok
 }
 
-// ValidDate reports whether the day exists.
-func (m *Moment) ValidDate() bool {
-	if m.Year < 1 || m.Month < 1 || m.Month > 12 || m.Day < 1 {
-		return false
+// withTime reads all that follows a date, which may be nothing.
+func withTime(midnight int64, rest []byte) (Moment, bool) {
+	if len(rest) == 0 {
+		return Moment{Moment: row.Moment{Midnight: midnight}, Kind: protocol.KindDate, Canonical: true}, true
 	}
-	return m.Day <= 28 || time.Date(m.Year, time.Month(m.Month), m.Day, 0, 0, 0, 0, time.UTC).Day() == m.Day
-}
+	separator, text := rest[0], rest[1:]
+	clock := text[:clockLength(text)]
+	suffix := text[len(clock):]
+	_, fraction, _ := bytes.Cut(clock, []byte("."))
+	if separator != 'T' && separator != ' ' || len(fraction) > nanoDigits {
+		return Moment{}, false
+	}
 
-// ParseTime reads all that follows a date, which may be nothing, and sets Kind.
-func (m *Moment) ParseTime(b []byte) bool {
-	if len(b) == 0 {
-		m.Kind = protocol.KindDate
-		return true
-	}
-	if len(b) < 5 || b[0] != 'T' && b[0] != ' ' {
-		return false
-	}
-	m.Canonical = m.Canonical && b[0] == 'T'
-	if b[2] == ':' {
-		m.Hour, m.Canonical, b = digit(b[1]), false, b[2:]
-	} else {
-		m.Hour, b = twoDigits(b[1:]), b[3:]
-	}
-	if b[0] != ':' {
-		return false
-	}
-	if m.Minute = twoDigits(b[1:]); m.Minute < 0 {
-		return false
-	}
-	if b = b[3:]; len(b) >= 3 && b[0] == ':' {
-		m.Second = twoDigits(b[1:])
-		b = m.fraction(b[3:])
-	} else {
-		m.Canonical = false
-	}
-	return uint(m.Hour) < 24 && m.Minute < 60 && uint(m.Second) < 60 && m.suffix(b)
-}
-
-func (m *Moment) fraction(b []byte) []byte {
-	if len(b) < 2 || b[0] != '.' || digit(b[1]) < 0 {
-		return b
-	}
-	b = b[1:]
-	for unit := 100_000_000; unit > 0 && len(b) > 0 && digit(b[0]) >= 0; unit /= 10 {
-		m.Nanos, b = m.Nanos+unit*digit(b[0]), b[1:]
-	}
-	return b
-}
-
-// suffix reads a zone, or the half of the day.
-func (m *Moment) suffix(b []byte) bool {
-	m.Kind = protocol.KindTimestamp
-	switch string(b) {
-	case "":
-		return true
-	case " AM", " PM":
-		valid := m.Hour >= 1 && m.Hour <= 12
-		if m.Hour, m.Canonical = m.Hour%12, false; b[1] == 'P' {
-			m.Hour += 12
-		}
-		return valid
-	case "Z", " UTC":
-		m.Kind, m.Canonical = protocol.KindTimestampTZ, m.Canonical && len(b) == 1
-		return true
-	}
-	hours, minutes := twoDigits(b[1:]), 0
+	m := Moment{Kind: protocol.KindTimestamp}
+	var ok bool
 	switch {
-	case len(b) == 5, len(b) == 6 && b[3] == ':':
-		minutes = twoDigits(b[len(b)-2:])
-	case len(b) != 3:
-		return false
+	case string(suffix) == " AM", string(suffix) == " PM":
+		m.Moment, ok = parseTwelveHours(clock, suffix)
+	case len(suffix) == 0, isUsualZone(suffix):
+		m.Moment, ok = row.ParseTimeOfDay(text)
 	}
-	m.Kind, m.Canonical = protocol.KindTimestampTZ, m.Canonical && len(b) == 6
-	if m.Offset = hours*3600 + minutes*60; b[0] == '-' {
-		m.Offset = -m.Offset
+	if !ok || m.Seconds == 24*hour {
+		return Moment{}, false
 	}
-	return (b[0] == '+' || b[0] == '-') && uint(hours) < 16 && uint(minutes) < 60
+	m.Midnight = midnight
+	if m.HasZone {
+		m.Kind = protocol.KindTimestampTZ
+	}
+	isFullClock := len(clock) >= len(time.TimeOnly) && clock[2] == ':'
+	isCanonicalZone := len(suffix) <= len("Z") || len(suffix) == len("+02:00")
+	m.Canonical = separator == 'T' && isFullClock && isCanonicalZone
+	return m, true
+}
+
+// clockLength returns how many digits, colons and points the text starts with.
+func clockLength(text []byte) int {
+	for i, c := range text {
+		if c-'0' > 9 && c != ':' && c != '.' {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// isUsualZone leaves the digits of an offset to be checked by the parser.
+func isUsualZone(zone []byte) bool {
+	if zone[0] == '+' || zone[0] == '-' {
+		return len(zone) <= len("+02:00")
+	}
+	return string(zone) == "Z" || string(zone) == " UTC"
+}
+
+func parseTwelveHours(clock, half []byte) (row.Moment, bool) {
+	m, ok := row.ParseTimeOfDay(clock)
+	if !ok || m.Seconds < 1*hour || m.Seconds >= 13*hour {
+		return m, false
+	}
+	m.Seconds %= 12 * hour
+	if bytes.HasSuffix(half, []byte("PM")) {
+		m.Seconds += 12 * hour
+	}
+	return m, true
 }
 
 // FitsMicros reports whether a database, which keeps microseconds, holds the moment exactly.
 func (m *Moment) FitsMicros() bool { return m.Nanos%1000 == 0 }
-
-// Time returns the moment in UTC. One without a zone is taken to be in UTC.
-func (m *Moment) Time() time.Time {
-	return time.Date(m.Year, time.Month(m.Month), m.Day, m.Hour, m.Minute, m.Second-m.Offset, m.Nanos, time.UTC)
-}
 
 // AppendTime appends t, which must be in UTC, as a JSON string of the kind.
 func AppendTime(b []byte, t time.Time, kind protocol.Kind) []byte {
@@ -122,23 +124,9 @@ func AppendTime(b []byte, t time.Time, kind protocol.Kind) []byte {
 	if kind == protocol.KindDate {
 		return append(t.AppendFormat(b, time.DateOnly), '"')
 	}
-	if b = t.AppendFormat(b, time.RFC3339Nano); kind == protocol.KindTimestamp {
+	b = t.AppendFormat(b, time.RFC3339Nano)
+	if kind == protocol.KindTimestamp {
 		b = b[:len(b)-len("Z")]
 	}
 	return append(b, '"')
-}
-
-// digit and twoDigits return -1 for anything else.
-func digit(c byte) int {
-	if c-'0' > 9 {
-		return -1
-	}
-	return int(c - '0')
-}
-
-func twoDigits(b []byte) int {
-	if len(b) < 2 || b[0]-'0' > 9 || b[1]-'0' > 9 {
-		return -1
-	}
-	return int(b[0]-'0')*10 + int(b[1]-'0')
 }

@@ -161,13 +161,12 @@ func parseLocalMoment(b []byte, o order) (m infer.Moment, ok bool) {
 	switch {
 	case lengths[1] > 2:
 	case lengths[0] == 4 && lengths[2] <= 2 && mark == '/':
-		m.Year, m.Month, m.Day = parts[0], parts[1], parts[2]
+		return infer.MomentOn(parts[0], parts[1], parts[2], b)
 	case lengths[0] > 2 || lengths[2] != 4 || parts[2] < 1000:
 	case o == dayFirst:
-		m.Day, m.Month, m.Year = parts[0], parts[1], parts[2]
+		return infer.MomentOn(parts[2], parts[1], parts[0], b)
 	case o == monthFirst:
-		m.Month, m.Day, m.Year = parts[0], parts[1], parts[2]
+		return infer.MomentOn(parts[2], parts[0], parts[1], b)
 	}
-	ok = m.ValidDate() && m.ParseTime(b)
-	return m, ok
+	return m, false
 }

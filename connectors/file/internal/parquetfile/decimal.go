@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math/big"
 	"math/bits"
-	"strconv"
 )
 
 // maxPrecision is the most digits that Parquet's readers take in a decimal.
@@ -19,40 +18,25 @@ func (n int128) timesTenPlus(digit byte) int128 {
 	return int128{n.hi*10 + hi + carry, lo}
 }
 
-// unscaled returns number times ten to the scale, if that is whole and has no more digits than precision.
-func unscaled(number []byte, precision, scale int) (n int128, ok bool) {
+// unscaled returns a number times ten to the scale. It takes the text of a [row.Decimal] that fits its column.
+func unscaled(number []byte, scale int) (n int128) {
 	number, negative := bytes.CutPrefix(number, []byte("-"))
-	if i := bytes.IndexAny(number, "eE"); i >= 0 {
-		exponent, err := strconv.ParseInt(string(number[i+1:]), 10, 16)
-		if err != nil {
-			return n, false
-		}
-		number, scale = number[:i], scale+int(exponent)
-	}
 	whole, fraction, _ := bytes.Cut(number, []byte("."))
-	kept, digits := len(whole)+scale, 0 // digits before the point once it has moved, and those that count
-	for i := range max(kept, len(whole)+len(fraction)) {
+	for _, c := range whole {
+		n = n.timesTenPlus(c - '0')
+	}
+	for i := range scale {
 		var digit byte
-		if i < len(whole) {
-			digit = whole[i] - '0'
-		} else if i-len(whole) < len(fraction) {
-			digit = fraction[i-len(whole)] - '0'
+		if i < len(fraction) {
+			digit = fraction[i] - '0'
 		}
-		if digit > 9 || i >= kept && digit != 0 {
-			return n, false
-		}
-		if i < kept && (digits > 0 || digit > 0) {
-			if digits++; digits > precision {
-				return n, false
-			}
-			n = n.timesTenPlus(digit)
-		}
+		n = n.timesTenPlus(digit)
 	}
 	if negative {
 		lo, borrow := bits.Sub64(0, n.lo, 0)
 		n = int128{-n.hi - borrow, lo}
 	}
-	return n, len(whole) > 0
+	return n
 }
 
 // signedDigits appends the big-endian number in two's complement.

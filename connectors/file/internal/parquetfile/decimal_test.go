@@ -10,16 +10,26 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lighterdata/lighter/internal/testenv"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 const numberPattern = `-?(0|[1-9][0-9]{0,40})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,2})?`
+
+func parseUnscaled(text string, precision, scale int) (int128, bool) {
+	var e Encoder
+	e.Add(protocol.Column{Type: protocol.Type{Kind: protocol.KindDecimal, Precision: precision, Scale: scale}})
+	if e.Check(0, protocol.AppendString(nil, text)) != "" {
+		return int128{}, false
+	}
+	return unscaled(e.value.Text, scale), true
+}
 
 // checkDecimal holds unscaled, and the way back, to exact arithmetic.
 func checkDecimal(t require.TestingT, number string, precision, scale int) {
 	power := func(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
 	want, _ := new(big.Rat).SetString(number)
 	scaled := new(big.Rat).Mul(want, new(big.Rat).SetInt(power(scale)))
-	n, ok := unscaled([]byte(number), precision, scale)
+	n, ok := parseUnscaled(number, precision, scale)
 	require.Equal(t, scaled.IsInt() && scaled.Num().CmpAbs(power(precision)) < 0, ok)
 	if ok {
 		twos := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, n.hi), n.lo)
@@ -43,7 +53,7 @@ func FuzzUnscaled(f *testing.F) {
 		if isNumber.MatchString(text) {
 			checkDecimal(t, text, maxPrecision, int(scale%maxPrecision))
 		} else {
-			unscaled([]byte(text), maxPrecision, int(scale%maxPrecision))
+			parseUnscaled(text, maxPrecision, int(scale%maxPrecision))
 		}
 	})
 }

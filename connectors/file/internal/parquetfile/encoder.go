@@ -2,7 +2,6 @@
 package parquetfile
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // Sizes in bytes, which together bound the memory of a write.
@@ -35,24 +35,30 @@ var codecs = map[string]compress.Codec{
 type Encoder struct {
 	columns []column
 
-	arena    arena
-	unquoted []byte
-	row      parquet.Row
-	list     jx.Decoder
+	parser row.Parser
+	value  row.Value
+	arena  arena
+	row    parquet.Row
+	list   jx.Decoder
 }
 
 type column struct {
 	protocol.Column
 	scalar
 	list bool
+	// widened says that it has turned to text or JSON.
+	widened bool
 }
 
 // Add appends a column.
 func (e *Encoder) Add(c protocol.Column) {
+	e.parser.Limits = limits
 	added := column{Column: c, scalar: scalarOf(c.Type)}
 	if c.Type.Kind == protocol.KindArray && c.Type.Elem != nil {
-		if elem := scalarOf(*c.Type.Elem); !elem.raw {
-			added.scalar, added.list, added.loose = elem, true, true
+		if elem := scalarOf(*c.Type.Elem); elem.holds.Kind != protocol.KindJSON {
+			added.scalar = elem
+			added.list = true
+			added.loose = true
 		}
 	}
 	e.columns = append(e.columns, added)
@@ -63,23 +69,38 @@ func (e *Encoder) Add(c protocol.Column) {
 // open, the column turns to text or JSON instead, and changes nothing.
 func (e *Encoder) Check(i int, value []byte) (change string) {
 	c := &e.columns[i]
-	if !c.list && (c.raw || c.Type.Kind == protocol.KindString) {
+	var outcome row.Outcome
+	if c.list {
+		e.arena.bytes, e.row = e.arena.bytes[:0], e.row[:0]
+		outcome = e.appendList(i, value)
+	} else {
+		outcome = e.parse(c, value)
+	}
+	switch {
+	case outcome == row.Fits:
 		return ""
-	}
-	e.arena.bytes, e.row = e.arena.bytes[:0], e.row[:0]
-	switch f := e.appendValue(i, value); {
-	case f == exact:
-	case c.list:
-		c.scalar, c.list = jsonScalar(), false
 	case c.loose:
-		c.scalar = textScalar()
-	case f == truncated:
+		e.Widen(i)
+		return e.Check(i, value)
+	case outcome == row.Altered:
 		return protocol.ChangeTruncated
-	default:
-		return protocol.ChangeNulled
 	}
-	return ""
+	return protocol.ChangeNulled
 }
+
+// Widen turns column i, whose type the source left open, to text or JSON.
+func (e *Encoder) Widen(i int) {
+	c := &e.columns[i]
+	c.scalar = textScalar()
+	if c.Type.Kind == protocol.KindArray {
+		c.scalar = jsonScalar()
+	}
+	c.list = false
+	c.widened = true
+}
+
+// Widened reports whether column i has turned to text or JSON.
+func (e *Encoder) Widened(i int) bool { return e.columns[i].widened }
 
 // AppendRow takes the raw JSON of each column, or nil. Each has been through Check, and is nil if it was nulled.
 func (*Encoder) AppendRow(b []byte, values [][]byte) []byte {
@@ -106,50 +127,57 @@ const (
 	levelElement
 )
 
+// parse sets e.value to the JSON as a value of the column, or of its list.
+func (e *Encoder) parse(c *column, value []byte) row.Outcome {
+	outcome := e.parser.Parse(&c.holds, value, &e.value)
+	if outcome == row.Unfit || !isStorable(&e.value) {
+		return row.Unfit
+	}
+	return outcome
+}
+
 // appendValue adds to e.row what the JSON of column i is in Parquet.
-func (e *Encoder) appendValue(i int, value []byte) fit {
+func (e *Encoder) appendValue(i int, value []byte) row.Outcome {
 	c := &e.columns[i]
 	switch {
 	case value[0] == 'n':
 		e.row = append(e.row, parquet.NullValue().Level(0, levelNull, i))
-		return exact
-	case !c.list:
-		v, f := e.convert(c, value)
-		e.row = append(e.row, v.Level(0, 1, i))
-		return f
+		return row.Fits
+	case c.list:
+		return e.appendList(i, value)
 	}
-	repeat := 0
+	outcome := e.parse(c, value)
+	if outcome != row.Unfit {
+		e.row = append(e.row, c.encode(&e.value, &e.arena).Level(0, 1, i))
+	}
+	return outcome
+}
+
+// appendList takes only a list whose elements all fit exactly.
+func (e *Encoder) appendList(i int, value []byte) row.Outcome {
+	c := &e.columns[i]
 	e.list.ResetBytes(value)
 	elements, err := e.list.ArrIter()
-	for ; err == nil && elements.Next(); repeat = 1 {
+	if err != nil {
+		return row.Unfit
+	}
+	repeat := 0
+	for ; elements.Next(); repeat = 1 {
 		e.list.Next() // leaves the white space out of the element
 		element, _ := e.list.Raw()
-		if element[0] == 'n' {
+		switch {
+		case element[0] == 'n':
 			e.row = append(e.row, parquet.NullValue().Level(repeat, levelNullElement, i))
-			continue
+		case element[0] == '[', element[0] == '{', e.parse(c, element) != row.Fits:
+			return row.Unfit
+		default:
+			e.row = append(e.row, c.encode(&e.value, &e.arena).Level(repeat, levelElement, i))
 		}
-		v, f := e.convert(c, element)
-		if f != exact || element[0] == '[' || element[0] == '{' {
-			return unfit
-		}
-		e.row = append(e.row, v.Level(repeat, levelElement, i))
 	}
 	if repeat == 0 {
 		e.row = append(e.row, parquet.NullValue().Level(0, levelEmptyList, i))
 	}
-	return exactIf(err == nil)
-}
-
-func (e *Encoder) convert(c *column, text []byte) (parquet.Value, fit) {
-	switch {
-	case text[0] != '"' || c.raw:
-	case bytes.IndexByte(text, '\\') < 0:
-		text = text[1 : len(text)-1]
-	default:
-		e.unquoted, _ = protocol.AppendUnquoted(e.unquoted[:0], text) // the scanner has checked it
-		text = e.unquoted
-	}
-	return c.convert(text, &e.arena)
+	return row.Fits
 }
 
 // ordered is a group whose fields are not sorted by name.
@@ -239,7 +267,7 @@ func (e *Encoder) writeColumn(w *parquet.ColumnWriter, i int, group *transposer)
 		return err
 	}
 	err := group.column(func(value []byte) error {
-		if e.appendValue(i, value) == unfit {
+		if e.appendValue(i, value) == row.Unfit {
 			return errors.New("a value no longer fits its column")
 		}
 		if len(e.arena.bytes)+8*len(e.row) < batchSize {

@@ -1,104 +1,108 @@
 package parquetfile
 
 import (
-	"encoding/base64"
 	"encoding/binary"
-	"strconv"
+	"math"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
-
-// looseScale is the scale of a decimal whose source declares none.
-const looseScale = 18
-
-// A fit says how well a value went into its type.
-type fit int
 
 const (
-	unfit fit = iota
-	exact
-	truncated
+	// looseScale is the scale of a decimal whose source declares none.
+	looseScale = 18
+	// timeScale is how many digits a time has after the second.
+	timeScale = 6
+
+	secondsPerDay   = int64(24 * time.Hour / time.Second)
+	microsPerSecond = int64(time.Second / time.Microsecond)
+	maxSeconds      = math.MaxInt64/microsPerSecond - 1
 )
 
-func exactIf(ok bool) fit {
-	if ok {
-		return exact
+// limits leave out the largest date and time, which some readers take for infinity.
+var limits = row.Limits{MinTime: -maxSeconds, MaxTime: maxSeconds, MaxDate: (math.MaxInt32 - 1) * secondsPerDay, NaN: true, NUL: true}
+
+// isStorable is false of the values that [limits] admit and Parquet lacks.
+func isStorable(v *row.Value) bool {
+	switch v.Kind {
+	case row.Decimal:
+		return v.Finite()
+	case row.Time:
+		return v.Int < secondsPerDay
+	default:
+		return true
 	}
-	return unfit
 }
 
 // An arena holds the bytes of values until they have been written.
 type arena struct{ bytes []byte }
 
-// keep takes the arena's bytes with a value appended, and returns that value.
-func (a *arena) keep(longer []byte) []byte {
-	value := longer[len(a.bytes):]
-	a.bytes = longer
-	return value
+// keep returns a copy of the value that is in the arena.
+func (a *arena) keep(value []byte) []byte {
+	start := len(a.bytes)
+	a.bytes = append(a.bytes, value...)
+	return a.bytes[start:]
 }
 
-// A scalar is a Parquet type with the way into it from a value's text.
+// A scalar is a Parquet type with the way into it.
 type scalar struct {
-	node    parquet.Node
-	convert func(text []byte, a *arena) (parquet.Value, fit)
+	node parquet.Node
+	// holds is the type for a [row.Parser], and encode takes what that gives.
+	holds  protocol.Type
+	encode func(v *row.Value, a *arena) parquet.Value
 	// loose says that the type is a guess, which a value that does not fit overturns.
 	loose bool
-	// raw says that convert wants a string with its quotes.
-	raw bool
 }
 
-func textScalar() scalar { return scalar{node: parquet.String(), convert: convertText} }
+func textScalar() scalar {
+	return scalar{node: parquet.String(), holds: protocol.Type{Kind: protocol.KindString}, encode: encodeBytes}
+}
 
-func jsonScalar() scalar { return scalar{node: parquet.JSON(), convert: convertText, raw: true} }
+func jsonScalar() scalar {
+	return scalar{node: parquet.JSON(), holds: row.ColumnType(protocol.Type{Kind: protocol.KindJSON}), encode: encodeBytes}
+}
 
 func scalarOf(t protocol.Type) scalar {
+	plain := protocol.Type{Kind: t.Kind}
+	inMicros := protocol.Type{Kind: t.Kind, Scale: timeScale}
 	switch t.Kind {
 	case protocol.KindJSON, protocol.KindObject, protocol.KindArray:
 		return jsonScalar()
 	case protocol.KindBoolean:
-		return scalar{node: parquet.Leaf(parquet.BooleanType), convert: convertBoolean}
+		return scalar{node: parquet.Leaf(parquet.BooleanType), holds: plain, encode: encodeBoolean}
 	case protocol.KindInteger:
 		return integerScalar(t.Bits)
 	case protocol.KindDecimal:
 		return declaredDecimal(t)
 	case protocol.KindFloat:
-		return floatScalar(t.Bits)
+		return floatScalar(row.ColumnType(t))
 	case protocol.KindBinary:
-		return scalar{node: parquet.Leaf(parquet.ByteArrayType), convert: convertBinary}
+		return scalar{node: parquet.Leaf(parquet.ByteArrayType), holds: plain, encode: encodeBytes}
 	case protocol.KindUUID:
-		return scalar{node: parquet.UUID(), convert: convertUUID}
+		return scalar{node: parquet.UUID(), holds: plain, encode: encodeUUID}
 	case protocol.KindDate:
-		return scalar{node: parquet.Date(), convert: convertDate}
+		return scalar{node: parquet.Date(), holds: plain, encode: encodeDate}
 	case protocol.KindTimestamp, protocol.KindTimestampTZ:
-		return timestampScalar(t.Kind == protocol.KindTimestampTZ)
+		node := parquet.TimestampAdjusted(parquet.Microsecond, t.Kind == protocol.KindTimestampTZ)
+		return scalar{node: node, holds: inMicros, encode: encodeMicros}
 	case protocol.KindTime:
-		return scalar{node: parquet.TimeAdjusted(parquet.Microsecond, false), convert: convertTime}
+		return scalar{node: parquet.TimeAdjusted(parquet.Microsecond, false), holds: inMicros, encode: encodeMicros}
 	default:
 		return textScalar()
 	}
 }
 
 func integerScalar(bits int) scalar {
-	if bits > 64 {
+	switch {
+	case bits > 64:
 		return decimalScalar(min(bits*30103/100_000+1, maxPrecision), 0) // log10(2) digits a bit
+	case bits > 0 && bits <= 32:
+		return scalar{node: parquet.Int(32), holds: protocol.Type{Kind: protocol.KindInteger, Bits: 32}, encode: encodeInt32}
 	}
-	width := 64
-	if bits > 0 && bits <= 32 {
-		width = 32
-	}
-	return scalar{node: parquet.Int(width), loose: bits == 0, convert: func(text []byte, _ *arena) (parquet.Value, fit) {
-		n, ok := unscaled(text, 19, 0)
-		v := int64(n.lo)
-		if ok = ok && int64(n.hi) == v>>63; width == 32 {
-			return parquet.Int32Value(int32(v)), exactIf(ok && v == int64(int32(v)))
-		}
-		return parquet.Int64Value(v), exactIf(ok)
-	}}
+	return scalar{node: parquet.Int(64), holds: protocol.Type{Kind: protocol.KindInteger, Bits: 64}, encode: encodeInt64, loose: bits == 0}
 }
 
 func declaredDecimal(t protocol.Type) scalar {
@@ -114,80 +118,58 @@ func declaredDecimal(t protocol.Type) scalar {
 }
 
 func decimalScalar(precision, scale int) scalar {
-	physical := parquet.FixedLenByteArrayType(16)
-	if precision <= 9 {
-		physical = parquet.Int32Type
-	} else if precision <= 18 {
-		physical = parquet.Int64Type
-	}
-	return scalar{node: parquet.Decimal(scale, precision, physical), convert: func(text []byte, a *arena) (parquet.Value, fit) {
-		n, ok := unscaled(text, precision, scale)
-		if precision <= 9 {
-			return parquet.Int32Value(int32(n.lo)), exactIf(ok)
-		} else if precision <= 18 {
-			return parquet.Int64Value(int64(n.lo)), exactIf(ok)
+	s := scalar{holds: protocol.Type{Kind: protocol.KindDecimal, Precision: precision, Scale: scale}}
+	switch {
+	case precision <= 9:
+		s.node = parquet.Decimal(scale, precision, parquet.Int32Type)
+		s.encode = func(v *row.Value, _ *arena) parquet.Value {
+			return parquet.Int32Value(int32(unscaled(v.Text, scale).lo))
 		}
-		b := a.keep(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(a.bytes, n.hi), n.lo))
-		return parquet.FixedLenByteArrayValue(b), exactIf(ok)
-	}}
-}
-
-func floatScalar(bits int) scalar {
-	if bits == 32 {
-		return scalar{node: parquet.Leaf(parquet.FloatType), convert: func(text []byte, _ *arena) (parquet.Value, fit) {
-			f, err := strconv.ParseFloat(string(text), 32)
-			return parquet.FloatValue(float32(f)), exactIf(err == nil)
-		}}
+	case precision <= 18:
+		s.node = parquet.Decimal(scale, precision, parquet.Int64Type)
+		s.encode = func(v *row.Value, _ *arena) parquet.Value {
+			return parquet.Int64Value(int64(unscaled(v.Text, scale).lo))
+		}
+	default:
+		s.node = parquet.Decimal(scale, precision, parquet.FixedLenByteArrayType(16))
+		s.encode = func(v *row.Value, a *arena) parquet.Value {
+			n := unscaled(v.Text, scale)
+			var twos [16]byte
+			binary.BigEndian.PutUint64(twos[:8], n.hi)
+			binary.BigEndian.PutUint64(twos[8:], n.lo)
+			return parquet.FixedLenByteArrayValue(a.keep(twos[:]))
+		}
 	}
-	return scalar{node: parquet.Leaf(parquet.DoubleType), convert: func(text []byte, _ *arena) (parquet.Value, fit) {
-		f, err := strconv.ParseFloat(string(text), 64)
-		return parquet.DoubleValue(f), exactIf(err == nil)
-	}}
+	return s
 }
 
-func timestampScalar(zoned bool) scalar {
-	return scalar{node: parquet.TimestampAdjusted(parquet.Microsecond, zoned), convert: func(text []byte, _ *arena) (parquet.Value, fit) {
-		m, ok := infer.ParseMoment(text)
-		return micros(&m, ok && (zoned || m.Offset == 0))
-	}}
-}
-
-func convertTime(text []byte, a *arena) (parquet.Value, fit) {
-	m := infer.Moment{Year: 1970, Month: 1, Day: 1}
-	ok := m.ParseTime(a.keep(append(append(a.bytes, 'T'), text...)))
-	return micros(&m, ok && m.Kind == protocol.KindTimestamp)
-}
-
-func micros(m *infer.Moment, ok bool) (parquet.Value, fit) {
-	v := parquet.Int64Value(m.Time().UnixMicro())
-	if ok && !m.FitsMicros() {
-		return v, truncated
+func floatScalar(holds protocol.Type) scalar {
+	if holds.Bits == 32 {
+		return scalar{node: parquet.Leaf(parquet.FloatType), holds: holds, encode: encodeFloat32}
 	}
-	return v, exactIf(ok)
+	return scalar{node: parquet.Leaf(parquet.DoubleType), holds: holds, encode: encodeFloat64}
 }
 
-const secondsPerDay = int64(24 * time.Hour / time.Second)
+func encodeBoolean(v *row.Value, _ *arena) parquet.Value { return parquet.BooleanValue(v.Int == 1) }
 
-func convertDate(text []byte, _ *arena) (parquet.Value, fit) {
-	m, ok := infer.ParseMoment(text)
-	seconds := m.Time().Unix()
-	return parquet.Int32Value(int32(seconds / secondsPerDay)), exactIf(ok && seconds%secondsPerDay == 0 && m.Nanos == 0)
+func encodeInt32(v *row.Value, _ *arena) parquet.Value { return parquet.Int32Value(int32(v.Int)) }
+
+func encodeInt64(v *row.Value, _ *arena) parquet.Value { return parquet.Int64Value(v.Int) }
+
+func encodeFloat32(v *row.Value, _ *arena) parquet.Value { return parquet.FloatValue(float32(v.Float)) }
+
+func encodeFloat64(v *row.Value, _ *arena) parquet.Value { return parquet.DoubleValue(v.Float) }
+
+func encodeBytes(v *row.Value, a *arena) parquet.Value { return parquet.ByteArrayValue(a.keep(v.Text)) }
+
+func encodeUUID(v *row.Value, a *arena) parquet.Value {
+	return parquet.FixedLenByteArrayValue(a.keep(v.Text))
 }
 
-func convertText(text []byte, a *arena) (parquet.Value, fit) {
-	return parquet.ByteArrayValue(a.keep(append(a.bytes, text...))), exact
+func encodeDate(v *row.Value, _ *arena) parquet.Value {
+	return parquet.Int32Value(int32(v.Int / secondsPerDay))
 }
 
-func convertBoolean(text []byte, _ *arena) (parquet.Value, fit) {
-	return parquet.BooleanValue(string(text) == "true"), exactIf(string(text) == "true" || string(text) == "false")
-}
-
-func convertBinary(text []byte, a *arena) (parquet.Value, fit) {
-	b, err := base64.StdEncoding.AppendDecode(a.bytes, text)
-	return parquet.ByteArrayValue(a.keep(b)), exactIf(err == nil)
-}
-
-func convertUUID(text []byte, a *arena) (parquet.Value, fit) {
-	id, err := uuid.ParseBytes(text)
-	return parquet.FixedLenByteArrayValue(a.keep(append(a.bytes, id[:]...))), exactIf(err == nil)
+func encodeMicros(v *row.Value, _ *arena) parquet.Value {
+	return parquet.Int64Value(v.Int*microsPerSecond + time.Duration(v.Nanos).Microseconds())
 }
