@@ -9,6 +9,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // destMaxKey is the most bytes in an InnoDB index entry.
@@ -36,11 +37,13 @@ var destTraits = sqlload.Traits{
 	Fingerprint:     destFingerprint,
 	UseSchema:       "USE %s",
 	Limits: sqlload.Limits{
-		MinTime: time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).Unix(),
-		MaxTime: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC).Unix(),
-		MaxDate: time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC).Unix(),
-		NUL:     true,
-		MaxKey:  destMaxKey,
+		Limits: row.Limits{
+			MinTime: time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).Unix(),
+			MaxTime: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC).Unix(),
+			MaxDate: time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC).Unix(),
+			NUL:     true,
+		},
+		MaxKey: destMaxKey,
 	},
 }
 

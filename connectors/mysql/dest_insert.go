@@ -7,12 +7,14 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // A destSyntax spells rows, each on a line of its own.
@@ -44,18 +46,24 @@ func (d *destDialect) Loader(columns []sqlload.Column) sqlload.Loader {
 func (l *destLoader) StartRow(b []byte) []byte { return append(b, l.start...) }
 func (l *destLoader) EndRow(b []byte) []byte   { return append(b[:len(b)-1], l.end...) }
 
-func (l *destLoader) Append(b []byte, column int, v *sqlload.Value) []byte {
-	switch kind := l.columns[column].Type.Kind; {
-	case v == nil:
+func (l *destLoader) Append(b []byte, _ int, v *row.Value) []byte {
+	switch v.Kind {
+	case row.Null:
 		b = append(b, l.null...)
-	case kind == protocol.KindInteger, kind == protocol.KindBoolean:
-		b = v.AppendText(b, protocol.KindInteger)
-	case kind == protocol.KindBinary:
-		b = append(hex.AppendEncode(append(b, l.hexQuote...), v.Text), l.quote...)
-	case kind == protocol.KindString, kind == protocol.KindJSON:
-		b = append(sqlload.AppendEscaped(append(b, l.quote...), v.Text, &destEscapes), l.quote...)
+	case row.Integer, row.Boolean:
+		b = strconv.AppendInt(b, v.Int, 10)
+	case row.Binary:
+		b = append(b, l.hexQuote...)
+		b = hex.AppendEncode(b, v.Text)
+		b = append(b, l.quote...)
+	case row.String, row.JSON:
+		b = append(b, l.quote...)
+		b = sqlload.AppendEscaped(b, v.Text, &destEscapes)
+		b = append(b, l.quote...)
 	default:
-		b = append(v.AppendText(append(b, l.quote...), kind), l.quote...)
+		b = append(b, l.quote...)
+		b = v.AppendText(b)
+		b = append(b, l.quote...)
 	}
 	return append(b, l.separator...)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // Loader uses COPY's binary format, unless a column has a type that only the server can parse.
@@ -45,16 +46,16 @@ func (*destTextCopy) StartRow(b []byte) []byte { return b }
 
 var destCopyEscapes = [256]byte{'\\': '\\', '\n': 'n', '\r': 'r', '\t': 't'}
 
-func (c *destTextCopy) Append(b []byte, column int, v *sqlload.Value) []byte {
-	switch kind := c.columns[column].Type.Kind; {
-	case v == nil:
+func (*destTextCopy) Append(b []byte, _ int, v *row.Value) []byte {
+	switch v.Kind {
+	case row.Null:
 		b = append(b, `\N`...)
-	case kind == protocol.KindString, kind == protocol.KindJSON, kind == protocol.KindArray:
+	case row.String, row.JSON:
 		b = sqlload.AppendEscaped(b, v.Text, &destCopyEscapes)
-	case kind == protocol.KindBinary:
-		b = v.AppendText(append(b, '\\'), kind)
+	case row.Binary:
+		b = destAppendText(append(b, '\\'), v)
 	default:
-		b = v.AppendText(b, kind)
+		b = v.AppendText(b)
 	}
 	return append(b, '\t')
 }
@@ -81,9 +82,10 @@ func (c *destBinaryCopy) Insert(ctx context.Context, t *sqlload.Table, data []by
 // destEpoch is 2000-01-01, from which Postgres counts, in Unix seconds.
 const destEpoch = 946684800
 
-func (c *destBinaryCopy) Append(b []byte, column int, v *sqlload.Value) []byte {
+func (c *destBinaryCopy) Append(b []byte, column int, v *row.Value) []byte {
 	be := binary.BigEndian
-	if b = append(b, 0xff, 0xff, 0xff, 0xff); v == nil {
+	b = append(b, 0xff, 0xff, 0xff, 0xff) // the length, which for NULL is -1
+	if v.Kind == row.Null {
 		return b
 	}
 	start := len(b)
@@ -105,7 +107,8 @@ func (c *destBinaryCopy) Append(b []byte, column int, v *sqlload.Value) []byte {
 	case protocol.KindTimestamp, protocol.KindTimestampTZ:
 		b = be.AppendUint64(b, uint64(destFinite(v, (v.Int-destEpoch)*1e6+int64(v.Nanos/1e3), math.MaxInt64)))
 	case protocol.KindTime, protocol.KindTimeTZ:
-		if b = be.AppendUint64(b, uint64(v.Int*1e6+int64(v.Nanos/1e3))); t.Kind == protocol.KindTimeTZ {
+		b = be.AppendUint64(b, uint64(v.Int*1e6+int64(v.Nanos/1e3)))
+		if t.Kind == protocol.KindTimeTZ {
 			b = be.AppendUint32(b, uint32(-v.Offset))
 		}
 	case protocol.KindJSON:
@@ -121,7 +124,7 @@ func (c *destBinaryCopy) Append(b []byte, column int, v *sqlload.Value) []byte {
 }
 
 // destFinite returns n, or the extreme number that stands for v if it is infinite.
-func destFinite(v *sqlload.Value, n, highest int64) int64 {
+func destFinite(v *row.Value, n, highest int64) int64 {
 	switch {
 	case v.Float > 0:
 		return highest
@@ -133,7 +136,7 @@ func destFinite(v *sqlload.Value, n, highest int64) int64 {
 
 // destAppendNumeric appends a count of digits in base 10000, the power of the
 // first, a sign, a count of decimal places, and the digits.
-func destAppendNumeric(b []byte, v *sqlload.Value) []byte {
+func destAppendNumeric(b []byte, v *row.Value) []byte {
 	var sign uint16
 	text := v.Text
 	switch {
@@ -154,7 +157,8 @@ func destAppendNumeric(b []byte, v *sqlload.Value) []byte {
 	group := func(digits []byte, from int) {
 		var n uint16
 		for i := from; i < from+4; i++ {
-			if n *= 10; i >= 0 && i < len(digits) {
+			n *= 10
+			if i >= 0 && i < len(digits) {
 				n += uint16(digits[i] - '0')
 			}
 		}

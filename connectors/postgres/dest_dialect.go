@@ -15,6 +15,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/internal/dbconn"
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 var destTraits = sqlload.Traits{
@@ -39,14 +40,19 @@ var destTraits = sqlload.Traits{
 	StartBulk:        "SET LOCAL enable_nestloop = off",
 	EndBulk:          "RESET enable_nestloop",
 	UseSchema:        "SET LOCAL search_path = %s, public",
+	NewArrayParser:   newDestArrayParser,
 	Limits: sqlload.Limits{
-		MinTime:       time.Date(-4713, 11, 24, 0, 0, 0, 0, time.UTC).Unix(),
-		MaxTime:       time.Date(294276, 12, 31, 23, 59, 59, 0, time.UTC).Unix(),
-		MaxDate:       time.Date(5874897, 12, 31, 0, 0, 0, 0, time.UTC).Unix(),
-		InfiniteTimes: true,
-		NaN:           true,
-		MaxKey:        2400, // an index entry has at most 2704 bytes
+		Limits: destLimits,
+		MaxKey: 2400, // an index entry has at most 2704 bytes
 	},
+}
+
+var destLimits = row.Limits{
+	MinTime:       time.Date(-4713, 11, 24, 0, 0, 0, 0, time.UTC).Unix(),
+	MaxTime:       time.Date(294276, 12, 31, 23, 59, 59, 0, time.UTC).Unix(),
+	MaxDate:       time.Date(5874897, 12, 31, 0, 0, 0, 0, time.UTC).Unix(),
+	InfiniteTimes: true,
+	NaN:           true,
 }
 
 // destFingerprint hashes the values' text, which every type has. 1.0 and 1.00 are one number.

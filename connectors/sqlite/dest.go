@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -35,8 +34,6 @@ type destination struct {
 
 // openDestination leaves the file alone; the first write creates it.
 func openDestination(_ context.Context, config DestinationConfig) (*destination, error) {
-	// The driver makes garbage of each value, and SQLite's own memory comes on top of the heap.
-	debug.SetGCPercent(40)
 	d := &destDialect{Connection: config.Connection, locks: map[string]*session{}}
 	return &destination{sqlload.New(d, "", config.Options), d}, nil
 }

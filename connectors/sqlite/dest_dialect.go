@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 var destTraits = sqlload.Traits{
@@ -42,10 +42,7 @@ var destTraits = sqlload.Traits{
 	Same:             "%s IS %s",
 	KeyNote:          sqlload.TextKeyNote,
 	Fingerprint:      destFingerprint,
-	Limits: sqlload.Limits{
-		MinTime: math.MinInt64, MaxTime: math.MaxInt64, MaxDate: math.MaxInt64,
-		InfiniteTimes: true, NaN: true, NUL: true, TextDecimals: true,
-	},
+	Limits:           sqlload.Limits{Limits: row.Unlimited, TextDecimals: true},
 }
 
 // destFingerprint spells the values out, since SQLite has no hash function.

@@ -9,7 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
-	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // In a batch, each value is one of these tags. All but NULL are followed by 8
@@ -33,21 +33,21 @@ func (d *destDialect) Loader(columns []sqlload.Column) sqlload.Loader { return &
 func (*destLoader) StartRow(b []byte) []byte { return b }
 func (*destLoader) EndRow(b []byte) []byte   { return b }
 
-func (l *destLoader) Append(b []byte, column int, v *sqlload.Value) []byte {
+func (l *destLoader) Append(b []byte, _ int, v *row.Value) []byte {
 	le := binary.LittleEndian
-	switch kind := l.columns[column].Type.Kind; {
-	case v == nil:
+	switch {
+	case v.Kind == row.Null:
 		return append(b, destNull)
-	case kind == protocol.KindInteger, kind == protocol.KindBoolean:
+	case v.Kind == row.Integer, v.Kind == row.Boolean:
 		return le.AppendUint64(append(b, destInteger), uint64(v.Int))
-	case kind == protocol.KindFloat && !math.IsNaN(v.Float): // SQLite would store NaN as NULL
+	case v.Kind == row.Float64 && !math.IsNaN(v.Float): // SQLite would store NaN as NULL
 		return le.AppendUint64(append(b, destReal), math.Float64bits(v.Float))
-	case kind == protocol.KindBinary:
+	case v.Kind == row.Binary:
 		return append(le.AppendUint64(append(b, destBlob), uint64(len(v.Text))), v.Text...)
 	default:
 		b = le.AppendUint64(append(b, destText), 0)
 		start := len(b)
-		b = v.AppendText(b, kind)
+		b = v.AppendText(b)
 		le.PutUint64(b[start-8:], uint64(len(b)-start))
 		return b
 	}
@@ -88,9 +88,9 @@ func (l *destLoader) insert(ctx context.Context, conn driver.Conn, t *sqlload.Ta
 	if times == 0 {
 		return data, nil
 	}
-	row := ",(?" + strings.Repeat(",?", len(l.columns)-1) + ")"
+	tuple := ",(?" + strings.Repeat(",?", len(l.columns)-1) + ")"
 	// OR FAIL spares SQLite a journal for each statement; a failure rolls back further than that anyway.
-	statement, err := conn.Prepare("INSERT OR FAIL INTO " + destTraits.Ref(t.Name) + " (" + destTraits.List(sqlload.Names(l.columns)) + ") VALUES " + strings.Repeat(row, rows)[1:])
+	statement, err := conn.Prepare("INSERT OR FAIL INTO " + destTraits.Ref(t.Name) + " (" + destTraits.List(sqlload.Names(l.columns)) + ") VALUES " + strings.Repeat(tuple, rows)[1:])
 	if err != nil {
 		return nil, err
 	}

@@ -167,8 +167,5 @@ func (s *stream) clear(ctx context.Context) error {
 		}
 	}
 	s.route = route{collided: s.collided}
-	if s.Staged {
-		s.encoder = nil
-	}
 	return nil
 }

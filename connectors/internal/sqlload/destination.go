@@ -19,7 +19,7 @@ type Options struct {
 const deletesSoft = "soft"
 
 // Features are those that a [Destination] has beyond its interfaces.
-var Features = []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureUnchanged, protocol.FeatureHistory}
+var Features = []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureUnchanged, protocol.FeatureHistory, protocol.FeatureRows}
 
 // A Destination is an [sdk.Destination], [sdk.CheckpointKeeper], [sdk.Inspector] and [sdk.Execer].
 type Destination struct {

@@ -19,6 +19,7 @@ import (
 	"slices"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // A Dialect is one session with one kind of database. It is used by one
@@ -112,8 +113,8 @@ var ErrKey = errors.New("the rows do not fit the table's key")
 // A Loader encodes rows and inserts them. Insert may run beside the other methods.
 type Loader interface {
 	StartRow(b []byte) []byte
-	// Append adds the value of the next column, which is nil for NULL.
-	Append(b []byte, column int, v *Value) []byte
+	// Append adds the value of the next column, which has that column's type or is [row.Null].
+	Append(b []byte, column int, v *row.Value) []byte
 	EndRow(b []byte) []byte
 	// Insert adds the rows in their order, inside a transaction. If newborn is
 	// set, that transaction created the table and has no savepoint.
@@ -167,6 +168,8 @@ type Traits struct {
 	StartBulk, EndBulk string
 	// UseSchema is a format for the statement that makes a schema the default for a user's SQL.
 	UseSchema string
+	// NewArrayParser is nil unless a [Column] can be of [protocol.KindArray].
+	NewArrayParser func() ArrayParser
 
 	Limits
 }
@@ -179,13 +182,7 @@ type Expression struct {
 
 // Limits say which values a database holds, beyond what a column's type says.
 type Limits struct {
-	// MinTime, MaxTime and MaxDate are in Unix seconds. Infinite times are held if InfiniteTimes is set.
-	MinTime, MaxTime, MaxDate int64
-	InfiniteTimes             bool
-	// NaN says that numbers may be NaN or infinite.
-	NaN bool
-	// NUL says that text may hold U+0000.
-	NUL bool
+	row.Limits
 	// TextDecimals says that decimals may be compared as text, so that 1 and 1.0 would be two keys.
 	TextDecimals bool
 	// MaxKey is the most bytes that a key's values may have together, or 0 for any number.

@@ -6,10 +6,12 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // An encoder turns a stream's records into rows. A clean row costs no allocation.
 type encoder struct {
+	*converter
 	s      *stream
 	loader Loader
 	fields []field
@@ -19,8 +21,6 @@ type encoder struct {
 	// maxKeyPart is the most bytes in one value of an upsert's key, or 0.
 	maxKeyPart int
 
-	parser   parser
-	value    Value
 	notes    notes
 	op, keep []byte
 	warned   bool
@@ -28,33 +28,20 @@ type encoder struct {
 
 type field struct {
 	protocol.Column
-	// as is the type that values are read as.
-	as    protocol.Type
+	reading
 	isKey bool
 }
 
 func newEncoder(s *stream) *encoder {
-	e := &encoder{s: s, soft: s.soft(), parser: parser{Limits: s.w.tr.Limits}}
+	e := &encoder{converter: s.w.converter, s: s, soft: s.soft(), loader: s.w.Loader(s.columns)}
 	for i, c := range s.Columns {
-		e.fields = append(e.fields, field{Column: c, as: readAs(s.columns[i].Type, c.Type), isKey: slices.Contains(s.key, s.columns[i].Name)})
+		column := s.columns[i]
+		e.fields = append(e.fields, field{Column: c, reading: readingOf(column.Type, c.Type), isKey: slices.Contains(s.key, column.Name)})
 	}
 	if s.Dedup {
-		e.maxKeyPart = e.parser.MaxKey / len(s.key)
+		e.maxKeyPart = s.w.tr.MaxKey / len(s.key)
 	}
-	e.loader = s.w.Loader(s.columns)
 	return e
-}
-
-// readAs returns the column's type, with what the field's type adds where a
-// database keeps two kinds in one type.
-func readAs(column, field protocol.Type) protocol.Type {
-	switch {
-	case column == anyText && (field.Kind == protocol.KindJSON || field.Kind == protocol.KindObject || field.Kind == protocol.KindArray):
-		return protocol.Type{Kind: protocol.KindJSON, Native: "text"}
-	case column.Kind == protocol.KindTimestamp && field.Kind == protocol.KindTimestampTZ:
-		column.Kind = field.Kind
-	}
-	return column
 }
 
 // needsOps reports whether the record is more than a row to upsert.
@@ -63,7 +50,8 @@ func (e *encoder) needsOps(r *sdk.Record) bool {
 }
 
 func (e *encoder) addOps() {
-	e.ops, e.loader = true, e.s.w.Loader(e.s.withOps(e.s.columns))
+	e.ops = true
+	e.loader = e.s.w.Loader(e.s.withOps(e.s.columns))
 	e.keep = make([]byte, len(e.s.columns))
 }
 
@@ -72,29 +60,16 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 	op, keeps := "", false
 	if e.ops && e.needsOps(r) {
 		var err error
-		if op, keeps, err = e.operation(b, r); err != nil {
+		op, keeps, err = e.operation(b, r)
+		if err != nil {
 			return err
 		}
 	}
 	e.notes.reset()
-	data := e.loader.StartRow(slices.Grow(b.data, len(r.Data)+len(r.Data)/16))
-	for i := range e.fields {
-		f, raw := &e.fields[i], r.Values[i]
-		var v *Value
-		if raw != nil || r.Meta != nil && r.Meta.Exact != nil {
-			if op == opDelete && !f.isKey {
-				data = e.loader.Append(data, i, nil)
-				continue
-			}
-			v = e.read(f, raw, r.Meta)
-		}
-		if v == nil && f.isKey && op != opTruncate {
-			b.nullKeys = true
-		}
-		data = e.loader.Append(data, i, v)
-	}
+	data := e.appendFields(e.loader.StartRow(b.data), b, r, op)
 	if len(e.notes.Changes) > 0 {
-		if r.Flag(); e.s.w.options.Strict {
+		r.Flag()
+		if e.s.w.options.Strict {
 			return protocol.Configf("stream %q has a value in field %q that does not fit its column", e.s.ID, e.notes.Changes[0].Field).
 				WithHint(`correct it at the source, or turn off "strict" to load the row and keep the original in %s`, MetaColumn)
 		}
@@ -111,22 +86,42 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 			keep = e.keepMask(b, meta == nil)
 		}
 		e.op = append(e.op[:0], op...)
-		data = e.appendText(e.appendText(data, n+1, e.op), n+2, keep)
+		data = e.appendText(data, n+1, e.op)
+		data = e.appendText(data, n+2, keep)
 	}
 	b.data, b.loader, b.ops = e.loader.EndRow(data), e.loader, e.ops
 	b.rows++
-	e.parser.shrink()
-	e.value.Text = nil
 	return nil
+}
+
+// appendFields adds the record's values to data, and notes in b a key that is NULL.
+func (e *encoder) appendFields(data []byte, b *batch, r *sdk.Record, op string) []byte {
+	for i := range e.fields {
+		f := &e.fields[i]
+		e.in = r.Field(i)
+		if op == opTruncate && f.Name == protocol.FieldCDCDeletedAt && e.in.Kind == row.Null {
+			e.in = now()
+		}
+		if op == opDelete && !f.isKey {
+			e.out = row.Value{}
+		} else {
+			e.read(f, r.Meta)
+		}
+		if f.isKey && e.out.Kind == row.Null && op != opTruncate {
+			b.nullKeys = true
+		}
+		data = e.loader.Append(data, i, &e.out)
+	}
+	return data
 }
 
 // appendText adds a value that is NULL if empty.
 func (e *encoder) appendText(data []byte, column int, text []byte) []byte {
-	if len(text) == 0 {
-		return e.loader.Append(data, column, nil)
+	e.out = row.Value{}
+	if len(text) > 0 {
+		e.out = row.Value{Kind: row.String, Text: text}
 	}
-	e.value = Value{Text: text}
-	return e.loader.Append(data, column, &e.value)
+	return e.loader.Append(data, column, &e.out)
 }
 
 // operation returns the record's op, and whether it keeps any stored value, which e.keep then shows.
@@ -139,9 +134,6 @@ func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err
 	switch {
 	case truncate:
 		b.truncates = true
-		if i := e.s.deletedAt(); i >= 0 && r.Values[i] == nil {
-			r.Values[i] = nowJSON()
-		}
 		return opTruncate, false, nil
 	case r.Deleted && !e.soft:
 		b.deletes = true
@@ -150,8 +142,12 @@ func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err
 	for i := range e.fields {
 		f := &e.fields[i]
 		// A delete often has only the key, and a soft one is meant to keep the rest.
-		if e.keep[i] = '0'; !f.isKey && (r.Deleted && r.Values[i] == nil || r.Meta != nil && slices.Contains(r.Meta.Unchanged, f.Name)) {
-			e.keep[i], keeps = '1', true
+		leftOut := r.Deleted && r.Field(i).Kind == row.Null
+		unchanged := r.Meta != nil && slices.Contains(r.Meta.Unchanged, f.Name)
+		e.keep[i] = '0'
+		if !f.isKey && (leftOut || unchanged) {
+			e.keep[i] = '1'
+			keeps = true
 		}
 	}
 	return "", keeps, nil
@@ -160,7 +156,8 @@ func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err
 // keepMask completes e.keep. The stored notes stay if the row has none, since
 // they may hold the original of a value that stays.
 func (e *encoder) keepMask(b *batch, keepNotes bool) []byte {
-	if e.keep[len(e.fields)] = '0'; keepNotes {
+	e.keep[len(e.fields)] = '0'
+	if keepNotes {
 		e.keep[len(e.fields)] = '1'
 	}
 	if b.keeps == nil {
@@ -172,48 +169,69 @@ func (e *encoder) keepMask(b *batch, keepNotes bool) []byte {
 	return e.keep
 }
 
-// read returns the field's value, or nil for NULL, and notes any change.
-func (e *encoder) read(f *field, raw []byte, meta *protocol.RecordMeta) *Value {
-	v := &e.value
-	var exact string
-	var hasExact bool
+// read sets e.out to what the field's column gets for e.in, and notes any change.
+func (e *encoder) read(f *field, meta *protocol.RecordMeta) {
 	if meta != nil {
-		exact, hasExact = meta.Exact[f.Name]
-	}
-	switch {
-	case hasExact && f.as.Kind == protocol.KindJSON && f.Type.Kind != protocol.KindArray && validJSON(exact):
-		raw, hasExact = []byte(exact), false
-	case hasExact && (f.as.Kind == protocol.KindArray || f.as.Kind == protocol.KindString && f.as.Native != "") && f.as.System == f.Type.System:
-		*v = Value{Text: []byte(exact)}
-		return v
-	}
-	outcome := unfit
-	if raw != nil {
-		outcome = e.parser.parse(&f.as, raw, v)
-	} else if !hasExact {
-		return nil
-	}
-	if outcome == fits && hasExact {
-		outcome = altered
-	}
-	// Two keys must never become one, so a key is exact or it is NULL and known by its note.
-	if f.isKey && e.s.Dedup && (outcome == altered || e.maxKeyPart > 0 && len(v.Text) > e.maxKeyPart) {
-		outcome = unfit
-	}
-	if outcome == fits {
-		if f.isKey && e.s.Dedup && e.parser.TextDecimals && f.as.Kind == protocol.KindDecimal {
-			v.Text = shortestDecimal(v.Text)
+		if exact, found := meta.Exact[f.Name]; found {
+			e.readExact(f, exact)
+			return
 		}
-		return v
 	}
-	original := raw
-	if hasExact {
-		original = protocol.AppendString(nil, exact)
+	outcome := e.convert(&f.reading)
+	if f.isKey {
+		outcome = e.checkKey(outcome)
 	}
-	if e.notes.change(f.Name, outcome, original); outcome == unfit {
-		return nil
+	if outcome != row.Fits {
+		e.noteChange(f, outcome, e.in.AppendJSON(nil))
 	}
-	return v
+}
+
+// readExact reads a field that also has the source's own spelling, which its JSON could not express.
+func (e *encoder) readExact(f *field, exact string) {
+	isJSON := f.as.Kind == protocol.KindJSON && f.Type.Kind != protocol.KindArray && validJSON(exact)
+	serverParses := f.as.Kind == protocol.KindArray || f.as.Kind == protocol.KindString && f.as.Native != ""
+	switch {
+	case isJSON && exact[0] == 'n': // JSON's null, which the parser would take for NULL
+		e.out = row.Value{Kind: row.JSON, Text: []byte(exact)}
+	case isJSON:
+		e.in = row.Raw([]byte(exact))
+		e.read(f, nil)
+	case serverParses && f.as.System == f.Type.System:
+		e.out = row.Text(exact)
+	default:
+		outcome := row.Unfit
+		if e.in.Kind != row.Null {
+			outcome = max(e.convert(&f.reading), row.Altered)
+		}
+		if f.isKey {
+			outcome = e.checkKey(outcome)
+		}
+		e.noteChange(f, outcome, protocol.AppendString(nil, exact))
+	}
+}
+
+// checkKey returns the outcome for e.out as a part of the key. Two keys must never
+// become one, so an upsert's key is exact, or it is NULL and known by its note.
+func (e *encoder) checkKey(outcome row.Outcome) row.Outcome {
+	if !e.s.Dedup {
+		return outcome
+	}
+	tooLong := e.maxKeyPart > 0 && len(e.out.Text) > e.maxKeyPart
+	if outcome != row.Fits || tooLong {
+		return row.Unfit
+	}
+	if e.out.Kind == row.Decimal && e.s.w.tr.TextDecimals {
+		e.out.Text = row.ShortestDecimal(e.out.Text)
+	}
+	return row.Fits
+}
+
+// noteChange keeps the original, as JSON, of a value that its column does not hold exactly.
+func (e *encoder) noteChange(f *field, outcome row.Outcome, original []byte) {
+	e.notes.change(f.Name, outcome, original)
+	if outcome == row.Unfit {
+		e.out = row.Value{}
+	}
 }
 
 // annotate returns the row's notes as JSON, or nil if it has none.

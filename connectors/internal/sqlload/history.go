@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // This file merges a stream that is read again into a table that keeps history.
@@ -247,19 +247,14 @@ func (s *stream) markAbsent(ctx context.Context) error {
 
 // nowAs returns the present time as the text of a value for the column.
 func (s *session) nowAs(column *Column) (string, error) {
-	p := parser{Limits: s.tr.Limits}
-	as := readAs(column.Type, protocol.Type{Kind: protocol.KindTimestampTZ})
-	var v Value
-	if p.parse(&as, nowJSON(), &v) == unfit {
+	c := newConverter(s.tr)
+	c.in = now()
+	reading := readingOf(column.Type, protocol.Type{Kind: protocol.KindTimestampTZ})
+	if c.convert(&reading) == row.Unfit {
 		return "", protocol.Configf("column %q has type %s, which cannot hold the time of a delete", column.Name, column.SQL).
 			WithHint("rename that column, and the next run adds one that can")
 	}
-	return string(v.AppendText(nil, column.Type.Kind)), nil
-}
-
-// nowJSON returns the present time as a record would spell it.
-func nowJSON() []byte {
-	return protocol.AppendString(nil, time.Now().UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano))
+	return string(c.out.AppendText(nil)), nil
 }
 
 // checkHistory refuses to upsert into a table whose old versions are to be kept.

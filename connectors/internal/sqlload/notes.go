@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // notes are the content of a row's [MetaColumn]. Any database can store them.
@@ -33,9 +34,9 @@ type change struct {
 func (n *notes) reset() { *n = notes{} }
 
 // change notes what the destination did to a value.
-func (n *notes) change(field string, o outcome, raw []byte) {
+func (n *notes) change(field string, outcome row.Outcome, raw []byte) {
 	c := protocol.Change{Field: field, Change: protocol.ChangeNulled, Reason: protocol.ReasonDestinationTypecast}
-	if o == altered {
+	if outcome == row.Altered {
 		c.Change, c.Reason = protocol.ChangeTruncated, protocol.ReasonDestinationSerialization
 	}
 	n.add(c, raw)
@@ -44,11 +45,10 @@ func (n *notes) change(field string, o outcome, raw []byte) {
 // add notes a change, given the original as JSON.
 func (n *notes) add(c protocol.Change, raw []byte) {
 	note := change{Field: storable(c.Field), Change: storable(c.Change), Reason: storable(c.Reason), Original: string(raw)}
-	var p parser
 	if !utf8.Valid(raw) {
 		note.Original, note.Encoding = base64.StdEncoding.EncodeToString(raw), "base64"
 	} else if raw[0] == '"' {
-		if text, o := p.text(raw); o == fits {
+		if text, outcome := storableAs(anyText, raw); outcome == row.Fits {
 			note.Original = string(text)
 		} else {
 			note.Encoding = "json"
@@ -62,16 +62,26 @@ func (n *notes) undeclared(name string, raw []byte) bool {
 	if n.Undeclared == nil {
 		n.Undeclared = map[string]json.RawMessage{}
 	}
-	var p parser
-	clean, o := p.json(raw, false)
-	if _, repeated := n.Undeclared[storable(name)]; repeated || o == unfit {
-		n.change(name, unfit, raw)
+	clean, outcome := storableAs(anyJSON, raw)
+	if _, repeated := n.Undeclared[storable(name)]; repeated || outcome == row.Unfit {
+		n.change(name, row.Unfit, raw)
 		return true
 	}
-	if n.Undeclared[storable(name)] = clean; o == altered {
-		n.change(name, o, raw)
+	n.Undeclared[storable(name)] = clean
+	if outcome == row.Altered {
+		n.change(name, outcome, raw)
 	}
-	return o != fits
+	return outcome != row.Fits
+}
+
+var anyJSON = protocol.Type{Kind: protocol.KindJSON}
+
+// storableAs returns the text of a JSON value as any database can hold it in a column of type t.
+func storableAs(t protocol.Type, raw []byte) ([]byte, row.Outcome) {
+	var parser row.Parser
+	var value row.Value
+	outcome := parser.Parse(&t, raw, &value)
+	return value.Text, outcome
 }
 
 func (n *notes) json() []byte {

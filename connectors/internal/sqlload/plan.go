@@ -69,7 +69,7 @@ func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s 
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{session: d.db, options: d.options, load: load, ledger: l, id: newID()}
+	w := &writer{session: d.db, options: d.options, load: load, ledger: l, id: newID(), converter: newConverter(d.db.tr)}
 	// Where a change of structure commits, rows can be left uncommitted only if no stream needs one.
 	mayExpose := w.tr.TransactionalDDL || !slices.ContainsFunc(load.Streams, func(t *sdk.Target) bool { return t.Dedup || t.Staged })
 	for some := range slices.Chunk(placements, describedAtOnce) {
@@ -114,18 +114,6 @@ func (s *stream) plan(name Name) {
 	// Only a full refresh can do without its checkpoint in the same step as the swap.
 	s.inPlace = s.Replace && (s.found.bound() || s.Incremental && !w.tr.TransactionalDDL)
 	s.layOut(previous == nil && s.found != nil)
-	s.shareColumns()
-}
-
-// shareColumns keeps one copy of lists that are equal, as they are unless the
-// stream has changed. Nothing may write to them in place afterwards.
-func (s *stream) shareColumns() {
-	s.columns = slices.Clip(s.columns)
-	for _, t := range []*Table{s.found, s.table} {
-		if t != nil && slices.Equal(t.Columns, s.columns) {
-			t.Columns = s.columns
-		}
-	}
 }
 
 // adoptKeys notes which keys of the table a load made.

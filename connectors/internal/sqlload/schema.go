@@ -24,7 +24,6 @@ func (s *stream) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.shareColumns()
 	s.warnIfApart(ctx)
 	for _, change := range changes {
 		s.notify(ctx, protocol.NoticeSchemaChange, "%s", change)

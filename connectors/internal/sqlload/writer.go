@@ -3,7 +3,6 @@ package sqlload
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -19,6 +18,8 @@ type writer struct {
 	load    *sdk.Load
 	ledger  *ledger
 	streams []*stream
+
+	converter *converter
 
 	id        string
 	locked    bool
@@ -103,8 +104,6 @@ func (w *writer) take(s *stream) batch {
 	return b
 }
 
-const hugeRecord = 32 << 20
-
 // send starts the delivery of the stream's pending batch, after the last one has ended.
 func (w *writer) send(ctx context.Context, s *stream) error {
 	if s.pending.rows == 0 {
@@ -114,9 +113,6 @@ func (w *writer) send(ctx context.Context, s *stream) error {
 		return err
 	}
 	b := w.take(s)
-	if len(b.data) > hugeRecord { // the copies made on the way here would add to those that the driver makes
-		debug.FreeOSMemory()
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	d := &delivery{data: b.data, cancel: cancel, done: make(chan struct{})}
 	w.delivery = d

@@ -41,12 +41,15 @@ type DB struct {
 	TablesSQL, ColumnsSQL, PrimaryKeySQL string
 
 	t *testing.T
+	// frames says that records are sent in the binary codec.
+	frames bool
 }
 
 // Run runs the suite, each test on a database of its own.
 func Run(t *testing.T, open func(testing.TB) *DB) {
 	groups := []map[string]func(*testing.T, *DB){
 		modeTests, upsertTests, historyTests, inspectTests, safetyTests, parallelTests, schemaTests, valueTests, sizeTests,
+		inBinaryCodec(valueTests),
 	}
 	for _, tests := range groups {
 		for _, name := range slices.Sorted(maps.Keys(tests)) {
@@ -72,6 +75,18 @@ func Run(t *testing.T, open func(testing.TB) *DB) {
 			RaiseFormat: func(string) { db.Must("UPDATE _lighter_tables SET version = 2") },
 		}
 	})
+}
+
+// inBinaryCodec returns the same tests with their records in frames.
+func inBinaryCodec(tests map[string]func(*testing.T, *DB)) map[string]func(*testing.T, *DB) {
+	framed := map[string]func(*testing.T, *DB){}
+	for name, test := range tests {
+		framed[name+"InFrames"] = func(t *testing.T, db *DB) {
+			db.frames = true
+			test(t, db)
+		}
+	}
+	return framed
 }
 
 // with returns the same database under a config with one more key.
@@ -206,7 +221,11 @@ func adopting(streams ...stream) *protocol.ConfiguredCatalog {
 
 func (db *DB) try(c *protocol.ConfiguredCatalog, input ...string) *sdktest.Output {
 	db.t.Helper()
-	return db.harness().WriteFrom(c, strings.NewReader(strings.Join(input, "")))
+	all := strings.Join(input, "")
+	if db.frames {
+		all = db.inFrames(c, all)
+	}
+	return db.harness().WriteFrom(c, strings.NewReader(all))
 }
 
 func (db *DB) write(c *protocol.ConfiguredCatalog, input ...string) *sdktest.Output {
