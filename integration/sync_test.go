@@ -212,7 +212,7 @@ func TestStateAndRefreshGoThroughTheDestination(t *testing.T) {
 		assert.EqualValues(t, 10, w.ok(args("10")...).summary().Read)
 		assert.Equal(t, "23", users())
 
-		w.ok("refresh", "demo")
+		w.ok("refresh", "demo", "--discard-history")
 		assert.Equal(t, "10", users())
 		assert.EqualValues(t, 2, w.ok(args("12")...).summary().Read)
 
