@@ -240,7 +240,7 @@ func TestG8AStateDoesNotGoOnByAFormerKeyThatIsLeftOut(t *testing.T) {
 	g.sqlite("people.db", `DROP TABLE people; CREATE TABLE people (id int NOT NULL PRIMARY KEY, email text, version int);
 		INSERT INTO people VALUES (1, 'a', 1), (2, 'secret-a', 2), (3, 'secret-b', 3), (4, 'secret-c', 4)`)
 	g.stops("mode: append, cursor: version, select: [-email]", "--refresh=people --keep-history")
-	g.ok("run", "--refresh=people", "--discard-history")
+	g.ok("run", "--refresh=people", "--keep-history")
 	assert.Equal(t, "4", g.rows())
 	g.leakedNothing()
 }

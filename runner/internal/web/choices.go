@@ -117,7 +117,7 @@ var pageWords = []struct {
 	commandLine *regexp.Regexp
 	page        string
 }{
-	{regexp.MustCompile(`reload it with --refresh` + flagValue + `( --keep-history)?`), "reload it: choose Refresh"},
+	{regexp.MustCompile(`reload (it|the stream) with --refresh` + flagValue + `( --keep-history)?`), "reload $1: choose Refresh"},
 	{regexp.MustCompile(`(add )?--refresh` + flagValue + ` --discard-history`), "choose Refresh and erase the history"},
 	{regexp.MustCompile(`(add )?--refresh` + flagValue + `( --keep-history)?( to this command)?`), "choose Refresh"},
 	{regexp.MustCompile("`runner refresh[^`]*`"), "Refresh"},

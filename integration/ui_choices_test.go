@@ -1,0 +1,92 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// An orderLog is a server whose connection has appended two versions of order 1, in runs 1 and 2.
+type orderLog struct{ *server }
+
+func newOrderLog(t *testing.T) *orderLog {
+	s := &orderLog{newWorkspace(t).serve()}
+	s.write("data/shop.db", "")
+	s.sqlite("data/shop.db", `CREATE TABLE orders (id int PRIMARY KEY, status text, version int, at int);
+		INSERT INTO orders VALUES (1, 'new', 1, 1); CREATE TABLE users (id int); INSERT INTO users VALUES (1); CREATE TABLE rooms (id int)`)
+	s.add("from", "source-sqlite", `{"path":"shop.db"}`).is(201)
+	s.add("to", "destination-sqlite", `{"path":"copy.db"}`).is(201)
+	s.api("POST /connections", `{"name":"shop","source":"from","dest":"to","streams":{"orders":{"mode":"append","cursor":"version"}}}`).is(201)
+	s.sync("shop", "").is(200, succeeded)
+	s.sqlite("data/shop.db", `UPDATE orders SET status = 'paid', version = 2, at = 2`)
+	s.sync("shop", "").is(200, succeeded)
+	require.Equal(t, []string{"new", "paid"}, s.statuses())
+	return s
+}
+
+func (s *orderLog) statuses() []string {
+	return s.sqlite("data/copy.db", "SELECT status FROM orders ORDER BY version")
+}
+
+func TestG3RefreshInTheUIKeepsHistoryUnlessToldToEraseIt(t *testing.T) {
+	t.Parallel()
+	s := newOrderLog(t)
+	u := signIn(t, s.url, s.token)
+
+	s.sync("shop", `{"refresh":["*"]}`).is(200, `"status":"failed"`, "a reload would erase")
+	u.Open(s.url+"/connections/shop", "a reload would erase", "choose Refresh")
+	assert.NotContains(t, u.Eval("document.body.innerText"), "--")
+
+	s.sqlite("data/shop.db", `ALTER TABLE orders ADD note text DEFAULT 'hello'`)
+	u.Press("Refresh…")
+	u.Sees("Keep the history")
+	u.Press("Refresh")
+	u.lastRun("4", "Succeeded")
+	assert.Equal(t, []string{"new", "paid"}, s.statuses())
+	assert.Equal(t, []string{"paid"}, s.sqlite("data/copy.db", "SELECT status FROM orders WHERE note = 'hello'"))
+
+	u.Press("Refresh…")
+	u.Press("Erase the history")
+	u.Press("Refresh")
+	u.lastRun("5", "Succeeded")
+	assert.Equal(t, []string{"paid"}, s.statuses())
+}
+
+func TestG4TheUIAnswersSeveralDecisionsInOneRun(t *testing.T) {
+	t.Parallel()
+	s := newOrderLog(t)
+	s.sqlite("data/copy.db", `CREATE TABLE users (id int); INSERT INTO users VALUES (7), (8), (9);
+		CREATE TABLE rooms (id int); INSERT INTO rooms VALUES (5), (6)`)
+	ids := func(table string) []string { return s.sqlite("data/copy.db", "SELECT id FROM "+table) }
+	u := signIn(t, s.url, s.token)
+	u.Open(s.url+"/connections/shop/settings", "Save changes")
+	u.Choose(`[name="cursor:orders"]`, "at")
+	u.Press("users")
+	u.Press("rooms")
+	u.Press("Save changes")
+	u.Sees("Last run")
+
+	u.Press("Run now")
+	u.lastRun("3", "Failed")
+	u.Sees("its cursor was", "3 rows", "2 rows", "It would be replaced")
+	u.look("decisions")
+	assert.NotContains(t, u.Eval("document.body.innerText"), "--")
+	assert.Equal(t, []string{"7", "8", "9"}, ids("users"))
+
+	u.Press("Answer together…")
+	u.Sees("The last run also asked", "3 rows", "2 rows")
+	assert.Equal(t, "orders", u.Eval(`[...document.querySelectorAll("[name=stream]:checked, [name=adopt]:checked")].map(box => box.value)`))
+	u.Eval(`document.querySelector("[name=adopt][value=users]").click()`)
+	u.look("answers")
+	u.Press("Refresh")
+	u.lastRun("4", "Failed")
+	assert.Equal(t, []string{"1"}, ids("users"))
+	assert.Equal(t, []string{"5", "6"}, ids("rooms"), "it was not ticked")
+	assert.Equal(t, []string{"new", "paid"}, s.statuses())
+
+	u.Press("Take it over")
+	u.lastRun("5", "Succeeded")
+	assert.Empty(t, ids("rooms"))
+	assert.Equal(t, []string{"new", "paid"}, s.statuses())
+}
