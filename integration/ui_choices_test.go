@@ -35,7 +35,7 @@ func TestG3RefreshInTheUIKeepsHistoryUnlessToldToEraseIt(t *testing.T) {
 	u := signIn(t, s.url, s.token)
 
 	s.sync("shop", `{"refresh":["*"]}`).is(200, `"status":"failed"`, "a reload would erase")
-	u.Open(s.url+"/connections/shop", "a reload would erase", "choose Refresh")
+	u.Open(s.url+"/connections/shop", "a reload would erase", "Choose Refresh")
 	assert.NotContains(t, u.Eval("document.body.innerText"), "--")
 
 	s.sqlite("data/shop.db", `ALTER TABLE orders ADD note text DEFAULT 'hello'`)

@@ -24,7 +24,7 @@ func templateFuncs() template.FuncMap {
 		"version":  version.String,
 		"comma":    humanize.Comma,
 		"count":    count,
-		"message":  message,
+		"message":  func(text string) string { return message(forPage(text)) },
 		"size":     size,
 		"when":     when,
 		"next":     next,
