@@ -87,7 +87,7 @@ func (r *reading) run(ctx context.Context) (err error) {
 		sent.Digest = next.addScheme(r.digester.Scheme)
 		next.Files[f.name] = sent
 		unsaved++
-		if unsaved > len(next.Files)/filesPerCheckpoint && i < len(due)-1 {
+		if unsaved > len(next.Files)/filesPerCheckpoint && i < len(due)-1 && r.out.WantsCheckpoint() {
 			if err := r.out.Checkpoint(next.tidied()); err != nil {
 				return err
 			}

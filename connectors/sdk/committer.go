@@ -14,61 +14,37 @@ import (
 // A stream that is not staged commits at each state that covers it. A staged
 // one commits once, when it is complete. A state is echoed only when every
 // record that it covers has been committed.
+//
+// Its decisions follow from the phases of the streams; see [nextPhases].
 type committer struct {
-	writer  Writer
-	out     *output
-	ordered bool
+	writer Writer
+	out    *output
+	// ordered is [Load.Ordered]. sourceOrdered is [protocol.CatalogOptions.Ordered], which also
+	// promises that the source's states leave out what a failed stream sent after its last one.
+	ordered, sourceOrdered bool
+
 	streams []*progress
 	byID    map[protocol.StreamID]*progress
 	dirty   int // unstaged streams with uncommitted records
 	staging int // staged streams with uncommitted records
-
 	// shared tracks GLOBAL and LEGACY states.
-	shared     checkpoint
-	seenShared bool
-	// reloading says that an incremental stream is being reloaded. A shared state
-	// then describes data that is not yet visible, so all incremental streams
-	// commit together, at their end.
-	reloading bool
-	open      int // incremental streams that have not ended
-	broken    bool
-	// promised says that the source's states leave out what a failed stream sent
-	// after its last one. Where that is not known of discarded records, gap is set.
-	promised, gap bool
-}
-
-// A checkpoint tracks the states of one stream, or the shared ones.
-type checkpoint struct {
-	hold     *protocol.Hold // nil if none is to be kept
-	written  bool           // in this load
-	latest   *protocol.State
-	unechoed []*protocol.State
-	received int64 // records since the latest state
-}
-
-type progress struct {
-	*Target
-	checkpoint
-	uncommitted, flagged int64
-	ended                protocol.Status
-	confirmed            bool // its COMPLETE has been committed and echoed
+	shared stateQueue
 }
 
 func newCommitter(load *Load, catalog *protocol.ConfiguredCatalog, w Writer, out *output) *committer {
 	c := &committer{writer: w, out: out, ordered: load.Ordered, byID: map[protocol.StreamID]*progress{}}
 	if catalog.Lighter != nil {
-		c.shared.hold, c.promised = catalog.Lighter.Hold, catalog.Lighter.Ordered
+		c.shared.checkpoint = catalog.Lighter.Hold
+		c.sourceOrdered = catalog.Lighter.Ordered
 	}
 	for i, t := range load.Streams {
-		p := &progress{Target: t}
+		p := &progress{Target: t, phase: phaseOpen}
 		if options := catalog.Streams[i].Lighter; options != nil && options.Hold != nil {
-			p.hold, p.latest = options.Hold, options.Hold.State
+			p.checkpoint = options.Hold
+			p.latest = options.Hold.State
 		}
-		if t.Incremental {
-			c.open++
-			c.reloading = c.reloading || t.reloads()
-		}
-		c.streams, c.byID[t.ID] = append(c.streams, p), p
+		c.streams = append(c.streams, p)
+		c.byID[t.ID] = p
 	}
 	return c
 }
@@ -80,8 +56,25 @@ func (c *committer) stream(id protocol.StreamID) (*progress, error) {
 	return nil, fmt.Errorf("stream %q is not in the catalog", id)
 }
 
+// where returns the streams that meet a condition.
+func (c *committer) where(condition func(*progress) bool) []*progress {
+	var streams []*progress
+	for _, p := range c.streams {
+		if condition(p) {
+			streams = append(streams, p)
+		}
+	}
+	return streams
+}
+
+// commitsTogether reports whether all incremental streams wait for one commit, at their end.
+// They do when they share a state while one is reloaded, since that describes data which is not yet visible.
+func (c *committer) commitsTogether() bool {
+	return c.shared.latest != nil && slices.ContainsFunc(c.streams, (*progress).awaitsReload)
+}
+
 func (c *committer) record(ctx context.Context, p *progress, r *Record) error {
-	if p.ended != "" {
+	if p.phase != phaseOpen {
 		return fmt.Errorf("stream %q has a record after its end", p.ID)
 	}
 	if err := c.writer.Write(ctx, r); err != nil {
@@ -91,8 +84,8 @@ func (c *committer) record(ctx context.Context, p *progress, r *Record) error {
 		*c.counter(p)++
 	}
 	p.uncommitted++
-	p.received++
-	c.shared.received++
+	p.uncounted++
+	c.shared.uncounted++
 	if r.flagged {
 		p.flagged++
 	}
@@ -114,11 +107,11 @@ func (c *committer) state(ctx context.Context, s *protocol.State) error {
 		return errors.New("a STREAM state names no stream")
 	}
 	p, err := c.stream(s.Stream.Descriptor.ID())
-	if err != nil || p.ended == protocol.StatusIncomplete {
+	if err != nil || p.hasFailed() {
 		return err
 	}
 	p.receive(s)
-	if p.Staged && p.ended == "" {
+	if p.Staged && p.phase != phaseConfirmed {
 		return nil
 	}
 	if !p.Staged {
@@ -126,24 +119,18 @@ func (c *committer) state(ctx context.Context, s *protocol.State) error {
 			return err
 		}
 	}
-	return c.echo(&p.checkpoint)
+	return c.echo(&p.stateQueue)
 }
 
 func (c *committer) sharedState(ctx context.Context, s *protocol.State) error {
-	c.seenShared = true
 	c.shared.receive(s)
-	if c.reloading {
+	if c.commitsTogether() {
 		return nil
 	}
-	if c.gap {
+	if slices.ContainsFunc(c.streams, func(p *progress) bool { return p.phase == phaseFailedWithGap }) {
 		return errors.New("a shared state follows records that were dropped when a stream failed, so it cannot be confirmed")
 	}
-	var due []*progress
-	for _, p := range c.streams {
-		if !p.Staged && p.ended == "" && (p.uncommitted > 0 || !p.written) {
-			due = append(due, p)
-		}
-	}
+	due := c.where(func(p *progress) bool { return !p.Staged && p.phase == phaseOpen && p.needsCommit() })
 	if err := c.commit(ctx, due, true); err != nil {
 		return err
 	}
@@ -155,22 +142,13 @@ func (c *committer) status(ctx context.Context, s *protocol.StreamStatus) error 
 		return nil
 	}
 	p, err := c.stream(s.Stream.ID())
-	if err != nil || p.ended != "" {
+	if err != nil || p.phase != phaseOpen {
 		return err
 	}
-	p.ended = s.Status
-	if p.Incremental {
-		c.open--
-	}
-	switch {
-	case s.Status == protocol.StatusIncomplete:
-		err = c.discard(ctx, p)
-	case !p.Incremental || !c.seenShared || !c.reloading:
-		err = c.complete(ctx, []*progress{p}, false)
-		c.reloading = c.reloading && slices.ContainsFunc(c.streams, func(p *progress) bool { return p.reloads() && !p.confirmed })
-	case c.open == 0 && !c.broken:
-		c.reloading = false
-		err = c.complete(ctx, slices.DeleteFunc(slices.Clone(c.streams), func(p *progress) bool { return !p.Incremental || p.confirmed }), true)
+	if s.Status == protocol.StatusComplete {
+		err = c.end(ctx, p)
+	} else {
+		err = c.fail(ctx, p)
 	}
 	if err != nil {
 		return err
@@ -178,38 +156,61 @@ func (c *committer) status(ctx context.Context, s *protocol.StreamStatus) error 
 	return c.echoShared()
 }
 
-// discard drops the failed stream. Under a shared state, a failure also leaves
-// the other streams' uncommitted records without a checkpoint to commit them.
-func (c *committer) discard(ctx context.Context, failed *progress) error {
-	c.broken = c.broken || failed.Incremental
-	c.gap = c.gap || !c.promised && failed.Incremental && failed.uncommitted > 0
+// end takes a stream's COMPLETE, and makes the commit that waited for it.
+func (c *committer) end(ctx context.Context, p *progress) error {
+	p.moveTo(phaseEnded)
+	if p.Incremental && c.commitsTogether() {
+		return c.commitTogether(ctx)
+	}
+	if p.needsCommit() {
+		if err := c.commit(ctx, []*progress{p}, false); err != nil {
+			return err
+		}
+	}
+	return c.confirm(p)
+}
+
+// commitTogether commits the incremental streams with their shared state, once all have ended and if none has failed.
+func (c *committer) commitTogether(ctx context.Context) error {
+	if slices.ContainsFunc(c.streams, func(p *progress) bool { return p.Incremental && (p.phase == phaseOpen || p.hasFailed()) }) {
+		return nil
+	}
+	ended := c.where(func(p *progress) bool { return p.phase == phaseEnded })
+	if err := c.commit(ctx, ended, true); err != nil {
+		return err
+	}
+	return c.confirm(ended...)
+}
+
+// fail drops the records of a stream that is INCOMPLETE. In an ordered load the uncommitted
+// records of unstaged streams share a transaction, so those streams fail with it.
+func (c *committer) fail(ctx context.Context, failed *progress) error {
+	if failed.Incremental && failed.uncommitted > 0 && !c.sourceOrdered {
+		failed.moveTo(phaseFailedWithGap)
+	} else {
+		failed.moveTo(phaseFailed)
+	}
 	streams := []*progress{failed}
 	if c.ordered && c.dirty > 0 {
-		for _, p := range c.streams {
-			if p != failed && !p.Staged && p.uncommitted > 0 {
-				p.ended, c.broken, c.gap = protocol.StatusIncomplete, true, true
-				streams = append(streams, p)
-			}
+		for _, p := range c.where(func(p *progress) bool { return p != failed && !p.Staged && p.uncommitted > 0 }) {
+			p.moveTo(phaseFailedWithGap)
+			streams = append(streams, p)
 		}
 	}
 	var targets []*Target
 	for _, p := range streams {
 		c.settle(p)
-		p.unechoed = nil
+		p.takeUnechoed()
 		targets = append(targets, p.Target)
 	}
 	return c.writer.Discard(ctx, targets)
 }
 
-func (c *committer) complete(ctx context.Context, streams []*progress, withShared bool) error {
-	if p := streams[0]; withShared || p.Staged || p.uncommitted > 0 || !p.written {
-		if err := c.commit(ctx, streams, withShared); err != nil {
-			return err
-		}
-	}
+// confirm echoes the states and the COMPLETE of streams that are committed whole.
+func (c *committer) confirm(streams ...*progress) error {
 	for _, p := range streams {
-		p.confirmed = true
-		if err := c.echo(&p.checkpoint); err != nil {
+		p.moveTo(phaseConfirmed)
+		if err := c.echo(&p.stateQueue); err != nil {
 			return err
 		}
 		if err := c.out.send(protocol.StatusMessage(p.ID, protocol.StatusComplete)); err != nil {
@@ -227,11 +228,12 @@ func (c *committer) commit(ctx context.Context, streams []*progress, withShared 
 			notices = append(notices, protocol.Notice{Kind: protocol.NoticeFlagged, Stream: p.ID, Value: p.flagged})
 		}
 		c.settle(p)
+		p.commits++
 		if !p.Incremental {
 			p.latest = nil // a full refresh never resumes
 		}
 		commit.Streams = append(commit.Streams, p.Target)
-		if err := p.addTo(commit, p.ID, p.ended != ""); err != nil {
+		if err := p.addTo(commit, p.ID, p.phase != phaseOpen); err != nil {
 			return err
 		}
 	}
@@ -261,26 +263,25 @@ func (c *committer) settle(p *progress) {
 }
 
 func (c *committer) echoShared() error {
-	if c.reloading || c.staging > 0 {
+	if c.staging > 0 || c.commitsTogether() {
 		return nil
 	}
 	return c.echo(&c.shared)
 }
 
-func (c *committer) echo(k *checkpoint) error {
-	for _, s := range k.unechoed {
+func (c *committer) echo(q *stateQueue) error {
+	for _, s := range q.takeUnechoed() {
 		if err := c.out.send(&protocol.Message{Type: protocol.TypeState, State: s}); err != nil {
 			return err
 		}
 	}
-	k.unechoed = nil
 	return nil
 }
 
 // endOfInput commits nothing, and fails if that leaves records behind.
 func (c *committer) endOfInput() error {
 	for _, p := range c.streams {
-		if p.uncommitted > 0 || (p.Replace || p.KeepHistory) && p.ended == "" {
+		if p.uncommitted > 0 || (p.Replace || p.KeepHistory) && p.phase == phaseOpen {
 			return &protocol.Failure{
 				Kind:    protocol.TransientError,
 				Message: fmt.Sprintf("the input ended before stream %q was complete; what followed its last checkpoint was not loaded", p.ID),
@@ -288,23 +289,4 @@ func (c *committer) endOfInput() error {
 		}
 	}
 	return nil
-}
-
-func (k *checkpoint) receive(s *protocol.State) {
-	s.DestinationStats, k.received = protocol.Stats(k.received), 0
-	k.latest, k.unechoed = s.Body(), append(k.unechoed, s)
-}
-
-// addTo puts the next write of the checkpoint into commit, if one is to be kept.
-func (k *checkpoint) addTo(commit *Commit, id protocol.StreamID, complete bool) error {
-	k.written = true
-	if k.hold == nil {
-		return nil
-	}
-	body, err := protocol.Marshal(protocol.CheckpointBody{
-		Version: protocol.CheckpointVersion, Memo: k.hold.Memo, State: k.latest, Complete: complete,
-	})
-	k.hold.Seq++
-	commit.Checkpoints = append(commit.Checkpoints, protocol.Checkpoint{Stream: id, Seq: k.hold.Seq, Body: body})
-	return err
 }

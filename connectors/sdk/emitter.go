@@ -3,8 +3,10 @@ package sdk
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
@@ -13,15 +15,34 @@ import (
 // An Emitter sends one stream's records. It blocks while its reader is behind;
 // stop at its first error. It is not safe for concurrent use.
 type Emitter struct {
-	ctx        context.Context
-	run        *readRun
-	id         protocol.StreamID
-	prefix     []byte
-	checkpoint bool  // whether checkpoints are wanted
-	running    bool  // whether a record has been sent
-	uncounted  int64 // records since the last checkpoint
-	ended      bool  // whether its last status has been sent
+	ctx    context.Context
+	run    *readRun
+	id     protocol.StreamID
+	prefix []byte
+	// status is the last that was sent. It goes from STARTED through RUNNING, at the first record, to an end.
+	status    protocol.Status
+	uncounted int64 // records since the last checkpoint that was sent
+
+	checkpoints checkpointPolicy
+	// unsent is the latest checkpoint, if it was passed over.
+	unsent json.RawMessage
+	// lastSent is when the last checkpoint or status was sent.
+	lastSent time.Time
 }
+
+// A checkpointPolicy says which of a stream's checkpoints are sent.
+type checkpointPolicy int
+
+const (
+	// noCheckpoints is for a read that never resumes.
+	noCheckpoints checkpointPolicy = iota
+	everyCheckpoint
+	// lastCheckpoint is for a stream that commits only at its end. Of the others, one is sent
+	// after each keepAliveInterval, since the runner stops a source that sends nothing.
+	lastCheckpoint
+)
+
+const keepAliveInterval = 10 * time.Second
 
 // Record emits v, which must encode to a JSON object.
 func (e *Emitter) Record(v any) error {
@@ -61,9 +82,8 @@ func (e *Emitter) count() error {
 	if err := e.ctx.Err(); err != nil {
 		return err
 	}
-	if !e.running {
-		e.running = true
-		if err := e.status(protocol.StatusRunning); err != nil {
+	if e.status != protocol.StatusRunning && !e.hasEnded() {
+		if err := e.report(protocol.StatusRunning); err != nil {
 			return err
 		}
 	}
@@ -112,20 +132,41 @@ func (r *RowEmitter) RowWithMeta(values []row.Value, meta *protocol.RecordMeta) 
 // Checkpoint marks a place to resume, after all records so far. state must
 // encode to a JSON object; it comes back as [Request.State] once the
 // destination has committed those records. In a full refresh it does nothing.
+// In a reload, which commits only at its end, all but the last may be passed over.
 func (e *Emitter) Checkpoint(state any) error {
-	if !e.checkpoint {
+	if e.checkpoints == noCheckpoints {
 		return nil
 	}
 	blob, err := protocol.Marshal(state)
 	if err != nil {
 		return err
 	}
-	if e.run.global {
+	switch {
+	case e.run.global:
 		e.run.states[e.id] = blob
 		return e.run.sendGlobal()
+	case e.WantsCheckpoint():
+		return e.sendCheckpoint(blob)
 	}
+	e.unsent = blob
+	return nil
+}
+
+// WantsCheckpoint reports whether a checkpoint would be sent now. A source whose state is
+// large can ask, to spare the work of making it. It must still give the one after its last record.
+func (e *Emitter) WantsCheckpoint() bool {
+	if e.checkpoints == lastCheckpoint {
+		return e.run.global || time.Since(e.lastSent) >= keepAliveInterval
+	}
+	return e.checkpoints == everyCheckpoint
+}
+
+func (e *Emitter) sendCheckpoint(blob json.RawMessage) error {
 	s := protocol.NewStreamState(e.id, blob)
-	s.SourceStats, e.uncounted = protocol.Stats(e.uncounted), 0
+	s.SourceStats = protocol.Stats(e.uncounted)
+	e.uncounted = 0
+	e.unsent = nil
+	e.lastSent = time.Now()
 	return e.run.out.send(&protocol.Message{Type: protocol.TypeState, State: s})
 }
 
@@ -136,15 +177,26 @@ func (e *Emitter) Estimate(rows int64) {
 	}}.Message()) // the next record reports it
 }
 
-func (e *Emitter) status(status protocol.Status) error {
+func (e *Emitter) report(status protocol.Status) error {
+	e.status = status
+	e.lastSent = time.Now()
 	return e.run.out.send(protocol.StatusMessage(e.id, status))
 }
 
-// end sends the stream's last status, unless it has been sent.
+func (e *Emitter) hasEnded() bool {
+	return e.status == protocol.StatusComplete || e.status == protocol.StatusIncomplete
+}
+
+// end sends the stream's last status, unless it has been sent. A stream that is complete first gets its last checkpoint.
 func (e *Emitter) end(status protocol.Status) error {
-	if e.ended {
+	if e.hasEnded() {
 		return nil
 	}
-	e.ended = true
-	return e.status(status)
+	if status == protocol.StatusComplete && e.unsent != nil {
+		if err := e.sendCheckpoint(e.unsent); err != nil {
+			return err
+		}
+	}
+	e.unsent = nil
+	return e.report(status)
 }

@@ -98,7 +98,7 @@ func (g *GlobalRead) Stop(id protocol.StreamID, cause error) error {
 func (r *readRun) readLog(ctx context.Context, source Source, read *GlobalRead) error {
 	read.run, read.failed = r, map[protocol.StreamID]bool{}
 	for _, s := range read.Streams {
-		if err := s.Out.status(protocol.StatusStarted); err != nil {
+		if err := s.Out.report(protocol.StatusStarted); err != nil {
 			return err
 		}
 	}

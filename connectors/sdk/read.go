@@ -143,8 +143,8 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 	req.Protection = options.Protection
 	req.Replace = req.Replace || options.KeepHistory // either way, the records must be the whole stream
 	r.reloading = r.reloading || req.Incremental && req.Replace
-	out := &Emitter{ctx: ctx, run: r, id: id, prefix: protocol.RecordPrefix(id), checkpoint: req.Incremental && req.Range == nil}
-	if out.checkpoint {
+	out := &Emitter{ctx: ctx, run: r, id: id, prefix: protocol.RecordPrefix(id), checkpoints: r.checkpointPolicy(req)}
+	if out.checkpoints != noCheckpoints {
 		req.State = r.states[id]
 	} else {
 		delete(r.states, id)
@@ -170,10 +170,20 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 	return read
 }
 
+func (r *readRun) checkpointPolicy(req *Request) checkpointPolicy {
+	switch {
+	case !req.Incremental || req.Range != nil:
+		return noCheckpoints
+	case req.Replace && r.catalog.Lighter != nil: // Airbyte can resume a reload, so it gets them all
+		return lastCheckpoint
+	}
+	return everyCheckpoint
+}
+
 // attempt calls read between the statuses of its stream. It returns an error
 // only if the run cannot go on.
 func (r *readRun) attempt(ctx context.Context, out *Emitter, read func() error) error {
-	if err := out.status(protocol.StatusStarted); err != nil {
+	if err := out.report(protocol.StatusStarted); err != nil {
 		return err
 	}
 	err := func() (err error) {

@@ -185,7 +185,7 @@ func (p *Plan) describe(reply *protocol.SplitPlan, incremental bool) (err error)
 
 func (s *session) readSplit(ctx context.Context, splitter Splitter, read streamRead, req *protocol.Request) (*protocol.Split, error) {
 	split := *req.Split
-	read.Out.checkpoint = false
+	read.Out.checkpoints = noCheckpoints
 	version, err := splitter.ReadSplit(ctx, read.Request, Split{Range: split.Range, Planned: s.hasPlan(read.ID), Snapshot: req.Snapshot}, read.Out)
 	if ctx.Err() != nil { // a read that returns nil on cancellation has still not reached its end
 		return nil, fmt.Errorf("stopped: %w", ctx.Err())
