@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 const (
@@ -35,7 +35,7 @@ func keyText(raw []byte) []byte {
 		return raw
 	}
 	text := raw[1 : len(raw)-1]
-	if bytes.IndexByte(text, '\\') >= 0 && wellFormed(raw) {
+	if bytes.IndexByte(text, '\\') >= 0 && row.WellFormed(raw) {
 		text, _ = protocol.AppendUnquoted(nil, raw) // the line has been checked
 	}
 	return text
@@ -73,20 +73,8 @@ const (
 	refused
 )
 
-var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\ud[89a-f]|\\.`)
-
-// wellFormed reports whether JSON is UTF-8 with no half of a surrogate pair.
-func wellFormed(raw []byte) bool {
-	if bytes.Contains(raw, []byte(`\ud`)) || bytes.Contains(raw, []byte(`\uD`)) {
-		if slices.ContainsFunc(escapes.FindAll(raw, -1), func(escape []byte) bool { return len(escape) == len(`\ud8`) }) {
-			return false
-		}
-	}
-	return utf8.Valid(raw)
-}
-
 func fateOf(raw []byte) fate {
-	if !wellFormed(raw) {
+	if !row.WellFormed(raw) {
 		return refused
 	}
 	return fateAt(jx.DecodeBytes(raw), 0)
@@ -198,11 +186,11 @@ func appendDocument(b []byte, r *sdk.Record) []byte {
 
 // withoutPadding drops the zeros that end a decimal, which count as digits and change nothing.
 func withoutPadding(value []byte) []byte {
-	point := bytes.IndexByte(value, '.')
-	if point < 0 || value[0] != '-' && (value[0] < '0' || value[0] > '9') || bytes.ContainsAny(value, "eE") {
+	isNumber := value[0] == '-' || '0' <= value[0] && value[0] <= '9'
+	if !isNumber || bytes.ContainsAny(value, "eE") {
 		return value
 	}
-	return bytes.TrimSuffix(bytes.TrimRight(value, "0"), []byte("."))
+	return row.ShortestDecimal(value)
 }
 
 // asText returns JSON as it was written, with bytes that are not UTF-8 as \xNN.

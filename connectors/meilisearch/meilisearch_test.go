@@ -21,6 +21,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/sdk/sdktest"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -383,7 +384,7 @@ func FuzzDocument(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if json.Valid(data) && data[0] == '{' {
 			doc := appendDocument(nil, &sdk.Record{Data: data})
-			assert.True(t, json.Valid(doc) && wellFormed(doc), "%s", doc)
+			assert.True(t, json.Valid(doc) && row.WellFormed(doc), "%s", doc)
 		}
 	})
 }

@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/lighterdata/lighter/connectors/internal/spool"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/httpx"
+	"github.com/lighterdata/lighter/connectors/sdk/spool"
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 )

@@ -25,6 +25,12 @@ func (p *Parser) unquote(raw []byte) ([]byte, Outcome) {
 	return text, outcome
 }
 
+// WellFormed reports whether valid JSON is UTF-8 with no half of a surrogate pair.
+func WellFormed(raw []byte) bool {
+	_, outcome := replaceEscapes(raw, true)
+	return outcome == Fits && utf8.Valid(raw)
+}
+
 // replaceEscapes returns JSON with \ufffd for each escape that is half of a
 // surrogate pair or, unless allowed, NUL. It copies raw only to change it.
 func replaceEscapes(raw []byte, allowNUL bool) ([]byte, Outcome) {

@@ -21,7 +21,7 @@ const (
 var sdkModules = []string{
 	"github.com/agnivade/levenshtein",
 	"github.com/go-faster/errors",
-	"github.com/go-faster/jx",
+	"github.com/go-faster/jx", "github.com/go-json-experiment/json",
 	"github.com/santhosh-tekuri/jsonschema/v5",
 	"github.com/segmentio/asm",
 	"github.com/stretchr/testify",

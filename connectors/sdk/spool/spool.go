@@ -1,4 +1,5 @@
-// Package spool holds records back until they may be sent.
+// Package spool holds records back until they may be sent. A destination that has no
+// transactions adds them in Write, drains them in Commit, and drops them in Discard and Close.
 package spool
 
 import (
@@ -23,27 +24,33 @@ type Spool struct {
 }
 
 // Add appends a line, which must hold no newline.
-func (s *Spool) Add(line []byte) (err error) {
+func (s *Spool) Add(line []byte) error {
 	if len(s.tail)+len(line) < inMemory {
-		s.tail = append(append(s.tail, line...), '\n')
-		return nil
-	}
-	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "lighter-spool-"); err == nil {
-			err = os.Remove(s.file.Name())
-		}
-	}
-	if err == nil {
-		_, err = s.file.Write(s.tail)
-	}
-	if err == nil {
-		_, err = s.file.Write(line)
-		s.tail = append(s.tail[:0], '\n')
-	}
-	if err != nil {
+		s.tail = append(s.tail, line...)
+	} else if err := s.spill(line); err != nil {
 		return &protocol.Failure{Message: "hold records in a temporary file", Err: err, Hint: "make room in the temporary folder, or set TMPDIR"}
 	}
+	s.tail = append(s.tail, '\n')
 	return nil
+}
+
+// spill moves what is in memory to the file, and adds line there.
+func (s *Spool) spill(line []byte) (err error) {
+	if s.file == nil {
+		s.file, err = os.CreateTemp("", "lighter-spool-")
+		if err != nil {
+			return err
+		}
+		if err := os.Remove(s.file.Name()); err != nil {
+			return err
+		}
+	}
+	if _, err := s.file.Write(s.tail); err != nil {
+		return err
+	}
+	s.tail = s.tail[:0]
+	_, err = s.file.Write(line)
+	return err
 }
 
 // Drain calls f with each line, which is valid only during the call, and empties the spool.
