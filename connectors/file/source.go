@@ -31,6 +31,7 @@ type SourceConfig struct {
 	Types         map[string]typeName `json:"types" title:"Column types" doc:"By column, a type to use in place of the inferred one."`
 	InferRows     int64               `json:"infer_rows" default:"0" min:"0" title:"Rows to infer from" doc:"How many rows of each file decide its types; 0 is all. A later value that does not fit is sent as it is."`
 	csvfile.Options
+	sdk.SplitOptions
 	objstore.Config
 }
 
@@ -65,6 +66,8 @@ type source struct {
 	schemas map[string]*layout
 	// last is the layout of the file examined last, which the next may share.
 	last *layout
+	// planned is the read that the open plan stands for, or nil.
+	planned *reading
 }
 
 // A fileSet is the files of one stream.
@@ -73,6 +76,8 @@ type fileSet struct {
 	files []*input
 	// whole says that the files are rewritten, rather than joined by others.
 	whole bool
+	// inferred says that the fields below are set.
+	inferred bool
 	// columns has the zero type for one that has had no value.
 	columns   []protocol.Column
 	positions map[string]int
@@ -119,10 +124,7 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	saved, unused := sdk.SavedStates(ctx), maps.Clone(s.types)
 	var streams []sdk.Stream
 	for _, set := range sets {
-		stream := sdk.Stream{Name: set.id.Name, Namespace: set.id.Namespace, Incremental: !set.whole}
-		if s.cfg.Incremental != nil {
-			stream.Incremental = *s.cfg.Incremental
-		}
+		stream := sdk.Stream{Name: set.id.Name, Namespace: set.id.Namespace, Incremental: s.isIncremental(set)}
 		var known state
 		if !stream.Incremental || json.Unmarshal(saved[set.id], &known) != nil || known.Version != known.formatVersion() {
 			known = state{}
@@ -149,7 +151,15 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	return streams, nil
 }
 
+func (s *source) isIncremental(set *fileSet) bool {
+	if s.cfg.Incremental != nil {
+		return *s.cfg.Incremental
+	}
+	return !set.whole
+}
+
 func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) error {
+	set.columns = nil
 	set.positions, set.notes = map[string]int{}, map[string]protocol.ColumnNote{}
 	allCSV := !slices.ContainsFunc(set.files, func(f *input) bool { return f.format != formatCSV })
 	for _, c := range known.Columns {
@@ -178,6 +188,7 @@ func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) er
 	if len(set.columns) == 0 && !slices.ContainsFunc(set.files, func(f *input) bool { return f.root != nil || f.Size > 0 && f.format != formatCSV }) {
 		return protocol.Configf("%s is empty", s.store.URL(set.files[0].Key)).WithHint("a table with no rows still needs its header, or [] in JSON")
 	}
+	set.inferred = true
 	return nil
 }
 

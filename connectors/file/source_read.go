@@ -27,7 +27,7 @@ type reading struct {
 	out *sdk.Emitter
 	// text holds the columns that some file, or the catalog, has made text.
 	text map[string]bool
-	// digester makes the hashes of the next state.
+	// digester makes the hashes of the next state. It is nil if there is none.
 	digester *seen.Digester
 }
 
@@ -47,11 +47,8 @@ func (r *reading) run(ctx context.Context) (err error) {
 	if last.Version > last.formatVersion() {
 		return protocol.Configf("the saved state has format version %d, from a newer connector", last.Version).WithHint("upgrade Lighter")
 	}
-	next := state{Files: map[string]fileState{}, Digests: map[string]seen.Scheme{}}
+	next := r.set.newState()
 	maps.Copy(next.Digests, last.Digests)
-	for _, c := range r.set.columns {
-		next.Columns = append(next.Columns, stateColumn{c.Name, c.Type, r.set.notes[c.Name].Repeats})
-	}
 	if r.req.Incremental {
 		if r.digester, err = seen.NewDigester(r.req); err != nil {
 			return err

@@ -71,6 +71,16 @@ func (r *reading) checkProtection(ctx context.Context, last *state, due []*input
 	return protectedCount{Names: names, Most: c.most}, c.verdict(last.Columns)
 }
 
+// checkSplit is the part of checkProtection that a split must pass by itself. The plan has checked
+// every column that the runner lets through, but a file may have gained a repeat since then.
+func (r *reading) checkSplit(ctx context.Context, files []*input) error {
+	c := &renameCheck{reading: r, protected: colname.NewSet(r.req.Protection.Names...)}
+	if len(c.protected) == 0 {
+		return nil
+	}
+	return c.checkRepeats(ctx, files)
+}
+
 // checkRepeats finds a repeat of a protected column that has come since the
 // catalog was made, under the name of a column that passes in plain.
 func (c *renameCheck) checkRepeats(ctx context.Context, due []*input) error {

@@ -40,6 +40,15 @@ type stateColumn struct {
 	Repeats string `json:"repeats,omitempty"`
 }
 
+// newState returns a state with the set's columns, in which no file has been read.
+func (set *fileSet) newState() state {
+	s := state{Files: map[string]fileState{}, Digests: map[string]seen.Scheme{}}
+	for _, c := range set.columns {
+		s.Columns = append(s.Columns, stateColumn{c.Name, c.Type, set.notes[c.Name].Repeats})
+	}
+	return s
+}
+
 // formatVersion is the oldest version of the format that can hold the state.
 func (s *state) formatVersion() int {
 	version := seen.Scheme{}.StateVersion()
@@ -79,10 +88,15 @@ const settleTime = time.Minute
 // stamp returns a version that says nothing of the file's content, as an S3 ETag does.
 // It is empty for a file that is too new, whose rows the next run must then compare.
 func (f *input) stamp(listed time.Time) string {
-	switch {
-	case f.root != nil || f.Written.IsZero():
+	if f.root != nil || f.Written.IsZero() {
 		return f.version
-	case listed.Sub(f.Written) < settleTime:
+	}
+	return f.sizeAndTime(listed)
+}
+
+// sizeAndTime is empty for a file that is too new for those to tell it from its next version.
+func (f *input) sizeAndTime(listed time.Time) string {
+	if listed.Sub(f.Written) < settleTime {
 		return ""
 	}
 	return fmt.Sprintf("%d-at-%d", f.Size, f.Written.Unix())

@@ -31,6 +31,14 @@ type Splitter interface {
 	ReadSplit(ctx context.Context, req *Request, split Split, out *Emitter) (version string, err error)
 }
 
+// A StandaloneSplitter is a [Splitter] whose methods work whether or not [Source.Streams] has
+// been called, so the SDK does not call that for them. It suits a source that reads its
+// data to describe it. Its Size returns zero for a stream that it lacks, or cannot read as asked.
+type StandaloneSplitter interface {
+	Splitter
+	SplitsStandAlone()
+}
+
 // SplitOptions is the part of a config that all splitters share.
 type SplitOptions struct {
 	SplitBytes int64 `json:"split_bytes" hidden:"true" default:"16777216" min:"1" doc:"The least size of a stream that is read in splits."`
@@ -100,12 +108,12 @@ func (s *session) handleSplit(ctx context.Context, source Source, splitter Split
 	if req.Catalog == nil || len(req.Catalog.Streams) != 1 || req.Split == nil && req.Command != protocol.CommandPlanSplits {
 		return reply, fmt.Errorf("%s needs a catalog of one stream, and a split of its plan", req.Command)
 	}
-	offered, err := s.offeredStreams(ctx, source)
+	configured := &req.Catalog.Streams[0]
+	id := configured.Stream.ID()
+	offered, err := s.splittableStreams(ctx, source, id)
 	if err != nil {
 		return reply, err
 	}
-	configured := &req.Catalog.Streams[0]
-	id := configured.Stream.ID()
 	ctx = context.WithValue(ctx, streamKey{}, id)
 	run := &readRun{out: s.out, catalog: req.Catalog}
 	read := run.prepare(ctx, source, offered, configured)
@@ -127,6 +135,14 @@ func (s *session) handleSplit(ctx context.Context, source Source, splitter Split
 		return protocol.Reply{}, &streamError{id, err}
 	}
 	return reply, nil
+}
+
+// splittableStreams takes the catalog's word for the stream of a [StandaloneSplitter].
+func (s *session) splittableStreams(ctx context.Context, source Source, id protocol.StreamID) (map[protocol.StreamID]Stream, error) {
+	if _, ok := source.(StandaloneSplitter); ok {
+		return map[protocol.StreamID]Stream{id: {Name: id.Name, Namespace: id.Namespace, Incremental: true}}, nil
+	}
+	return s.offeredStreams(ctx, source)
 }
 
 func (s *session) closePlan(ctx context.Context) {

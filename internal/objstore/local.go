@@ -110,7 +110,7 @@ func (l local) Read(_ context.Context, o Object, offset, length int64) (io.ReadC
 	if err != nil {
 		return nil, changedIfGone(l.URL(o.Key), LocalFailure(l.URL(o.Key), err))
 	}
-	r := &localReader{file: f, section: io.NewSectionReader(f, offset, length), object: o}
+	r := &localReader{file: f, section: io.NewSectionReader(f, offset, length), left: length, object: o}
 	if err := r.unchanged(); err != nil {
 		f.Close()
 		return nil, err
@@ -122,14 +122,16 @@ func (l local) Read(_ context.Context, o Object, offset, length int64) (io.ReadC
 type localReader struct {
 	file    *os.File
 	section io.Reader
+	left    int64
 	object  Object
 }
 
 func (r *localReader) Read(p []byte) (int, error) {
 	n, err := r.section.Read(p)
-	if errors.Is(err, io.EOF) {
+	r.left -= int64(n)
+	if r.left == 0 || errors.Is(err, io.EOF) {
 		if err := r.unchanged(); err != nil {
-			return n, err
+			return 0, err // a caller that got all its bytes would not look at the error
 		}
 	}
 	return n, err

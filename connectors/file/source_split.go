@@ -1,0 +1,267 @@
+package file
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lighterdata/lighter/connectors/internal/seen"
+	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/objstore"
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// A split is a range of a stream's files, and the state that a plan fixes is this process's listing.
+// Each file is opened at the version that was listed, so a read gives that version or fails.
+// Another process has a listing of its own, and its split counts only if the two versions agree.
+
+// mostHashers is how many files a plan reads at once to make its checkpoint.
+const mostHashers = 4
+
+// SplitsStandAlone implements [sdk.StandaloneSplitter], so that a worker opens only the files of its splits.
+func (*source) SplitsStandAlone() {}
+
+func (s *source) fileSet(ctx context.Context, id protocol.StreamID) (*fileSet, error) {
+	sets, err := s.fileSets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(sets, func(set *fileSet) bool { return set.id == id })
+	if i < 0 {
+		return &fileSet{id: id}, nil
+	}
+	return sets[i], nil
+}
+
+// Size implements [sdk.Splitter]. It needs only the listing.
+func (s *source) Size(ctx context.Context, req *sdk.Request) (sdk.Size, error) {
+	set, err := s.fileSet(ctx, req.Stream())
+	if err != nil {
+		return sdk.Size{}, err
+	}
+	bytes := totalSize(set.files)
+	switch {
+	case len(set.files) < 2, bytes < s.cfg.SplitBytes:
+	case req.Dedup: // a key may be in several files, of which the last must win
+	case req.Incremental && !s.isIncremental(set):
+	case s.protectsFileNames(req): // ranges are made of them
+	default:
+		return sdk.Size{Bytes: bytes}, nil
+	}
+	return sdk.Size{}, nil
+}
+
+func (s *source) protectsFileNames(req *sdk.Request) bool {
+	name := s.cfg.FileColumn
+	return name != "" && (isLeftOut(req, name) || slices.Contains(req.Protection.Hashed, name))
+}
+
+// isLeftOut reports whether the runner removes the column from every record.
+func isLeftOut(req *sdk.Request, column string) bool {
+	return req.Protection.Hides() && !slices.ContainsFunc(req.Columns, func(c protocol.Column) bool { return c.Name == column })
+}
+
+// Plan implements [sdk.Splitter]. It refuses all that a whole read would.
+func (s *source) Plan(ctx context.Context, req *sdk.Request, count int, staged []json.RawMessage) (*sdk.Plan, error) {
+	set, err := s.fileSet(ctx, req.Stream())
+	if err != nil {
+		return nil, err
+	}
+	declared, err := s.examineAll(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	r := newReading(s, set, slices.Concat(declared, req.Columns), req, nil)
+	protected, err := r.checkProtection(ctx, &state{}, set.files)
+	if err != nil {
+		return nil, err
+	}
+	index := newFileIndex(set.files)
+	plan := &sdk.Plan{
+		Ranges: index.divide(count, staged),
+		Version: func(ctx context.Context, splitRange json.RawMessage) (string, error) {
+			files, err := index.filesOf(splitRange)
+			if err != nil {
+				return "", err
+			}
+			return r.splitVersion(ctx, files)
+		},
+		Close: func(context.Context) { s.planned = nil },
+	}
+	if req.Incremental {
+		plan.State, err = r.finalState(ctx, protected)
+		if err != nil {
+			return nil, err
+		}
+	}
+	s.planned = r
+	return plan, nil
+}
+
+// examineAll gives each of the set's files its layout, and returns the stream's columns.
+func (s *source) examineAll(ctx context.Context, set *fileSet) ([]protocol.Column, error) {
+	if !set.inferred {
+		if err := s.inferColumns(ctx, set, state{}); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range set.files { // a saved state has spared some
+		if err := s.examine(ctx, f); err != nil {
+			return nil, err
+		}
+	}
+	return s.declare(set)
+}
+
+// finalState returns the checkpoint that a whole read would end with. That has
+// the hash of each file's rows, so it takes a pass over the files.
+func (r *reading) finalState(ctx context.Context, protected protectedCount) (state, error) {
+	digester, err := seen.NewDigester(r.req)
+	if err != nil {
+		return state{}, err
+	}
+	hashed := make([]fileState, len(r.set.files))
+	hashers, ctx := errgroup.WithContext(ctx)
+	hashers.SetLimit(min(runtime.GOMAXPROCS(0), mostHashers))
+	for i, f := range r.set.files {
+		hashers.Go(func() (err error) {
+			hashed[i], err = r.hashFile(ctx, f)
+			return r.about(f, err)
+		})
+	}
+	if err := hashers.Wait(); err != nil {
+		return state{}, err
+	}
+	final := r.set.newState()
+	final.Protected = protected
+	scheme := final.addScheme(digester.Scheme)
+	for i, f := range r.set.files {
+		hashed[i].Digest = scheme
+		final.Files[f.name] = hashed[i]
+	}
+	return final.tidied(), nil
+}
+
+// hashFile is safe for concurrent use.
+func (r *reading) hashFile(ctx context.Context, f *input) (fileState, error) {
+	if err := ctx.Err(); err != nil {
+		return fileState{}, err
+	}
+	digester, err := seen.NewDigester(r.req)
+	if err != nil {
+		return fileState{}, err
+	}
+	hash := newRowsHash(digester)
+	var count int64
+	err = r.withRows(ctx, f, r.text, func(rows rowReader) error {
+		for ; ; count++ {
+			raw, err := rows.Next()
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			hash.add(rows, raw)
+		}
+	})
+	return fileState{Version: r.versionToSave(f), Rows: count, Hash: hash.String()}, err
+}
+
+// ReadSplit implements [sdk.Splitter]. Without the plan, the catalog
+// says which columns the stream's other files have made text.
+func (s *source) ReadSplit(ctx context.Context, req *sdk.Request, split sdk.Split, out *sdk.Emitter) (string, error) {
+	set, err := s.fileSet(ctx, req.Stream())
+	if err != nil {
+		return "", err
+	}
+	files, err := newFileIndex(set.files).filesOf(split.Range)
+	if err != nil {
+		return "", err
+	}
+	r := newReading(s, set, req.Columns, req, out)
+	if split.Planned {
+		r.text = s.planned.text
+	}
+	if err := r.checkSplit(ctx, files); err != nil {
+		return "", err
+	}
+	for _, f := range files {
+		if f.format == formatCSV { // the other formats are read without a layout
+			if err := s.examine(ctx, f); err != nil {
+				return "", err
+			}
+		}
+		if _, err := r.sendFile(ctx, f, fileState{}, seen.Scheme{}); err != nil {
+			return "", s.about(f, err)
+		}
+	}
+	return r.splitVersion(ctx, files)
+}
+
+// splitVersion stands for all that decides the records of the files. Those in CSV must have been examined.
+func (r *reading) splitVersion(ctx context.Context, files []*input) (string, error) {
+	identity, err := r.Identity(ctx)
+	if err != nil {
+		return "", err
+	}
+	settings := r.cfg
+	settings.Path = "" // the identity has it in full
+	settings.Config = objstore.Config{}
+	settings.SplitOptions = sdk.SplitOptions{}
+	encoded, err := protocol.Marshal(settings)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %s\n", identity.Address, encoded)
+	kinds := map[*layout][]protocol.Kind{}
+	for _, f := range files {
+		fmt.Fprintf(sum, "%q %d %q %q\n", f.name, f.Size, r.contentVersion(f), f.schema)
+		if f.format != formatCSV {
+			continue
+		}
+		if kinds[f.layout] == nil {
+			kinds[f.layout] = r.kindsAsRead(f.layout)
+		}
+		fmt.Fprintf(sum, "%q\n", kinds[f.layout])
+	}
+	return string(sum.Sum(nil)), nil
+}
+
+// kindsAsRead returns what a CSV file's columns are read as, which also depends on the stream's other files.
+func (r *reading) kindsAsRead(l *layout) (kinds []protocol.Kind) {
+	for _, c := range l.columns {
+		switch {
+		case isLeftOut(r.req, c.Name):
+		case r.text[c.Name]:
+			kinds = append(kinds, protocol.KindString)
+		default:
+			kinds = append(kinds, c.Type.Kind)
+		}
+	}
+	return kinds
+}
+
+// contentVersion differs once the file has been written again.
+//
+// An S3 ETag may be a digest of the content, against which values of a column that is left out could be
+// tried. The SDK keys a version only if a column is hashed, so otherwise the file's time stands in for it.
+func (r *reading) contentVersion(f *input) string {
+	mayBetray := !f.Written.IsZero() && r.req.Protection.Hides() && len(r.req.Protection.Hashed) == 0
+	if !mayBetray {
+		return f.Version
+	}
+	if stamp := f.sizeAndTime(r.opened); stamp != "" {
+		return stamp
+	}
+	return rand.Text() // nothing shows that two reads of so new a file are the same
+}
