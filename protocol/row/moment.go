@@ -40,23 +40,10 @@ func ParseMoment(text []byte) (Moment, bool) {
 	var m Moment
 	text, beforeChrist := bytes.CutSuffix(text, []byte(" BC"))
 	r := timeReader{rest: text}
-	r.skip('+')
-	year := r.number(4, 7, 1, math.MaxInt32)
-	r.expect('-')
-	month := r.number(1, 2, 1, 12)
-	r.expect('-')
-	date := r.number(1, 2, 1, 31)
+	m.Midnight = r.date(beforeChrist)
 	if r.failed {
-		return m, false
+		return Moment{}, false
 	}
-	if beforeChrist {
-		year = 1 - year
-	}
-	midnight := time.Date(year, time.Month(month), date, 0, 0, 0, 0, time.UTC)
-	if date > 28 && midnight.Day() != date {
-		return m, false
-	}
-	m.Midnight = midnight.Unix()
 	if r.skip('T') || r.skip(' ') || r.skip('t') {
 		m.Clock, m.HasClock = r.clock(), true
 	}
@@ -116,20 +103,57 @@ func (r *timeReader) number(fewest, most, lowest, highest int) int {
 // sixtieths reads minutes or seconds.
 func (r *timeReader) sixtieths() int { return r.number(2, 2, 0, 59) }
 
+// date returns its midnight.
+func (r *timeReader) date(beforeChrist bool) int64 {
+	if !beforeChrist && len(r.rest) >= len(time.DateOnly) {
+		if midnight, isPlain := plainMidnight(r.rest); isPlain {
+			r.rest = r.rest[len(time.DateOnly):]
+			return midnight
+		}
+	}
+	r.skip('+')
+	year := r.number(4, 7, 1, math.MaxInt32)
+	r.expect('-')
+	month := r.number(1, 2, 1, 12)
+	r.expect('-')
+	date := r.number(1, 2, 1, 31)
+	if r.failed {
+		return 0
+	}
+	if beforeChrist {
+		year = 1 - year
+	}
+	midnight := time.Date(year, time.Month(month), date, 0, 0, 0, 0, time.UTC)
+	r.require(date <= 28 || midnight.Day() == date)
+	return midnight.Unix()
+}
+
 func (r *timeReader) clock() Clock {
 	var c Clock
-	seconds := r.number(1, 2, 0, 24) * 3600
-	r.expect(':')
-	seconds += r.sixtieths() * 60
-	if r.skip(':') {
-		seconds += r.sixtieths()
-		if r.skip('.') || r.skip(',') {
-			c.Nanos, c.Finer = r.fraction()
-		}
+	seconds, hasSeconds := r.wholeSeconds()
+	if hasSeconds && (r.skip('.') || r.skip(',')) {
+		c.Nanos, c.Finer = r.fraction()
 	}
 	c.Seconds = int32(seconds)
 	r.require(seconds < day || c == Clock{Seconds: day})
 	return c
+}
+
+// wholeSeconds reads a time of day up to its fraction.
+func (r *timeReader) wholeSeconds() (seconds int, hasSeconds bool) {
+	if text := r.rest; len(text) >= len(time.TimeOnly) && text[2] == ':' && text[5] == ':' {
+		hour, minute, second := twoDigits(text), twoDigits(text[3:]), twoDigits(text[6:])
+		r.require(hour <= 24 && minute <= 59 && second <= 59)
+		r.rest = text[len(time.TimeOnly):]
+		return int(hour*3600 + minute*60 + second), true
+	}
+	seconds = r.number(1, 2, 0, 24) * 3600
+	r.expect(':')
+	seconds += r.sixtieths() * 60
+	if !r.skip(':') {
+		return seconds, false
+	}
+	return seconds + r.sixtieths(), true
 }
 
 func (r *timeReader) fraction() (nanos int32, finer bool) {
