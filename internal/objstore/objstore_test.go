@@ -98,6 +98,20 @@ func TestReadIsOfOneVersion(t *testing.T) {
 	})
 }
 
+func TestAFileWrittenInPlaceFailsAReadOfJustItsLength(t *testing.T) {
+	s, dir := open(t, &testenv.Bucket{URL: t.TempDir()})
+	require.NoError(t, s.Put(t.Context(), dir+"x", []byte("old")))
+	o, err := s.Stat(t.Context(), dir+"x")
+	require.NoError(t, err)
+	r, err := s.Read(t.Context(), o, 0, 2)
+	require.NoError(t, err)
+	defer r.Close()
+
+	require.NoError(t, os.WriteFile(s.URL(o.Key), []byte("newer"), 0o600))
+	_, err = io.ReadFull(r, make([]byte, 2))
+	assert.ErrorIs(t, err, objstore.ErrChanged)
+}
+
 func TestOneOfRacingSwapsWins(t *testing.T) {
 	testenv.EachStore(t, func(t *testing.T, b *testenv.Bucket) {
 		s, dir := open(t, b)
