@@ -28,8 +28,18 @@ func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 // earlier writer of those streams, and finishes or removes what that left.
 // Writers of the connection's other streams go on.
 func (d *destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) {
-	w := &writer{destination: d, load: load, run: strings.ToLower(rand.Text()[:12])}
-	w.staging = w.stagingPrefix() + w.run + "-"
+	w, err := d.begin(ctx, load)
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func newWriterID() string { return strings.ToLower(rand.Text()[:12]) }
+
+func (d *destination) begin(ctx context.Context, load *sdk.Load) (*writer, error) {
+	w := &writer{destination: d, load: load, run: newWriterID(), shutOut: sdk.ErrCheckpointMoved}
+	w.staging = stagingPrefix(load.Connection) + w.run + "-"
 	if err := w.nameOutputs(); err != nil {
 		return nil, err
 	}
@@ -40,7 +50,7 @@ func (d *destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, er
 		sdk.Warnf(ctx, `%s is written as a folder; "name" and "format" set the names of the files in it`, d.url())
 	}
 
-	found, err := w.listLeftovers(ctx)
+	found, err := d.listLeftovers(ctx, load.Connection)
 	if err != nil {
 		return nil, err
 	}
@@ -51,26 +61,38 @@ func (d *destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, er
 	if err := w.settle(ctx, m.Connection(load.Connection), load.Streams); err != nil {
 		return nil, err
 	}
-	if err := w.sweep(ctx, m, found); err != nil {
+	m, err = d.dropExpiredStages(ctx, m, found)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.sweep(ctx, m, found); err != nil {
 		return nil, err
 	}
 	if err := w.openSpools(); err != nil {
 		return nil, err
 	}
-	for _, o := range w.outputs {
-		o.encoder = newEncoder(&w.cfg, o.Target, w.spools)
-	}
 	return w, nil
 }
 
-// openSpools chooses where rows wait until their part is whole: beside the data
+// openSpools gives each output its encoder, and a place for its rows.
+func (w *writer) openSpools() error {
+	if err := w.makeSpoolFolder(); err != nil {
+		return err
+	}
+	for _, o := range w.outputs {
+		o.encoder = newEncoder(&w.cfg, o.Target, w.spools)
+	}
+	return nil
+}
+
+// makeSpoolFolder chooses where rows wait until their part is whole: beside the data
 // if that is local, so that a rename will do, and else in the temporary folder.
-func (w *writer) openSpools() (err error) {
+func (w *writer) makeSpoolFolder() (err error) {
 	if objstore.IsLocal(w.store) {
 		w.spools = w.root.URL(w.staging)
 		return objstore.LocalFailure(w.url(), os.MkdirAll(filepath.Dir(w.spools), 0o777))
 	}
-	w.tempDir, err = os.MkdirTemp("", w.tempPrefix()+w.run+"-")
+	w.tempDir, err = os.MkdirTemp("", w.tempPrefix(w.load.Connection)+w.run+"-")
 	w.spools = w.tempDir + string(filepath.Separator)
 	return objstore.LocalFailure(os.TempDir(), err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -15,7 +16,7 @@ import (
 // Commit implements [sdk.Writer]. The swap of the manifest is the commit; if
 // what follows it fails, the next run completes it.
 func (w *writer) Commit(ctx context.Context, commit *sdk.Commit) error {
-	changes := len(commit.Checkpoints) > 0
+	changes := len(commit.Checkpoints) > 0 || w.publishing != nil
 	for _, t := range commit.Streams {
 		o := w.outputs[t.Index]
 		if o.size > 0 || o.Replace && len(o.parts) == 0 { // an empty file says that there are no rows
@@ -91,6 +92,12 @@ func (w *writer) apply(ctx context.Context, c *manifest.Connection, commit *sdk.
 	if self != nil && self.Commits == w.commits {
 		return nil // an earlier try was written, and its answer lost
 	}
+	if stage := w.publishing; stage != nil {
+		if !c.InRound(stage.Stream, stage.Round) {
+			return sdk.ErrStageMoved
+		}
+		c.DropStage(stage.Stream)
+	}
 	if self == nil {
 		return sdk.ErrCheckpointMoved
 	}
@@ -128,8 +135,8 @@ func (w *writer) addParts(ctx context.Context, o *output, s *manifest.Stream) er
 			}
 			w.vacant[name] = true
 		}
-		s.Add(o.family, n, p.schema, w.run, &p.rows)
-		s.Await(name, p.staged)
+		s.Add(o.family, n, p.Schema, w.run, &p.Rows)
+		s.Await(name, p.Staged)
 	}
 	if !o.Replace {
 		return nil
@@ -150,19 +157,32 @@ func (w *writer) Discard(ctx context.Context, streams []*sdk.Target) (err error)
 		o := w.outputs[t.Index]
 		w.dropSpool(o)
 		for _, p := range o.parts {
-			err = errors.Join(err, w.store.Delete(ctx, w.root.Key(p.staged)))
+			if strings.HasPrefix(p.Staged, w.staging) { // the others stay in their stage
+				err = errors.Join(err, w.store.Delete(ctx, w.root.Key(p.Staged)))
+			}
 		}
 		o.parts = nil
 	}
 	return err
 }
 
-// Close implements [sdk.Writer]. It only tidies, and what it cannot the next run does.
-func (w *writer) Close(ctx context.Context) error {
+func (w *writer) discardAll(ctx context.Context) error {
 	err := w.Discard(ctx, w.load.Streams)
 	if w.tempDir != "" {
 		err = errors.Join(err, os.RemoveAll(w.tempDir))
 	}
+	return err
+}
+
+// Close implements [sdk.Writer].
+func (w *writer) Close(ctx context.Context) error {
+	w.leave(ctx)
+	return nil
+}
+
+// leave only tidies, and what it cannot the next run does.
+func (w *writer) leave(ctx context.Context) {
+	err := w.discardAll(ctx)
 	unsettled := w.unsettled // for every try, since a commit that got no answer may land between two
 	_, updateErr := w.root.Update(ctx, func(m *manifest.Manifest) error {
 		c := m.Connection(w.load.Connection)
@@ -179,10 +199,9 @@ func (w *writer) Close(ctx context.Context) error {
 		return nil
 	})
 	if unsettled {
-		err = errors.Join(err, w.sweepAgain(ctx))
+		err = errors.Join(err, w.sweepAgain(ctx, w.load.Connection))
 	}
 	if err = errors.Join(err, updateErr); err != nil {
 		sdk.Debugf(ctx, "the next run will finish tidying %s: %v", w.url(), err)
 	}
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
+	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/file/internal/parquetfile"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/internal/infer"
@@ -27,6 +28,9 @@ type encoder interface {
 	// maxSize is the format's own limit on a spool.
 	maxSize() int64
 	columns() []protocol.Column
+	// shape is that of a part which is finished now. widenTo makes it cover another.
+	shape() manifest.Shape
+	widenTo(manifest.Shape)
 }
 
 // newEncoder takes the start of the paths of temporary files.
@@ -57,6 +61,21 @@ type grid struct {
 func (g *grid) columns() []protocol.Column { return g.list }
 
 func (*grid) maxSize() int64 { return math.MaxInt64 }
+
+func (g *grid) shape() (s manifest.Shape) {
+	for _, c := range g.list[len(g.list)-len(g.added):] {
+		s.Added = append(s.Added, c.Name)
+	}
+	return s
+}
+
+func (g *grid) widenTo(s manifest.Shape) {
+	for _, name := range s.Added {
+		if _, found := g.added[name]; !found {
+			g.add(name)
+		}
+	}
+}
 
 // lay returns the record's value in each column.
 func (g *grid) lay(r *sdk.Record) ([][]byte, error) {
@@ -135,6 +154,9 @@ func appendField(b, object []byte, name string, value []byte) []byte {
 	}
 	return append(append(append(protocol.AppendString(b, name), ':'), value...), '}')
 }
+
+// shape is always zero, since each line names its own fields.
+func (*jsonlEncoder) shape() manifest.Shape { return manifest.Shape{} }
 
 func (*jsonlEncoder) spoolIsFinal() bool { return true }
 
@@ -224,6 +246,26 @@ func (e *parquetEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 	}
 	values, err = e.note(values, r, changes)
 	return e.parquet.AppendRow(b, values), err
+}
+
+func (e *parquetEncoder) shape() manifest.Shape {
+	s := e.grid.shape()
+	for i := range e.width {
+		if e.parquet.Widened(i) {
+			s.Widened = append(s.Widened, i)
+		}
+	}
+	return s
+}
+
+func (e *parquetEncoder) widenTo(s manifest.Shape) {
+	e.grid.widenTo(s)
+	e.catchUp()
+	for i := range e.width {
+		if slices.Contains(s.Widened, i) {
+			e.parquet.Widen(i)
+		}
+	}
 }
 
 func (*parquetEncoder) spoolIsFinal() bool { return false }

@@ -29,6 +29,11 @@ type process struct {
 
 // start runs the destination after the shell commands in limits.
 func start(h *sdktest.Harness, limits string, catalog *protocol.ConfiguredCatalog) *process {
+	h.T.Helper()
+	return startRequest(h, limits, protocol.Request{Command: protocol.CommandWrite, Catalog: catalog})
+}
+
+func startRequest(h *sdktest.Harness, limits string, req protocol.Request) *process {
 	t := h.T.(*testing.T)
 	t.Helper()
 	p := &process{t: t, Cmd: exec.CommandContext(t.Context(), "sh", "-c", limits+` exec "$0" session`, os.Args[0])}
@@ -39,8 +44,8 @@ func start(h *sdktest.Harness, limits string, catalog *protocol.ConfiguredCatalo
 	p.in, err = p.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, p.Start())
-	config, _ := protocol.Marshal(h.Config)
-	request, _ := protocol.Marshal(protocol.Request{Command: protocol.CommandWrite, Config: config, Catalog: catalog})
+	req.Config, _ = protocol.Marshal(h.Config)
+	request, _ := protocol.Marshal(req)
 	_, err = p.in.Write(append(request, '\n'))
 	require.NoError(t, err)
 	return p

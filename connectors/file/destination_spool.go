@@ -15,6 +15,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/internal/objstore"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 const (
@@ -39,6 +40,10 @@ type writer struct {
 	unsettled bool
 	// vacant holds the names that the commit under way has found free.
 	vacant map[string]bool
+	// publishing is the stage whose parts the commit takes, or nil.
+	publishing *protocol.Stage
+	// shutOut is the error for when a later run has removed this one's files.
+	shutOut error
 
 	// staging starts the names of this run's parts, and spools the paths of its spools.
 	staging, spools string
@@ -67,13 +72,8 @@ type output struct {
 	size   int64
 	rows   int64
 
-	parts  []part // sealed, and not committed
-	schema string // of the last one sealed
-}
-
-type part struct {
-	staged, schema string
-	rows           int64
+	parts  []manifest.Part // sealed, and not committed
+	schema string          // of the last one sealed
 }
 
 type compressor interface {
@@ -158,7 +158,7 @@ func (w *writer) flush(o *output) error {
 
 func (w *writer) spoolFailure(o *output, err error) error {
 	if errors.Is(err, os.ErrNotExist) {
-		return sdk.ErrCheckpointMoved
+		return w.shutOut
 	}
 	return objstore.LocalFailure(w.root.URL(o.family.Name(1)), err)
 }
@@ -198,9 +198,15 @@ func (w *writer) seal(ctx context.Context, o *output) (err error) {
 	if o.schema, err = w.root.SaveSchema(ctx, o.encoder.columns(), guarded, o.schema); err != nil {
 		return err
 	}
-	p := part{staged: w.staging + w.nextSerial(), schema: o.schema, rows: o.rows}
-	if err := w.store.Upload(ctx, w.root.Key(p.staged), file); errors.Is(err, os.ErrNotExist) {
-		return sdk.ErrCheckpointMoved
+	info, err := os.Stat(file)
+	if err != nil {
+		return w.spoolFailure(o, err)
+	}
+	p := manifest.Part{
+		Staged: w.staging + w.nextSerial(), Schema: o.schema, Rows: o.rows, Size: info.Size(), RowBytes: o.size, Shape: o.encoder.shape(),
+	}
+	if err := w.store.Upload(ctx, w.root.Key(p.Staged), file); errors.Is(err, os.ErrNotExist) {
+		return w.shutOut
 	} else if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// Version is the format version of a manifest and of its schemas.
+	// Version is the format version of a manifest, of its schemas and of the records of splits.
 	Version = 1
 	// Folder holds all that is not data.
 	Folder = "_lighter"
@@ -52,6 +52,7 @@ type Connection struct {
 	Writers     map[string]*Writer `json:"writers,omitempty"`
 	Streams     []*Stream          `json:"streams,omitempty"`
 	Checkpoints keeper.List        `json:"checkpoints,omitempty"`
+	Stages      []*Stage           `json:"stages,omitempty"`
 }
 
 // A Stream owns files.
@@ -125,15 +126,21 @@ func (r *Root) read(ctx context.Context, name string, v any) (tag string, err er
 	if err != nil {
 		return "", err
 	}
+	ok, err := r.decode(name, data, v)
+	if err == nil && !ok {
+		err = r.damaged(name)
+	}
+	return tag, err
+}
+
+// decode reports false for an object that is damaged, and fails for one of a newer version.
+func (r *Root) decode(name string, data []byte, v any) (ok bool, err error) {
 	var head struct{ Version int }
-	_ = json.Unmarshal(data, &head) // what is not JSON is reported below
+	_ = json.Unmarshal(data, &head) // what is not JSON has no version
 	if err := keeper.CheckFormat(r.URL(name), head.Version, Version); err != nil {
-		return "", err
+		return false, err
 	}
-	if head.Version < 1 || json.Unmarshal(data, v) != nil {
-		return "", r.damaged(name)
-	}
-	return tag, nil
+	return head.Version >= 1 && json.Unmarshal(data, v) == nil, nil
 }
 
 func (r *Root) damaged(name string) error {
@@ -146,7 +153,7 @@ func (r *Root) damaged(name string) error {
 func (m *Manifest) valid() bool {
 	outside := func(name string) bool { return !fs.ValidPath(name) }
 	for _, c := range m.Connections {
-		if c == nil || slices.Contains(c.Streams, nil) || slices.Contains(slices.Collect(maps.Values(c.Writers)), nil) {
+		if c == nil || slices.Contains(c.Streams, nil) || slices.Contains(c.Stages, nil) || slices.Contains(slices.Collect(maps.Values(c.Writers)), nil) {
 			return false
 		}
 		for _, s := range c.Streams {
