@@ -18,6 +18,8 @@ type crowded struct {
 	refusals, rivals, sent int
 }
 
+func (*crowded) URL(key string) string { return key }
+
 func (c *crowded) Get(context.Context, string) ([]byte, string, error) {
 	return []byte(`{"version":1}`), strconv.Itoa(min(c.sent, c.rivals)), nil
 }
