@@ -12,6 +12,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // metaColumn says which of a row's values were changed, and keeps the originals.
@@ -52,7 +53,8 @@ func newEncoder(cfg *DestinationConfig, t *sdk.Target, scratch string) encoder {
 // A grid lays records out in columns. One that the schema lacks is added, at
 // the end, when a record first needs it.
 type grid struct {
-	list   []protocol.Column
+	list []protocol.Column
+	// added has the position of each added column among those.
 	added  map[string]int
 	meta   string
 	values [][]byte
@@ -77,12 +79,9 @@ func (g *grid) widenTo(s manifest.Shape) {
 	}
 }
 
-// lay returns the record's value in each column.
-func (g *grid) lay(r *sdk.Record) ([][]byte, error) {
-	if len(g.added) == 0 && len(r.Undeclared) == 0 {
-		return r.Values, nil
-	}
-	values := append(g.values[:0], r.Values...)
+// layAdded returns the raw JSON of each added column, or nil where the record has none.
+func (g *grid) layAdded(r *sdk.Record) ([][]byte, error) {
+	values := g.pad(g.values[:0])
 	for _, f := range r.Undeclared {
 		i, found := g.added[string(f.Name)]
 		if !found && len(g.list) >= infer.MaxColumns {
@@ -93,24 +92,25 @@ func (g *grid) lay(r *sdk.Record) ([][]byte, error) {
 		values = g.pad(values)
 		values[i] = f.Value
 	}
-	g.values = g.pad(values)
-	return g.values, nil
+	g.values = values
+	return values, nil
 }
 
 func (g *grid) add(name string) int {
-	g.added[name] = len(g.list)
+	g.added[name] = len(g.added)
 	g.list = append(g.list, protocol.Column{Name: name, Type: protocol.Type{Kind: protocol.KindJSON}})
 	return g.added[name]
 }
 
+// pad gives values a place for each added column.
 func (g *grid) pad(values [][]byte) [][]byte {
-	for len(values) < len(g.list) {
+	for len(values) < len(g.added) {
 		values = append(values, nil)
 	}
 	return values
 }
 
-// note puts the changes, after those that the source made, in the meta column.
+// note puts the changes, after those that the source made, in the meta column, which is among the added values.
 func (g *grid) note(values [][]byte, r *sdk.Record, changes []protocol.Change) ([][]byte, error) {
 	if r.Meta != nil {
 		changes = slices.Concat(r.Meta.Changes, changes)
@@ -119,7 +119,8 @@ func (g *grid) note(values [][]byte, r *sdk.Record, changes []protocol.Change) (
 		return values, nil
 	}
 	note, err := protocol.Marshal(protocol.RecordMeta{Changes: changes})
-	for bytes.Contains(r.Data, []byte(`"`+g.meta+`"`)) { // the record may have such a field without declaring it
+	data := r.AppendData(nil)
+	for bytes.Contains(data, []byte(`"`+g.meta+`"`)) { // the record may have such a field without declaring it
 		g.meta += "_"
 	}
 	i, found := g.added[g.meta]
@@ -137,13 +138,13 @@ func (*jsonlEncoder) appendHeader(b []byte) []byte { return b }
 
 func (e *jsonlEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 	if len(r.Undeclared) > 0 {
-		_, _ = e.lay(r) // past the limit a field is still written, though the schema lacks it
+		_, _ = e.layAdded(r) // past the limit a field is still written, though the schema lacks it
 	}
 	if r.Meta == nil || len(r.Meta.Changes) == 0 {
-		return append(append(b, r.Data...), '\n'), nil
+		return append(r.AppendData(b), '\n'), nil
 	}
 	values, err := e.note(nil, r, nil)
-	return append(appendField(b, r.Data, e.meta, values[e.added[e.meta]]), '\n'), err
+	return append(appendField(b, r.AppendData(nil), e.meta, values[e.added[e.meta]]), '\n'), err
 }
 
 // appendField appends the JSON object with one more field.
@@ -179,14 +180,30 @@ func (e *csvEncoder) appendHeader(b []byte) []byte {
 }
 
 func (e *csvEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
-	values, err := e.lay(r)
+	added, err := e.layAdded(r)
 	if err == nil && r.Meta != nil {
-		values, err = e.note(values, r, nil)
+		added, err = e.note(added, r, nil)
 	}
 	if err != nil {
 		return b, err
 	}
-	return e.csv.AppendRow(b, e.list, values)
+	declared := len(r.Stream.Columns)
+	for i := range e.list {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		var value row.Value
+		if i < declared {
+			value = r.Field(i)
+		} else {
+			value = row.Raw(added[i-declared])
+		}
+		b, err = e.csv.AppendValue(b, &e.list[i].Type, &value)
+		if err != nil {
+			return b, err
+		}
+	}
+	return append(b, '\n'), nil
 }
 
 func (e *csvEncoder) spoolIsFinal() bool { return e.width == len(e.list) }
@@ -207,6 +224,9 @@ type parquetEncoder struct {
 	parquet              parquetfile.Encoder
 	width                int // how many columns parquet knows
 	compression, scratch string
+	// row has the values of the latest record, and text holds those that came typed.
+	row  [][]byte
+	text []byte
 }
 
 func (*parquetEncoder) appendHeader(b []byte) []byte { return b }
@@ -218,11 +238,12 @@ func (e *parquetEncoder) catchUp() {
 }
 
 func (e *parquetEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
-	values, err := e.lay(r)
+	added, err := e.layAdded(r)
 	if err != nil {
 		return b, err
 	}
 	e.catchUp()
+	values := append(e.layDeclared(r), added...)
 	var changes []protocol.Change
 	for i, v := range values {
 		if v == nil {
@@ -244,8 +265,25 @@ func (e *parquetEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 			values[i] = nil
 		}
 	}
-	values, err = e.note(values, r, changes)
-	return e.parquet.AppendRow(b, values), err
+	declared := len(r.Stream.Columns)
+	added, err = e.note(values[declared:], r, changes)
+	e.row = append(values[:declared], added...)
+	return e.parquet.AppendRow(b, e.row), err
+}
+
+// layDeclared returns the raw JSON of each declared column, or nil where the record has none.
+func (e *parquetEncoder) layDeclared(r *sdk.Record) [][]byte {
+	values, text := e.row[:0], e.text[:0]
+	if r.Data != nil {
+		return append(values, r.Values...)
+	}
+	for i := range r.Stream.Columns {
+		start := len(text)
+		text = r.AppendField(text, i)
+		values = append(values, row.Raw(text[start:]).Text)
+	}
+	e.text = text
+	return values
 }
 
 func (e *parquetEncoder) shape() manifest.Shape {

@@ -51,7 +51,7 @@ type Info struct {
 	Modes []protocol.DestinationMode
 	// Features adds to those that follow from the interfaces it implements. If open
 	// is declared to return an interface, list here the features of those which that hides.
-	// A destination that lists [protocol.FeatureRows] must read records with [Record.Field] or [Record.Value].
+	// A destination that lists [protocol.FeatureRows] must read records with the methods of [Record], such as [Record.Value].
 	Features []protocol.Feature
 	// ConfigSchema, if set, is the spec's schema in place of the config struct's,
 	// for a connector whose settings are known only at run time.

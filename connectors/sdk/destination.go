@@ -37,7 +37,7 @@ type Writer interface {
 	Close(ctx context.Context) error
 }
 
-// A WholeWriter is a [Writer] that may need only [Record.Data] and [Record.Meta],
+// A WholeWriter is a [Writer] that may need only [Record.AppendData] and [Record.Meta],
 // which spares the work of splitting each record into its values.
 type WholeWriter interface {
 	WritesWhole() bool

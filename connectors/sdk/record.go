@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 
@@ -57,6 +58,43 @@ func (r *Record) Value(i int) (row.Value, row.Outcome) {
 	return value, outcome
 }
 
+// AppendData appends the record's JSON object, on one line. It is the same under both codecs.
+func (r *Record) AppendData(b []byte) []byte {
+	if r.layout == nil {
+		return append(b, r.Data...)
+	}
+	if r.layout.objects == nil {
+		r.layout.objects = row.NewObjectEncoder(r.layout.columns)
+	}
+	start := len(b)
+	b = r.layout.objects.Append(b, r.typed)
+	joinLines(b[start:])
+	return b
+}
+
+// AppendField appends the JSON of Stream.Columns[i], as it stands in [Record.AppendData].
+func (r *Record) AppendField(b []byte, i int) []byte {
+	field := r.Field(i)
+	return appendOnOneLine(b, &field)
+}
+
+func appendOnOneLine(b []byte, v *row.Value) []byte {
+	start := len(b)
+	b = v.AppendJSON(b)
+	if v.Kind == row.JSON {
+		joinLines(b[start:])
+	}
+	return b
+}
+
+// joinLines turns the line feeds in JSON, where they can only be white space, into spaces.
+func joinLines(text []byte) {
+	for i := bytes.IndexByte(text, '\n'); i >= 0; i = bytes.IndexByte(text, '\n') {
+		text[i] = ' '
+		text = text[i:]
+	}
+}
+
 // Flag counts the record as one that holds a value which the destination had to
 // change. The destination must keep the original beside the row.
 func (r *Record) Flag() { r.flagged = true }
@@ -104,6 +142,8 @@ type frameLayout struct {
 	places     []int
 	undeclared []int
 	deletedAt  int
+	// objects is made when a row is first wanted as JSON.
+	objects *row.ObjectEncoder
 }
 
 func newFrameLayout(t *Target, columns []string) *frameLayout {
@@ -127,7 +167,7 @@ func (r *Record) fillFromRow(t *Target, layout *frameLayout, values []row.Value)
 	r.Deleted = layout.deletedAt != absent && values[layout.deletedAt].Kind != row.Null
 	for _, place := range layout.undeclared {
 		if value := &values[place]; value.Kind != row.Null {
-			r.Undeclared = append(r.Undeclared, protocol.Field{Name: []byte(layout.columns[place]), Value: value.AppendJSON(nil)})
+			r.Undeclared = append(r.Undeclared, protocol.Field{Name: []byte(layout.columns[place]), Value: appendOnOneLine(nil, value)})
 		}
 	}
 }

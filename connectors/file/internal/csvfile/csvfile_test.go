@@ -126,20 +126,3 @@ func BenchmarkRead(b *testing.B) {
 		readOrders(b, file, l)
 	}
 }
-
-func BenchmarkAppendRow(b *testing.B) {
-	var columns []protocol.Column
-	var values [][]byte
-	for kind, value := range map[protocol.Kind]string{
-		protocol.KindInteger: `123456`, protocol.KindTimestampTZ: `"2024-01-01T00:00:30.007907Z"`,
-		protocol.KindString: `"standard delivery reference 0b9a4d0e6c7a4f3e9d553a1f5c0e2b11"`, protocol.KindJSON: `{"gift": false, "items": 2}`,
-	} {
-		columns, values = append(columns, protocol.Column{Type: protocol.Type{Kind: kind}}), append(values, []byte(value))
-	}
-	e := Encoder{Guard: true}
-	var row []byte
-	b.ReportAllocs()
-	for b.Loop() {
-		row, _ = e.AppendRow(row[:0], columns, values)
-	}
-}

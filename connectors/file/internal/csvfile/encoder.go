@@ -11,6 +11,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // guard goes before text that a spreadsheet would take for a formula.
@@ -39,12 +40,13 @@ func mistakable(text []byte) bool {
 	return isBool
 }
 
-// An Encoder appends rows of RFC 4180, ended by a line feed. Null is an empty
-// field, and the empty string is a pair of quotes.
+// An Encoder appends the fields of RFC 4180, for rows that end with a line feed. Null
+// is an empty field, and the empty string is a pair of quotes.
 type Encoder struct {
 	// Guard keeps spreadsheets from running text as a formula.
 	Guard bool
-	text  []byte
+
+	text, json []byte
 }
 
 // AppendHeader appends nothing if there are no columns.
@@ -58,26 +60,61 @@ func (e *Encoder) AppendHeader(b []byte, columns []protocol.Column) []byte {
 	return b
 }
 
-// AppendRow takes the raw JSON of each column, or nil.
-func (e *Encoder) AppendRow(b []byte, columns []protocol.Column, values [][]byte) ([]byte, error) {
-	for i, v := range values {
-		if i > 0 {
-			b = append(b, ',')
+// AppendValue appends one field of a column of type t. It is the same for a typed value as for its JSON.
+func (e *Encoder) AppendValue(b []byte, t *protocol.Type, v *row.Value) ([]byte, error) {
+	switch v.Kind {
+	case row.Null:
+		return b, nil
+	case row.JSON:
+		return e.appendJSON(b, t, v.Text)
+	case row.Boolean, row.Integer:
+		return v.AppendText(b), nil
+	case row.Float32, row.Float64, row.Decimal:
+		if v.Finite() {
+			return v.AppendText(b), nil
 		}
-		switch {
-		case v == nil:
-		case v[0] == '"':
-			var err error
-			if b, err = e.appendString(b, &columns[i].Type, v); err != nil {
-				return b, err
-			}
-		case v[0] == '{' || v[0] == '[':
-			b = append(appendDoubled(append(b, '"'), v), '"')
-		default:
-			b = append(b, v...)
+	case row.String:
+		if t.Kind == protocol.KindString {
+			return e.appendText(b, v.Text, len(v.Text) == 0 || hasSpecial(v.Text) || mistakable(v.Text)), nil
+		}
+	case row.UUID, row.Date, row.Timestamp, row.TimestampTZ, row.Time, row.TimeTZ:
+		if v.Finite() && t.Kind != protocol.KindString && infer.IsText(t.Kind) { // it has nothing to quote or guard
+			return v.AppendText(b), nil
+		}
+	case row.Binary:
+	}
+	e.json = v.AppendJSON(e.json[:0])
+	return e.appendString(b, t, e.json)
+}
+
+// special marks the bytes that JSON escapes, and the delimiters.
+var special = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < ' ' || c == '"' || c == '\\' || c == ',' || c == ';'
+	}
+	return table
+}()
+
+func hasSpecial(text []byte) bool {
+	for _, c := range text {
+		if special[c] {
+			return true
 		}
 	}
-	return append(b, '\n'), nil
+	return false
+}
+
+func (e *Encoder) appendJSON(b []byte, t *protocol.Type, raw []byte) ([]byte, error) {
+	switch raw[0] {
+	case '"':
+		return e.appendString(b, t, raw)
+	case '{', '[':
+		if bytes.IndexByte(raw, '\n') >= 0 { // a JSON line has a space there
+			raw = bytes.ReplaceAll(raw, []byte("\n"), []byte(" "))
+		}
+		return append(appendDoubled(append(b, '"'), raw), '"'), nil
+	}
+	return append(b, raw...), nil
 }
 
 func (e *Encoder) appendString(b []byte, t *protocol.Type, raw []byte) (_ []byte, err error) {
