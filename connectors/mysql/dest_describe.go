@@ -51,9 +51,9 @@ var destAspects = []struct {
 		FROM information_schema.columns WHERE table_schema = ? AND table_name IN (%s) ORDER BY ordinal_position`, (*destDialect).readColumn},
 	{`SELECT table_name, index_name, non_unique = 0 AND sub_part IS NULL, column_name
 		FROM information_schema.statistics WHERE table_schema = ? AND table_name IN (%s) ORDER BY seq_in_index`, (*destDialect).readKeyPart},
-	{`SELECT event_object_table FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table IN (%s)`, (*destDialect).readBond},
+	{`SELECT event_object_table FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table IN (%s)`, (*destDialect).readCustomization},
 	{`SELECT table_name FROM information_schema.table_constraints WHERE table_schema = ? AND table_name IN (%s)
-		AND constraint_type IN ('CHECK', 'FOREIGN KEY')`, (*destDialect).readBond},
+		AND constraint_type IN ('CHECK', 'FOREIGN KEY')`, (*destDialect).readCustomization},
 }
 
 func (d *destDialect) describe(ctx context.Context, schema string, wanted map[string]sqlload.Name, tables map[sqlload.Name]*sqlload.Table) error {
@@ -84,21 +84,23 @@ func (*destDialect) readTable(t *sqlload.Table, row []string) {
 	} else if row[1] != "InnoDB" {
 		t.Unusable = "has the engine " + row[1] + ", not InnoDB"
 	}
-	t.Bound = row[0] != "BASE TABLE" || row[2] == "1"
+	t.Customized = row[0] != "BASE TABLE" || row[2] == "1"
 }
 
-func (*destDialect) readBond(t *sqlload.Table, _ []string) { t.Bound = true }
+func (*destDialect) readCustomization(t *sqlload.Table, _ []string) { t.Customized = true }
 
 func (d *destDialect) readColumn(t *sqlload.Table, row []string) {
 	c := d.column(row[1], row[2])
 	c.Name = row[0]
-	mark, marked := strings.CutPrefix(row[3], destMarkPrefix)
-	if marked = marked && c.Name == sqlload.MetaColumn; marked {
-		t.Mark = mark
+	id, hasID := strings.CutPrefix(row[3], destIDPrefix)
+	hasID = hasID && c.Name == sqlload.MetaColumn
+	if hasID {
+		t.ID = id
 	}
 	// MODIFY would drop a default or NOT NULL, so such a column is left as it is.
-	c.Foreign = c.Foreign || row[4] == "1"
-	t.Columns, t.Bound = append(t.Columns, c), t.Bound || row[3] != "" && !marked
+	c.Unmanaged = c.Unmanaged || row[4] == "1"
+	t.Columns = append(t.Columns, c)
+	t.Customized = t.Customized || row[3] != "" && !hasID
 }
 
 func (*destDialect) readKeyPart(t *sqlload.Table, row []string) {
@@ -128,7 +130,8 @@ func (d *destDialect) addReferences(ctx context.Context, tables map[sqlload.Name
 		}
 		for _, row := range d.references {
 			if d.fold(row[0]) == d.fold(t.Schema) && d.fold(row[1]) == d.fold(t.Table) {
-				if t.Bound = true; row[2] != row[1] && (row[3] == "CASCADE" || strings.HasPrefix(row[3], "SET")) {
+				t.Customized = true
+				if row[2] != row[1] && (row[3] == "CASCADE" || strings.HasPrefix(row[3], "SET")) {
 					t.Cascade = row[2]
 				}
 			}

@@ -134,18 +134,19 @@ func (d *destDialect) CreateSchema(ctx context.Context, schema string) error {
 	return err
 }
 
-const destMarkPrefix = "Notes on the row. Keep this comment: lighter:"
+const destIDPrefix = "Notes on the row. Keep this comment: lighter:"
 
 func (d *destDialect) Create(ctx context.Context, t *sqlload.Table) error {
-	marked := *t
-	if marked.Columns = slices.Clone(t.Columns); t.Mark != "" {
-		marked.Column(sqlload.MetaColumn).SQL += " COMMENT '" + destMarkPrefix + t.Mark + "'"
+	commented := *t
+	commented.Columns = slices.Clone(t.Columns)
+	if t.ID != "" {
+		commented.Column(sqlload.MetaColumn).SQL += " COMMENT '" + destIDPrefix + t.ID + "'"
 	}
-	return d.run(ctx, "CREATE TABLE "+d.tr.Definition(&marked, "bigint AUTO_INCREMENT PRIMARY KEY")+")"+d.tr.TableOptions)
+	return d.run(ctx, "CREATE TABLE "+d.tr.Definition(&commented, "bigint AUTO_INCREMENT PRIMARY KEY")+")"+d.tr.TableOptions)
 }
 
-func (d *destDialect) Mark(ctx context.Context, t *sqlload.Table, mark string) error {
-	return d.alter(ctx, t, fmt.Sprintf("MODIFY %s %s COMMENT '%s%s'", sqlload.MetaColumn, t.Column(sqlload.MetaColumn).SQL, destMarkPrefix, mark))
+func (d *destDialect) SetID(ctx context.Context, t *sqlload.Table, id string) error {
+	return d.alter(ctx, t, fmt.Sprintf("MODIFY %s %s COMMENT '%s%s'", sqlload.MetaColumn, t.Column(sqlload.MetaColumn).SQL, destIDPrefix, id))
 }
 
 func (*destDialect) CheckChange(_ context.Context, t, planned *sqlload.Table) error {
@@ -199,13 +200,13 @@ func (d *destDialect) DropKey(ctx context.Context, t *sqlload.Table, k sqlload.K
 	return d.alter(ctx, t, actions)
 }
 
-// Seize leaves the waiting to Swap, since no lock outlasts the commit that comes before it.
-func (*destDialect) Seize(context.Context, *sqlload.Table) (bool, error) { return true, nil }
+// TryLockTable leaves the waiting to Swap, since no lock outlasts the commit that comes before it.
+func (*destDialect) TryLockTable(context.Context, *sqlload.Table) (bool, error) { return true, nil }
 
 func (*destDialect) Analyze(context.Context, *sqlload.Table, []string, bool) error { return nil }
 
-func (d *destDialect) Swap(ctx context.Context, fresh *sqlload.Table, name sqlload.Name, exists bool) error {
-	renames, retired := d.tr.Ref(fresh.Name)+" TO "+d.tr.Ref(name), d.tr.Ref(sqlload.Retired(fresh))
+func (d *destDialect) Swap(ctx context.Context, replacement *sqlload.Table, name sqlload.Name, exists bool) error {
+	renames, retired := d.tr.Ref(replacement.Name)+" TO "+d.tr.Ref(name), d.tr.Ref(sqlload.Retired(replacement))
 	if !exists {
 		return d.run(ctx, "RENAME TABLE "+renames)
 	}

@@ -16,7 +16,7 @@ var destKinds = map[string]protocol.Kind{
 	"varchar": protocol.KindString, "longtext": protocol.KindString, "varbinary": protocol.KindBinary, "longblob": protocol.KindBinary,
 }
 
-// column returns the column of a type as information_schema gives it. The server checks the values of a foreign one.
+// column returns the column of a type as information_schema gives it. The server checks the values of an unmanaged one.
 func (d *destDialect) column(sql, collation string) sqlload.Column {
 	base, numbers := sqlload.SplitType(sql)
 	numbers = append(numbers, 0, 0)
@@ -27,7 +27,7 @@ func (d *destDialect) column(sql, collation string) sqlload.Column {
 	case destIntegerBits[base] != 0:
 		c.SQL, c.Type = base, protocol.Type{Kind: protocol.KindInteger, Bits: destIntegerBits[base]}
 	case destIntegerBits[strings.TrimSuffix(base, " unsigned")] != 0:
-		c.Type, c.Foreign = protocol.Type{Kind: protocol.KindDecimal, Precision: 20}, true
+		c.Type, c.Unmanaged = protocol.Type{Kind: protocol.KindDecimal, Precision: 20}, true
 	case base == "float": // it counts as narrower than any number that a stream has
 		c.Type = protocol.Type{Kind: protocol.KindFloat, Bits: 32}
 	case sql == "double":
@@ -41,17 +41,17 @@ func (d *destDialect) column(sql, collation string) sqlload.Column {
 	case kind != "":
 		c.Type.Scale = numbers[0]
 	case base == "timestamp":
-		c.Type, c.Foreign = protocol.Type{Kind: protocol.KindTimestamp, Scale: numbers[0]}, true
+		c.Type, c.Unmanaged = protocol.Type{Kind: protocol.KindTimestamp, Scale: numbers[0]}, true
 	case base == "json":
-		c.Type.Kind, c.Foreign = protocol.KindJSON, true
+		c.Type.Kind, c.Unmanaged = protocol.KindJSON, true
 	case base == "binary" || strings.HasSuffix(base, "blob"):
-		c.Type.Kind, c.Foreign = protocol.KindBinary, true
+		c.Type.Kind, c.Unmanaged = protocol.KindBinary, true
 	default:
-		c.Type.Kind, c.Foreign = protocol.KindString, true
+		c.Type.Kind, c.Unmanaged = protocol.KindString, true
 	}
 	if collation != "" {
 		c.SQL += " COLLATE " + collation
-		c.Foreign = c.Foreign || collation != d.collation
+		c.Unmanaged = c.Unmanaged || collation != d.collation
 		c.Folds = !slices.ContainsFunc([]string{"_bin", "_cs"}, func(suffix string) bool { return strings.HasSuffix(collation, suffix) })
 	}
 	return c
@@ -97,7 +97,8 @@ func (d *destDialect) ColumnFor(t protocol.Type, keyParts int) sqlload.Column {
 	case protocol.KindUUID:
 		return d.column("char(36)", d.collation)
 	case protocol.KindBinary:
-		if sql = "longblob"; keyParts > 0 {
+		sql = "longblob"
+		if keyParts > 0 {
 			sql = bounded("varbinary", destMaxKey/keyParts)
 		}
 	}

@@ -30,10 +30,10 @@ type destCopy struct {
 	columns []sqlload.Column
 }
 
-// copy freezes the rows of a newborn table. That spares later readers a rewrite,
+// copy may freeze the rows. That spares later readers a rewrite,
 // and shows the rows to a transaction that began before the table was swapped in.
-func (c destCopy) copy(ctx context.Context, t *sqlload.Table, format string, data io.Reader, newborn bool) error {
-	if newborn {
+func (c destCopy) copy(ctx context.Context, t *sqlload.Table, format string, data io.Reader, freeze bool) error {
+	if freeze {
 		format += ", FREEZE"
 	}
 	_, err := c.conn.PgConn().CopyFrom(ctx, data, "COPY "+c.tr.Ref(t.Name)+" ("+c.tr.List(sqlload.Names(c.columns))+") FROM STDIN (FORMAT "+format+")")
@@ -62,8 +62,8 @@ func (*destTextCopy) Append(b []byte, _ int, v *row.Value) []byte {
 
 func (*destTextCopy) EndRow(b []byte) []byte { return append(b[:len(b)-1], '\n') }
 
-func (c *destTextCopy) Insert(ctx context.Context, t *sqlload.Table, data []byte, _ int, newborn bool) error {
-	return c.copy(ctx, t, "text", bytes.NewReader(data), newborn)
+func (c *destTextCopy) Insert(ctx context.Context, t *sqlload.Table, data []byte, _ int, freeze bool) error {
+	return c.copy(ctx, t, "text", bytes.NewReader(data), freeze)
 }
 
 type destBinaryCopy struct{ destCopy }
@@ -74,9 +74,9 @@ func (c *destBinaryCopy) StartRow(b []byte) []byte {
 
 func (*destBinaryCopy) EndRow(b []byte) []byte { return b }
 
-func (c *destBinaryCopy) Insert(ctx context.Context, t *sqlload.Table, data []byte, _ int, newborn bool) error {
+func (c *destBinaryCopy) Insert(ctx context.Context, t *sqlload.Table, data []byte, _ int, freeze bool) error {
 	const header, trailer = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00", "\xff\xff"
-	return c.copy(ctx, t, "binary", io.MultiReader(strings.NewReader(header), bytes.NewReader(data), strings.NewReader(trailer)), newborn)
+	return c.copy(ctx, t, "binary", io.MultiReader(strings.NewReader(header), bytes.NewReader(data), strings.NewReader(trailer)), freeze)
 }
 
 // destEpoch is 2000-01-01, from which Postgres counts, in Unix seconds.

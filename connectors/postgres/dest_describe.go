@@ -27,7 +27,7 @@ SELECT json_build_object(
 	'Cascade', (SELECT min(k.conrelid::regclass::text) FROM pg_depend d JOIN pg_constraint k ON k.oid = d.objid
 		WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = c.oid AND d.classid = 'pg_constraint'::regclass
 			AND k.confrelid = c.oid AND k.conrelid <> c.oid AND k.confdeltype IN ('c', 'n', 'd')),
-	'Bound', c.relkind <> 'r' OR c.relpersistence <> 'p' OR c.relrowsecurity OR c.relreplident <> 'd' OR c.reltablespace <> 0
+	'Customized', c.relkind <> 'r' OR c.relpersistence <> 'p' OR c.relrowsecurity OR c.relreplident <> 'd' OR c.reltablespace <> 0
 		OR c.reloptions IS NOT NULL OR c.relacl IS NOT NULL OR pg_get_userbyid(c.relowner) <> current_user
 		OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
 		OR EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_type'::regclass AND refobjid = c.reltype AND deptype <> 'i')
@@ -62,8 +62,8 @@ func (d *destDialect) Describe(ctx context.Context, names []sqlload.Name) (map[s
 			return nil, err
 		}
 		t := &found.Table
-		if m := destMark.FindStringSubmatch(found.Comment); m != nil {
-			t.Mark, t.Copied = m[1], m[2] != found.OID
+		if m := destIDComment.FindStringSubmatch(found.Comment); m != nil {
+			t.ID, t.Copied = m[1], m[2] != found.OID
 		}
 		if !found.IsTable {
 			t.Unusable = "is not a table"
@@ -71,7 +71,7 @@ func (d *destDialect) Describe(ctx context.Context, names []sqlload.Name) (map[s
 		for i, c := range t.Columns {
 			var known bool
 			t.Columns[i].Type, known = destParseType(c.SQL)
-			t.Columns[i].Foreign = !known
+			t.Columns[i].Unmanaged = !known
 		}
 		tables[t.Name] = t
 	}

@@ -180,10 +180,10 @@ func (d *destDialect) CreateSchema(ctx context.Context, schema string) error {
 
 func (d *destDialect) Create(ctx context.Context, t *sqlload.Table) error {
 	err := d.script(ctx, "CREATE TABLE %s)", d.tr.Definition(t, "bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000)"))
-	if err != nil || t.Mark == "" {
+	if err != nil || t.ID == "" {
 		return err
 	}
-	return d.Mark(ctx, t, t.Mark)
+	return d.SetID(ctx, t, t.ID)
 }
 
 // destDependentsSQL lists the views, rules, triggers and policies that use a column.
@@ -248,17 +248,17 @@ func (d *destDialect) DropKey(ctx context.Context, t *sqlload.Table, k sqlload.K
 	return d.script(ctx, "ALTER TABLE %s %s", d.tr.Ref(t.Name), actions)
 }
 
-func (d *destDialect) Seize(ctx context.Context, t *sqlload.Table) (bool, error) {
-	err := d.script(ctx, "SAVEPOINT seize; SET LOCAL lock_timeout = '1s'; LOCK TABLE %s; SET LOCAL lock_timeout TO DEFAULT; RELEASE seize", d.tr.Ref(t.Name))
+func (d *destDialect) TryLockTable(ctx context.Context, t *sqlload.Table) (bool, error) {
+	err := d.script(ctx, "SAVEPOINT lock_table; SET LOCAL lock_timeout = '1s'; LOCK TABLE %s; SET LOCAL lock_timeout TO DEFAULT; RELEASE lock_table", d.tr.Ref(t.Name))
 	if code := sqlState(err); code == "55P03" || code == "42P01" { // it is busy, or it is gone
-		return code == "42P01", d.script(ctx, "ROLLBACK TO seize; RELEASE seize")
+		return code == "42P01", d.script(ctx, "ROLLBACK TO lock_table; RELEASE lock_table")
 	}
 	return err == nil, err
 }
 
-func (d *destDialect) Swap(ctx context.Context, fresh *sqlload.Table, name sqlload.Name, exists bool) error {
+func (d *destDialect) Swap(ctx context.Context, replacement *sqlload.Table, name sqlload.Name, exists bool) error {
 	if exists {
-		err := sqlload.Persist(ctx, name, func() (bool, error) { return d.Seize(ctx, &sqlload.Table{Name: name}) })
+		err := sqlload.Persist(ctx, name, func() (bool, error) { return d.TryLockTable(ctx, &sqlload.Table{Name: name}) })
 		if err != nil {
 			return err
 		}
@@ -266,12 +266,12 @@ func (d *destDialect) Swap(ctx context.Context, fresh *sqlload.Table, name sqllo
 			return err
 		}
 	}
-	return d.script(ctx, "ALTER TABLE %s RENAME TO %s", d.tr.Ref(fresh.Name), d.tr.Quote(name.Table))
+	return d.script(ctx, "ALTER TABLE %s RENAME TO %s", d.tr.Ref(replacement.Name), d.tr.Quote(name.Table))
 }
 
 // Reconcile compares rows by their stored bytes, which every type allows and which tells 1.0 from 1.00.
-// What is left after the delete is a subset of fresh, so equal counts mean that nothing is missing.
-func (d *destDialect) Reconcile(ctx context.Context, t, fresh *sqlload.Table, key []string) error {
+// What is left after the delete is a subset of the replacement, so equal counts mean that nothing is missing.
+func (d *destDialect) Reconcile(ctx context.Context, t, replacement *sqlload.Table, key []string) error {
 	of := func(alias string, names []string) string {
 		parts := make([]string, len(names))
 		for i, name := range names {
@@ -279,20 +279,20 @@ func (d *destDialect) Reconcile(ctx context.Context, t, fresh *sqlload.Table, ke
 		}
 		return strings.Join(parts, ", ")
 	}
-	columns := sqlload.Names(fresh.Columns)
+	columns := sqlload.Names(replacement.Columns)
 	match := fmt.Sprintf("(%s) = (%s)", of("t", key), of("f", key))
 	return d.script(ctx, `SET LOCAL enable_nestloop = off; SET LOCAL default_statistics_target = 5; ANALYZE %[2]s (%[7]s);
 		DELETE FROM %[1]s AS t WHERE NOT EXISTS (SELECT FROM %[2]s AS f WHERE %[3]s AND pg_catalog.record_image_eq(ROW(%[4]s), ROW(%[5]s)));
 		INSERT INTO %[1]s (%[6]s) SELECT %[5]s FROM %[2]s AS f
 			WHERE (SELECT count(*) FROM %[2]s) > (SELECT count(*) FROM %[1]s) AND NOT EXISTS (SELECT FROM %[1]s AS t WHERE %[3]s);
-		RESET enable_nestloop`, d.tr.Ref(t.Name), d.tr.Ref(fresh.Name), match, of("t", columns), of("f", columns), d.tr.List(columns), d.tr.List(key))
+		RESET enable_nestloop`, d.tr.Ref(t.Name), d.tr.Ref(replacement.Name), match, of("t", columns), of("f", columns), d.tr.List(columns), d.tr.List(key))
 }
 
-func (d *destDialect) Analyze(ctx context.Context, stage *sqlload.Table, columns []string, lookups bool) error {
+func (d *destDialect) Analyze(ctx context.Context, incoming *sqlload.Table, columns []string, lookups bool) error {
 	if lookups {
-		if err := d.script(ctx, "CREATE UNIQUE INDEX ON %s (%s)", d.tr.Ref(stage.Name), sqlload.SerialColumn); err != nil {
+		if err := d.script(ctx, "CREATE UNIQUE INDEX ON %s (%s)", d.tr.Ref(incoming.Name), sqlload.SerialColumn); err != nil {
 			return err
 		}
 	}
-	return d.script(ctx, "SET LOCAL default_statistics_target = 5; ANALYZE %s (%s, %s)", d.tr.Ref(stage.Name), d.tr.List(columns), sqlload.SerialColumn)
+	return d.script(ctx, "SET LOCAL default_statistics_target = 5; ANALYZE %s (%s, %s)", d.tr.Ref(incoming.Name), d.tr.List(columns), sqlload.SerialColumn)
 }

@@ -38,11 +38,11 @@ func (d *destDialect) Describe(ctx context.Context, names []sqlload.Name) (map[s
 	tables := map[sqlload.Name]*sqlload.Table{}
 	for _, object := range objects {
 		for _, name := range wanted[destFold(object[1])] {
-			t := &sqlload.Table{Name: name, Bound: destHasConstraints(object[2])}
+			t := &sqlload.Table{Name: name, Customized: destHasConstraints(object[2])}
 			switch {
 			case object[0] == "trigger":
 				t = tables[name]
-				t.Bound = true
+				t.Customized = true
 			case object[0] != "table":
 				t.Unusable = "is not a table"
 			case destNoRowID.MatchString(destQuoted.ReplaceAllString(object[2], "")):
@@ -93,15 +93,18 @@ func (d *destDialect) describe(ctx context.Context, t *sqlload.Table) error {
 	for _, row := range rows {
 		switch what, column, detail := row[0], row[1], row[2]; what {
 		case "column":
-			t.Columns = append(t.Columns, sqlload.Column{Name: column, SQL: detail, Type: destParseType(detail), Foreign: detail == ""})
+			t.Columns = append(t.Columns, sqlload.Column{Name: column, SQL: detail, Type: destParseType(detail), Unmanaged: detail == ""})
 		case "primary":
 			t.AddKeyPart("primary", sqlload.KeyPrimary, column)
 		case "unique":
 			t.AddKeyPart(detail, sqlload.KeyUnique, column)
 		default:
-			if mark, found := strings.CutPrefix(detail, destMarkPrefix); found {
-				t.Mark = mark
-			} else if t.AddKeyPart(detail, sqlload.KeyIndex, column); what == "odd" {
+			if id, found := strings.CutPrefix(detail, destIDPrefix); found {
+				t.ID = id
+				continue
+			}
+			t.AddKeyPart(detail, sqlload.KeyIndex, column)
+			if what == "odd" {
 				odd = append(odd, detail)
 			}
 		}

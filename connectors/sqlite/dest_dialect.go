@@ -26,7 +26,8 @@ var destTraits = sqlload.Traits{
 	Param:   func(int) string { return "?" },
 	MaxName: 1024,
 	Legal: func(name string, isTable bool) bool {
-		if name = strings.ToLower(name); isTable {
+		name = strings.ToLower(name)
+		if isTable {
 			return !strings.HasPrefix(name, "sqlite_")
 		}
 		return name != "_rowid_"
@@ -194,7 +195,8 @@ func (d *destDialect) TryLock(ctx context.Context, name string) (bool, error) {
 		d.locks[name] = lock
 		return true, nil
 	}
-	if _ = lock.Close(); destCode(err) == sqlite3.SQLITE_BUSY {
+	_ = lock.Close()
+	if destCode(err) == sqlite3.SQLITE_BUSY {
 		return false, nil
 	}
 	return false, file.classify(err)
@@ -225,7 +227,7 @@ func (d *destDialect) List(ctx context.Context, prefix string) ([]sqlload.Name, 
 
 func (*destDialect) CreateSchema(context.Context, string) error { return nil }
 
-func (*destDialect) Seize(context.Context, *sqlload.Table) (bool, error) { return true, nil }
+func (*destDialect) TryLockTable(context.Context, *sqlload.Table) (bool, error) { return true, nil }
 
 func (*destDialect) Analyze(context.Context, *sqlload.Table, []string, bool) error { return nil }
 
@@ -233,22 +235,22 @@ func destCreate(t *sqlload.Table) string {
 	return "CREATE TABLE " + destTraits.Definition(t, "INTEGER PRIMARY KEY") + ")"
 }
 
-// A table's mark is in the name of an index that holds no row.
-const destMarkPrefix = sqlload.Prefix + "mark_"
+// A table's id is in the name of an index that holds no row.
+const destIDPrefix = sqlload.Prefix + "mark_"
 
-func destMarkIndex(table, mark string) string {
-	return fmt.Sprintf("CREATE INDEX %s%s ON %s (%s) WHERE 0", destMarkPrefix, mark, destTraits.Quote(table), sqlload.MetaColumn)
+func destIDIndex(table, id string) string {
+	return fmt.Sprintf("CREATE INDEX %s%s ON %s (%s) WHERE 0", destIDPrefix, id, destTraits.Quote(table), sqlload.MetaColumn)
 }
 
 func (d *destDialect) Create(ctx context.Context, t *sqlload.Table) error {
-	if t.Mark == "" {
+	if t.ID == "" {
 		return d.run(ctx, destCreate(t))
 	}
-	return d.run(ctx, destCreate(t), destMarkIndex(t.Table, t.Mark))
+	return d.run(ctx, destCreate(t), destIDIndex(t.Table, t.ID))
 }
 
-func (d *destDialect) Mark(ctx context.Context, t *sqlload.Table, mark string) error {
-	return d.run(ctx, "DROP INDEX IF EXISTS "+destTraits.Quote(destMarkPrefix+t.Mark), destMarkIndex(t.Table, mark))
+func (d *destDialect) SetID(ctx context.Context, t *sqlload.Table, id string) error {
+	return d.run(ctx, "DROP INDEX IF EXISTS "+destTraits.Quote(destIDPrefix+t.ID), destIDIndex(t.Table, id))
 }
 
 func destIndex(table string, k sqlload.Key) string {
@@ -328,8 +330,8 @@ func (d *destDialect) rebuild(ctx context.Context, t sqlload.Table, values strin
 }
 
 // Swap copies a small table, since renaming one parses the whole schema again.
-func (d *destDialect) Swap(ctx context.Context, fresh *sqlload.Table, name sqlload.Name, exists bool) error {
-	from, to := destTraits.Ref(fresh.Name), destTraits.Ref(name)
+func (d *destDialect) Swap(ctx context.Context, replacement *sqlload.Table, name sqlload.Name, exists bool) error {
+	from, to := destTraits.Ref(replacement.Name), destTraits.Ref(name)
 	var statements []string
 	if exists {
 		statements = append(statements, "DROP TABLE "+to)
@@ -341,9 +343,9 @@ func (d *destDialect) Swap(ctx context.Context, fresh *sqlload.Table, name sqllo
 	if len(large) > 0 {
 		return d.run(ctx, append(statements, "ALTER TABLE "+from+" RENAME TO "+to)...)
 	}
-	statements = append(statements, destCreate(&sqlload.Table{Name: name, Columns: fresh.Columns, Keys: fresh.Keys}),
-		"INSERT INTO "+to+" SELECT * FROM "+from, "DROP TABLE "+from, destMarkIndex(name.Table, fresh.Mark))
-	for _, k := range fresh.Keys {
+	statements = append(statements, destCreate(&sqlload.Table{Name: name, Columns: replacement.Columns, Keys: replacement.Keys}),
+		"INSERT INTO "+to+" SELECT * FROM "+from, "DROP TABLE "+from, destIDIndex(name.Table, replacement.ID))
+	for _, k := range replacement.Keys {
 		if k.Kind != sqlload.KeyPrimary {
 			statements = append(statements, destIndex(name.Table, k))
 		}

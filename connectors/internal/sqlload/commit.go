@@ -11,10 +11,10 @@ import (
 
 // finish does all of a commit's work that changes no row of the user's table.
 func (s *stream) finish(ctx context.Context) error {
-	if err := s.createFresh(ctx); err != nil {
+	if err := s.createReplacement(ctx); err != nil {
 		return err
 	}
-	if s.Dedup && s.staged.nullKeys {
+	if s.Dedup && s.needs.nullKeys {
 		if err := s.admitNullKeys(ctx, s.into()); err != nil {
 			return err
 		}
@@ -27,11 +27,11 @@ func (s *stream) finish(ctx context.Context) error {
 	case s.Dedup:
 		return s.merge(ctx)
 	case s.w.tr.Freezes:
-		if err := s.addKey(ctx, s.fresh, KeyPrimary); err != nil {
+		if err := s.addKey(ctx, s.replacement, KeyPrimary); err != nil {
 			return err
 		}
 	}
-	if len(s.fresh.Keys) == 0 {
+	if len(s.replacement.Keys) == 0 {
 		s.notify(ctx, protocol.NoticeWarning, "table %q has all its rows but no primary key, since (%s) is missing, too long or repeated in some",
 			s.table.Name, strings.Join(s.key, ", "))
 	}
@@ -40,61 +40,102 @@ func (s *stream) finish(ctx context.Context) error {
 
 // decide settles how a replacement takes the table's place, from how the table is now.
 func (s *stream) decide(ctx context.Context) error {
-	w := s.w
-	if !s.Replace {
+	switch s.method {
+	case bySwap:
+		return s.prepareSwap(ctx)
+	case byRefill:
+		now, err := s.describeAgain(ctx, s.table.ID)
+		if err != nil {
+			return err
+		}
+		if now == nil {
+			return errChanged
+		}
+		return s.prepareRefill(ctx)
+	default:
 		return nil
 	}
-	free, mark := true, s.table.Mark
-	if s.swaps() && s.found != nil {
+}
+
+// describeAgain returns the stream's table, which must have that id, or nil if there is none.
+func (s *stream) describeAgain(ctx context.Context, id string) (*Table, error) {
+	tables, err := s.w.ledger.describe(ctx, []Name{s.table.Name})
+	now := tables[s.table.Name]
+	if err != nil || now == nil {
+		return nil, err
+	}
+	if now.ID != id || now.Unusable != "" || now.Cascade != "" {
+		return nil, errChanged
+	}
+	s.adoptKeys(now)
+	return now, nil
+}
+
+// prepareSwap falls back on a refill if a swap would lose something, or wait, or hide rows from a reader.
+func (s *stream) prepareSwap(ctx context.Context) error {
+	w := s.w
+	id, locked, visible := s.table.ID, true, true
+	if s.found != nil {
+		id = s.found.ID
 		err := w.begin(ctx)
 		if err != nil {
 			return err
 		}
-		if free, err = w.Seize(ctx, s.found); err != nil {
+		visible, err = s.visibleToAll(ctx)
+		if err != nil {
 			return err
 		}
-		mark = s.found.Mark
+		locked, err = w.TryLockTable(ctx, s.found)
+		if err != nil {
+			return err
+		}
 	}
-	tables, err := w.ledger.describe(ctx, []Name{s.table.Name})
+	now, err := s.describeAgain(ctx, id)
 	if err != nil {
 		return err
 	}
-	now := tables[s.table.Name]
-	if now == nil && s.inPlace || now != nil && (now.Mark != mark || now.Unusable != "" || now.Cascade != "") {
+	canRefill := now != nil && s.owned && sameColumns(now.Columns, s.replacement.Columns)
+	switch {
+	case canRefill && (now.customized() || !locked || !visible):
+		s.fallBack()
+		s.table = now
+		return s.prepareRefill(ctx)
+	case now.customized():
 		return errChanged
 	}
-	if s.swaps() && now != nil {
-		s.adoptKeys(now)
-		fits := s.owned && slices.EqualFunc(now.Columns, s.fresh.Columns, func(a, b Column) bool { return a.Name == b.Name && a.SQL == b.SQL })
-		if fits && (now.bound() || !free || s.thawed && w.tr.Freezes) {
-			s.inPlace, s.table = true, now
-		} else if now.bound() {
-			return errChanged
-		}
-	}
-	if s.swaps() {
-		s.found, s.table.Mark = now, s.fresh.Mark
-		return s.register(ctx, s.fresh)
-	}
+	s.found, s.table.ID = now, s.replacement.ID
+	return s.register(ctx, s.replacement)
+}
+
+// visibleToAll reports whether every open transaction would see all rows of the replacement.
+func (s *stream) visibleToAll(context.Context) (bool, error) {
+	return !s.w.tr.Freezes || s.state == noRows || s.state == allFrozen, nil
+}
+
+func sameColumn(a, b Column) bool { return a.Name == b.Name && a.SQL == b.SQL }
+
+func sameColumns(a, b []Column) bool { return slices.EqualFunc(a, b, sameColumn) }
+
+func (s *stream) prepareRefill(ctx context.Context) error {
 	// The table's key stays only if the new rows are known to fit it.
 	var proven []string
-	if k, old := s.fresh.key(s.key), s.table.key(s.key); k != nil && old != nil && k.Kind >= old.Kind && old.Kind != KeyIndex {
+	if k, old := s.replacement.key(s.key), s.table.key(s.key); k != nil && old != nil && k.Kind >= old.Kind && old.Kind != KeyIndex {
 		proven = s.key
 	}
 	return s.dropKeysBut(ctx, s.table, proven)
 }
 
-// swap gives the fresh table the stream's name, unless that is done or not to be done.
+// swap gives the replacement the stream's name, unless that is done or not to be done.
 func (s *stream) swap(ctx context.Context) error {
-	if !s.swaps() || s.fresh == nil {
+	if !s.swaps() || s.replacement == nil {
 		return nil
 	}
-	w, fresh := s.w, s.fresh
-	if err := w.alter(ctx, func() error { return w.Swap(ctx, fresh, s.table.Name, s.found != nil) }); err != nil {
+	w, replacement := s.w, s.replacement
+	if err := w.alter(ctx, func() error { return w.Swap(ctx, replacement, s.table.Name, s.found != nil) }); err != nil {
 		return err
 	}
-	s.fresh = nil
-	w.forgetScratch(fresh.Name) // if the commit fails, the next load finds it
+	s.replacement = nil
+	w.forgetScratch(replacement.Name) // if the commit fails, the next load finds it
 	return w.ledger.forgetOthers(ctx, s.entry)
 }
 
@@ -122,21 +163,21 @@ func (s *stream) publish(ctx context.Context) error {
 		return s.merge(ctx)
 	case s.tally != nil:
 		return s.appendVersions(ctx)
-	case s.stage != nil:
-		return s.copyRows(ctx, s.stage)
+	case s.incoming != nil:
+		return s.copyRows(ctx, s.incoming)
 	}
 	return nil
 }
 
 // refill replaces the table's rows. Unlike TRUNCATE, that lets readers go on seeing the old ones.
 func (s *stream) refill(ctx context.Context) error {
-	if r, ok := s.w.Dialect.(Reconciler); ok && s.table.unique(s.key) && s.fresh.unique(s.key) && len(s.kept()) == 0 {
-		return r.Reconcile(ctx, s.table, s.fresh, s.key)
+	if r, ok := s.w.Dialect.(Reconciler); ok && s.table.unique(s.key) && s.replacement.unique(s.key) && len(s.kept()) == 0 {
+		return r.Reconcile(ctx, s.table, s.replacement, s.key)
 	}
 	if err := s.w.exec(ctx, "DELETE FROM "+s.w.tr.Ref(s.table.Name)); err != nil {
 		return err
 	}
-	return s.copyRows(ctx, s.fresh)
+	return s.copyRows(ctx, s.replacement)
 }
 
 func (s *stream) copyRows(ctx context.Context, from *Table) error {
@@ -144,10 +185,10 @@ func (s *stream) copyRows(ctx context.Context, from *Table) error {
 	return s.w.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", tr.Ref(s.table.Name), tr.List(Names(s.columns)), tr.Ref(from.Name)))
 }
 
-// tidy follows a commit.
-func (s *stream) tidy(ctx context.Context) error {
-	if s.inPlace {
-		if k := s.fresh.key(s.key); k != nil && s.table.key(s.key) == nil {
+// afterCommit follows a commit.
+func (s *stream) afterCommit(ctx context.Context) error {
+	if s.method == byRefill {
+		if k := s.replacement.key(s.key); k != nil && s.table.key(s.key) == nil {
 			if err := s.addKey(ctx, s.table, k.Kind, KeyUnique); err != nil {
 				return err
 			}
@@ -161,11 +202,11 @@ func (s *stream) tidy(ctx context.Context) error {
 
 // clear drops the stream's scratch tables.
 func (s *stream) clear(ctx context.Context) error {
-	for _, t := range []*Table{s.stage, s.fresh, s.tally} {
+	for _, t := range []*Table{s.incoming, s.replacement, s.tally} {
 		if err := s.w.dropScratch(ctx, t); err != nil {
 			return err
 		}
 	}
-	s.route = route{collided: s.collided}
+	s.route = route{}
 	return nil
 }

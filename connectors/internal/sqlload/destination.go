@@ -52,7 +52,7 @@ func (d *Destination) ReadCheckpoints(ctx context.Context, connection string) ([
 	if err != nil {
 		return nil, err
 	}
-	checkpoints, marks, err := l.checkpoints(ctx, connection)
+	checkpoints, ids, err := l.checkpoints(ctx, connection)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (d *Destination) ReadCheckpoints(ctx context.Context, connection string) ([
 	}
 	stored := make([]keeper.Stored, len(checkpoints))
 	for i, c := range checkpoints {
-		stored[i] = keeper.Stored{Checkpoint: c, Covered: marks[i] != "", Intact: marks[i] == locations[i].mark}
+		stored[i] = keeper.Stored{Checkpoint: c, Covered: ids[i] != "", Intact: ids[i] == locations[i].tableID}
 	}
 	return stored, nil
 }
@@ -82,15 +82,15 @@ func (d *Destination) UpdateCheckpoints(ctx context.Context, connection string, 
 	if err != nil {
 		return err
 	}
-	marks := map[protocol.StreamID]string{}
+	ids := map[protocol.StreamID]string{}
 	for i, id := range streams {
-		marks[id] = locations[i].mark
+		ids[id] = locations[i].tableID
 	}
 	if err := l.create(ctx); err != nil {
 		_ = d.db.rollback(ctx) // the first error is the one to report
 		return err
 	}
-	return d.db.transact(ctx, func() error { return update(l.swap(ctx, connection, marks)) })
+	return d.db.transact(ctx, func() error { return update(l.swap(ctx, connection, ids)) })
 }
 
 // Exec implements [sdk.Execer].

@@ -1,14 +1,14 @@
 // Package sqlload is the load algorithm of every SQL destination.
 //
 // Records are checked against their columns and encoded into batches, and a
-// [Dialect] bulk-loads each batch while the next one fills. A batch goes
-// straight into its table where that is safe; otherwise it goes into a stage,
-// which the commit merges in. An overwrite fills a fresh table, which the commit
-// swaps in or copies over. A reload that keeps history is staged, and compared
-// with the table. Checkpoints are written in the same transaction.
+// [Dialect] bulk-loads each batch while the next one fills. A batch goes straight
+// into its table where that is safe; otherwise it goes into an incoming table, which
+// the commit merges in. An overwrite fills a replacement, which the commit swaps in
+// or copies over. A reload that keeps history is compared with the table.
+// Checkpoints are written in the same transaction. route.go names these ways.
 //
-// Every table carries a mark, which the ledger ties to the connection and the
-// stream that own it. A checkpoint holds only while its table has the same mark.
+// Every table carries an id, which the ledger ties to the connection and the
+// stream that own it. A checkpoint holds only while its table has the same id.
 //
 // Start at [New].
 package sqlload
@@ -53,10 +53,10 @@ type Dialect interface {
 	// CreateSchema creates the schema if it is missing, and makes the rest of
 	// the transaction safe from other sessions that create the same tables.
 	CreateSchema(ctx context.Context, schema string) error
-	// Create creates the table with its mark and its primary key, if it has them.
+	// Create creates the table with its id and its primary key, if it has them.
 	Create(ctx context.Context, t *Table) error
-	// Mark replaces the mark of a table that has a [MetaColumn].
-	Mark(ctx context.Context, t *Table, mark string) error
+	// SetID replaces the id of a table that has a [MetaColumn].
+	SetID(ctx context.Context, t *Table, id string) error
 	// CheckChange says why a table could not get the types of the planned one, or
 	// lose the keys that it lacks. It writes nothing.
 	CheckChange(ctx context.Context, t, planned *Table) error
@@ -66,14 +66,14 @@ type Dialect interface {
 	AddKey(ctx context.Context, t *Table, k Key) error
 	// DropKey also lets the columns of a primary key hold NULL.
 	DropKey(ctx context.Context, t *Table, k Key) error
-	// Seize keeps others away from the table until the transaction ends. It
+	// TryLockTable keeps others away from the table until the transaction ends. It
 	// gives up, and returns false, rather than make readers queue for long.
-	Seize(ctx context.Context, t *Table) (bool, error)
-	// Swap gives fresh the name, and drops the table that has it if it exists.
-	Swap(ctx context.Context, fresh *Table, name Name, exists bool) error
-	// Analyze readies a stage to be grouped by some columns and, if lookups is
+	TryLockTable(ctx context.Context, t *Table) (bool, error)
+	// Swap gives the replacement the name, and drops the table that has it if it exists.
+	Swap(ctx context.Context, replacement *Table, name Name, exists bool) error
+	// Analyze readies an incoming table to be grouped by some columns and, if lookups is
 	// set, for its rows to be found one by one through [SerialColumn].
-	Analyze(ctx context.Context, stage *Table, columns []string, lookups bool) error
+	Analyze(ctx context.Context, incoming *Table, columns []string, lookups bool) error
 
 	// Loader returns the bulk format for rows of these columns.
 	Loader(columns []Column) Loader
@@ -81,17 +81,17 @@ type Dialect interface {
 
 // A Reconciler is a [Dialect] that can replace a table's rows by writing only those that differ.
 type Reconciler interface {
-	// Reconcile makes the rows of t those of fresh. Both have the same columns, and a unique key on these.
-	Reconcile(ctx context.Context, t, fresh *Table, key []string) error
+	// Reconcile makes the rows of t those of the replacement. Both have the same columns, and a unique key on these.
+	Reconcile(ctx context.Context, t, replacement *Table, key []string) error
 }
 
 // A CopyDetector is a [Dialect] that sets [Table.Copied].
 type CopyDetector interface {
 	// LoneCopies returns those of the copies that were made after a row with their
-	// mark was written to one of the ledgers, which have a column "mark".
+	// id was written to one of the ledgers, which have a column "mark".
 	LoneCopies(ctx context.Context, copies []*Table, ledgers []Name) ([]Name, error)
-	// MarkOriginal makes a copy count as the table that was marked, if the user may.
-	MarkOriginal(ctx context.Context, t *Table) error
+	// RenewID makes a copy count as the table that was given the id, if the user may.
+	RenewID(ctx context.Context, t *Table) error
 }
 
 // Scope is how far an error reaches.
@@ -116,9 +116,9 @@ type Loader interface {
 	// Append adds the value of the next column, which has that column's type or is [row.Null].
 	Append(b []byte, column int, v *row.Value) []byte
 	EndRow(b []byte) []byte
-	// Insert adds the rows in their order, inside a transaction. If newborn is
+	// Insert adds the rows in their order, inside a transaction. If freeze is
 	// set, that transaction created the table and has no savepoint.
-	Insert(ctx context.Context, t *Table, data []byte, rows int, newborn bool) error
+	Insert(ctx context.Context, t *Table, data []byte, rows int, freeze bool) error
 }
 
 // Traits are the fixed facts about a database.
@@ -196,7 +196,7 @@ const TextKeyNote = `CASE WHEN substr(%[1]s, 1, 8) = '{"key":"' THEN substr(%[1]
 const (
 	// MetaColumn holds a row's notes.
 	MetaColumn = Prefix + "meta"
-	// SerialColumn numbers the rows of a stage. The database fills it, in the order of insertion.
+	// SerialColumn numbers the rows of an incoming table. The database fills it, in the order of insertion.
 	SerialColumn = Prefix + "serial"
 	// opColumn is NULL for a row to upsert.
 	opColumn = Prefix + "op"
@@ -215,16 +215,17 @@ type Table struct {
 	Columns []Column
 	// Keys holds all of its indexes.
 	Keys []Key
-	// Mark is a word of lower-case letters and digits that vanishes with the table.
-	Mark string
-	// Copied says that the mark was put on another table, which this one was restored or copied from.
+	// ID tells it from any other table that has had its name. It is a word of lower-case letters and
+	// digits that vanishes with the table. Stored formats spell it "mark".
+	ID string
+	// Copied says that the id was put on another table, which this one was restored or copied from.
 	Copied bool
 	// Serial adds a [SerialColumn], which is not among Columns.
 	Serial bool
 
-	// Bound says that something other than an index would be lost or broken if
+	// Customized says that something other than an index would be lost or broken if
 	// the table were swapped for a new one: a view, a grant, a trigger, a default.
-	Bound bool
+	Customized bool
 	// Cascade names a table whose rows change when this one's are deleted.
 	Cascade string
 	// Unusable says why nothing can be loaded into it, such as "is not a table".
@@ -248,8 +249,8 @@ type Column struct {
 	// after the second. Native is set only where the kind's own rules do not
 	// apply: text that the database parses, or JSON that it keeps as text.
 	Type protocol.Type
-	// Foreign says that the type is none that a load would choose, so it is never changed.
-	Foreign bool
+	// Unmanaged says that the type is none that a load would choose, so it is never changed.
+	Unmanaged bool
 	// Folds says that different texts compare as equal.
 	Folds bool
 }

@@ -14,10 +14,10 @@ import (
 //
 // An appended table has no index, and its key may have a type that can get none.
 // So each row is known by a fingerprint of the columns that identify it, and the
-// stage's fingerprints go into an indexed scratch table, the tally. Each statement
-// then reads the user's table once, and looks its rows up in the tally.
+// incoming rows' fingerprints go into an indexed scratch table, the tally. Each
+// statement then reads the user's table once, and looks its rows up in the tally.
 
-// The columns of the tally. It also has, as [SerialColumn], one of the staged rows.
+// The columns of the tally. It also has, as [SerialColumn], one of the incoming rows.
 const (
 	tallyID       = Prefix + "id"
 	tallyIncoming = Prefix + "incoming"
@@ -57,7 +57,7 @@ func (s *stream) claimsAtCommit() bool {
 
 // createTally creates the empty tally, if the commit will need one.
 func (s *stream) createTally(ctx context.Context) error {
-	if s.stage == nil || s.identity() == nil {
+	if s.incoming == nil || s.identity() == nil {
 		return nil
 	}
 	w := s.w
@@ -75,21 +75,21 @@ func (s *stream) createTally(ctx context.Context) error {
 	return w.createScratch(ctx, s.tally, s.table.Schema, true)
 }
 
-// A history writes the SQL that compares a stage with its table. In it, t is the
-// table, r the stage and v the tally.
+// A history writes the SQL that compares the incoming rows with the table. In it, t is the
+// table, r the incoming table and v the tally.
 type history struct {
-	s                   *stream
-	tr                  Traits
-	table, stage, tally string
+	s                      *stream
+	tr                     Traits
+	table, incoming, tally string
 }
 
-// newHistory fills the tally from the stage.
+// newHistory fills the tally from the incoming table.
 func (s *stream) newHistory(ctx context.Context) (history, error) {
 	w := s.w
-	h := history{s: s, tr: w.tr, table: w.tr.Ref(s.table.Name), stage: w.tr.Ref(s.stage.Name), tally: w.tr.Ref(s.tally.Name)}
+	h := history{s: s, tr: w.tr, table: w.tr.Ref(s.table.Name), incoming: w.tr.Ref(s.incoming.Name), tally: w.tr.Ref(s.tally.Name)}
 	err := w.exec(ctx, fmt.Sprintf(
 		"INSERT INTO %s (%s) SELECT %s, max(%s), count(*), 0 FROM (SELECT %s AS %[3]s, r.%[4]s FROM %[6]s AS r) AS s GROUP BY %[3]s",
-		h.tally, h.tr.List(Names(s.tally.Columns)), tallyID, SerialColumn, h.id("r"), h.stage))
+		h.tally, h.tr.List(Names(s.tally.Columns)), tallyID, SerialColumn, h.id("r"), h.incoming))
 	return h, err
 }
 
@@ -126,13 +126,13 @@ func (h history) values(alias string) string {
 	return strings.Join(values, ", ")
 }
 
-// insert returns the statement that appends some staged rows in the order of their arrival.
+// insert returns the statement that appends some incoming rows in the order of their arrival.
 func (h history) insert(from, condition string) string {
 	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s WHERE %s ORDER BY r.%s",
 		h.table, h.tr.List(Names(h.s.columns)), h.values("r"), from, condition, SerialColumn)
 }
 
-// appendVersions adds the staged versions that the table lacks, and updates those that it has once.
+// appendVersions adds the incoming versions that the table lacks, and updates those that it has once.
 func (s *stream) appendVersions(ctx context.Context) error {
 	return s.w.inBulk(ctx, func() error {
 		h, err := s.newHistory(ctx)
@@ -145,7 +145,7 @@ func (s *stream) appendVersions(ctx context.Context) error {
 		steps := []struct{ condition, statement string }{
 			{storedOnce, h.update()},
 			{repeatedAndStored, h.insertSurplus()},
-			{notStored, h.insert(h.joined(h.stage, "r"), notStored)},
+			{notStored, h.insert(h.joined(h.incoming, "r"), notStored)},
 		}
 		for _, step := range steps {
 			due, err := s.w.Query(ctx, "SELECT 1 FROM "+h.tally+" AS v WHERE "+step.condition+" LIMIT 1")
@@ -183,19 +183,19 @@ func (h history) update() string {
 	for i, c := range h.s.columns {
 		assignments[i] = h.tr.UpdateQualifier + h.tr.Quote(c.Name) + " = r." + h.tr.Quote(c.Name)
 	}
-	tables := fmt.Sprintf("%s AS v JOIN %s AS r ON r.%s = v.%[3]s", h.tally, h.stage, SerialColumn)
+	tables := fmt.Sprintf("%s AS v JOIN %s AS r ON r.%s = v.%[3]s", h.tally, h.incoming, SerialColumn)
 	condition := fmt.Sprintf("v.%s = %s AND %s", tallyID, h.id("t"), storedOnce)
 	return fmt.Sprintf(h.tr.UpdateFrom, h.table, tables, condition, strings.Join(assignments, ", "))
 }
 
 // insertSurplus returns the statement for versions that came more than once, and
 // so are not told apart by their key and cursor. Each stored row stands for one
-// staged row with the same values, and the staged rows beyond those are added.
+// incoming row with the same values, and the incoming rows beyond those are added.
 // A column that is NULL in all stored rows of the version may be new, so it is
 // not compared; but rows that are NULL there too are the first to be paired.
 func (h history) insertSurplus() string {
 	rows := fmt.Sprintf("SELECT v.%s, r.%s, %s FROM %s WHERE %s UNION ALL SELECT v.%[1]s, NULL, %[6]s FROM %[7]s WHERE %[5]s",
-		tallyID, SerialColumn, h.values("r"), h.joined(h.stage, "r"), repeatedAndStored, h.values("t"), h.joined(h.table, "t"))
+		tallyID, SerialColumn, h.values("r"), h.joined(h.incoming, "r"), repeatedAndStored, h.values("t"), h.joined(h.table, "t"))
 
 	var all, compared []Expression
 	var filled []string
@@ -213,10 +213,10 @@ func (h history) insertSurplus() string {
 		row_number() OVER (PARTITION BY %[2]s, compared
 			ORDER BY CASE WHEN %[1]s IS NULL THEN 2 WHEN whole = compared THEN 0 ELSE 1 END, %[1]s) AS place
 		FROM (%[3]s) AS c`, SerialColumn, tallyID, digested)
-	return h.insert(fmt.Sprintf("(%s) AS d JOIN %s AS r ON r.%s = d.%[3]s", ranked, h.stage, SerialColumn), "d.place > d.twins")
+	return h.insert(fmt.Sprintf("(%s) AS d JOIN %s AS r ON r.%s = d.%[3]s", ranked, h.incoming, SerialColumn), "d.place > d.twins")
 }
 
-// markAbsent marks as deleted the live rows of an upserted table whose keys are not in the stage.
+// markAbsent marks as deleted the live rows of an upserted table whose keys are not in the incoming table.
 func (s *stream) markAbsent(ctx context.Context) error {
 	w := s.w
 	column := s.table.Column(s.columnOf(protocol.FieldCDCDeletedAt))
@@ -224,10 +224,10 @@ func (s *stream) markAbsent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mark := w.tr.Quote(column.Name)
-	update := "UPDATE " + w.tr.Ref(s.table.Name) + " AS t SET " + mark
-	markLive := fmt.Sprintf("%s = %s WHERE %s IS NULL", update, w.tr.Param(1), mark)
-	if s.stage == nil {
+	deletedAt := w.tr.Quote(column.Name)
+	update := "UPDATE " + w.tr.Ref(s.table.Name) + " AS t SET " + deletedAt
+	markLive := fmt.Sprintf("%s = %s WHERE %s IS NULL", update, w.tr.Param(1), deletedAt)
+	if s.incoming == nil {
 		return w.exec(ctx, markLive, now)
 	}
 	return w.inBulk(ctx, func() error {
@@ -235,13 +235,13 @@ func (s *stream) markAbsent(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		staged := fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS v WHERE v.%s = %s)", h.tally, tallyID, h.id("t"))
-		if s.deletedAt() < 0 { // the upsert will not clear the mark of a row that has come back
-			if err := w.exec(ctx, fmt.Sprintf("%s = NULL WHERE %s IS NOT NULL AND %s", update, mark, staged)); err != nil {
+		isIncoming := fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS v WHERE v.%s = %s)", h.tally, tallyID, h.id("t"))
+		if s.deletedAt() < 0 { // the upsert will not clear the time of the delete in a row that has come back
+			if err := w.exec(ctx, fmt.Sprintf("%s = NULL WHERE %s IS NOT NULL AND %s", update, deletedAt, isIncoming)); err != nil {
 				return err
 			}
 		}
-		return w.exec(ctx, markLive+" AND NOT "+staged, now)
+		return w.exec(ctx, markLive+" AND NOT "+isIncoming, now)
 	})
 }
 

@@ -45,12 +45,12 @@ func (s *stream) measure(ctx context.Context, in *protocol.Inspection) error {
 		return nil
 	}
 	w := s.w
-	markColumn := s.found.Column(s.columnOf(protocol.FieldCDCDeletedAt))
-	markable := s.Count && markColumn != nil
+	deletedAt := s.found.Column(s.columnOf(protocol.FieldCDCDeletedAt))
+	markable := s.Count && deletedAt != nil
 	in.SoftDeletes = markable && w.options.Deletes == deletesSoft
 	marked := "0"
 	if markable {
-		marked = "count(" + w.tr.Quote(markColumn.Name) + ")"
+		marked = "count(" + w.tr.Quote(deletedAt.Name) + ")"
 	}
 	counts, err := w.counts(ctx, fmt.Sprintf("SELECT count(*), %s FROM %s", marked, w.tr.Ref(s.found.Name)))
 	if err != nil {

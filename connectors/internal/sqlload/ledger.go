@@ -21,9 +21,9 @@ const (
 	checkpointsTable = Prefix + "checkpoints"
 )
 
-// An entry says who owns the table with its mark.
+// An entry says who owns the table with its id.
 type entry struct {
-	mark       string
+	tableID    string
 	Schema     string            `json:"schema,omitempty"`
 	Table      string            `json:"table"`
 	Connection string            `json:"connection"`
@@ -50,7 +50,7 @@ type ledger struct {
 	*session
 	home    string
 	exists  bool
-	entries map[string]*entry // by mark
+	entries map[string]*entry // by id
 	// These index the entries that were read.
 	byName  map[Name][]string
 	byOwner map[keeper.Owner][]string
@@ -76,7 +76,7 @@ func (d *Destination) readLedger(ctx context.Context) (*ledger, error) {
 	}
 	rows, err := l.read(ctx, entriesTable, "mark, body", "")
 	for _, row := range rows {
-		e := &entry{mark: row[0]}
+		e := &entry{tableID: row[0]}
 		if err := json.Unmarshal([]byte(row[1]), e); err != nil {
 			return nil, l.damaged(entriesTable)
 		}
@@ -85,9 +85,9 @@ func (d *Destination) readLedger(ctx context.Context) (*ledger, error) {
 		if e.AtHome || e.Schema != l.tr.name(e.Stream.Namespace, true) {
 			e.Schema = l.home
 		}
-		l.entries[e.mark] = e
-		l.byName[e.name()] = append(l.byName[e.name()], e.mark)
-		l.byOwner[e.owner()] = append(l.byOwner[e.owner()], e.mark)
+		l.entries[e.tableID] = e
+		l.byName[e.name()] = append(l.byName[e.name()], e.tableID)
+		l.byOwner[e.owner()] = append(l.byOwner[e.owner()], e.tableID)
 		l.schemas[ownedSchema{e.Connection, e.Schema}] = true
 	}
 	return l, err
@@ -159,7 +159,7 @@ func (l *ledger) create(ctx context.Context) error {
 // entryOf returns the entry of a table, which may be nil, if a load wrote it.
 func (l *ledger) entryOf(t *Table) *entry {
 	if t != nil {
-		if e := l.entries[t.Mark]; e != nil && e.name() == t.Name {
+		if e := l.entries[t.ID]; e != nil && e.name() == t.Name {
 			return e
 		}
 	}
@@ -168,7 +168,7 @@ func (l *ledger) entryOf(t *Table) *entry {
 
 // records reports whether an entry says that the owner has had a table of that name.
 func (l *ledger) records(name Name, o keeper.Owner) bool {
-	return slices.ContainsFunc(l.byName[name], func(mark string) bool { return l.entries[mark].owner() == o })
+	return slices.ContainsFunc(l.byName[name], func(id string) bool { return l.entries[id].owner() == o })
 }
 
 // entriesAt returns the entry of each of the tables that a load wrote.
@@ -186,7 +186,7 @@ func (l *ledger) entriesAt(ctx context.Context, names []Name) (map[Name]*entry, 
 	return entries, nil
 }
 
-// describe is [Dialect.Describe], but a copy of a table has no mark unless it
+// describe is [Dialect.Describe], but a copy of a table has no id unless it
 // was restored together with the ledger.
 func (l *ledger) describe(ctx context.Context, names []Name) (map[Name]*Table, error) {
 	tables, err := l.Describe(ctx, names)
@@ -207,7 +207,7 @@ func (l *ledger) describe(ctx context.Context, names []Name) (map[Name]*Table, e
 		return nil, err
 	}
 	for _, name := range lone {
-		tables[name].Mark = ""
+		tables[name].ID = ""
 	}
 	return tables, nil
 }
@@ -225,24 +225,24 @@ func (l *ledger) save(ctx context.Context, e entry) error {
 	e.AtHome = e.Schema == l.home
 	body := jsonText(e)
 	sql := "INSERT INTO " + l.ref(entriesTable) + " (version, body, mark) VALUES (" + strings.Join(l.params(1, 3), ", ") + ")"
-	if old := l.entries[e.mark]; old != nil {
+	if old := l.entries[e.tableID]; old != nil {
 		if jsonText(old) == body {
 			return nil
 		}
 		sql = fmt.Sprintf("UPDATE %s SET version = %s, body = %s WHERE mark = %s", l.ref(entriesTable), l.tr.Param(1), l.tr.Param(2), l.tr.Param(3))
 	}
-	l.entries[e.mark] = &e
-	return l.write(ctx, sql, formatVersion, body, e.mark)
+	l.entries[e.tableID] = &e
+	return l.write(ctx, sql, formatVersion, body, e.tableID)
 }
 
 // forgetOthers removes the entries of earlier tables that had the name or the owner
 // of e's. A table that the stream has left behind lacks its later rows.
 func (l *ledger) forgetOthers(ctx context.Context, e entry) error {
-	for _, mark := range slices.Concat(l.byName[e.name()], l.byOwner[e.owner()]) {
-		if mark == e.mark {
+	for _, id := range slices.Concat(l.byName[e.name()], l.byOwner[e.owner()]) {
+		if id == e.tableID {
 			continue
 		}
-		if err := l.write(ctx, "DELETE FROM "+l.ref(entriesTable)+" WHERE mark = "+l.tr.Param(1), mark); err != nil {
+		if err := l.write(ctx, "DELETE FROM "+l.ref(entriesTable)+" WHERE mark = "+l.tr.Param(1), id); err != nil {
 			return err
 		}
 	}
@@ -255,8 +255,8 @@ func jsonText(v any) string {
 	return string(b)
 }
 
-// checkpoints returns those of a connection, each with the mark that its table had.
-func (l *ledger) checkpoints(ctx context.Context, connection string) (checkpoints []protocol.Checkpoint, marks []string, err error) {
+// checkpoints returns those of a connection, each with the id that its table had.
+func (l *ledger) checkpoints(ctx context.Context, connection string) (checkpoints []protocol.Checkpoint, ids []string, err error) {
 	if !l.exists {
 		return nil, nil, nil
 	}
@@ -267,15 +267,15 @@ func (l *ledger) checkpoints(ctx context.Context, connection string) (checkpoint
 		if err != nil || json.Unmarshal([]byte(row[0]), &c.Stream) != nil || !json.Valid(c.Body) {
 			return nil, nil, l.damaged(checkpointsTable)
 		}
-		checkpoints, marks = append(checkpoints, c), append(marks, row[2])
+		checkpoints, ids = append(checkpoints, c), append(ids, row[2])
 	}
-	return checkpoints, marks, err
+	return checkpoints, ids, err
 }
 
-// swap returns the swap of a connection's checkpoints in the open transaction. It stores each with the mark of its stream's table.
-func (l *ledger) swap(ctx context.Context, connection string, marks map[protocol.StreamID]string) keeper.Swap {
+// swap returns the swap of a connection's checkpoints in the open transaction. It stores each with the id of its stream's table.
+func (l *ledger) swap(ctx context.Context, connection string, ids map[protocol.StreamID]string) keeper.Swap {
 	return func(prior int64, c protocol.Checkpoint) (bool, error) {
-		args := []any{formatVersion, c.Seq, marks[c.Stream], jsonText(c.Body), digest(connection, c.Stream.Namespace, c.Stream.Name)}
+		args := []any{formatVersion, c.Seq, ids[c.Stream], jsonText(c.Body), digest(connection, c.Stream.Namespace, c.Stream.Name)}
 		p := l.params(1, 7)
 		sql := fmt.Sprintf("UPDATE %s SET version = %s, seq = %s, mark = %s, body = %s WHERE id = %s AND seq = %s",
 			l.ref(checkpointsTable), p[0], p[1], p[2], p[3], p[4], p[5])

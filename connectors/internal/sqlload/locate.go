@@ -19,10 +19,10 @@ func (d *Destination) inNamespace(id protocol.StreamID) Name {
 	return n
 }
 
-// A location is the table of a stream, with its mark if the stream owns it.
+// A location is the table of a stream, with its id if the stream owns it.
 type location struct {
 	Name
-	mark string
+	tableID string
 }
 
 // locate returns where each stream is, if the user has chosen no namespace for it.
@@ -49,7 +49,7 @@ func (d *Destination) locate(ctx context.Context, l *ledger, connection string, 
 		for _, name := range candidates[i] {
 			locations[i].Name = name
 			if e := entries[name]; e != nil && e.owner() == (keeper.Owner{Connection: connection, Stream: id}) {
-				locations[i].mark = e.mark
+				locations[i].tableID = e.tableID
 				break
 			}
 		}
@@ -91,7 +91,7 @@ func (d *Destination) placeAll(ctx context.Context, l *ledger, load *sdk.Load) (
 		for i, at := range locations {
 			if !load.Streams[i].ChosenNamespace {
 				placements[i].Name = at.Name
-			} else if at.mark != "" && at.Name != placements[i].Name {
+			} else if at.tableID != "" && at.Name != placements[i].Name {
 				placements[i].former = at.Name
 			}
 		}

@@ -16,22 +16,22 @@ const (
 	opTruncate = "T"
 )
 
-// merge applies an upserted stream's stage, with the outcome of applying its rows one by one.
+// merge applies an upserted stream's incoming rows, with the outcome of applying them one by one.
 func (s *stream) merge(ctx context.Context) error {
 	w := s.w
-	if s.stage == nil {
+	if s.incoming == nil {
 		return nil
 	}
 	if err := w.begin(ctx); err != nil {
 		return err
 	}
-	if err := w.Analyze(ctx, s.stage, append(slices.Clip(s.key), opColumn), s.staged.keeps != nil); err != nil {
+	if err := w.Analyze(ctx, s.incoming, append(slices.Clip(s.key), opColumn), s.needs.keeps != nil); err != nil {
 		return err
 	}
 	var truncates [][]string
-	if s.staged.truncates {
+	if s.needs.truncates {
 		var err error
-		truncates, err = w.Query(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s = '%s' ORDER BY 1", SerialColumn, w.tr.Ref(s.stage.Name), opColumn, opTruncate))
+		truncates, err = w.Query(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s = '%s' ORDER BY 1", SerialColumn, w.tr.Ref(s.incoming.Name), opColumn, opTruncate))
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (s *stream) merge(ctx context.Context) error {
 			deletedAt := w.tr.Quote(s.columns[s.deletedAt()].Name)
 			statements = append(statements, s.mergeSpan(span+" AND "+SerialColumn+" < "+row[0])...)
 			statements = append(statements, fmt.Sprintf("UPDATE %s SET %s = (SELECT s.%[2]s FROM %s AS s WHERE %s = %s) WHERE %[2]s IS NULL",
-				table, deletedAt, w.tr.Ref(s.stage.Name), SerialColumn, row[0]))
+				table, deletedAt, w.tr.Ref(s.incoming.Name), SerialColumn, row[0]))
 		} else {
 			statements = []string{"DELETE FROM " + table}
 		}
@@ -68,10 +68,10 @@ func (s *stream) deletedAt() int {
 	return slices.IndexFunc(s.Columns, func(c protocol.Column) bool { return c.Name == protocol.FieldCDCDeletedAt })
 }
 
-// mergeSpan returns the statements that apply the staged rows for which span holds.
+// mergeSpan returns the statements that apply the incoming rows for which span holds.
 // Keys with a NULL part go apart, since no unique index and no = sees them as equal.
 func (s *stream) mergeSpan(span string) []string {
-	if !s.staged.nullKeys {
+	if !s.needs.nullKeys {
 		return merger{s, s.w.tr, span, false}.statements()
 	}
 	hasNull := "(" + join(s.key, " OR ", func(name string) string { return s.w.tr.Quote(name) + " IS NULL" }) + ")"
@@ -80,7 +80,7 @@ func (s *stream) mergeSpan(span string) []string {
 		merger{s, s.w.tr, span + " AND " + hasNull, true}.statements()...)
 }
 
-// A merger writes the SQL that applies some rows of a stage. In it, t is the
+// A merger writes the SQL that applies some rows of an incoming table. In it, t is the
 // table and s has the last row of each key, with its columns named by position.
 type merger struct {
 	*stream
@@ -94,7 +94,7 @@ func valueAlias(i int) string { return Prefix + strconv.Itoa(i) }
 // sourceAlias names the serial number of the last row that gave column i a value.
 func sourceAlias(i int) string { return Prefix + "from_" + strconv.Itoa(i) }
 
-func (m merger) keeps(i int) bool { return m.staged.keeps != nil && m.staged.keeps[i] }
+func (m merger) keeps(i int) bool { return m.needs.keeps != nil && m.needs.keeps[i] }
 
 func (m merger) isKey(i int) bool { return slices.Contains(m.key, m.columns[i].Name) }
 
@@ -119,13 +119,13 @@ func (m merger) statements() (statements []string) {
 	}
 	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM (%s) AS s WHERE ", table, m.tr.List(Names(m.columns)), strings.Join(values, ", "), upserts)
 
-	if !unique && m.staged.keeps == nil { // the table may hold a key many times, and is left with it once
+	if !unique && m.needs.keeps == nil { // the table may hold a key many times, and is left with it once
 		statements = append(statements, fmt.Sprintf(m.tr.Delete, table, m.repeated(), m.match()))
 	}
-	if m.staged.deletes {
+	if m.needs.deletes {
 		statements = append(statements, fmt.Sprintf(m.tr.Delete, table, m.last(opColumn+" = '"+opDelete+"'", false), m.match()))
 	}
-	if unique && m.tr.OnConflict && !m.nullKeys && m.staged.keeps == nil {
+	if unique && m.tr.OnConflict && !m.nullKeys && m.needs.keeps == nil {
 		return append(statements, insert+"1 = 1 ON CONFLICT ("+m.tr.List(m.key)+") DO UPDATE SET "+strings.Join(excluded, ", "))
 	}
 	insert += "NOT EXISTS (SELECT 1 FROM " + table + " AS t WHERE " + m.match() + ")"
@@ -135,7 +135,7 @@ func (m merger) statements() (statements []string) {
 	return append(statements, fmt.Sprintf(m.tr.Update, table, upserts, m.match(), strings.Join(assignments, ", ")), insert)
 }
 
-// repeated returns a query for the staged keys that the table holds more than once.
+// repeated returns a query for the incoming keys that the table holds more than once.
 func (m merger) repeated() string {
 	var identity []string
 	for i := range m.columns {
@@ -150,7 +150,7 @@ func (m merger) repeated() string {
 // last returns a query for each key's last row, if the condition holds for it.
 // Unless whole is set, it has only the columns that identify the row.
 func (m merger) last(condition string, whole bool) string {
-	stage := m.tr.Ref(m.stage.Name)
+	incoming := m.tr.Ref(m.incoming.Name)
 	group := m.tr.List(m.key)
 	if m.nullKeys {
 		group += ", " + fmt.Sprintf(m.tr.KeyNote, MetaColumn)
@@ -164,15 +164,15 @@ func (m merger) last(condition string, whole bool) string {
 			inner = append(inner, fmt.Sprintf("max(CASE WHEN %s IS NULL OR substr(%[1]s, %d, 1) = '0' THEN %s END) AS %s", keepColumn, i+1, SerialColumn, from))
 			outer = append(outer, "p."+from, fmt.Sprintf(
 				"CASE WHEN p.%s IS NULL OR p.%[1]s = p.%s THEN r.%s ELSE (SELECT e.%[3]s FROM %s AS e WHERE e.%[2]s = p.%[1]s) END AS %[5]s",
-				from, SerialColumn, name, stage, valueAlias(i)))
+				from, SerialColumn, name, incoming, valueAlias(i)))
 		case whole || m.identifies(i):
 			outer = append(outer, "r."+name+" AS "+valueAlias(i))
 		}
 	}
 	rows := fmt.Sprintf("(SELECT %s FROM %s WHERE %s GROUP BY %s) AS p JOIN %[2]s AS r ON r.%[5]s = p.%[5]s",
-		strings.Join(inner, ", "), stage, m.where, group, SerialColumn)
+		strings.Join(inner, ", "), incoming, m.where, group, SerialColumn)
 	if m.tr.DistinctOn && len(inner) == 1 {
-		rows = fmt.Sprintf("(SELECT DISTINCT ON (%s) * FROM %s WHERE %s ORDER BY %[1]s, %[4]s DESC) AS r", group, stage, m.where, SerialColumn)
+		rows = fmt.Sprintf("(SELECT DISTINCT ON (%s) * FROM %s WHERE %s ORDER BY %[1]s, %[4]s DESC) AS r", group, incoming, m.where, SerialColumn)
 	} else if m.tr.DistinctOn {
 		condition += " ORDER BY " + m.tr.List(m.key)
 	}
@@ -187,7 +187,8 @@ func (m merger) match() string {
 			continue
 		}
 		t, s := "t."+m.tr.Quote(c.Name), "s."+valueAlias(i)
-		if nulls = append(nulls, t+" IS NULL"); m.nullKeys {
+		nulls = append(nulls, t+" IS NULL")
+		if m.nullKeys {
 			parts = append(parts, fmt.Sprintf(m.tr.Same, t, s))
 		} else {
 			parts = append(parts, t+" = "+s)

@@ -23,10 +23,7 @@ type stream struct {
 	// columns are those of the fields, in their order, and then the meta column.
 	columns []Column
 	key     []string
-	// inPlace says that a replacement is copied over the table, not swapped for it.
-	inPlace bool
-	// direct says that rows may go into the table before they are committed.
-	direct bool
+	method  method
 
 	encoder *encoder
 	pending batch
@@ -71,7 +68,7 @@ func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s 
 	}
 	w := &writer{session: d.db, options: d.options, load: load, ledger: l, id: newID(), converter: newConverter(d.db.tr)}
 	// Where a change of structure commits, rows can be left uncommitted only if no stream needs one.
-	mayExpose := w.tr.TransactionalDDL || !slices.ContainsFunc(load.Streams, func(t *sdk.Target) bool { return t.Dedup || t.Staged })
+	mayLeaveOpen := w.tr.TransactionalDDL || !slices.ContainsFunc(load.Streams, func(t *sdk.Target) bool { return t.Dedup || t.Staged })
 	for some := range slices.Chunk(placements, describedAtOnce) {
 		names := make([]Name, len(some))
 		for i, p := range some {
@@ -83,8 +80,7 @@ func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s 
 		}
 		for _, p := range some {
 			s := &stream{Target: load.Streams[len(w.streams)], w: w, found: tables[p.Name]}
-			s.direct = mayExpose && load.Ordered && !s.Staged
-			s.plan(p.Name)
+			s.plan(p.Name, mayLeaveOpen && load.Ordered)
 			if err := visit(s, s.obstacle(ctx, p)); err != nil {
 				return nil, err
 			}
@@ -94,8 +90,8 @@ func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s 
 	return w, nil
 }
 
-// plan decides on the stream's table.
-func (s *stream) plan(name Name) {
+// plan decides on the stream's table. mayInsert says that rows may wait there, uncommitted.
+func (s *stream) plan(name Name, mayInsert bool) {
 	w := s.w
 	previous := w.ledger.entryOf(s.found)
 	if previous != nil {
@@ -103,17 +99,30 @@ func (s *stream) plan(name Name) {
 		s.owned = previous.owner() == keeper.Owner{Connection: w.load.Connection, Stream: s.ID}
 	}
 	if !s.owned {
-		s.entry.mark = newID()
+		s.entry.tableID = newID()
 	}
 	s.entry.Schema, s.entry.Table, s.entry.Connection, s.entry.Stream = name.Schema, name.Table, w.load.Connection, s.ID
-	s.table = &Table{Name: name, Mark: s.entry.mark}
+	s.table = &Table{Name: name, ID: s.entry.tableID}
 	if s.found != nil {
 		s.adoptKeys(s.found)
 		s.table.Columns, s.table.Keys = slices.Clone(s.found.Columns), slices.Clone(s.found.Keys)
 	}
-	// Only a full refresh can do without its checkpoint in the same step as the swap.
-	s.inPlace = s.Replace && (s.found.bound() || s.Incremental && !w.tr.TransactionalDDL)
+	s.method = s.chooseMethod(mayInsert)
 	s.layOut(previous == nil && s.found != nil)
+}
+
+func (s *stream) chooseMethod(mayInsert bool) method {
+	// Where a swap cannot share a transaction with its checkpoint, only a full refresh can do without that.
+	needsTransaction := s.Incremental && !s.w.tr.TransactionalDDL
+	switch {
+	case s.Replace && (s.found.customized() || needsTransaction):
+		return byRefill
+	case s.Replace:
+		return bySwap
+	case mayInsert && !s.Staged:
+		return byInsert
+	}
+	return byMerge
 }
 
 // adoptKeys notes which keys of the table a load made.
@@ -123,15 +132,12 @@ func (s *stream) adoptKeys(t *Table) {
 	}
 }
 
-// bound reports whether the table, which may be nil, has anything that a load could not make again.
-func (t *Table) bound() bool {
-	return t != nil && (t.Bound ||
+// customized reports whether the table, which may be nil, has anything that a load could not make again.
+func (t *Table) customized() bool {
+	return t != nil && (t.Customized ||
 		slices.ContainsFunc(t.Keys, func(k Key) bool { return !k.ours }) ||
-		slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Foreign }))
+		slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Unmanaged }))
 }
-
-// swaps reports whether the stream's table is left alone until a fresh one takes its name.
-func (s *stream) swaps() bool { return s.Replace && !s.inPlace }
 
 // layOut fills s.columns, s.key and s.table.Columns.
 func (s *stream) layOut(adopting bool) {
@@ -173,10 +179,9 @@ func (s *stream) layOut(adopting bool) {
 	meta := w.ColumnFor(protocol.Type{Kind: protocol.KindObject}, 0)
 	meta.Name = MetaColumn
 	place(meta, 0)
-	if mark := s.columnOf(protocol.FieldCDCDeletedAt); s.KeepHistory && s.Dedup && s.table.Column(mark) == nil {
-		c := w.ColumnFor(protocol.Type{Kind: protocol.KindTimestampTZ}, 0)
-		c.Name = mark
-		s.table.Columns = append(s.table.Columns, c)
+	deletedAt := s.columnOf(protocol.FieldCDCDeletedAt)
+	if s.KeepHistory && s.Dedup && s.table.Column(deletedAt) == nil {
+		s.table.Columns = append(s.table.Columns, w.namedColumn(deletedAt, protocol.Type{Kind: protocol.KindTimestampTZ}, 0))
 	}
 	if s.swaps() {
 		s.table.Columns = slices.Concat(s.columns[:len(s.Columns)], s.kept(), []Column{meta})

@@ -37,7 +37,7 @@ func (s *stream) checkFit() error {
 		return protocol.Configf("stream %q cannot be written to %q, which %s", s.ID, s.found.Name, s.found.Unusable).
 			WithHint(`write to another name with "as"`)
 	}
-	if s.inPlace && s.found.Cascade != "" {
+	if s.method == byRefill && s.found.Cascade != "" {
 		return protocol.Configf("replacing the rows of table %q would change the rows of %q, whose foreign key cascades", s.table.Name, s.found.Cascade).
 			WithHint(`make that foreign key ON DELETE NO ACTION, or write to another name with "as"`)
 	}

@@ -1,135 +1,107 @@
 package sqlload
 
 import (
-	"context"
+	"fmt"
 	"slices"
 )
 
-// A route is where a stream's uncommitted rows are.
+// A method is how a stream's rows get into its table.
+type method int
+
+const (
+	// byInsert puts rows straight into the table, in the transaction that will have their checkpoint.
+	byInsert method = iota
+	// byMerge gathers rows in an incoming table, which the commit merges in.
+	byMerge
+	// bySwap fills a replacement, which takes the table's name.
+	bySwap
+	// byRefill fills a replacement, whose rows are copied over the table's.
+	byRefill
+)
+
+// fallbacks gives the slower method that a stream changes to when its own turns out not to work:
+// an upserted key has come twice, or the table cannot be swapped after all. There is no way back.
+var fallbacks = map[method]method{byInsert: byMerge, bySwap: byRefill}
+
+func (s *stream) fallBack() {
+	if slower, found := fallbacks[s.method]; found {
+		s.method = slower
+	}
+}
+
+// swaps reports whether the stream's table is left alone until a replacement takes its name.
+func (s *stream) swaps() bool { return s.method == bySwap }
+
+// A rowState says where a stream's rows are between two commits.
+type rowState int
+
+const (
+	noRows rowState = iota
+	// allFrozen rows are in the replacement, and every snapshot will see them; see [Traits.Freezes].
+	allFrozen
+	// inReplacement rows are there too, but snapshots from before the commit will not see them all.
+	inReplacement
+	// inStage rows were committed split by split, so snapshots from before the last one do not see them all.
+	inStage
+	// inIncoming rows wait to be merged. Earlier ones may be in the replacement.
+	inIncoming
+	// inTable rows are in the user's table, uncommitted.
+	inTable
+	// inTableAndIncoming rows were inTable until a batch had to be merged.
+	inTableAndIncoming
+)
+
+// An insertion is a way in which a batch is put into the database.
+type insertion int
+
+const (
+	frozenIntoReplacement insertion = iota
+	intoReplacement
+	intoTable
+	intoIncoming
+)
+
+// transitions gives the state after each insertion that a state allows. Once a batch waits to be
+// merged, all later ones must, to keep their order. A commit or a discard leads back to noRows.
+var transitions = map[rowState]map[insertion]rowState{
+	noRows:             {frozenIntoReplacement: allFrozen, intoReplacement: inReplacement, intoTable: inTable, intoIncoming: inIncoming},
+	allFrozen:          {frozenIntoReplacement: allFrozen, intoReplacement: inReplacement},
+	inReplacement:      {intoReplacement: inReplacement, intoIncoming: inIncoming},
+	inStage:            {intoReplacement: inReplacement, intoIncoming: inIncoming},
+	inIncoming:         {intoIncoming: inIncoming},
+	inTable:            {intoTable: inTable, intoIncoming: inTableAndIncoming},
+	inTableAndIncoming: {intoIncoming: inTableAndIncoming},
+}
+
+// A route holds a stream's rows between two commits.
 type route struct {
-	// fresh holds a replacement. It was created in transaction freshTx.
-	fresh   *Table
-	freshTx int
-	// thawed says that fresh has rows which were not inserted as into a newborn table.
-	thawed bool
-	// stage holds rows that the commit will merge, and staged says what they need.
-	stage  *Table
-	staged contents
-	// tally counts the stage's rows by their identity, for a commit that keeps history.
+	state rowState
+	// replacement is the table that replaces the stream's. It was created in transaction replacementTx.
+	replacement   *Table
+	replacementTx int
+	// incoming holds rows that the commit will merge, and needs says what they need.
+	incoming *Table
+	needs    contents
+	// tally counts the incoming rows by their identity, for a commit that keeps history.
 	tally *Table
-	// exposed says that some rows are in the user's table.
-	exposed bool
-	// collided says that a key has come twice, so that inserting without merging is not worth trying again.
-	collided bool
 }
 
-// into returns the table that the stream's rows are bound for.
-func (s *stream) into() *Table {
-	if s.Replace {
-		return s.fresh
-	}
-	return s.table
+// allows reports whether the next batch may be inserted in that way.
+func (r *route) allows(i insertion) bool {
+	_, allowed := transitions[r.state][i]
+	return allowed
 }
 
-// deliver puts a batch into the database.
-func (s *stream) deliver(ctx context.Context, b batch) error {
-	w := s.w
-	if err := s.createFresh(ctx); err != nil {
-		return err
+// advance notes an insertion.
+func (r *route) advance(i insertion) error {
+	if !r.allows(i) {
+		return fmt.Errorf("rows in state %d cannot be followed by insertion %d", r.state, i)
 	}
-	done, err := s.insertStraight(ctx, b)
-	if err == nil && !done {
-		err = s.insertStaged(ctx, b)
-	}
-	if err != nil || w.exposed || w.tr.Freezes && len(w.scratch) < maxTablesAtOnce {
-		return err
-	}
-	return w.commit(ctx) // which lets go of locks
+	r.state = transitions[r.state][i]
+	return nil
 }
 
-func (s *stream) insert(ctx context.Context, t *Table, b batch, newborn bool) error {
-	if err := s.w.begin(ctx); err != nil {
-		return err
-	}
-	s.thawed = s.thawed || !newborn
-	return b.loader.Insert(ctx, t, b.data, b.rows, newborn)
-}
-
-// tryInsert returns false, having inserted nothing, if the table's key does not admit the batch.
-func (s *stream) tryInsert(ctx context.Context, t *Table, b batch) (bool, error) {
-	if b.nullKeys {
-		return false, nil
-	}
-	if err := s.w.begin(ctx); err != nil {
-		return false, err
-	}
-	return s.w.attempt(ctx, func() error { return s.insert(ctx, t, b, false) })
-}
-
-// insertStraight puts the batch where it is bound for, unless it has to be staged.
-func (s *stream) insertStraight(ctx context.Context, b batch) (done bool, err error) {
-	w, t := s.w, s.into()
-	switch {
-	case !s.Replace && !s.direct:
-		return false, nil
-	case s.Dedup:
-		// Keys seldom repeat in a first load or a large one, and the table's key says when they do.
-		large := s.Replace || s.found == nil || s.exposed || len(b.data) >= w.options.BatchBytes/4
-		if !large || b.ops || s.collided || s.stage != nil || !t.unique(s.key) {
-			return false, nil
-		}
-		done, err = s.tryInsert(ctx, t, b)
-		s.collided = !done
-	case s.Replace && len(t.Keys) > 0:
-		if done, err = s.tryInsert(ctx, t, b); done || err != nil {
-			break
-		}
-		if err := s.dropKeysBut(ctx, t, nil); err != nil {
-			return false, err
-		}
-		fallthrough
-	default:
-		done, err = true, s.insert(ctx, t, b, s.Replace && s.freshTx == w.tx)
-	}
-	if done && !s.Replace {
-		s.exposed, w.exposed = true, true
-	}
-	return done, err
-}
-
-func (s *stream) insertStaged(ctx context.Context, b batch) error {
-	if s.stage == nil {
-		s.stage = &Table{Columns: s.columns, Serial: true}
-		if s.Dedup {
-			s.stage.Columns = s.withOps(s.columns)
-		}
-		if err := s.w.createScratch(ctx, s.stage, s.table.Schema, true); err != nil {
-			return err
-		}
-	}
-	s.staged.add(b.contents)
-	return s.insert(ctx, s.stage, b, false)
-}
-
-func (s *stream) withOps(columns []Column) []Column {
-	op := s.w.ColumnFor(anyText, 0)
-	keep := op
-	op.Name, keep.Name = opColumn, keepColumn
-	return append(slices.Clip(columns), op, keep)
-}
-
-func (s *stream) createFresh(ctx context.Context) error {
-	if !s.Replace || s.fresh != nil {
-		return nil
-	}
-	s.fresh = &Table{Columns: s.columns}
-	if s.swaps() {
-		s.fresh.Columns, s.fresh.Mark = s.table.Columns, newID()
-	}
-	if s.key != nil && (s.Dedup || !s.w.tr.Freezes) {
-		s.fresh.Keys = []Key{s.newKey(KeyPrimary)}
-	}
-	err := s.w.createScratch(ctx, s.fresh, s.table.Schema, s.inPlace)
-	s.freshTx = s.w.tx
-	return err
+// touchesTable reports whether the user's table has uncommitted rows.
+func (r *route) touchesTable() bool {
+	return slices.Contains([]rowState{inTable, inTableAndIncoming}, r.state)
 }

@@ -64,7 +64,7 @@ func (s *stream) newKey(kind KeyKind) Key {
 
 // register writes the entry of t, which has or is about to get the stream's name.
 func (s *stream) register(ctx context.Context, t *Table) error {
-	s.entry.mark, s.entry.Primary = t.Mark, nil
+	s.entry.tableID, s.entry.Primary = t.ID, nil
 	for _, k := range t.Keys {
 		if k.ours && k.Kind == KeyPrimary {
 			s.entry.Primary = k.Columns
@@ -93,7 +93,7 @@ func (s *stream) create(ctx context.Context) error {
 func (s *stream) evolve(ctx context.Context) error {
 	w, planned := s.w, s.table.Columns
 	t := s.table
-	t.Columns, t.Mark = slices.Clone(s.found.Columns), s.found.Mark
+	t.Columns, t.ID = slices.Clone(s.found.Columns), s.found.ID
 	if err := s.dropKeysBut(ctx, t, s.key); err != nil {
 		return err
 	}
@@ -105,7 +105,8 @@ func (s *stream) evolve(ctx context.Context) error {
 			})
 			t.Columns = append(t.Columns, c)
 		} else if old.SQL != c.SQL {
-			if err = w.alter(ctx, func() error { return w.Retype(ctx, t, *old, c) }); err != nil {
+			err = w.alter(ctx, func() error { return w.Retype(ctx, t, *old, c) })
+			if err != nil {
 				err = fmt.Errorf("widen column %q from %s to %s: %w", c.Name, old.SQL, c.SQL, err)
 			}
 			*old = c
@@ -117,13 +118,13 @@ func (s *stream) evolve(ctx context.Context) error {
 	var err error
 	switch {
 	case s.claimsAtCommit():
-		err = w.alter(ctx, func() error { return w.Mark(ctx, t, s.entry.mark) })
-		t.Mark = s.entry.mark
+		err = w.alter(ctx, func() error { return w.SetID(ctx, t, s.entry.tableID) })
+		t.ID = s.entry.tableID
 		return err
 	case !s.owned:
 		err = w.alter(ctx, func() error { return s.claim(ctx) })
 	case s.found.Copied:
-		err = w.alter(ctx, func() error { return w.Dialect.(CopyDetector).MarkOriginal(ctx, t) })
+		err = w.alter(ctx, func() error { return w.Dialect.(CopyDetector).RenewID(ctx, t) })
 	}
 	if err != nil {
 		return err
@@ -138,15 +139,15 @@ func (s *stream) evolve(ctx context.Context) error {
 
 // claim makes an adopted table the stream's own.
 func (s *stream) claim(ctx context.Context) error {
-	marked := *s.table
-	marked.Mark = s.entry.mark
-	if err := s.register(ctx, &marked); err != nil {
+	claimed := *s.table
+	claimed.ID = s.entry.tableID
+	if err := s.register(ctx, &claimed); err != nil {
 		return err
 	}
-	if err := s.w.Mark(ctx, s.table, marked.Mark); err != nil {
+	if err := s.w.SetID(ctx, s.table, claimed.ID); err != nil {
 		return err
 	}
-	s.table.Mark, s.owned = marked.Mark, true
+	s.table.ID, s.owned = claimed.ID, true
 	return s.w.ledger.forgetOthers(ctx, s.entry)
 }
 
@@ -199,7 +200,8 @@ func (s *stream) addKey(ctx context.Context, t *Table, kinds ...KeyKind) error {
 			return err
 		}
 		if added {
-			if t.Keys = append(t.Keys, k); kind == KeyIndex {
+			t.Keys = append(t.Keys, k)
+			if kind == KeyIndex {
 				s.notify(ctx, protocol.NoticeWarning, "table %q cannot have a unique key on (%s). Rows that share a key become one when "+
 					"that key is next upserted; mode append would keep them all", s.table.Name, strings.Join(s.key, ", "))
 			}

@@ -14,18 +14,20 @@ const scratchPrefix = Prefix + "load_"
 
 var scratchName = regexp.MustCompile(`^` + scratchPrefix + `([0-9a-f]{16})_\d+(_old)?$`)
 
-// Retired returns a name for the table that fresh replaces, for a dialect that
+// Retired returns a name for the table that is replaced, for a dialect that
 // must rename it before it can drop it. A later load clears that name away.
-func Retired(fresh *Table) Name { return Name{fresh.Schema, fresh.Table + "_old"} }
+func Retired(replacement *Table) Name { return Name{replacement.Schema, replacement.Table + "_old"} }
 
 // createScratch names and creates t: as a temporary table if that is allowed and possible, or else in the schema.
 func (w *writer) createScratch(ctx context.Context, t *Table, schema string, temporary bool) (err error) {
 	if temporary && w.tr.TempSchema != "" {
 		schema = w.tr.TempSchema
 	} else if !w.locked {
-		if w.locked, err = w.TryLock(ctx, w.id); err != nil {
+		w.locked, err = w.TryLock(ctx, w.id)
+		if err != nil {
 			return err
-		} else if !w.locked {
+		}
+		if !w.locked {
 			return fmt.Errorf("another session holds this load's lock, %s", w.id)
 		}
 	}
@@ -71,7 +73,7 @@ func (w *writer) sweep(ctx context.Context) error {
 			return err
 		}
 		if !dead {
-			w.spared = true
+			w.metLiveLoad = true
 			continue
 		}
 		if err := w.dropScratch(ctx, &Table{Name: n}); err != nil {

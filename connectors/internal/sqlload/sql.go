@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 // Ref returns the quoted name of a table.
@@ -130,12 +131,19 @@ type session struct {
 	Dialect
 	tr Traits
 	// tx counts the transactions that have ended.
-	tx   int
-	open bool
-	// exposed says that the transaction has put rows into a user's table, so it
-	// must commit only with their checkpoints.
-	exposed bool
+	tx      int
+	txState txState
 }
+
+// A txState is that of a session's transaction. It only rises, until the transaction ends.
+type txState int
+
+const (
+	txNone txState = iota
+	txOpen
+	// txHasUserRows has put rows into a user's table, so it must commit only with their checkpoints.
+	txHasUserRows
+)
 
 func (s *session) exec(ctx context.Context, sql string, args ...any) error {
 	_, err := s.Exec(ctx, sql, args...)
@@ -143,26 +151,41 @@ func (s *session) exec(ctx context.Context, sql string, args ...any) error {
 }
 
 func (s *session) begin(ctx context.Context) error {
-	if s.open {
+	if s.txState != txNone {
 		return nil
 	}
 	err := s.Begin(ctx)
-	s.open = err == nil
+	if err == nil {
+		s.txState = txOpen
+	}
 	return err
 }
 
 func (s *session) end(ctx context.Context, verb string) error {
-	if !s.open {
+	if s.txState == txNone {
 		return nil
 	}
-	err := s.exec(ctx, verb)
 	s.tx++
-	s.open, s.exposed = err != nil && verb == "COMMIT", false
+	s.txState = txNone
+	return s.exec(ctx, verb)
+}
+
+func (s *session) commit(ctx context.Context) error {
+	err := s.end(ctx, "COMMIT")
+	if err != nil {
+		s.txState = txOpen // it may still need its rollback
+	}
 	return err
 }
 
-func (s *session) commit(ctx context.Context) error   { return s.end(ctx, "COMMIT") }
 func (s *session) rollback(ctx context.Context) error { return s.end(ctx, "ROLLBACK") }
+
+// namedColumn is [Dialect.ColumnFor] with a name.
+func (s *session) namedColumn(name string, t protocol.Type, keyParts int) Column {
+	c := s.ColumnFor(t, keyParts)
+	c.Name = name
+	return c
+}
 
 // transact runs f as one transaction.
 func (s *session) transact(ctx context.Context, f func() error) error {
@@ -180,7 +203,7 @@ func (s *session) transact(ctx context.Context, f func() error) error {
 func (s *session) alter(ctx context.Context, f func() error) error {
 	ready := s.begin
 	if !s.tr.TransactionalDDL {
-		if s.exposed {
+		if s.txState == txHasUserRows {
 			return errors.New("a table cannot be changed while rows are uncommitted")
 		}
 		ready = s.commit
@@ -193,22 +216,24 @@ func (s *session) alter(ctx context.Context, f func() error) error {
 
 // attempt runs f. If that fails with [ErrKey], it undoes f and returns false.
 func (s *session) attempt(ctx context.Context, f func() error) (bool, error) {
-	if s.open {
-		if err := s.exec(ctx, "SAVEPOINT attempt"); err != nil {
-			return false, err
+	inTransaction := func(statement string) error {
+		if s.txState == txNone {
+			return nil
 		}
+		return s.exec(ctx, statement)
+	}
+	if err := inTransaction("SAVEPOINT attempt"); err != nil {
+		return false, err
 	}
 	err := f()
-	ok := err == nil
+	done := err == nil
 	if errors.Is(err, ErrKey) {
-		if err = nil; s.open {
-			err = s.exec(ctx, "ROLLBACK TO SAVEPOINT attempt")
-		}
+		err = inTransaction("ROLLBACK TO SAVEPOINT attempt")
 	}
-	if err == nil && s.open {
-		err = s.exec(ctx, "RELEASE SAVEPOINT attempt")
+	if err != nil {
+		return false, err
 	}
-	return ok, err
+	return done, inTransaction("RELEASE SAVEPOINT attempt")
 }
 
 // inBulk runs f, whose statements join whole tables, in the open transaction.

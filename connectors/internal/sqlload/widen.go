@@ -76,7 +76,7 @@ func widenDecimal(a, b protocol.Type) protocol.Type {
 
 // widened returns the column that holds the values of both, which is have if that does.
 func (s *session) widened(have, want Column, keyParts int) Column {
-	if have.Foreign || have.SQL == want.SQL {
+	if have.Unmanaged || have.SQL == want.SQL {
 		return have
 	}
 	t := widen(have.Type, want.Type)

@@ -25,8 +25,8 @@ type writer struct {
 	locked    bool
 	scratch   []Name // those that may exist
 	scratches int
-	// spared says that the sweep met another load's tables.
-	spared bool
+	// metLiveLoad says that the sweep met another load's tables.
+	metLiveLoad bool
 
 	buffered int // bytes in the streams' pending batches
 	spare    []byte
@@ -200,24 +200,24 @@ func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
 	if err := w.commit(ctx); err != nil {
 		return w.explainCommit(err, streams)
 	}
-	return each(ctx, streams, (*stream).tidy)
+	return each(ctx, streams, (*stream).afterCommit)
 }
 
-// checkpoint writes the checkpoints in the open transaction, each with the mark that its table will have.
+// checkpoint writes the checkpoints in the open transaction, each with the id that its table will have.
 func (w *writer) checkpoint(ctx context.Context, streams []*stream, c *sdk.Commit) error {
 	if err := w.begin(ctx); err != nil {
 		return err
 	}
-	marks := map[protocol.StreamID]string{}
+	ids := map[protocol.StreamID]string{}
 	for _, s := range streams {
-		marks[s.ID] = s.table.Mark
+		ids[s.ID] = s.table.ID
 	}
-	return keeper.Advance(w.ledger.swap(ctx, w.load.Connection, marks), c.Checkpoints)
+	return keeper.Advance(w.ledger.swap(ctx, w.load.Connection, ids), c.Checkpoints)
 }
 
 // swapEarly swaps tables where that cannot be part of a transaction, once the
 // checkpoints are known to be the next ones. A crash before they are written
-// leaves the old ones with a mark that is gone, so they are not used.
+// leaves the old ones with an id that is gone, so they are not used.
 func (w *writer) swapEarly(ctx context.Context, streams []*stream, c *sdk.Commit) error {
 	if err := w.commit(ctx); err != nil {
 		return err
@@ -236,9 +236,9 @@ func (w *writer) Discard(ctx context.Context, targets []*sdk.Target) error {
 		return err
 	}
 	streams := w.named(targets)
-	if slices.ContainsFunc(streams, func(s *stream) bool { return s.exposed }) {
+	if slices.ContainsFunc(streams, (*stream).touchesTable) {
 		for _, s := range w.streams {
-			if (s.stage != nil || s.fresh != nil || s.exposed) && !slices.Contains(streams, s) {
+			if (s.incoming != nil || s.replacement != nil || s.touchesTable()) && !slices.Contains(streams, s) {
 				return &protocol.Failure{
 					Kind:    protocol.TransientError,
 					Message: fmt.Sprintf("stream %q failed while stream %q was under way, so neither was committed", streams[0].ID, s.ID),
@@ -252,7 +252,7 @@ func (w *writer) Discard(ctx context.Context, targets []*sdk.Target) error {
 	for _, s := range streams {
 		w.take(s)
 	}
-	if w.exposed { // dropping a table would commit the rows of another stream
+	if w.txState == txHasUserRows { // dropping a table would commit the rows of another stream
 		return nil
 	}
 	return each(ctx, streams, (*stream).clear)
@@ -268,7 +268,7 @@ func (w *writer) Close(ctx context.Context) error {
 	for err == nil && len(w.scratch) > 0 {
 		err = w.dropScratch(ctx, &Table{Name: w.scratch[0]})
 	}
-	if err == nil && w.spared { // a server takes a moment to notice that a load has died
+	if err == nil && w.metLiveLoad { // a server takes a moment to notice that a load has died
 		err = w.sweep(ctx)
 	}
 	if w.locked {
