@@ -27,7 +27,7 @@ type DestinationConfig struct {
 }
 
 type destination struct {
-	*sqlload.Destination
+	*sqlload.Stager
 	dialect *destDialect
 }
 
@@ -41,7 +41,7 @@ func openDestination(ctx context.Context, config DestinationConfig) (*destinatio
 		_ = db.Close()
 		return nil, err
 	}
-	return &destination{sqlload.New(d, config.Schema, config.Options), d}, nil
+	return &destination{sqlload.NewStager(d, config.Schema, config.Options), d}, nil
 }
 
 // setUp fits the dialect to the server.

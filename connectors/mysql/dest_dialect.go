@@ -35,6 +35,7 @@ var destTraits = sqlload.Traits{
 	Same:            "%s <=> %s",
 	KeyNote:         sqlload.TextKeyNote,
 	Fingerprint:     destFingerprint,
+	ShareLock:       " LOCK IN SHARE MODE",
 	UseSchema:       "USE %s",
 	Limits: sqlload.Limits{
 		Limits: row.Limits{
@@ -88,12 +89,21 @@ func (*destDialect) Blame(err error) (sqlload.Scope, sqlload.Name) {
 
 func (d *destDialect) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
 	result, err := d.db.ExecContext(ctx, sql, args...)
-	if errorNumber(err) == 1062 {
-		return 0, sqlload.KeyError(classify(err))
-	} else if err != nil {
-		return 0, classify(err)
+	if err != nil {
+		return 0, destError(err)
 	}
 	return result.RowsAffected()
+}
+
+// destError adds to [classify] what only a load needs to know.
+func destError(err error) error {
+	switch errorNumber(err) {
+	case 1062:
+		return sqlload.KeyError(classify(err))
+	case 1213:
+		return fmt.Errorf("%w: %w", sqlload.ErrDeadlock, classify(err))
+	}
+	return classify(err)
 }
 
 func (d *destDialect) run(ctx context.Context, sql string) error {
@@ -107,7 +117,7 @@ func (d *destDialect) alter(ctx context.Context, t *sqlload.Table, actions strin
 
 func (d *destDialect) Query(ctx context.Context, sql string, args ...any) ([][]string, error) {
 	rows, err := sqlload.ReadRows(d.db.QueryContext(ctx, sql, args...))
-	return rows, classify(err)
+	return rows, destError(err)
 }
 
 func (d *destDialect) Begin(ctx context.Context) error { return d.run(ctx, "START TRANSACTION") }

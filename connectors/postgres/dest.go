@@ -25,7 +25,7 @@ type DestinationConfig struct {
 }
 
 type destination struct {
-	*sqlload.Destination
+	*sqlload.Stager
 	dialect *destDialect
 }
 
@@ -52,7 +52,7 @@ func openDestination(ctx context.Context, config DestinationConfig) (*destinatio
 	if rows[0][3] != "t" {
 		d.tr.TempSchema = ""
 	}
-	return &destination{sqlload.New(d, config.Schema, config.Options), d}, nil
+	return &destination{sqlload.NewStager(d, config.Schema, config.Options), d}, nil
 }
 
 func (d *destination) Close() error { return d.dialect.conn.Close(context.Background()) }

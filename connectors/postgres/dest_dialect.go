@@ -40,6 +40,8 @@ var destTraits = sqlload.Traits{
 	StartBulk:        "SET LOCAL enable_nestloop = off",
 	EndBulk:          "RESET enable_nestloop",
 	UseSchema:        "SET LOCAL search_path = %s, public",
+	ShareLock:        " FOR SHARE",
+	LazyCommit:       "SET LOCAL synchronous_commit = off",
 	NewArrayParser:   newDestArrayParser,
 	Limits: sqlload.Limits{
 		Limits: destLimits,

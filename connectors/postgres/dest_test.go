@@ -23,7 +23,7 @@ func destDB(t testing.TB) *sqlloadtest.DB {
 	return &sqlloadtest.DB{
 		System: sqlloadtest.Postgres, Connector: Destination, Config: map[string]any{"url": db.URL}, Must: db.Must, Rows: db.Rows,
 		TablesSQL:  "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
-		ColumnsSQL: `SELECT attname FROM pg_attribute WHERE attrelid = '"%s"'::regclass AND attnum > 0 ORDER BY attnum`,
+		ColumnsSQL: `SELECT attname FROM pg_attribute WHERE attrelid = '"%s"'::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
 		PrimaryKeySQL: `SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indexrelid
 			WHERE indrelid = '"%s"'::regclass AND indisprimary ORDER BY attnum`,
 	}

@@ -28,14 +28,14 @@ type DestinationConfig struct {
 }
 
 type destination struct {
-	*sqlload.Destination
+	*sqlload.Stager
 	dialect *destDialect
 }
 
 // openDestination leaves the file alone; the first write creates it.
 func openDestination(_ context.Context, config DestinationConfig) (*destination, error) {
 	d := &destDialect{Connection: config.Connection, locks: map[string]*session{}}
-	return &destination{sqlload.New(d, "", config.Options), d}, nil
+	return &destination{sqlload.NewStager(d, "", config.Options), d}, nil
 }
 
 func (d *destination) Close() error {

@@ -108,7 +108,10 @@ func (s *stream) prepareSwap(ctx context.Context) error {
 }
 
 // visibleToAll reports whether every open transaction would see all rows of the replacement.
-func (s *stream) visibleToAll(context.Context) (bool, error) {
+func (s *stream) visibleToAll(ctx context.Context) (bool, error) {
+	if watcher, ok := s.w.Dialect.(SnapshotWatcher); ok && s.state == inStage {
+		return watcher.AwaitSnapshots(ctx, s.stageClosedIn)
+	}
 	return !s.w.tr.Freezes || s.state == noRows || s.state == allFrozen, nil
 }
 
@@ -131,6 +134,14 @@ func (s *stream) swap(ctx context.Context) error {
 		return nil
 	}
 	w, replacement := s.w, s.replacement
+	if replacement.Split {
+		err := w.alter(ctx, func() error {
+			return w.exec(ctx, "ALTER TABLE "+w.tr.Ref(replacement.Name)+" DROP COLUMN "+SplitColumn)
+		})
+		if err != nil {
+			return err
+		}
+	}
 	if err := w.alter(ctx, func() error { return w.Swap(ctx, replacement, s.table.Name, s.found != nil) }); err != nil {
 		return err
 	}
@@ -164,7 +175,7 @@ func (s *stream) publish(ctx context.Context) error {
 	case s.tally != nil:
 		return s.appendVersions(ctx)
 	case s.incoming != nil:
-		return s.copyRows(ctx, s.incoming)
+		return s.copyRows(ctx, s.incoming, s.table)
 	}
 	return nil
 }
@@ -177,12 +188,12 @@ func (s *stream) refill(ctx context.Context) error {
 	if err := s.w.exec(ctx, "DELETE FROM "+s.w.tr.Ref(s.table.Name)); err != nil {
 		return err
 	}
-	return s.copyRows(ctx, s.replacement)
+	return s.copyRows(ctx, s.replacement, s.table)
 }
 
-func (s *stream) copyRows(ctx context.Context, from *Table) error {
+func (s *stream) copyRows(ctx context.Context, from, to *Table) error {
 	tr := s.w.tr
-	return s.w.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", tr.Ref(s.table.Name), tr.List(Names(s.columns)), tr.Ref(from.Name)))
+	return s.w.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", tr.Ref(to.Name), tr.List(Names(s.columns)), tr.Ref(from.Name)))
 }
 
 // afterCommit follows a commit.

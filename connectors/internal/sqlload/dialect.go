@@ -10,7 +10,9 @@
 // Every table carries an id, which the ledger ties to the connection and the
 // stream that own it. A checkpoint holds only while its table has the same id.
 //
-// Start at [New].
+// A load in splits gathers its rows in a stage, which then goes the same way.
+//
+// Start at [New] and [Stager].
 package sqlload
 
 import (
@@ -94,6 +96,14 @@ type CopyDetector interface {
 	RenewID(ctx context.Context, t *Table) error
 }
 
+// A SnapshotWatcher is a [Dialect] with [Traits.Freezes] that can tell when rows which are not frozen are safe to swap in.
+type SnapshotWatcher interface {
+	// TransactionID returns that of the open transaction.
+	TransactionID(ctx context.Context) (string, error)
+	// AwaitSnapshots reports whether every other session sees a transaction that has committed. It waits a moment for that.
+	AwaitSnapshots(ctx context.Context, id string) (bool, error)
+}
+
 // Scope is how far an error reaches.
 type Scope int
 
@@ -109,6 +119,9 @@ const (
 
 // ErrKey is wrapped by the error of a [Dialect] or a [Loader] when a key does not admit the rows.
 var ErrKey = errors.New("the rows do not fit the table's key")
+
+// ErrDeadlock is wrapped by the error of a [Dialect] or a [Loader] whose transaction was ended so that another could go on.
+var ErrDeadlock = errors.New("the transaction met a deadlock")
 
 // A Loader encodes rows and inserts them. Insert may run beside the other methods.
 type Loader interface {
@@ -168,6 +181,10 @@ type Traits struct {
 	StartBulk, EndBulk string
 	// UseSchema is a format for the statement that makes a schema the default for a user's SQL.
 	UseSchema string
+	// ShareLock follows a query to keep its rows from being changed until the transaction ends.
+	ShareLock string
+	// LazyCommit, unless it is empty, is a statement that lets the transaction become durable only with a later one.
+	LazyCommit string
 	// NewArrayParser is nil unless a [Column] can be of [protocol.KindArray].
 	NewArrayParser func() ArrayParser
 
@@ -198,11 +215,15 @@ const (
 	MetaColumn = Prefix + "meta"
 	// SerialColumn numbers the rows of an incoming table. The database fills it, in the order of insertion.
 	SerialColumn = Prefix + "serial"
+	// SplitColumn is the last of a stage, and has the id of each row's split.
+	SplitColumn = Prefix + "split"
 	// opColumn is NULL for a row to upsert.
 	opColumn = Prefix + "op"
 	// keepColumn has a character for each column, which is 1 if the stored value stays.
 	keepColumn = Prefix + "keep"
 )
+
+var splitType = protocol.Type{Kind: protocol.KindInteger, Bits: 32}
 
 // A Name is where a table is.
 type Name struct{ Schema, Table string }
@@ -222,6 +243,8 @@ type Table struct {
 	Copied bool
 	// Serial adds a [SerialColumn], which is not among Columns.
 	Serial bool
+	// Split adds a [SplitColumn] in the same way.
+	Split bool
 
 	// Customized says that something other than an index would be lost or broken if
 	// the table were swapped for a new one: a view, a grant, a trigger, a default.

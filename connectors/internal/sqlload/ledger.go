@@ -13,7 +13,7 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// formatVersion is in every row of the ledger's two tables.
+// formatVersion is in every row of the ledger's tables.
 const formatVersion = 1
 
 const (
@@ -45,12 +45,13 @@ func (e *entry) owner() keeper.Owner { return keeper.Owner{Connection: e.Connect
 // An ownedSchema is a schema in which a connection has tables.
 type ownedSchema struct{ connection, schema string }
 
-// A ledger is what the two bookkeeping tables held when it was read.
+// A ledger is what the bookkeeping tables held when it was read.
 type ledger struct {
 	*session
-	home    string
-	exists  bool
-	entries map[string]*entry // by id
+	home string
+	// exists is about the tables that every load needs, and hasStages about those of stages.
+	exists, hasStages bool
+	entries           map[string]*entry // by id
 	// These index the entries that were read.
 	byName  map[Name][]string
 	byOwner map[keeper.Owner][]string
@@ -69,9 +70,11 @@ func (d *Destination) readLedger(ctx context.Context) (*ledger, error) {
 		byOwner: map[keeper.Owner][]string{},
 		schemas: map[ownedSchema]bool{},
 	}
-	tables, err := d.db.Describe(ctx, []Name{{l.home, entriesTable}, {l.home, checkpointsTable}})
-	l.exists = len(tables) == 2
-	if err != nil || tables[Name{l.home, entriesTable}] == nil {
+	tables, err := d.db.Describe(ctx, []Name{{l.home, entriesTable}, {l.home, checkpointsTable}, {l.home, stagesTable}, {l.home, splitsTable}})
+	has := func(table string) bool { return tables[Name{l.home, table}] != nil }
+	l.exists = has(entriesTable) && has(checkpointsTable)
+	l.hasStages = has(stagesTable) && has(splitsTable)
+	if err != nil || !has(entriesTable) {
 		return l, err
 	}
 	rows, err := l.read(ctx, entriesTable, "mark, body", "")
@@ -119,26 +122,33 @@ func (l *ledger) create(ctx context.Context) error {
 	if l.exists {
 		return nil
 	}
-	column := func(name string, t protocol.Type, keyParts int) Column {
-		c := l.ColumnFor(t, keyParts)
-		c.Name = name
-		return c
+	column := l.namedColumn
+	id, number := protocol.Type{Kind: protocol.KindString, Length: 64}, protocol.Type{Kind: protocol.KindInteger, Bits: 64}
+	entries := l.newTable(entriesTable, []Column{column("mark", id, 1)}, []Column{column("version", number, 0), column("body", anyText, 0)})
+	checkpoints := l.newTable(checkpointsTable, []Column{column("id", id, 1)}, []Column{
+		column("version", number, 0), column("owner", anyText, 0), column("stream", anyText, 0),
+		column("seq", number, 0), column("mark", anyText, 0), column("body", anyText, 0),
+	})
+	err := l.createTables(ctx, "checkpoints", checkpoints, entries)
+	l.exists = err == nil
+	return err
+}
+
+func (l *ledger) newTable(name string, key, others []Column) *Table {
+	return &Table{
+		Name:    Name{l.home, name},
+		Columns: slices.Concat(key, others),
+		Keys:    []Key{{Name: name + "_key", Kind: KeyPrimary, Columns: Names(key)}},
 	}
-	id, text := protocol.Type{Kind: protocol.KindString, Length: 64}, protocol.Type{Kind: protocol.KindString}
-	number := protocol.Type{Kind: protocol.KindInteger, Bits: 64}
-	tables := []*Table{
-		{Name: Name{l.home, entriesTable}, Columns: []Column{column("mark", id, 1), column("version", number, 0), column("body", text, 0)}},
-		{Name: Name{l.home, checkpointsTable}, Columns: []Column{
-			column("id", id, 1), column("version", number, 0), column("owner", text, 0), column("stream", text, 0),
-			column("seq", number, 0), column("mark", text, 0), column("body", text, 0),
-		}},
-	}
+}
+
+// createTables makes those that are missing. The first is the table of what.
+func (l *ledger) createTables(ctx context.Context, what string, tables ...*Table) error {
 	err := l.alter(ctx, func() error {
 		if err := l.CreateSchema(ctx, l.home); err != nil {
 			return err
 		}
 		for _, t := range tables {
-			t.Keys = []Key{{Name: t.Table + "_key", Kind: KeyPrimary, Columns: []string{t.Columns[0].Name}}}
 			if err := l.exec(ctx, "CREATE TABLE IF NOT EXISTS "+l.tr.Definition(t, "")+")"+l.tr.TableOptions); err != nil {
 				return err
 			}
@@ -146,13 +156,12 @@ func (l *ledger) create(ctx context.Context) error {
 		return nil
 	})
 	if err != nil {
-		failure := protocol.AsFailure(fmt.Errorf("create the table of checkpoints, %q: %w", Name{l.home, checkpointsTable}, err))
+		failure := protocol.AsFailure(fmt.Errorf("create the table of %s, %q: %w", what, tables[0].Name, err))
 		if failure.Kind == protocol.ConfigError && l.home != "" {
 			failure.Hint = `let the user create tables there, or set "schema" to a place where it may`
 		}
 		return failure
 	}
-	l.exists = true
 	return l.commit(ctx)
 }
 

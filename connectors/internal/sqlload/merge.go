@@ -74,10 +74,15 @@ func (s *stream) mergeSpan(span string) []string {
 	if !s.needs.nullKeys {
 		return merger{s, s.w.tr, span, false}.statements()
 	}
-	hasNull := "(" + join(s.key, " OR ", func(name string) string { return s.w.tr.Quote(name) + " IS NULL" }) + ")"
+	hasNull := s.keyHasNull()
 	return append(
 		merger{s, s.w.tr, span + " AND NOT " + hasNull, false}.statements(),
 		merger{s, s.w.tr, span + " AND " + hasNull, true}.statements()...)
+}
+
+// keyHasNull returns the condition that a part of a row's key is NULL.
+func (s *stream) keyHasNull() string {
+	return "(" + join(s.key, " OR ", func(name string) string { return s.w.tr.Quote(name) + " IS NULL" }) + ")"
 }
 
 // A merger writes the SQL that applies some rows of an incoming table. In it, t is the

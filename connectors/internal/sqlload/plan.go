@@ -36,7 +36,21 @@ const describedAtOnce = 200
 
 // Begin implements [sdk.Destination]. All refusals come before the first write.
 func (d *Destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) {
-	w, err := d.planAll(ctx, load, func(s *stream, obstacle error) error {
+	w, err := d.admit(ctx, load)
+	if err != nil {
+		return nil, err
+	}
+	w.ledger.expireStages(ctx)
+	if err := w.setUp(ctx); err != nil {
+		_ = w.rollback(ctx) // the first error is the one to report
+		return nil, err
+	}
+	return w, nil
+}
+
+// admit plans the load, unless one of its streams is to be refused. It writes nothing.
+func (d *Destination) admit(ctx context.Context, load *sdk.Load) (*writer, error) {
+	return d.planAll(ctx, load, func(s *stream, obstacle error) error {
 		if obstacle != nil {
 			return s.fail(obstacle)
 		}
@@ -45,14 +59,6 @@ func (d *Destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, er
 		}
 		return s.fail(s.checkHistory(ctx))
 	})
-	if err != nil {
-		return nil, err
-	}
-	if err := w.setUp(ctx); err != nil {
-		_ = w.rollback(ctx) // the first error is the one to report
-		return nil, err
-	}
-	return w, nil
 }
 
 // planAll plans each stream as if it may adopt its table, and shows it to visit
@@ -66,7 +72,7 @@ func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s 
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{session: d.db, options: d.options, load: load, ledger: l, id: newID(), converter: newConverter(d.db.tr)}
+	w := &writer{session: d.db, options: d.options, load: load, ledger: l, id: newID(), converter: newConverter(d.db.tr), deliver: (*stream).deliver}
 	// Where a change of structure commits, rows can be left uncommitted only if no stream needs one.
 	mayLeaveOpen := w.tr.TransactionalDDL || !slices.ContainsFunc(load.Streams, func(t *sdk.Target) bool { return t.Dedup || t.Staged })
 	for some := range slices.Chunk(placements, describedAtOnce) {

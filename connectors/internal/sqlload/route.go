@@ -84,6 +84,8 @@ type route struct {
 	needs    contents
 	// tally counts the incoming rows by their identity, for a commit that keeps history.
 	tally *Table
+	// stageClosedIn is the transaction after which rows that are inStage did not change; see [SnapshotWatcher].
+	stageClosedIn string
 }
 
 // allows reports whether the next batch may be inserted in that way.

@@ -36,6 +36,9 @@ func (tr Traits) Definition(t *Table, serial string) string {
 	if t.Serial {
 		parts = append(parts, SerialColumn+" "+serial)
 	}
+	if t.Split {
+		parts = append(parts, SplitColumn+" integer")
+	}
 	for _, k := range t.Keys {
 		if k.Kind == KeyPrimary {
 			parts = append(parts, "CONSTRAINT "+tr.Quote(k.Name)+" PRIMARY KEY ("+tr.List(k.Columns)+")")

@@ -20,6 +20,8 @@ type writer struct {
 	streams []*stream
 
 	converter *converter
+	// deliver puts a batch into the database.
+	deliver func(*stream, context.Context, batch) error
 
 	id        string
 	locked    bool
@@ -78,6 +80,11 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 		}
 		s.encoder.addOps()
 	}
+	return w.add(ctx, s, r)
+}
+
+// add encodes a record, and sends the largest batch if too much is pending.
+func (w *writer) add(ctx context.Context, s *stream, r *sdk.Record) error {
 	before := len(s.pending.data)
 	if before == 0 {
 		s.pending.data, w.spare = w.spare, nil
@@ -123,7 +130,7 @@ func (w *writer) send(ctx context.Context, s *stream) error {
 				d.err = fmt.Errorf("the connector panicked: %v", v)
 			}
 		}()
-		d.err = s.explain(s.deliver(ctx, b))
+		d.err = s.explain(w.deliver(s, ctx, b))
 	}()
 	if len(b.data) > 2*w.options.BatchBytes { // one huge record at a time
 		return w.wait()
@@ -173,14 +180,19 @@ func each(ctx context.Context, streams []*stream, steps ...func(*stream, context
 	return nil
 }
 
-func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
-	streams := w.named(c.Streams)
+// flush puts the streams' pending rows into the database.
+func (w *writer) flush(ctx context.Context, streams []*stream) error {
 	for _, s := range streams {
 		if err := w.send(ctx, s); err != nil {
 			return err
 		}
 	}
-	if err := w.wait(); err != nil {
+	return w.wait()
+}
+
+func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
+	streams := w.named(c.Streams)
+	if err := w.flush(ctx, streams); err != nil {
 		return err
 	}
 	if err := each(ctx, streams, (*stream).finish, (*stream).decide); err != nil {
