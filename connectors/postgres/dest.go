@@ -39,7 +39,7 @@ func openDestination(ctx context.Context, config DestinationConfig) (*destinatio
 	if err != nil {
 		return nil, err
 	}
-	d := &destDialect{conn: conn, tr: destTraits}
+	d := &destDialect{config: config.Connection, conn: conn, tr: destTraits}
 	rows, err := d.Query(ctx, destSettings)
 	if err == nil && rows[0][2] != "UTF8" && rows[0][2] != "SQL_ASCII" {
 		err = protocol.Configf("the database's encoding is %s, which cannot hold all text", rows[0][2]).

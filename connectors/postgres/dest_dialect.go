@@ -71,8 +71,9 @@ func destFingerprint(values []sqlload.Expression) string {
 
 // destDialect is the [sqlload.Dialect] of Postgres.
 type destDialect struct {
-	conn *pgx.Conn
-	tr   sqlload.Traits
+	config Connection
+	conn   *pgx.Conn
+	tr     sqlload.Traits
 }
 
 func (d *destDialect) Traits() sqlload.Traits { return d.tr }

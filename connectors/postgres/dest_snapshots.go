@@ -1,7 +1,10 @@
 package postgres
 
 import (
+	"bufio"
 	"context"
+	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -28,17 +31,21 @@ WHERE datname = current_database() AND pid <> pg_backend_pid() AND usesysid IS N
 	AND pid NOT IN (SELECT pid FROM pg_catalog.pg_stat_replication)
 	AND pid NOT IN (SELECT pid FROM pg_catalog.pg_stat_progress_vacuum)`
 
+// destStandbysSQL lists the physical standbys, whose readers cannot be seen from here. Logical replication names a database.
+const destStandbysSQL = `SELECT pid FROM pg_catalog.pg_stat_replication JOIN pg_catalog.pg_stat_activity USING (pid) WHERE datname IS NULL`
+
 // destSnapshotWait is how long old snapshots are given to end.
 const destSnapshotWait = 2 * time.Second
 
 // AwaitSnapshots clears each session once it is seen with no old snapshot. Its later ones may
 // look old, since any long transaction holds their xmin back, but they were taken after id ended.
 func (d *destDialect) AwaitSnapshots(ctx context.Context, id string) (bool, error) {
+	standbys, err := d.Query(ctx, destStandbysSQL)
+	if len(standbys) > 0 || err != nil {
+		return false, err
+	}
 	cleared := map[string]bool{}
 	for deadline := time.Now().Add(destSnapshotWait); time.Now().Before(deadline); {
-		if err := d.script(ctx, "SELECT pg_catalog.pg_stat_clear_snapshot()"); err != nil {
-			return false, err
-		}
 		sessions, err := d.Query(ctx, destSnapshotsSQL, id)
 		if err != nil {
 			return false, err
@@ -58,4 +65,31 @@ func (d *destDialect) AwaitSnapshots(ctx context.Context, id string) (bool, erro
 		}
 	}
 	return false, nil
+}
+
+// CopyFrozen reads through a second connection, since only COPY from a client can freeze rows.
+func (d *destDialect) CopyFrozen(ctx context.Context, from, to *sqlload.Table, columns []string) error {
+	reader, err := d.config.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer reader.Close(context.WithoutCancel(ctx))
+	list := " (" + d.tr.List(columns) + ")"
+	in, out := io.Pipe()
+	readErr := make(chan error, 1)
+	go func() {
+		buffered := bufio.NewWriterSize(out, 64<<10)
+		_, err := reader.PgConn().CopyTo(ctx, buffered, "COPY "+d.tr.Ref(from.Name)+list+" TO STDOUT (FORMAT binary)")
+		if err == nil {
+			err = buffered.Flush()
+		}
+		out.CloseWithError(err)
+		readErr <- err
+	}()
+	_, writeErr := d.conn.PgConn().CopyFrom(ctx, in, "COPY "+d.tr.Ref(to.Name)+list+" FROM STDIN (FORMAT binary, FREEZE)")
+	_ = in.Close() // which ends a read that is still under way
+	if err := <-readErr; err != nil && !errors.Is(err, io.ErrClosedPipe) {
+		return destError(err)
+	}
+	return destError(writeErr)
 }

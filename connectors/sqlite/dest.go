@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -18,7 +19,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Title:       "SQLite",
 	Description: "Loads each stream into a typed table of its name, and commits its checkpoint with its rows.",
 	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},
-	Features:    sqlload.Features,
+	Features:    append(slices.Clip(sqlload.Features), protocol.FeatureOneWriter),
 }, openDestination)
 
 // DestinationConfig is the config of [Destination].

@@ -74,14 +74,10 @@ func (s *stream) describeAgain(ctx context.Context, id string) (*Table, error) {
 // prepareSwap falls back on a refill if a swap would lose something, or wait, or hide rows from a reader.
 func (s *stream) prepareSwap(ctx context.Context) error {
 	w := s.w
-	id, locked, visible := s.table.ID, true, true
+	id, locked := s.table.ID, true
 	if s.found != nil {
 		id = s.found.ID
 		err := w.begin(ctx)
-		if err != nil {
-			return err
-		}
-		visible, err = s.visibleToAll(ctx)
 		if err != nil {
 			return err
 		}
@@ -96,7 +92,7 @@ func (s *stream) prepareSwap(ctx context.Context) error {
 	}
 	canRefill := now != nil && s.owned && sameColumns(now.Columns, s.replacement.Columns)
 	switch {
-	case canRefill && (now.customized() || !locked || !visible):
+	case canRefill && (now.customized() || !locked || !s.visibleToAll()):
 		s.fallBack()
 		s.table = now
 		return s.prepareRefill(ctx)
@@ -108,11 +104,8 @@ func (s *stream) prepareSwap(ctx context.Context) error {
 }
 
 // visibleToAll reports whether every open transaction would see all rows of the replacement.
-func (s *stream) visibleToAll(ctx context.Context) (bool, error) {
-	if watcher, ok := s.w.Dialect.(SnapshotWatcher); ok && s.state == inStage {
-		return watcher.AwaitSnapshots(ctx, s.stageClosedIn)
-	}
-	return !s.w.tr.Freezes || s.state == noRows || s.state == allFrozen, nil
+func (s *stream) visibleToAll() bool {
+	return !s.w.tr.Freezes || slices.Contains([]rowState{noRows, allFrozen, inStage}, s.state)
 }
 
 func sameColumn(a, b Column) bool { return a.Name == b.Name && a.SQL == b.SQL }

@@ -96,12 +96,16 @@ type CopyDetector interface {
 	RenewID(ctx context.Context, t *Table) error
 }
 
-// A SnapshotWatcher is a [Dialect] with [Traits.Freezes] that can tell when rows which are not frozen are safe to swap in.
+// A SnapshotWatcher is a [Dialect] with [Traits.Freezes]. A stage's rows are not frozen,
+// so it can be swapped in only if no reader has a snapshot that lacks some of them.
 type SnapshotWatcher interface {
 	// TransactionID returns that of the open transaction.
 	TransactionID(ctx context.Context) (string, error)
-	// AwaitSnapshots reports whether every other session sees a transaction that has committed. It waits a moment for that.
+	// AwaitSnapshots reports whether every other session sees a transaction that has committed.
+	// It waits a moment for that, and is called outside a transaction.
 	AwaitSnapshots(ctx context.Context, id string) (bool, error)
+	// CopyFrozen copies these columns of committed rows into a table that the open transaction created.
+	CopyFrozen(ctx context.Context, from, to *Table, columns []string) error
 }
 
 // Scope is how far an error reaches.

@@ -41,7 +41,8 @@ const (
 	allFrozen
 	// inReplacement rows are there too, but snapshots from before the commit will not see them all.
 	inReplacement
-	// inStage rows were committed split by split, so snapshots from before the last one do not see them all.
+	// inStage rows are all in a stage, which serves as the replacement or the incoming table.
+	// If it is to be swapped in, every snapshot sees them; see [SnapshotWatcher].
 	inStage
 	// inIncoming rows wait to be merged. Earlier ones may be in the replacement.
 	inIncoming
@@ -59,15 +60,17 @@ const (
 	intoReplacement
 	intoTable
 	intoIncoming
+	// asStage takes a whole stage in place of any batch.
+	asStage
 )
 
 // transitions gives the state after each insertion that a state allows. Once a batch waits to be
 // merged, all later ones must, to keep their order. A commit or a discard leads back to noRows.
 var transitions = map[rowState]map[insertion]rowState{
-	noRows:             {frozenIntoReplacement: allFrozen, intoReplacement: inReplacement, intoTable: inTable, intoIncoming: inIncoming},
+	noRows:             {frozenIntoReplacement: allFrozen, intoReplacement: inReplacement, intoTable: inTable, intoIncoming: inIncoming, asStage: inStage},
 	allFrozen:          {frozenIntoReplacement: allFrozen, intoReplacement: inReplacement},
 	inReplacement:      {intoReplacement: inReplacement, intoIncoming: inIncoming},
-	inStage:            {intoReplacement: inReplacement, intoIncoming: inIncoming},
+	inStage:            {},
 	inIncoming:         {intoIncoming: inIncoming},
 	inTable:            {intoTable: inTable, intoIncoming: inTableAndIncoming},
 	inTableAndIncoming: {intoIncoming: inTableAndIncoming},
@@ -84,8 +87,6 @@ type route struct {
 	needs    contents
 	// tally counts the incoming rows by their identity, for a commit that keeps history.
 	tally *Table
-	// stageClosedIn is the transaction after which rows that are inStage did not change; see [SnapshotWatcher].
-	stageClosedIn string
 }
 
 // allows reports whether the next batch may be inserted in that way.

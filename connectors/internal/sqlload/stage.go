@@ -3,10 +3,10 @@ package sqlload
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/keeper"
@@ -17,8 +17,8 @@ import (
 //
 // A stage is a lasting table with the columns of a replacement, and a [SplitColumn]. Where a
 // table fills best with its key, it has that, and an overflow table takes the batches that the
-// key does not admit. Each batch commits alone, having checked the round, so that no
-// transaction waits for a source. A split counts once its record says that it is finished.
+// key does not admit. Each batch commits alone, having checked the round, so that a worker
+// which waits for its source holds no lock. A split counts once its record says that it is finished.
 type Stager struct {
 	*Destination
 	// last is the split that this process began last. The next one of its round has the same plan.
@@ -39,6 +39,10 @@ func (d *Stager) Stages(ctx context.Context, connection string) ([]protocol.Stag
 		return nil, err
 	}
 	records, err := l.stages(ctx)
+	if scope, _ := l.Blame(err); scope == ScopeTable { // another user made the records, and a small load needs none
+		sdk.Debugf(ctx, "the records of stages cannot be read: %v", err)
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +131,10 @@ func (d *Stager) OpenStage(ctx context.Context, load *sdk.Load, stage protocol.S
 func (s *stream) openStage(ctx context.Context, stage protocol.Stage) ([]protocol.Split, error) {
 	l := s.w.ledger
 	r, err := l.stage(ctx, s.stageID())
+	if scope, _ := l.Blame(err); scope == ScopeTable {
+		return nil, protocol.Configf("the records of stages cannot be read: %v", err).
+			WithHint("grant the user SELECT, INSERT, UPDATE and DELETE on %q and %q", Name{l.home, stagesTable}, Name{l.home, splitsTable})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -165,29 +173,37 @@ func (s *stream) reopenStage(ctx context.Context, r *stageRecord, wanted protoco
 			unwanted = append(unwanted, split.id)
 		}
 	}
-	tables, err := s.stageTables(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	if tables == nil || len(kept) == 0 {
+	if len(kept) == 0 {
 		return nil, l.removeStage(ctx, r)
 	}
+	err = s.trimStage(ctx, r, kept, unwanted)
+	if errors.Is(err, sdk.ErrStageMoved) || s.w.ofOneTable(err) {
+		sdk.Infof(ctx, "table %q: the rows that were staged for it are incomplete or no longer fit, so they are read again", s.table.Name)
+		sdk.Debugf(ctx, "the stage was not kept: %v", err)
+		return nil, l.removeStage(ctx, r)
+	}
+	return kept, err
+}
+
+// trimStage deletes the unwanted splits. It returns [sdk.ErrStageMoved] unless that leaves the rows of the kept ones.
+func (s *stream) trimStage(ctx context.Context, r *stageRecord, kept []splitRecord, unwanted []int) error {
+	l := s.w.ledger
+	tables, err := s.stageTables(ctx, r)
+	if err != nil {
+		return err
+	}
 	if err := l.transact(ctx, func() error { return l.deleteSplits(ctx, r, tables, unwanted) }); err != nil {
-		return nil, err
+		return err
 	}
-	whole, err := l.holdsExactly(ctx, tables, kept)
-	if whole || err != nil {
-		return kept, err
-	}
-	return nil, l.removeStage(ctx, r)
+	return l.checkEachSplit(ctx, tables, kept)
 }
 
 func (r splitRecord) is(split protocol.Split) bool {
 	return r.id == split.ID && r.Version == split.Version && bytes.Equal(r.Range, split.Range)
 }
 
-// holdsExactly reports whether the tables have as many rows of each split as its record says, and no others.
-func (s *session) holdsExactly(ctx context.Context, tables []*Table, splits []splitRecord) (bool, error) {
+// checkEachSplit returns [sdk.ErrStageMoved] unless the tables have as many rows of each split as its record says, and no others.
+func (s *session) checkEachSplit(ctx context.Context, tables []*Table, splits []splitRecord) error {
 	surplus := map[string]int64{}
 	for _, split := range splits {
 		surplus[strconv.Itoa(split.id)] = -split.Stored
@@ -195,22 +211,22 @@ func (s *session) holdsExactly(ctx context.Context, tables []*Table, splits []sp
 	for _, t := range tables {
 		rows, err := s.Query(ctx, fmt.Sprintf("SELECT %s, count(*) FROM %s GROUP BY %[1]s", SplitColumn, s.tr.Ref(t.Name)))
 		if err != nil {
-			return false, err
+			return err
 		}
 		for _, row := range rows {
 			n, err := strconv.ParseInt(row[1], 10, 64)
 			if err != nil {
-				return false, err
+				return err
 			}
 			surplus[row[0]] += n
 		}
 	}
 	for _, n := range surplus {
 		if n != 0 {
-			return false, nil
+			return sdk.ErrStageMoved
 		}
 	}
-	return true, nil
+	return nil
 }
 
 // createStage makes an empty stage with no round. The record comes first, so that no crash leaves a table without one.
@@ -251,10 +267,11 @@ func (s *stream) plannedStage(r *stageRecord) []*Table {
 	return []*Table{main, {Name: r.overflow(), Columns: main.Columns, Split: true}}
 }
 
-// stageTables returns the tables of [stream.plannedStage], or nil unless those that exist can serve for them.
+// stageTables returns the tables of [stream.plannedStage]. It fails with [sdk.ErrStageMoved]
+// if one is gone, and with errChanged if this load would not have made them as they are.
 func (s *stream) stageTables(ctx context.Context, r *stageRecord) ([]*Table, error) {
 	if r.Form != s.form() || r.Schema != s.table.Schema {
-		return nil, nil
+		return nil, errChanged
 	}
 	found, err := s.w.Describe(ctx, []Name{r.table(), r.overflow()})
 	if err != nil {
@@ -262,17 +279,20 @@ func (s *stream) stageTables(ctx context.Context, r *stageRecord) ([]*Table, err
 	}
 	tables := s.plannedStage(r)
 	for _, planned := range tables {
-		if !s.canServe(found[planned.Name], planned) {
-			return nil, nil
+		switch t := found[planned.Name]; {
+		case t == nil:
+			return nil, sdk.ErrStageMoved
+		case !s.canServe(t, planned):
+			return nil, errChanged
 		}
 	}
 	return tables, nil
 }
 
-// canServe reports whether a table, which may be nil, is the planned one. Unless it is to be
-// swapped in, it may have more columns: a view may have been added since it was made for that.
+// canServe reports whether a table is the planned one. It may have more columns if it is not
+// to be swapped in, since it may have been made for a swap before the stream's table got a view.
 func (s *stream) canServe(found, planned *Table) bool {
-	if found == nil || found.ID != planned.ID || found.Copied || found.Column(SplitColumn) == nil || found.unique(s.key) != planned.unique(s.key) {
+	if found.ID != planned.ID || found.Copied || found.Column(SplitColumn) == nil || found.unique(s.key) != planned.unique(s.key) {
 		return false
 	}
 	if s.swaps() {
@@ -282,53 +302,4 @@ func (s *stream) canServe(found, planned *Table) bool {
 		have := found.Column(want.Name)
 		return have == nil || !sameColumn(*have, want)
 	})
-}
-
-// removeStage drops the tables before their record, so that a crash leaves none without one.
-func (l *ledger) removeStage(ctx context.Context, r *stageRecord) error {
-	if err := l.transact(ctx, func() error { return l.endRound(ctx, r) }); err != nil {
-		return err
-	}
-	for _, name := range []Name{r.table(), r.overflow(), Retired(&Table{Name: r.table()})} {
-		if err := l.drop(ctx, name); err != nil {
-			return err
-		}
-	}
-	return l.transact(ctx, func() error { return l.forgetStage(ctx, r) })
-}
-
-// expireStages removes the stages that have not been written for [sdk.StageLifetime].
-// One that it cannot remove is left for a user who may.
-func (l *ledger) expireStages(ctx context.Context) {
-	since := time.Now().Add(-sdk.StageLifetime)
-	ids, err := l.stagesIdleSince(ctx, since)
-	if err != nil {
-		sdk.Debugf(ctx, "abandoned stages were not looked for: %v", err)
-	}
-	for _, id := range ids {
-		if err := l.expireStage(ctx, id, since); err != nil {
-			sdk.Debugf(ctx, "an abandoned stage was not removed: %v", err)
-		}
-	}
-}
-
-func (l *ledger) expireStage(ctx context.Context, id string, since time.Time) error {
-	lock := stageLock(l.home, id)
-	locked, err := l.TryLock(ctx, lock)
-	if !locked {
-		return err
-	}
-	defer func() { // a session that cannot do these has lost both anyway
-		_ = l.rollback(ctx)
-		_ = l.Unlock(ctx, lock)
-	}()
-	stillIdle, err := l.stagesIdleSince(ctx, since)
-	if !slices.Contains(stillIdle, id) {
-		return err
-	}
-	r, err := l.stage(ctx, id)
-	if r == nil {
-		return err
-	}
-	return l.removeStage(ctx, r)
 }

@@ -23,14 +23,14 @@ func (d *Stager) Publish(ctx context.Context, load *sdk.Load, stage protocol.Sta
 		if err != nil {
 			return err
 		}
-		tables, err := s.closeStage(ctx, r, stage.Splits)
+		closed, err := s.closeStage(ctx, r, stage.Splits)
 		if err != nil {
 			return s.explain(err)
 		}
 		if err := w.setUp(ctx); err != nil {
 			return err
 		}
-		if err := s.takeStage(ctx, tables); err != nil {
+		if err := s.takeStage(ctx, closed); err != nil {
 			return s.explain(err)
 		}
 		if s.swaps() && s.found == nil && !w.tr.TransactionalDDL {
@@ -48,17 +48,23 @@ func (d *Stager) Publish(ctx context.Context, load *sdk.Load, stage protocol.Sta
 	})
 }
 
-// closeStage ends the round if the stage has exactly these splits, and returns its tables with no other rows in them.
-func (s *stream) closeStage(ctx context.Context, r *stageRecord, splits []protocol.Split) ([]*Table, error) {
+// A closedStage has the rows of its finished splits, and can get no others.
+type closedStage struct {
+	// tables are those of [stream.plannedStage].
+	tables []*Table
+	// transaction is the one that closed it, if the dialect is a [SnapshotWatcher].
+	transaction string
+}
+
+// closeStage ends the round if the stage has exactly these splits.
+func (s *stream) closeStage(ctx context.Context, r *stageRecord, splits []protocol.Split) (*closedStage, error) {
 	l := s.w.ledger
 	tables, err := s.stageTables(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	if tables == nil {
-		return nil, errChanged
-	}
-	return tables, l.transact(ctx, func() error {
+	closed := &closedStage{tables: tables}
+	return closed, l.transact(ctx, func() error {
 		if err := l.endRound(ctx, r); err != nil {
 			return err
 		}
@@ -77,7 +83,7 @@ func (s *stream) closeStage(ctx context.Context, r *stageRecord, splits []protoc
 			return err
 		}
 		if watcher, ok := l.Dialect.(SnapshotWatcher); ok {
-			s.stageClosedIn, err = watcher.TransactionID(ctx)
+			closed.transaction, err = watcher.TransactionID(ctx)
 		}
 		return err
 	})
@@ -103,12 +109,24 @@ func (s *session) checkTotal(ctx context.Context, tables []*Table, splits []spli
 }
 
 // takeStage puts the stage's rows where an ordinary load would have them before its commit.
-func (s *stream) takeStage(ctx context.Context, tables []*Table) error {
-	main := tables[0]
-	s.state = inStage
+func (s *stream) takeStage(ctx context.Context, stage *closedStage) error {
+	tables, how := stage.tables, asStage
 	if !s.Replace {
-		s.incoming = main
-		return nil
+		s.incoming = tables[0]
+		return s.advance(how)
+	}
+	if watcher, ok := s.w.Dialect.(SnapshotWatcher); ok && s.swaps() {
+		visible, err := watcher.AwaitSnapshots(ctx, stage.transaction)
+		if err != nil {
+			return err
+		}
+		if !visible {
+			frozen, err := s.frozenCopy(ctx, watcher, tables[0])
+			if err != nil {
+				return err
+			}
+			tables, how = []*Table{frozen}, frozenIntoReplacement
+		}
 	}
 	ready, err := s.readyAsReplacement(ctx, tables)
 	if err != nil {
@@ -117,8 +135,18 @@ func (s *stream) takeStage(ctx context.Context, tables []*Table) error {
 	if !ready {
 		return s.copyStage(ctx, tables)
 	}
-	s.replacement = main
-	return nil
+	s.replacement = tables[0]
+	return s.advance(how)
+}
+
+// frozenCopy returns a scratch table in which every snapshot will see all of a stage's rows.
+func (s *stream) frozenCopy(ctx context.Context, watcher SnapshotWatcher, stage *Table) (*Table, error) {
+	sdk.Infof(ctx, "table %q: its staged rows are copied once more, since a reader may have a snapshot from before the last of them", s.table.Name)
+	frozen := &Table{Columns: stage.Columns, ID: newID()}
+	if err := s.w.createScratch(ctx, frozen, stage.Schema, false); err != nil {
+		return nil, err
+	}
+	return frozen, watcher.CopyFrozen(ctx, stage, frozen, Names(s.columns))
 }
 
 // readyAsReplacement reports whether the first of a stage's tables has all rows, and the key that an upsert needs.

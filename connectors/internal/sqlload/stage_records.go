@@ -137,6 +137,10 @@ func (l *ledger) stagesIdleSince(ctx context.Context, since time.Time) ([]string
 }
 
 func (l *ledger) addStage(ctx context.Context, r *stageRecord) error {
+	// Splits are left if someone has deleted the record of an earlier stage.
+	if err := l.write(ctx, l.statement("DELETE FROM {splits} WHERE stage = ?"), r.id); err != nil {
+		return err
+	}
 	stored := *r
 	if stored.Schema == l.home {
 		stored.Schema = ""

@@ -55,10 +55,7 @@ func (d *Stager) joinRound(ctx context.Context, load *sdk.Load, round string) (*
 	}
 	tables, err := s.stageTables(ctx, r)
 	if err != nil {
-		return nil, err
-	}
-	if tables == nil {
-		return nil, s.explain(errChanged)
+		return nil, s.explain(err)
 	}
 	s.encoder = newEncoder(s)
 	s.encoder.loader = s.w.Loader(append(slices.Clip(s.columns), s.w.namedColumn(SplitColumn, splitType, 0)))
@@ -108,18 +105,23 @@ func (sw *splitWriter) deliver(s *stream, ctx context.Context, b batch) error {
 		if err := w.ledger.holdSplit(ctx, sw.stage, sw.split, sw.name); err != nil {
 			return err
 		}
-		if main := sw.tables[0]; len(main.Keys) > 0 {
-			if done, err := w.tryInsert(ctx, main, b); done || err != nil {
-				return err
-			}
+		main := sw.tables[0]
+		if len(main.Keys) == 0 {
+			return w.insert(ctx, main, b, false)
 		}
-		return w.insert(ctx, sw.tables[len(sw.tables)-1], b, false)
+		done, err := w.tryInsert(ctx, main, b)
+		if done || err != nil {
+			return err
+		}
+		overflow := sw.tables[1]
+		return w.insert(ctx, overflow, b, false)
 	})
 	if scope, _ := w.Blame(err); scope != ScopeTable {
 		return err
 	}
-	if tables, lookErr := s.stageTables(ctx, sw.stage); lookErr == nil && tables == nil {
-		return sdk.ErrStageMoved // which a new run mends
+	_, stageErr := s.stageTables(ctx, sw.stage)
+	if errors.Is(stageErr, sdk.ErrStageMoved) || errors.Is(stageErr, errChanged) {
+		return stageErr // which, unlike a missing table or column, a new attempt mends
 	}
 	return err
 }
