@@ -17,8 +17,9 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-func destDB(t testing.TB) *sqlloadtest.DB {
-	db := testenv.Postgres(t)
+func destDB(t testing.TB) *sqlloadtest.DB { return destSuiteDB(testenv.Postgres(t)) }
+
+func destSuiteDB(db *testenv.PostgresDB) *sqlloadtest.DB {
 	db.Must("SET TimeZone = 'UTC'; SET lock_timeout = '20s'")
 	return &sqlloadtest.DB{
 		System: sqlloadtest.Postgres, Connector: Destination, Config: map[string]any{"url": db.URL}, Must: db.Must, Rows: db.Rows,
