@@ -22,7 +22,7 @@ const (
 func TestDestinationSwapsAStageInWithoutACopy(t *testing.T) {
 	db, elsewhere := destDB(t), testenv.Postgres(t)
 	elsewhere.Must(destSnapshot)
-	for _, mode := range []string{"overwrite", "overwrite", "refresh"} {
+	for _, mode := range []string{"refresh", "overwrite"} {
 		var stage []string
 		db.LoadInSplits(t, mode, "x", func() { stage = db.Rows(destStageOID) })
 		assert.Equal(t, stage, db.Rows(destUsersOID), mode)
@@ -32,7 +32,7 @@ func TestDestinationSwapsAStageInWithoutACopy(t *testing.T) {
 func TestDestinationStageIsWholeToEveryReader(t *testing.T) {
 	db := testenv.Postgres(t)
 	reader := db.Server.Connect(t, db.Name)
-	for _, mode := range []string{"overwrite", "refresh"} { // the first makes the table
+	for _, mode := range []string{"refresh", "overwrite"} { // the first makes the table
 		destSuiteDB(db).LoadInSplits(t, mode, mode, func() { reader.Must(destSnapshot) })
 		assert.Equal(t, []string{mode + "|4"}, reader.Rows(destCountUsers))
 		reader.Must("COMMIT")

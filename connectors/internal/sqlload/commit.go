@@ -90,9 +90,8 @@ func (s *stream) prepareSwap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	canRefill := now != nil && s.owned && sameColumns(now.Columns, s.replacement.Columns)
 	switch {
-	case canRefill && (now.customized() || !locked || !s.visibleToAll()):
+	case s.canRefill(now) && (now.customized() || !locked || !s.visibleToAll()):
 		s.fallBack()
 		s.table = now
 		return s.prepareRefill(ctx)
@@ -101,6 +100,11 @@ func (s *stream) prepareSwap(ctx context.Context) error {
 	}
 	s.found, s.table.ID = now, s.replacement.ID
 	return s.register(ctx, s.replacement)
+}
+
+// canRefill reports whether a table, which may be nil, can be refilled in place of the swap that was planned.
+func (s *stream) canRefill(t *Table) bool {
+	return t != nil && s.owned && sameColumns(t.Columns, s.table.Columns)
 }
 
 // visibleToAll reports whether every open transaction would see all rows of the replacement.

@@ -115,7 +115,12 @@ func (s *stream) takeStage(ctx context.Context, stage *closedStage) error {
 		s.incoming = tables[0]
 		return s.advance(how)
 	}
-	if watcher, ok := s.w.Dialect.(SnapshotWatcher); ok && s.swaps() {
+	watcher, watches := s.w.Dialect.(SnapshotWatcher)
+	switch {
+	case !watches || !s.swaps():
+	case s.Dedup && s.canRefill(s.found):
+		how = intoReplacement // which leads to a refill, as it does without splits
+	default:
 		visible, err := watcher.AwaitSnapshots(ctx, stage.transaction)
 		if err != nil {
 			return err
