@@ -17,6 +17,8 @@ var (
 	errTimeout = errors.New("did not end within --timeout")
 	// errEnough is how a command is stopped once the kit has seen all that it needs.
 	errEnough = errors.New("stopped")
+	// errReplied ends the listening to a session that goes on.
+	errReplied = errors.New("replied")
 )
 
 // An outcome is how a command ended.
@@ -34,45 +36,88 @@ func (k *kit) run(ctx context.Context, req protocol.Request, stdin []byte, each 
 	if k.err != nil {
 		return outcome{err: k.err}
 	}
-	if !k.Verbose {
-		ctx = zerolog.Nop().WithContext(ctx)
-	}
-	client := k.connector.Client(connector.Options{Notify: func(protocol.Notice) {}})
-	stderr := k.watchStderr(req.Command)
-	defer stderr.Close()
-	defer client.Close()
-	call, err := client.Plain(ctx, req, stderr)
-	if k.err = err; err != nil {
+	ctx = k.quiet(ctx)
+	client := k.newClient(req.Command)
+	defer client.close()
+	call, err := client.Plain(ctx, req)
+	if err != nil {
+		k.err = err
 		return outcome{err: err}
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, k.Timeout, errTimeout)
+	limited, cancel := k.limit(ctx, call)
 	defer cancel()
-	defer context.AfterFunc(limited, call.Stop)()
 	if call.Stdin != nil {
 		go func() {
 			_, _ = call.Stdin.Write(stdin) // its outcome tells why it stopped reading
 			_ = call.Stdin.Close()
 		}()
 	}
+	return k.end(limited, call, k.listen(call, req, each))
+}
 
-	if err := k.listen(call, req.Command, each); err != nil {
+// quiet keeps the connector's logs out of the kit's own, unless they are wanted.
+func (k *kit) quiet(ctx context.Context) context.Context {
+	if k.Verbose {
+		return ctx
+	}
+	return zerolog.Nop().WithContext(ctx)
+}
+
+// A watchedClient is one whose stderr is searched for secrets.
+type watchedClient struct {
+	*connector.Client
+	stderr io.Closer
+}
+
+func (k *kit) newClient(command protocol.Command) watchedClient {
+	stderr := k.watchStderr(command)
+	return watchedClient{k.connector.Client(connector.Options{Notify: func(protocol.Notice) {}, Stderr: stderr}), stderr}
+}
+
+func (c watchedClient) close() {
+	c.Close()
+	_ = c.stderr.Close() // it is a pipe
+}
+
+// limit stops the call at the timeout, unless the result is cancelled first.
+func (k *kit) limit(ctx context.Context, call *connector.Call) (context.Context, context.CancelFunc) {
+	limited, cancel := context.WithTimeoutCause(ctx, k.Timeout, errTimeout)
+	spare := context.AfterFunc(limited, call.Stop)
+	return limited, func() {
+		spare()
+		cancel()
+	}
+}
+
+// end waits for a call whose output has ended, or stops one whose output was given up with listenErr.
+func (k *kit) end(limited context.Context, call *connector.Call, listenErr error) outcome {
+	if listenErr != nil {
 		go call.Discard()
 		call.Stop()
-		return outcome{err: err}
+		return outcome{err: listenErr}
 	}
-	err = call.Wait()
-	if ctx.Err() != nil {
-		k.err = context.Cause(ctx)
-	}
-	if limited.Err() != nil {
-		err = fmt.Errorf("%w (%s)", context.Cause(limited), k.Timeout)
-	} else if failure, ok := errors.AsType[*connector.Error](err); ok {
-		err = failure.Failure // the report names the connector once
+	err := withoutName(call.Wait())
+	if cause := context.Cause(limited); errors.Is(cause, errTimeout) {
+		err = fmt.Errorf("%w (%s)", cause, k.Timeout)
+	} else if cause != nil {
+		k.err = cause
+		err = cause
 	}
 	return outcome{err: err, code: call.ExitCode()}
 }
 
-func (k *kit) listen(call *connector.Call, command protocol.Command, each func(*protocol.Message) error) error {
+// withoutName drops the connector's name from its failure, since the report gives that once.
+func withoutName(err error) error {
+	if failure, ok := errors.AsType[*connector.Error](err); ok {
+		return failure.Failure
+	}
+	return err
+}
+
+// listen checks the answer to a request. The rows of a frame reach each as records.
+func (k *kit) listen(call *connector.Call, req protocol.Request, each func(*protocol.Message) error) error {
+	command := req.Command
+	call.Lines.Frames = req.Catalog != nil && req.Catalog.Lighter != nil && req.Catalog.Lighter.Rows
 	var malformed bool
 	for n := 1; ; n++ {
 		line, err := call.Lines.Next()
@@ -80,6 +125,12 @@ func (k *kit) listen(call *connector.Call, command protocol.Command, each func(*
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if call.Lines.Frames && protocol.IsFrame(line) {
+			if err := k.takeFrame(line, command, each); err != nil {
+				return err
+			}
+			continue
 		}
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue

@@ -1,8 +1,9 @@
 // Package conformance tests a connector from the outside, whatever its language.
 //
-// It uses only Airbyte's commands, each in a process of its own, so what passes
-// here does not depend on Lighter's sessions. A source is only read. A
-// destination is written to, but only in streams that start with [StreamPrefix].
+// It uses Airbyte's commands, each in a process of its own, so what passes here
+// does not depend on Lighter's sessions. Only splits and stages, which exist nowhere
+// else, are tested in those. A source is only read. A destination
+// is written to, but only in streams that start with [StreamPrefix].
 // No finding holds a secret, a state or a record's value.
 //
 // Start at [Run].
@@ -70,6 +71,8 @@ type kit struct {
 	secrets   secretWatch
 	// spoilt is set while a bad config is in use.
 	spoilt func(key string) bool
+	// frames counts those that the connector has sent.
+	frames int
 	// err ends the run. It is no fault of the connector's.
 	err error
 }
@@ -99,7 +102,7 @@ func Run(ctx context.Context, rt *connector.Runtime, e connector.Endpoint, optio
 	if k.err != nil {
 		return nil, k.err
 	}
-	k.report.conclude(k.Role, k.Skip)
+	k.report.conclude(k.Role, k.checks(), k.Skip)
 	return k.report, nil
 }
 

@@ -145,16 +145,21 @@ func TestEachFaultFailsItsCheckAndNoOther(t *testing.T) {
 			t.Parallel()
 			report, err := run(t, e, tt.options)
 			require.NoError(t, err)
-			failed := results(report, conformance.Failed)
-			assert.Len(t, failed, 1)
-			assert.Contains(t, failed[tt.check], tt.seen)
-			assert.Regexp(t, `\nfix:  \w`, failed[tt.check])
-			assert.Equal(t, conformance.Failed, report.Status)
-			text, err := json.Marshal(report)
-			require.NoError(t, err)
-			assert.NotContains(t, string(text), "private", "a secret or a record's value")
+			assertOnlyFailure(t, report, tt.check, tt.seen)
 		})
 	}
+}
+
+func assertOnlyFailure(t *testing.T, report *conformance.Report, check, seen string) {
+	t.Helper()
+	failed := results(report, conformance.Failed)
+	assert.Len(t, failed, 1, "%v", failed)
+	assert.Contains(t, failed[check], seen)
+	assert.Regexp(t, `\nfix:  \w`, failed[check])
+	assert.Equal(t, conformance.Failed, report.Status)
+	text, err := json.Marshal(report)
+	require.NoError(t, err)
+	assert.NotContains(t, string(text), "private", "a secret or a record's value")
 }
 
 func TestStreamOverTheLimitIsNotCalledResumable(t *testing.T) {

@@ -22,7 +22,7 @@ func (k *kit) testDestination(ctx context.Context) {
 		why = "it would send made-up records, which cannot be taken back; --send allows that"
 	}
 	if why != "" {
-		for _, c := range ownChecks[protocol.RoleDestination] {
+		for _, c := range k.roleChecks() {
 			k.report.note(c, "%s", why)
 		}
 		return
@@ -36,7 +36,8 @@ func (k *kit) testDestination(ctx context.Context) {
 		s.state(name)
 		s.rows(name, 3, 4)
 		s.state(name)
-		if !k.write(ctx, checkModes, "make the mode work, or do not declare it", s.complete()) && i == 0 {
+		w := k.write(ctx, checkModes, "make the mode work, or do not declare it", s.complete())
+		if w.err != nil && i == 0 {
 			return // all that follows uses this mode
 		}
 	}
@@ -55,7 +56,8 @@ func (k *kit) testDestination(ctx context.Context) {
 	s.state(b)
 	k.write(ctx, checkEcho, "take the records and states of several streams in any mix", s.complete())
 
-	k.write(ctx, checkAwkward, "quote names, pass values as parameters, allow for null and absent fields, and set no limit on a line below 1 MB", awkwardScript(modes[0]))
+	awkward := k.write(ctx, checkAwkward, "quote names, pass values as parameters, allow for null and absent fields, and set no limit on a line below 1 MB",
+		newScript().awkward("awkward", modes[0]))
 
 	s = newScript()
 	for _, mode := range modes {
@@ -65,6 +67,12 @@ func (k *kit) testDestination(ctx context.Context) {
 	k.write(ctx, checkEmpty, "expect a state or a COMPLETE for a stream that has had no record", s.complete())
 
 	k.testEarlyEOF(ctx, modes)
+	if k.has(protocol.FeatureRows) && awkward.err == nil {
+		k.testTypedWrite(ctx, modes[0], awkward)
+	}
+	if k.has(protocol.FeatureSplits) {
+		k.testStages(ctx, modes)
+	}
 }
 
 // A writing is how a destination answered a script.
@@ -72,6 +80,8 @@ type writing struct {
 	outcome
 	echoes    []*protocol.State
 	completed bool
+	// flagged counts the records that it said it had to change.
+	flagged int64
 }
 
 func (k *kit) play(ctx context.Context, c check, s *script) (w writing) {
@@ -86,6 +96,8 @@ func (k *kit) play(ctx context.Context, c check, s *script) (w writing) {
 			w.echoes = append(w.echoes, m.State)
 		case m.Trace != nil && m.Trace.StreamStatus != nil:
 			w.completed = w.completed || m.Trace.StreamStatus.Status == protocol.StatusComplete
+		case m.Trace != nil && m.Trace.Analytics != nil && m.Trace.Analytics.Notice.Kind == protocol.NoticeFlagged:
+			w.flagged += m.Trace.Analytics.Notice.Value
 		}
 		return nil
 	})
@@ -93,15 +105,15 @@ func (k *kit) play(ctx context.Context, c check, s *script) (w writing) {
 	return w
 }
 
-// write plays a script that must succeed, and reports whether it did.
-func (k *kit) write(ctx context.Context, c check, fix string, s *script) bool {
+// write plays a script that must succeed.
+func (k *kit) write(ctx context.Context, c check, fix string, s *script) writing {
 	w := k.play(ctx, c, s)
 	if w.err != nil {
 		k.report.fail(c, fix, "writing %s in mode %s failed: %v", s.streams[0].Stream.Name, s.streams[0].DestinationMode, w.err)
-		return false
+		return w
 	}
 	k.testEchoes(s, w.echoes)
-	return true
+	return w
 }
 
 func (k *kit) testEchoes(s *script, echoes []*protocol.State) {

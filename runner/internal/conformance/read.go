@@ -15,9 +15,11 @@ type reading struct {
 	checkpoints []checkpoint
 	// cut says that the read was stopped at the limit.
 	cut bool
+	// columnSums has a checksum of each declared column's values, whatever their order.
+	columnSums map[string]uint64
 }
 
-type record struct{ id, cursor digest }
+type record struct{ id, cursor, content digest }
 
 type checkpoint struct {
 	// after is how many records came before it.
@@ -38,22 +40,36 @@ type reader struct {
 	status protocol.Status
 }
 
+func (k *kit) newReader(c check, s *stream) *reader {
+	return &reader{kit: k, check: c, stream: s, keys: map[digest]int{}, reading: reading{columnSums: map[string]uint64{}}}
+}
+
+// fullRefreshOf returns the catalog of a read of all of a stream.
+func (k *kit) fullRefreshOf(s *stream) *protocol.ConfiguredCatalog {
+	return k.catalog(protocol.ConfiguredStream{
+		Stream: s.Stream, SyncMode: protocol.FullRefresh, DestinationMode: protocol.Append, PrimaryKey: s.SourceDefinedKey,
+	})
+}
+
 // read reads one stream for a check, which decides the mode. It returns nil if the read failed.
 func (k *kit) read(ctx context.Context, c check, s *stream, from *protocol.State) *reading {
-	configured := protocol.ConfiguredStream{
-		Stream: s.Stream, SyncMode: protocol.FullRefresh, DestinationMode: protocol.Append, PrimaryKey: s.SourceDefinedKey,
-	}
-	if c != checkFullRefresh {
+	req := protocol.Request{Command: protocol.CommandRead, Catalog: k.fullRefreshOf(s)}
+	configured := &req.Catalog.Streams[0]
+	switch c {
+	case checkFullRefresh:
+	case checkTypedRead:
+		req.Catalog.Lighter.Rows = true
+	default:
 		configured.SyncMode, configured.CursorField = protocol.Incremental, s.cursor
 	}
-	req := protocol.Request{Command: protocol.CommandRead, Catalog: k.catalog(configured)}
 	if from != nil {
 		req.State, _ = protocol.StateFile([]*protocol.State{from}) // it was decoded from JSON
 	}
-	r := &reader{kit: k, check: c, stream: s, keys: map[digest]int{}}
+	r := k.newReader(c, s)
 	end := k.run(ctx, req, nil, r.message)
 	k.report.tried(c)
-	switch r.cut = errors.Is(end.err, errEnough); {
+	r.cut = errors.Is(end.err, errEnough)
+	switch {
 	case r.cut:
 		k.report.note(c, "only the first %d records of %s were read; --limit raises that", k.Limit, s.ID())
 	case end.err != nil:
@@ -100,7 +116,8 @@ func (r *reader) record(m *protocol.Record) error {
 		r.report.fail(checkRecords, `correct the schema or the value; a field that may be null needs "null" among its types`, "record %d of %s: %s", n, s.ID(), fault)
 	}
 	id, missing := s.identify(data)
-	r.records = append(r.records, record{id, digestOf(lookup(data, s.cursor))})
+	r.records = append(r.records, record{id: id, cursor: digestOf(lookup(data, s.cursor)), content: digestOf(contentOf(data))})
+	r.addToSums(data)
 	if len(s.SourceDefinedKey) == 0 {
 		return nil
 	}

@@ -91,9 +91,9 @@ func remark[T comparable](list []T, v T) []T {
 	return append(list, v)
 }
 
-func (r *Report) conclude(role protocol.Role, skip []string) {
+func (r *Report) conclude(role protocol.Role, checks []check, skip []string) {
 	r.Role, r.Status = role, Passed
-	for _, c := range checksOf(role) {
+	for _, c := range checks {
 		r.update(c, func(result *Result) {
 			switch {
 			case slices.Contains(skip, result.Name):

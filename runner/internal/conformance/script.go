@@ -16,6 +16,8 @@ type script struct {
 	states    map[string][]*protocol.State
 	uncounted map[string]int64
 	sent      int
+	// typed has records sent as frames.
+	typed bool
 }
 
 func newScript() *script {
@@ -54,6 +56,10 @@ func (s *script) send(m *protocol.Message) {
 
 func (s *script) record(stream, data string) {
 	s.uncounted[stream]++
+	if s.typed {
+		s.frame(stream, data)
+		return
+	}
 	s.send(&protocol.Message{Type: protocol.TypeRecord, Record: &protocol.Record{Stream: stream, Data: json.RawMessage(data), EmittedAt: protocol.Now()}})
 }
 
@@ -81,9 +87,9 @@ func (s *script) complete() *script {
 	return s
 }
 
-func awkwardScript(mode protocol.DestinationMode) *script {
-	s := newScript()
-	name := s.stream("awkward", mode,
+// awkward adds a whole stream of the values and names that destinations trip over.
+func (s *script) awkward(name string, mode protocol.DestinationMode) *script {
+	name = s.stream(name, mode,
 		column("big", protocol.KindInteger), column("exact", protocol.KindDecimal), column("flag", protocol.KindBoolean),
 		column("day", protocol.KindDate), column("at", protocol.KindTimestampTZ), column("object", protocol.KindObject),
 		column("list", protocol.KindArray), column("order", protocol.KindString), column(`a "b".c`, protocol.KindString), column("名前", protocol.KindString))

@@ -24,6 +24,9 @@ func (k *kit) testSource(ctx context.Context) {
 		if slices.Contains(s.SupportedSyncModes, protocol.FullRefresh) {
 			full = k.read(ctx, checkFullRefresh, s, nil)
 		}
+		if full != nil {
+			k.testReadExtensions(ctx, s, full)
+		}
 		if slices.Contains(s.SupportedSyncModes, protocol.Incremental) {
 			k.testIncremental(ctx, s, full)
 		}
@@ -36,8 +39,24 @@ func (k *kit) testSource(ctx context.Context) {
 		}
 	}
 	explainSkip("no stream has a key", func(s *stream) bool { return len(s.SourceDefinedKey) > 0 }, checkKeys)
+	explainSkip("no stream has a full refresh", func(s *stream) bool { return slices.Contains(s.SupportedSyncModes, protocol.FullRefresh) },
+		checkTypedRead, checkSplits, checkVersions)
 	explainSkip("no stream is incremental", func(s *stream) bool { return slices.Contains(s.SupportedSyncModes, protocol.Incremental) },
 		checkIncremental, checkResume, checkProgress)
+}
+
+// testReadExtensions holds the other ways to read a stream against its full refresh.
+func (k *kit) testReadExtensions(ctx context.Context, s *stream, full *reading) {
+	if full.cut {
+		for _, c := range []check{checkTypedRead, checkSplits, checkVersions} {
+			k.report.note(c, "%s has more records than --limit", s.ID())
+		}
+		return
+	}
+	typed := k.has(protocol.FeatureRows) && k.testTypedRead(ctx, s, full)
+	if k.has(protocol.FeatureSplits) {
+		k.testSplits(ctx, s, full, typed)
+	}
 }
 
 // testDiscover returns the streams that are fit to be read.

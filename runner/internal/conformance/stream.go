@@ -71,9 +71,16 @@ func (s *stream) identify(data map[string]any) (id digest, missing string) {
 	if key != nil && missing == "" {
 		return digestOf(key), ""
 	}
+	return digestOf(contentOf(data)), missing
+}
+
+// contentOf returns the fields that any read of a record must agree on. A null counts as absent.
+func contentOf(data map[string]any) map[string]any {
 	content := maps.Clone(data)
-	maps.DeleteFunc(content, func(name string, _ any) bool { return strings.HasPrefix(name, protocol.FieldCDCPrefix) })
-	return digestOf(content), missing
+	maps.DeleteFunc(content, func(name string, value any) bool {
+		return value == nil || strings.HasPrefix(name, protocol.FieldCDCPrefix)
+	})
+	return content
 }
 
 const (

@@ -24,6 +24,8 @@ type Options struct {
 	Patience time.Duration
 	// Notify, if set, gets the connector's notices, from any goroutine.
 	Notify func(protocol.Notice)
+	// Stderr, if set, gets a copy of that stream until the client is closed.
+	Stderr io.Writer
 }
 
 // A Client runs one connector's commands, one at a time. After a read or a write it must be closed.
@@ -215,15 +217,9 @@ func (c *Client) start(ctx context.Context, req protocol.Request) (_ *Call, err 
 	}
 	session := c.Spec != nil && c.Spec.Has(protocol.FeatureSession)
 	if c.call == nil {
-		cmd, err := c.command(req, session)
-		if err != nil {
+		if err := c.launch(ctx, req, session); err != nil {
 			return nil, err
 		}
-		process, err := c.runtime.Launcher.Start(ctx, cmd)
-		if err != nil {
-			return nil, fmt.Errorf("start %s: %w", c, err)
-		}
-		c.call = newCall(ctx, c, process, session)
 	}
 	if session {
 		// A connector that has died shows that on its output. One that hangs is stopped.
@@ -234,6 +230,22 @@ func (c *Client) start(ctx context.Context, req protocol.Request) (_ *Call, err 
 		}
 	}
 	return c.call, nil
+}
+
+func (c *Client) launch(ctx context.Context, req protocol.Request, session bool) error {
+	cmd, err := c.command(req, session)
+	if err != nil {
+		return err
+	}
+	process, err := c.runtime.Launcher.Start(ctx, cmd)
+	if err != nil {
+		return fmt.Errorf("start %s: %w", c, err)
+	}
+	if c.options.Stderr != nil {
+		process = tapped{process, io.TeeReader(process.Stderr(), c.options.Stderr)}
+	}
+	c.call = newCall(ctx, c, process, session)
+	return nil
 }
 
 func (c *Client) command(req protocol.Request, session bool) (launch.Command, error) {

@@ -3,7 +3,6 @@ package connector
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -12,23 +11,17 @@ import (
 
 // Plain starts a command as Airbyte would, in a process of its own and with
 // files, even if the connector offers sessions. A request with no config gets
-// the connector's. stderr receives a copy of that stream until the call is closed.
-func (c *Client) Plain(ctx context.Context, req protocol.Request, stderr io.Writer) (_ *Call, err error) {
+// the connector's.
+func (c *Client) Plain(ctx context.Context, req protocol.Request) (_ *Call, err error) {
 	c.Close()
 	if req.Config == nil && req.Command != protocol.CommandSpec {
 		if req.Config, err = c.CurrentConfig(ctx); err != nil {
 			return nil, err
 		}
 	}
-	cmd, err := c.command(req, false)
-	if err != nil {
+	if err := c.launch(ctx, req, false); err != nil {
 		return nil, err
 	}
-	process, err := c.runtime.Launcher.Start(ctx, cmd)
-	if err != nil {
-		return nil, fmt.Errorf("start %s: %w", c, err)
-	}
-	c.call = newCall(ctx, c, tapped{process, io.TeeReader(process.Stderr(), stderr)}, false)
 	return c.call, nil
 }
 
