@@ -30,6 +30,8 @@ type workspace struct {
 	env []string
 	// packsItself says that its runner goes into an image.
 	packsItself bool
+	// released says that its runner is that of release 0.1.0.
+	released bool
 }
 
 func newWorkspace(t *testing.T, env ...string) *workspace {
@@ -88,6 +90,9 @@ func (w *workspace) start(args ...string) *command {
 	build := testenv.Binary
 	if w.packsItself {
 		build = testenv.PlainBinary
+	}
+	if w.released {
+		build = testenv.Released
 	}
 	c := &command{Cmd: exec.Command(build(w.t, "./runner"), args...), t: w.t, done: make(chan struct{})}
 	c.Dir, c.Env, c.Stdout, c.Stderr = w.dir, w.env, &c.stdout, &c.stderr
