@@ -14,10 +14,12 @@ import (
 	"github.com/lighterdata/lighter/connectors"
 	"github.com/lighterdata/lighter/connectors/slack/slacktest"
 	"github.com/lighterdata/lighter/internal/testenv"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 // conforms runs the conformance kit, and requires that it passes and skips no check but the given ones.
-func (w *workspace) conforms(ref string, args []string, mayBeSkipped ...string) {
+// It returns each check's notes.
+func (w *workspace) conforms(ref string, args []string, mayBeSkipped ...string) map[string][]string {
 	w.t.Helper()
 	var report struct {
 		Checks []struct {
@@ -27,11 +29,14 @@ func (w *workspace) conforms(ref string, args []string, mayBeSkipped ...string) 
 	}
 	w.ok(with([]string{"connector", "test", ref, "--json"}, args...)...).decode(&report)
 	require.NotEmpty(w.t, report.Checks)
+	notes := map[string][]string{}
 	for _, c := range report.Checks {
+		notes[c.Name] = c.Notes
 		if c.Status != "passed" {
 			assert.Contains(w.t, mayBeSkipped, c.Name, "%s: %v", c.Status, c.Notes)
 		}
 	}
+	return notes
 }
 
 // A fixture prepares a connector's system, and returns the kit's arguments.
@@ -80,7 +85,7 @@ var conformanceFixtures = map[string]struct {
 		for i := range 3 {
 			w.write(fmt.Sprintf("in/%d.csv", i), "id,name,day\n%d,Zoë,2024-02-29\n1%[1]d,,\n", i)
 		}
-		return w.config("path: in")
+		return w.config("path: in\nsplit_bytes: 1")
 	}, []string{"keys", "no-secrets"}},
 	"source-http": {func(w *workspace) []string {
 		const description = `
@@ -126,7 +131,11 @@ func TestEveryConnectorPassesTheConformanceKit(t *testing.T) {
 			f, found := conformanceFixtures[c.Name()]
 			require.True(t, found, "add it to conformanceFixtures")
 			w := newWorkspace(t)
-			w.conforms("builtin:"+c.Name(), f.prepare(w), f.skips...)
+			notes := w.conforms("builtin:"+c.Name(), f.prepare(w), f.skips...)
+			assert.Empty(t, notes["stage-publish"], "its rows were not counted")
+			if c.Spec().Has(protocol.FeatureSQL) {
+				assert.Empty(t, notes["typed-read"], "a SQL source sends typed rows")
+			}
 		})
 	}
 }
