@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -68,4 +69,18 @@ func TestDestinationLetsNoAdoptedTableChangeAValue(t *testing.T) {
 		db.Must("DROP TABLE child, t; CREATE TABLE t (k text) ENGINE = MyISAM")
 		require.ErrorContains(t, destAdopt(t, db, "", protocol.Append, `{"k":"b"}`), "InnoDB")
 	})
+}
+
+func TestDestinationStageNeedsOnlyTheDocumentedGrants(t *testing.T) {
+	for _, flavor := range []testenv.Flavor{testenv.MariaDB, testenv.OracleMySQL} {
+		db := destDB(flavor)(t)
+		name := db.Rows("SELECT database()")[0]
+		db.Must(fmt.Sprintf(`CREATE USER loader_%s IDENTIFIED BY 'p';
+			GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, INDEX, DROP ON %[1]s.* TO loader_%[1]s`, name))
+		db.Config["user"], db.Config["password"] = "loader_"+name, "p"
+		for _, mode := range []string{"refresh", "overwrite", "refresh"} {
+			db.LoadInSplits(t, mode, mode, func() {})
+			assert.Equal(t, []string{mode + "|4"}, db.Rows("SELECT name, count(*) FROM users GROUP BY name"), flavor)
+		}
+	}
 }

@@ -13,8 +13,8 @@ func (s *stream) into() *Table {
 	return s.table
 }
 
-// deliver puts a batch into the database.
-func (s *stream) deliver(ctx context.Context, b batch) error {
+// deliver puts a batch of a load without splits into the database.
+func deliver(ctx context.Context, s *stream, b batch) error {
 	w := s.w
 	if err := s.createReplacement(ctx); err != nil {
 		return err

@@ -72,7 +72,7 @@ func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s 
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{session: d.db, options: d.options, load: load, ledger: l, id: newID(), converter: newConverter(d.db.tr), deliver: (*stream).deliver}
+	w := &writer{session: d.db, options: d.options, load: load, ledger: l, id: newID(), converter: newConverter(d.db.tr), deliver: deliver}
 	// Where a change of structure commits, rows can be left uncommitted only if no stream needs one.
 	mayLeaveOpen := w.tr.TransactionalDDL || !slices.ContainsFunc(load.Streams, func(t *sdk.Target) bool { return t.Dedup || t.Staged })
 	for some := range slices.Chunk(placements, describedAtOnce) {

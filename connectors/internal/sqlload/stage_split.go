@@ -99,7 +99,7 @@ func (sw *splitWriter) Write(ctx context.Context, r *sdk.Record) error {
 	return s.w.add(ctx, s, r)
 }
 
-func (sw *splitWriter) deliver(s *stream, ctx context.Context, b batch) error {
+func (sw *splitWriter) deliver(ctx context.Context, s *stream, b batch) error {
 	w := s.w
 	err := sw.inRound(ctx, w.tr.LazyCommit, func() error {
 		if err := w.ledger.holdSplit(ctx, sw.stage, sw.split, sw.name); err != nil {

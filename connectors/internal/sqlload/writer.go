@@ -21,7 +21,7 @@ type writer struct {
 
 	converter *converter
 	// deliver puts a batch into the database.
-	deliver func(*stream, context.Context, batch) error
+	deliver func(context.Context, *stream, batch) error
 
 	id        string
 	locked    bool
@@ -130,7 +130,7 @@ func (w *writer) send(ctx context.Context, s *stream) error {
 				d.err = fmt.Errorf("the connector panicked: %v", v)
 			}
 		}()
-		d.err = s.explain(w.deliver(s, ctx, b))
+		d.err = s.explain(w.deliver(ctx, s, b))
 	}()
 	if len(b.data) > 2*w.options.BatchBytes { // one huge record at a time
 		return w.wait()

@@ -8,14 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lighterdata/lighter/connectors/sdk/sdktest"
 	"github.com/lighterdata/lighter/protocol"
 )
-
-func (db *DB) setCheckpoints(checkpoints ...protocol.Checkpoint) *sdktest.Output {
-	out, _ := db.harness().Request(protocol.Request{Command: protocol.CommandSetCheckpoints, Connection: "main", Checkpoints: checkpoints})
-	return out
-}
 
 var safetyTests = map[string]func(*testing.T, *DB){
 	"LookingWritesNothing": func(t *testing.T, db *DB) {

@@ -182,7 +182,7 @@ var stageTests = map[string]func(*testing.T, *DB){
 		}
 	},
 
-	"StageRespectsOwnership": func(t *testing.T, db *DB) {
+	"StageRespectsOwnership": func(_ *testing.T, db *DB) {
 		s := users("overwrite")
 		st := db.staged(s, s.numbered(1, 2, "ours"))
 		db.Must("CREATE TABLE users (id bigint, name text)")
@@ -286,6 +286,16 @@ var stageTests = map[string]func(*testing.T, *DB){
 			db.has("SELECT id FROM " + db.stageTables()[0])
 			db.has(allUsers, "0|old")
 		}
+	},
+
+	"StageThatRefusesADeleteIsNotKept": func(t *testing.T, db *DB) {
+		s := users("overwrite")
+		st := db.staged(s, s.numbered(1, 2, "x"), s.numbered(3, 4, "x"))
+		db.Must(fmt.Sprintf(pick(db,
+			"CREATE PUBLICATION theirs FOR TABLE %s", // which needs a key
+			"CREATE TRIGGER theirs BEFORE DELETE ON %s BEGIN SELECT raise(ABORT, 'no'); END",
+			"CREATE TRIGGER theirs BEFORE DELETE ON %s FOR EACH ROW SIGNAL SQLSTATE '45000'"), db.stageTables()[0]))
+		assert.Empty(t, st.with(st.Splits[0]).open().Splits)
 	},
 
 	"StageThatIsDroppedDuringASplitIsATransientError": func(_ *testing.T, db *DB) {
