@@ -28,7 +28,7 @@ func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 // earlier writer of those streams, and finishes or removes what that left.
 // Writers of the connection's other streams go on.
 func (d *destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) {
-	w, err := d.begin(ctx, load)
+	w, err := d.begin(ctx, load, now())
 	if err != nil {
 		return nil, err
 	}
@@ -37,10 +37,12 @@ func (d *destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, er
 
 func newWriterID() string { return strings.ToLower(rand.Text()[:12]) }
 
-func (d *destination) begin(ctx context.Context, load *sdk.Load) (*writer, error) {
+// begin takes the time at which the load began, whose date its files may have in their names.
+func (d *destination) begin(ctx context.Context, load *sdk.Load, began time.Time) (*writer, error) {
 	w := &writer{destination: d, load: load, run: newWriterID(), shutOut: sdk.ErrCheckpointMoved}
 	w.staging = stagingPrefix(load.Connection) + w.run + "-"
-	if err := w.nameOutputs(); err != nil {
+	w.outputs = d.newOutputs(load, began)
+	if err := w.checkNames(); err != nil {
 		return nil, err
 	}
 	if err := d.Check(ctx); err != nil {
@@ -97,8 +99,7 @@ func (w *writer) makeSpoolFolder() (err error) {
 	return objstore.LocalFailure(os.TempDir(), err)
 }
 
-func (w *writer) nameOutputs() error {
-	w.outputs = w.newOutputs(w.load)
+func (w *writer) checkNames() error {
 	for _, namesakes := range namesakes(w.outputs) {
 		if len(namesakes) > 1 {
 			return w.clash(namesakes[0], namesakes[1])
@@ -112,8 +113,8 @@ func (w *writer) nameOutputs() error {
 	return nil
 }
 
-func (d *destination) newOutputs(load *sdk.Load) (outputs []*output) {
-	date := now().Format(time.DateOnly)
+func (d *destination) newOutputs(load *sdk.Load, began time.Time) (outputs []*output) {
+	date := began.Format(time.DateOnly)
 	for _, t := range load.Streams {
 		claim := d.cfg.claim(t.ID)
 		outputs = append(outputs, &output{Target: t, claim: claim, family: claim.On(date)})
@@ -206,7 +207,7 @@ func (w *writer) claim(ctx context.Context, m *manifest.Manifest, o *output, s *
 
 // rivals reports whether another stream has, or has claimed, the output's files.
 func (o *output) rivals(other *manifest.Stream, sameConnection bool) bool {
-	// The connection's other streams may be in other writers, where nameOutputs does not see them.
+	// The connection's other streams may be in other writers, where checkNames does not see them.
 	alike := sameConnection && strings.EqualFold(other.Claim.Name(1), o.claim.Name(1))
 	return alike || other.Claim == o.claim || other.Next(o.family) > 1
 }

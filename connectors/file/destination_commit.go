@@ -156,12 +156,18 @@ func (w *writer) Discard(ctx context.Context, streams []*sdk.Target) (err error)
 	for _, t := range streams {
 		o := w.outputs[t.Index]
 		w.dropSpool(o)
-		for _, p := range o.parts {
-			if strings.HasPrefix(p.Staged, w.staging) { // the others stay in their stage
-				err = errors.Join(err, w.store.Delete(ctx, w.root.Key(p.Staged)))
-			}
-		}
+		err = errors.Join(err, w.deleteOwn(ctx, o.parts))
 		o.parts = nil
+	}
+	return err
+}
+
+// deleteOwn deletes those of the parts that this writer made. The others stay in their stage.
+func (w *writer) deleteOwn(ctx context.Context, parts []manifest.Part) (err error) {
+	for _, p := range parts {
+		if strings.HasPrefix(p.Staged, w.staging) {
+			err = errors.Join(err, w.store.Delete(ctx, w.root.Key(p.Staged)))
+		}
 	}
 	return err
 }

@@ -73,7 +73,7 @@ func (g *grid) shape() (s manifest.Shape) {
 
 func (g *grid) widenTo(s manifest.Shape) {
 	for _, name := range s.Added {
-		if _, found := g.added[name]; !found {
+		if _, found := g.added[name]; !found && len(g.list) < infer.MaxColumns {
 			g.add(name)
 		}
 	}
@@ -155,9 +155,6 @@ func appendField(b, object []byte, name string, value []byte) []byte {
 	}
 	return append(append(append(protocol.AppendString(b, name), ':'), value...), '}')
 }
-
-// shape is always zero, since each line names its own fields.
-func (*jsonlEncoder) shape() manifest.Shape { return manifest.Shape{} }
 
 func (*jsonlEncoder) spoolIsFinal() bool { return true }
 

@@ -21,7 +21,7 @@ func (d *destination) Inspect(ctx context.Context, load *sdk.Load) ([]protocol.I
 	if err != nil {
 		return nil, err
 	}
-	outputs := d.newOutputs(load)
+	outputs := d.newOutputs(load, now())
 	groups := namesakes(outputs)
 	inspections := make([]protocol.Inspection, len(outputs))
 	for i, o := range outputs {

@@ -27,7 +27,7 @@ func (w *writer) takeParts(ctx context.Context, o *output, parts []manifest.Part
 			o.encoder.widenTo(p.Shape)
 		}
 		for _, p := range together {
-			if p.Shape.Equal(o.encoder.shape()) {
+			if w.cfg.Format == formatJSONL || p.Shape.Equal(o.encoder.shape()) { // a JSON line names its own fields
 				o.parts = append(o.parts, p)
 			} else if err := w.reshape(ctx, o, p); err != nil {
 				return err

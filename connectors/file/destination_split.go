@@ -24,7 +24,7 @@ func (d *destination) BeginSplit(ctx context.Context, load *sdk.Load, stage prot
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{destination: d, load: load, outputs: d.newOutputs(load), shutOut: sdk.ErrStageMoved}
+	w := &writer{destination: d, load: load, outputs: d.newOutputs(load, stored.Opened), shutOut: sdk.ErrStageMoved}
 	w.run = stored.Prefix() + "-" + newWriterID()
 	w.staging = manifest.StageFolder + w.run + "-"
 	if err := w.openSpools(); err != nil {

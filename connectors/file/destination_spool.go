@@ -97,7 +97,7 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 	if err != nil {
 		return o.Fail(err)
 	}
-	if row := b[len(o.buffer):]; !first && o.size+int64(len(row)) > min(w.cfg.PartSizeMB<<20, o.encoder.maxSize()) {
+	if row := b[len(o.buffer):]; !first && o.size+int64(len(row)) > w.partLimit(o) {
 		row = slices.Clone(row)
 		if err := w.seal(ctx, o); err != nil {
 			return err
@@ -120,6 +120,9 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 	}
 	return err
 }
+
+// partLimit is the most bytes of rows in one part.
+func (w *writer) partLimit(o *output) int64 { return min(w.cfg.PartSizeMB<<20, o.encoder.maxSize()) }
 
 func (w *writer) startPart(o *output) { w.grow(o, o.encoder.appendHeader(o.buffer)) }
 
@@ -160,6 +163,9 @@ func (w *writer) spoolFailure(o *output, err error) error {
 	if errors.Is(err, os.ErrNotExist) {
 		return w.shutOut
 	}
+	if _, isDescribed := errors.AsType[*protocol.Failure](err); isDescribed {
+		return err
+	}
 	return objstore.LocalFailure(w.root.URL(o.family.Name(1)), err)
 }
 
@@ -179,7 +185,7 @@ func (w *writer) compresses() bool {
 func (w *writer) rewrites(o *output) bool { return w.compresses() || !o.encoder.spoolIsFinal() }
 
 // seal ends the open part, which may have no rows, and stages it.
-func (w *writer) seal(ctx context.Context, o *output) (err error) {
+func (w *writer) seal(ctx context.Context, o *output) error {
 	if o.size == 0 {
 		w.startPart(o)
 	}
@@ -194,6 +200,11 @@ func (w *writer) seal(ctx context.Context, o *output) (err error) {
 			return w.spoolFailure(o, err)
 		}
 	}
+	return w.stagePart(ctx, o, file)
+}
+
+// stagePart takes the finished file of the open part.
+func (w *writer) stagePart(ctx context.Context, o *output, file string) (err error) {
 	guarded := w.cfg.Format == formatCSV && w.cfg.FormulaGuard
 	if o.schema, err = w.root.SaveSchema(ctx, o.encoder.columns(), guarded, o.schema); err != nil {
 		return err

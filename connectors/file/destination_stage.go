@@ -88,7 +88,7 @@ func (d *destination) DropStage(ctx context.Context, connection string, stream p
 
 // OpenStage implements [sdk.Stager].
 func (d *destination) OpenStage(ctx context.Context, load *sdk.Load, stage protocol.Stage) ([]protocol.Split, error) {
-	w, err := d.begin(ctx, load)
+	w, err := d.begin(ctx, load, now())
 	if err != nil {
 		return nil, err
 	}
@@ -192,10 +192,11 @@ func (d *destination) checkRound(ctx context.Context, connection string, stage p
 // Publish implements [sdk.Stager]. It is an ordinary commit, whose parts wait in the stage.
 // The swap of the manifest that makes them current also removes the stage.
 func (d *destination) Publish(ctx context.Context, load *sdk.Load, stage protocol.Stage, commit *sdk.Commit) error {
-	if _, err := d.checkRound(ctx, load.Connection, stage); err != nil { // before a later run's writer is shut out
+	stored, err := d.checkRound(ctx, load.Connection, stage) // before a later run's writer is shut out
+	if err != nil {
 		return err
 	}
-	w, err := d.begin(ctx, load)
+	w, err := d.begin(ctx, load, stored.Opened)
 	if err != nil {
 		return err
 	}
@@ -213,6 +214,9 @@ func (d *destination) Publish(ctx context.Context, load *sdk.Load, stage protoco
 		parts = append(parts, record.Parts...)
 	}
 	if err := w.takeParts(ctx, w.outputs[0], parts); err != nil {
+		return err
+	}
+	if err := w.joinIfOnePart(ctx, w.outputs[0]); err != nil {
 		return err
 	}
 	w.publishing = &stage

@@ -124,7 +124,7 @@ func TestSplitsArePublishedInThePlansOrder(t *testing.T) {
 
 			require.NoError(t, l.publish(first, empty, last))
 			assert.Equal(t, []string{`{"id":1}`, `{"id":2}`, `{"id":3}`}, readAll(f.source("")))
-			assert.ElementsMatch(t, []string{"users." + format, "users.part00002." + format}, f.names())
+			assert.ElementsMatch(t, []string{"users." + format}, f.names())
 			assert.Empty(t, f.inStages())
 			assert.Empty(t, l.stages())
 			assert.EqualValues(t, 1, held(h)[0].Seq)
@@ -308,12 +308,66 @@ func TestPartsOfSplitsHaveTheColumnsThatOneWriterWouldGive(t *testing.T) {
 		}
 		require.NoError(t, l.publish(splits...))
 		assert.Equal(t, readAll(whole.source("")), readAll(f.source("")))
-		assert.Len(t, f.names(), len(records))
+		assert.Equal(t, whole.names(), f.names())
 		assert.Empty(t, f.inStages())
 		if more["format"] == "parquet" {
 			assert.ElementsMatch(t, strings.Split(duckdb(whole, "FROM '**/*.parquet'"), "\n"), strings.Split(duckdb(f, "FROM '**/*.parquet'"), "\n"))
 		}
 	}
+}
+
+func TestALoadThatFitsOnePartIsTheFileOfAWholeLoad(t *testing.T) {
+	columns := []protocol.Column{column("id", protocol.KindInteger), column("pad", protocol.KindString)}
+	records := append(large(2), `{"id":2,"pad":"a,\n"}`, `{}`)
+	for _, format := range []string{"jsonl", "csv", "parquet"} {
+		for _, compression := range []string{"none", "gzip", "zstd"} {
+			config := settings{"format": format, "compression": compression}
+			whole, f := local(t), local(t)
+			export(whole.destination(config), columns, records...)
+			l := newStagedLoad(f.destination(config), columns)
+			l.open()
+			require.NoError(t, l.publish(l.write(1, records[0]), l.write(2, records[1:3]...), l.write(3), l.write(4, records[3])))
+
+			require.Equal(t, whole.names(), f.names())
+			assert.True(t, slices.Equal(readAll(whole.source("")), readAll(f.source(""))), config)
+			assert.EqualValues(t, len(records), *inspect(l.Harness, catalogOf("shop", counting(overwriting(users, columns))))[0].Rows)
+			if name := f.names()[0]; format != "parquet" {
+				assert.True(t, whole.get(name) == f.get(name), config)
+			}
+		}
+	}
+}
+
+func TestALargerLoadKeepsThePartsOfItsSplits(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *folder) {
+		l := newStagedLoad(f.destination(smallParts), idOnly)
+		l.open()
+		records := append(large(2), `{"id":2}`)
+		last, first := l.write(1, records[2]), l.write(2, records[:2]...)
+		require.NoError(t, l.publish(first, last))
+		assert.Equal(t, []string{"users.jsonl", "users.part00002.jsonl", "users.part00003.jsonl"}, f.names())
+		assert.True(t, slices.Equal(records, readAll(f.source(""))))
+		assert.Empty(t, f.inStages())
+	})
+}
+
+func TestAJoinedPartHasTheFieldsOfAllItsSplits(t *testing.T) {
+	f := local(t)
+	l := newStagedLoad(f.destination(), nil)
+	l.open()
+	require.NoError(t, l.publish(l.write(1, `{"a":1}`), l.write(2, `{"b":2}`)))
+	assert.Equal(t, "a:json b:json", kinds(f.source("").Discover()[0]))
+}
+
+func TestALoadThatPassesMidnightHasTheDateOfItsStart(t *testing.T) {
+	f := local(t)
+	l := newStagedLoad(f.destination(settings{"name": "{date}"}), idOnly)
+	l.open()
+	split := l.write(1, `{"id":1}`)
+	const name = "_lighter/manifest.json"
+	f.put(name, regexp.MustCompile(`"opened":"[\d-]+`).ReplaceAllString(f.get(name), `"opened":"2020-01-01`))
+	require.NoError(t, l.publish(split))
+	assert.Equal(t, []string{"2020-01-01.jsonl"}, f.names())
 }
 
 func TestAColumnIsAddedFromThePartThatNeedsIt(t *testing.T) {
@@ -373,10 +427,11 @@ func TestAPublishThatIsCutLeavesTheOldStateOrTheNew(t *testing.T) {
 			require.Equal(t, []string{`{"id":1}`, `{"id":2}`}, readAll(f.source("users*")))
 			require.NoError(t, f.destination().Write(catalogOf("shop", appending(users, 1))).Err())
 		}
-		require.Equal(t, "{\"id\":1}\n{\"id\":2}\n", f.get("users.jsonl")+f.get("users.part00002.jsonl"))
+		require.Equal(t, "{\"id\":1}\n{\"id\":2}\n", f.get("users.jsonl"))
+		require.Subset(t, []string{"orders.jsonl", "users.jsonl"}, f.names())
 		require.Empty(t, f.inStages())
 	}
-	assert.Equal(t, 2, outcomes["old"])
+	assert.Equal(t, 4, outcomes["old"], "the claim, the joined part with its schema, and the commit")
 	assert.Greater(t, outcomes["new"], 4)
 }
 
@@ -390,5 +445,5 @@ func TestStageOfVersion1IsPublished(t *testing.T) {
 	require.Len(t, splits, 2)
 	require.Equal(t, splits, l.open(splits...))
 	require.NoError(t, l.publish(splits...))
-	assert.Equal(t, "id,late\n1,\nid,late\n2,x\n", f.get("users.csv")+f.get("users.part00002.csv"))
+	assert.Equal(t, "id,late\n1,\n2,x\n", f.get("users.csv"))
 }

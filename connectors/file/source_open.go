@@ -143,24 +143,16 @@ func (s *source) withText(ctx context.Context, f *input, use func(io.Reader) err
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	var plain io.Reader = stored
-	switch compression := cmp.Or(s.cfg.Compression, compressionOf(head)); {
-	case compression == compressionGzip:
-		r, err := gzip.NewReader(stored)
-		if err != nil {
-			return broken(compression, err)
-		}
-		plain = decompressed{r, compression}
-	case compression == compressionZstd:
-		r, err := zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		if err != nil {
-			return err
-		}
-		defer r.Close()
-		plain = decompressed{r, compression}
-	case string(head) == "PK\x03\x04", string(head) == "\xd0\xcf\x11\xe0":
+	compression := cmp.Or(s.cfg.Compression, compressionOf(head))
+	isArchive := string(head) == "PK\x03\x04" || string(head) == "\xd0\xcf\x11\xe0"
+	if isArchive && compressionExts[compression] == "" {
 		return protocol.Configf("it is a spreadsheet or a zip archive, not text").WithHint("save it as CSV, or unpack it")
 	}
+	plain, err := decompress(stored, compression)
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
 	// Without a decoder, bytes that are not UTF-8 reach the parser, which knows their line.
 	var decoder transform.Transformer = transform.Nop
 	if e, _ := htmlindex.Get(s.cfg.Encoding); e != nil && e != unicode.UTF8 && f.root == nil {
@@ -200,13 +192,32 @@ func compressionOf(head []byte) string {
 	return ""
 }
 
+// decompress returns stored as it is unless compression is gzip or zstd.
+func decompress(stored io.Reader, compression string) (io.ReadCloser, error) {
+	switch compression {
+	case compressionGzip:
+		r, err := gzip.NewReader(stored)
+		if err != nil {
+			return nil, broken(compression, err)
+		}
+		return decompressed{r, compression}, nil
+	case compressionZstd:
+		r, err := zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err != nil {
+			return nil, err
+		}
+		return decompressed{r.IOReadCloser(), compression}, nil
+	}
+	return io.NopCloser(stored), nil
+}
+
 type decompressed struct {
-	r           io.Reader
+	io.ReadCloser
 	compression string
 }
 
 func (d decompressed) Read(p []byte) (int, error) {
-	n, err := d.r.Read(p)
+	n, err := d.ReadCloser.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = broken(d.compression, err)
 	}

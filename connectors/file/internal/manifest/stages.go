@@ -103,7 +103,7 @@ type Part struct {
 	Shape    Shape `json:"shape,omitzero"`
 }
 
-// A Shape says how the columns of a CSV or Parquet part differ from those that its stream declares.
+// A Shape says how the columns of a part differ from those that its stream declares.
 type Shape struct {
 	// Added columns follow the declared ones, in this order.
 	Added []string `json:"added,omitempty"`

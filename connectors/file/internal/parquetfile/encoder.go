@@ -209,11 +209,24 @@ func (e *Encoder) pageSize() int {
 // of its pages has an entry in memory until the file ends.
 func (e *Encoder) MaxSize() int64 { return maxPages * int64(e.pageSize()) }
 
+func createScratch(start string) (*os.File, error) {
+	folder, prefix := filepath.Split(start)
+	return os.CreateTemp(folder, prefix+"page-*")
+}
+
+func (e *Encoder) newWriter(to io.Writer, compression string, more ...parquet.WriterOption) *parquet.GenericWriter[any] {
+	options := []parquet.WriterOption{
+		e.schema(), parquet.Compression(codecs[compression]),
+		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), // the encoding that every reader knows
+		parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.PageBufferSize(e.pageSize()),
+	}
+	return parquet.NewGenericWriter[any](to, append(options, more...)...)
+}
+
 // Write turns lines from AppendRow into a file. compression is none, gzip, zstd,
 // or empty for Snappy. The path of its temporary file starts with scratch.
 func (e *Encoder) Write(to io.Writer, lines io.Reader, compression, scratch string) error {
-	folder, prefix := filepath.Split(scratch)
-	file, err := os.CreateTemp(folder, prefix+"page-*")
+	file, err := createScratch(scratch)
 	if err != nil {
 		return err
 	}
@@ -222,9 +235,7 @@ func (e *Encoder) Write(to io.Writer, lines io.Reader, compression, scratch stri
 		e.arena.bytes, e.row = nil, nil
 	}()
 	group := &transposer{file: file, block: make([][]byte, len(e.columns))}
-	w := parquet.NewGenericWriter[any](to, e.schema(), parquet.Compression(codecs[compression]), parquet.ColumnPageBuffers(group),
-		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), // the encoding that every reader knows
-		parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.PageBufferSize(e.pageSize()))
+	w := e.newWriter(to, compression, parquet.ColumnPageBuffers(group))
 	in := protocol.NewLineReader(lines)
 	for {
 		line, err := in.Next()
