@@ -100,6 +100,9 @@ type Checkpoint struct {
 	Body json.RawMessage `json:"body"`
 	// Missing is set on reading when the data that it covered is gone.
 	Missing bool `json:"missing,omitempty"`
+	// Unfinished is set on reading when its commit is durable, but was cut before all readers
+	// could see it. Any write of the stream finishes it, even one that has no records.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // CheckpointVersion is the format version of [CheckpointBody].

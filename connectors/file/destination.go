@@ -106,6 +106,7 @@ func (d *destination) ReadCheckpoints(ctx context.Context, connection string) ([
 			}
 			stored[i].Covered = true
 			stored[i].Intact = !gone && !s.Lost
+			stored[i].Unfinished = len(s.Pending)+len(s.Obsolete) > 0
 		}
 	}
 	return stored, nil

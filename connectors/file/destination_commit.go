@@ -66,8 +66,7 @@ func (w *writer) settle(ctx context.Context, c *manifest.Connection, streams []*
 	return nil
 }
 
-// notInPlace is the failure of a stream whose committed files cannot take their names. Its
-// own trouble must not be retried: the retry would find the commit, and take the stream for loaded.
+// notInPlace is the failure of a stream whose committed files cannot take their names.
 func notInPlace(t *sdk.Target, err error) error {
 	if !ownTrouble(err) {
 		return err

@@ -218,8 +218,10 @@ func TestHalfSwitchedFolderOfVersion1(t *testing.T) {
 	assert.Equal(t, want, readAll(f.source("*.csv")))
 	assert.Equal(t, protocol.List[protocol.SyncMode]{protocol.FullRefresh}, f.source("").Discover()[0].SupportedSyncModes)
 	assert.EqualValues(t, 2, held(f.destination())[0].Seq)
+	assert.True(t, held(f.destination())[0].Unfinished)
 
 	require.NoError(t, f.destination().Write(catalogOf("shop", appending(users, 2))).Err())
+	assert.False(t, held(f.destination())[0].Unfinished)
 	assert.Equal(t, []string{"users.csv", "users.part00002.csv"}, f.names())
 	assert.Equal(t, want, readAll(f.source("")))
 

@@ -45,7 +45,7 @@ func (j *job) attempt(ctx context.Context) attempt {
 		running.Go(func() { errs[i] = w.run(ctx) })
 	}
 	running.Wait()
-	a.err = errors.Join(errs...)
+	a.err = errors.Join(append(errs, j.finishCommits(ctx, p))...)
 	for _, w := range workers {
 		a.progressed = a.progressed || w.saver.moved
 		for _, load := range w.loads {

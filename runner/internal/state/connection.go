@@ -24,6 +24,8 @@ type Stream struct {
 	Complete bool
 	// Missing says that the data which the checkpoint covered is gone.
 	Missing bool
+	// Unfinished says that the last commit was cut before all readers could see it.
+	Unfinished bool
 }
 
 // FromCheckpoint reads what a destination holds.
@@ -36,7 +38,7 @@ func FromCheckpoint(c protocol.Checkpoint) (Stream, error) {
 	if err != nil {
 		return Stream{}, err
 	}
-	s := Stream{State: body.State, Record: record, Seq: c.Seq, Complete: body.Complete, Missing: c.Missing}
+	s := Stream{State: body.State, Record: record, Seq: c.Seq, Complete: body.Complete, Missing: c.Missing, Unfinished: c.Unfinished}
 	if s.State != nil && s.State.Stream != nil {
 		s.State = protocol.NewStreamState(record.Stream, s.State.Stream.State)
 	}
