@@ -29,7 +29,9 @@ import (
 const (
 	maxZstdWindow = 128 << 20
 	aliveInterval = time.Second
-	decodeSize    = 64 << 10
+	// A file is decoded through a buffer of its own size, within these bounds.
+	leastDecodeSize = 4 << 10
+	decodeSize      = 64 << 10
 )
 
 // A layout is what has to be known of a file before it is read.
@@ -161,7 +163,8 @@ func (s *source) withText(ctx context.Context, f *input, use func(io.Reader) err
 			decoder = &strictDecoder{Transformer: decoder, name: s.cfg.Encoding}
 		}
 	}
-	return use(transform.NewReader(bufio.NewReaderSize(plain, decodeSize), unicode.BOMOverride(decoder)))
+	bufferSize := int(min(decodeSize, max(f.Size, leastDecodeSize)))
+	return use(transform.NewReader(bufio.NewReaderSize(plain, bufferSize), unicode.BOMOverride(decoder)))
 }
 
 const replacement = "\uFFFD"

@@ -14,6 +14,8 @@ const (
 	MaxRow = 96 << 20
 	// Size is the usual size of a window.
 	Size = 256 << 10
+	// firstSize is what is allocated until the input proves longer, since a folder may have many small files.
+	firstSize = 4 << 10
 )
 
 // A Window is a buffer that grows to hold one row.
@@ -25,13 +27,14 @@ type Window struct {
 	// Line is the number of the line on which Data starts. The parser advances it.
 	Line int64
 
-	r   io.Reader
-	buf []byte
+	r    io.Reader
+	buf  []byte
+	size int
 }
 
 // New returns an empty window on r.
 func New(r io.Reader, size int) *Window {
-	return &Window{r: r, buf: make([]byte, size), Line: 1}
+	return &Window{r: r, buf: make([]byte, min(size, firstSize)), size: size, Line: 1}
 }
 
 // Fill lengthens Data or sets EOF. Earlier slices of Data become invalid.
@@ -48,6 +51,9 @@ func (w *Window) Fill() error {
 		n += more
 		if w.EOF = errors.Is(err, io.EOF); err != nil && !w.EOF {
 			return err
+		}
+		if n == len(w.buf) && n < w.size && !w.EOF {
+			w.buf = append(w.buf, make([]byte, w.size-n)...)
 		}
 	}
 	w.Data = w.buf[:n]
