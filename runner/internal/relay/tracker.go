@@ -16,6 +16,9 @@ import (
 // forgotten, which is safe: the echo of a later one covers their records too.
 const maxPendingBytes = 8 << 20
 
+// pendingOverhead is about what a pending state takes beside its content.
+const pendingOverhead = 256
+
 // A tracker matches the destination's echoes to the states that were forwarded.
 type tracker struct {
 	saver StateSaver
@@ -37,8 +40,9 @@ type pending struct {
 	// forgotten counts the records of earlier states that are no longer kept.
 	forgotten int64
 
-	id     json.Number
-	digest [sha256.Size]byte
+	id json.Number
+	// digest is worked out only for an echo that has no id, since that takes many times a state's size.
+	digest func() [sha256.Size]byte
 	size   int
 }
 
@@ -69,26 +73,32 @@ func newTracker(saver StateSaver) *tracker {
 	return &tracker{saver: saver, queues: map[protocol.StreamID][]*pending{}, aside: map[protocol.StreamID]*protocol.State{}}
 }
 
-// identify returns a state's queue and a digest of its content. A destination
-// may re-serialise a state, so the digest ignores key order, null fields and
-// the spelling of numbers.
-func identify(s *protocol.State) (queue protocol.StreamID, digest [sha256.Size]byte, size int) {
-	blobs := []json.RawMessage{s.Data}
-	if s.Kind() == protocol.StateStream && s.Stream != nil {
-		queue, blobs[0] = s.Stream.Descriptor.ID(), s.Stream.State
-	} else if s.Kind() == protocol.StateGlobal && s.Global != nil {
-		blobs[0] = s.Global.Shared
+// contentOf returns a state's queue, and the parts that the source wrote.
+func contentOf(s *protocol.State) (queue protocol.StreamID, blobs []json.RawMessage) {
+	switch {
+	case s.Kind() == protocol.StateStream && s.Stream != nil:
+		return s.Stream.Descriptor.ID(), []json.RawMessage{s.Stream.State}
+	case s.Kind() == protocol.StateGlobal && s.Global != nil:
+		blobs = append(blobs, s.Global.Shared)
 		for _, stream := range s.Global.Streams {
 			blobs = append(blobs, stream.State)
 		}
+		return queue, blobs
 	}
-	values := make([]any, len(blobs))
-	for i, blob := range blobs {
-		_ = json.Unmarshal(blob, &values[i]) // an absent blob is null
-		size += len(blob)
-	}
-	canonical, _ := json.Marshal(withoutNulls(values)) // it was decoded from JSON
-	return queue, sha256.Sum256(canonical), size + 256
+	return queue, []json.RawMessage{s.Data}
+}
+
+// lazyDigest returns the digest of a state's content. A destination may re-serialise
+// a state, so the digest ignores key order, null fields and the spelling of numbers.
+func lazyDigest(blobs []json.RawMessage) func() [sha256.Size]byte {
+	return sync.OnceValue(func() [sha256.Size]byte {
+		values := make([]any, len(blobs))
+		for i, blob := range blobs {
+			_ = json.Unmarshal(blob, &values[i]) // an absent blob is null
+		}
+		canonical, _ := json.Marshal(withoutNulls(values)) // it was decoded from JSON
+		return sha256.Sum256(canonical)
+	})
 }
 
 func withoutNulls(v any) any {
@@ -105,8 +115,12 @@ func withoutNulls(v any) any {
 
 // expect gives the state an id, and notes that it is about to be forwarded.
 func (t *tracker) expect(out *protocol.State, p *pending) {
-	var key protocol.StreamID
-	key, p.digest, p.size = identify(out)
+	key, blobs := contentOf(out)
+	p.digest = lazyDigest(blobs)
+	p.size = pendingOverhead
+	for _, blob := range blobs {
+		p.size += len(blob)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lastID++
@@ -144,11 +158,12 @@ func (t *tracker) setAside(state *protocol.State) {
 // confirm takes an echo, which also confirms the earlier states of its queue.
 // One that matches no pending state, such as a repeat, confirms nothing.
 func (t *tracker) confirm(echo *protocol.State) *protocol.Failure {
-	key, digest, _ := identify(echo)
+	key, blobs := contentOf(echo)
+	digest := lazyDigest(blobs)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	queue := t.queues[key]
-	i := slices.IndexFunc(queue, func(p *pending) bool { return p.id == echo.ID || echo.ID == "" && p.digest == digest })
+	i := slices.IndexFunc(queue, func(p *pending) bool { return p.id == echo.ID || echo.ID == "" && p.digest() == digest() })
 	if i < 0 {
 		return nil
 	}
