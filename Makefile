@@ -25,8 +25,8 @@ race: ## Run the tests, or those of PACKAGES, and the runner that they start, un
 bench: ## Measure speed and memory against baselines; BENCH=regexp chooses some. It needs an idle machine.
 	go test -trimpath ./integration/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h
 
-chaos: ## Crash syncs 500 times, and compare source and destination.
-	CHAOS_CRASHES=$(or $(CRASHES),500) go test -trimpath ./integration -run TestChaos -v -count 1 -timeout 3h
+chaos: ## Crash syncs 1,000 times, and compare source and destination.
+	CHAOS_CRASHES=$(or $(CRASHES),1000) go test -trimpath ./integration -run TestChaos -v -count 1 -timeout 3h
 
 lint:
 	golangci-lint run ./...

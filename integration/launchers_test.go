@@ -3,10 +3,13 @@ package integration
 import (
 	"database/sql"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -73,16 +76,20 @@ func (c *command) children() map[int]string {
 	return found
 }
 
-// kill sends SIGKILL to the runner's connector of that name, if it is running.
-func (w way) kill(c *command, name string) {
+// connectors returns the process ids of the runner's connectors of that name, lowest first.
+func (w way) connectors(c *command, name string) []int {
 	processes := c.children()
 	if w.images {
 		processes = c.contained()
 	}
-	for pid, args := range processes {
-		if p, err := os.FindProcess(pid); err == nil && strings.Contains(args, name) {
-			_ = p.Kill() // it may have ended meanwhile
-		}
+	maps.DeleteFunc(processes, func(_ int, args string) bool { return !strings.Contains(args, name) })
+	return slices.Sorted(maps.Keys(processes))
+}
+
+// kill sends SIGKILL to the runner's connectors of that name, if any are running.
+func (w way) kill(c *command, name string) {
+	for _, pid := range w.connectors(c, name) {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended meanwhile
 	}
 }
 

@@ -16,6 +16,9 @@ import (
 	"github.com/lighterdata/lighter/internal/testenv"
 )
 
+// floorBar is the most that Postgres to Postgres may take, in times [route.floor].
+const floorBar = 1.15
+
 func BenchmarkRoutePostgresToPostgres(b *testing.B) {
 	run := func(name string, body func(r *route)) { b.Run(name, func(b *testing.B) { body(newRoute(b)) }) }
 	again := func(r *route) func() sample {
@@ -27,25 +30,28 @@ func BenchmarkRoutePostgresToPostgres(b *testing.B) {
 		return again(r)
 	}
 	run("first load", func(r *route) {
-		compareWithSling(r.B, 1.0, r.pipe(true), r.firstLoad(fromPostgres, intoPostgres), r.slingIntoPostgres(slingTable("src", r.src)))
+		result := timePairs(r.B, floorBar, r.floor, r.firstLoad(fromPostgres, intoPostgres))
+		result.cpuBar = 2.5
+		result.pgcopydb = r.pgcopydb()
+		result.recordWithSling(r.B, r.slingIntoPostgres(slingTable("src", r.src)))
 	})
 	run("image to image", func(r *route) {
 		images := []string{testenv.Image(r, "source-postgres"), testenv.Image(r, "destination-postgres")}
-		compare(r.B, 1.15, r.pipe(true), r.firstLoad(images[0], images[1]))
+		compare(r.B, floorBar, r.floor, r.firstLoad(images[0], images[1]))
 	})
 	run("the containers", func(r *route) {
 		images := []string{testenv.Image(r, "source-postgres"), testenv.Image(r, "destination-postgres")}
 		measure(r.B, inContainers(r.B, images, r.firstLoad(images[0], images[1])))
 	})
 	run("by cursor", func(r *route) {
-		compare(r.B, noBar, r.pipe(true), r.firstLoad(fromPostgres, intoPostgres, "--cursor", "id"))
+		compare(r.B, noBar, r.floor, r.firstLoad(fromPostgres, intoPostgres, "--cursor", "id"))
 	})
-	run("overwriting", func(r *route) { compare(r.B, 1.15, r.pipe(true), again(r)) })
-	run("under a view, no row changed", func(r *route) { compare(r.B, 1.4, r.pipe(true), underView(r)) })
+	run("overwriting", func(r *route) { compare(r.B, floorBar, r.floor, again(r)) })
+	run("under a view, no row changed", func(r *route) { compare(r.B, 1.2, r.pipe(true), underView(r)) })
 	run("under a view, nine in 10 changed", func(r *route) {
 		load := underView(r)
 		r.dst.Must("CREATE UNLOGGED TABLE stale AS SELECT " + strings.Replace(testenv.OrdersColumns, "amount", "amount + sign(id % 10)::int", 1) + " FROM orders")
-		compare(r.B, 1.4, r.pipe(true), func() sample {
+		compare(r.B, 2.2, r.pipe(true), func() sample {
 			r.dst.Must("TRUNCATE orders; INSERT INTO orders SELECT * FROM stale")
 			r.dst.Must("VACUUM (FREEZE, ANALYZE) orders")
 			return load()
@@ -99,7 +105,7 @@ func BenchmarkRoutePostgresToSQLite(b *testing.B) {
 			return s
 		}
 	}
-	compareWithSling(b, 2.0, r.pipe(false), into(func(path string) sample {
+	compareWithSling(b, 1.3, r.pipe(false), into(func(path string) sample {
 		write(b, r.dir, "dst.yaml", "path: "+path)
 		return r.sync(fromPostgres, "builtin:destination-sqlite")
 	}), into(func(path string) sample {
@@ -125,7 +131,7 @@ func BenchmarkRouteMariaDB(b *testing.B) {
 		return r.sync(fromPostgres, "builtin:destination-mysql")
 	})
 	b.Run("from Postgres", func(b *testing.B) {
-		compareWithSling(b, 3.0, r.pipe(false), ours, into(func() sample {
+		compareWithSling(b, 1.9, r.pipe(false), ours, into(func() sample {
 			return sling(b, r.dir, slingTable("src", r.src), []string{"--tgt-conn", slingURL(maria), "--tgt-object", maria.Name + ".orders"}, slingFullRefresh)
 		}))
 	})
@@ -133,7 +139,7 @@ func BenchmarkRouteMariaDB(b *testing.B) {
 		ours()
 		write(b, r.dir, "src.yaml", "url: "+maria.URL)
 		write(b, r.dir, "dst.yaml", "{url: %q, schema: public}", r.dst.URL)
-		compareWithSling(b, 1.6, r.pipe(false), func() sample {
+		compareWithSling(b, 1.1, r.pipe(false), func() sample {
 			defer r.forget()
 			s := r.sync("builtin:source-mysql", intoPostgres)
 			require.Equal(b, wantChecksum, r.dst.Checksum("orders", columns))

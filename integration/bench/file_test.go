@@ -13,8 +13,6 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-const fileBar = 1.5
-
 // syncFiles times an overwrite between two builtins whose configs are given as YAML.
 func syncFiles(b *testing.B, dir, source, sourceConfig, dest, destConfig string) sample {
 	b.Helper()
@@ -37,7 +35,7 @@ func BenchmarkRoutePostgresToFile(b *testing.B) {
 					return s
 				}
 			}
-			compareWithSling(b, fileBar, func() sample {
+			compareWithSling(b, 1.1, func() sample {
 				file := filepath.Join(b.TempDir(), "orders")
 				defer os.Remove(file)
 				return shell(b, `psql -q %q -c "\copy orders to %s %s"`, db.URL, file, route.options)
@@ -55,7 +53,7 @@ func BenchmarkRouteCSVToPostgres(b *testing.B) {
 	r, file := newRoute(b), filepath.Join(b.TempDir(), "orders.csv")
 	shell(b, `psql -q %q -c "\copy orders to %s csv header" && sync %[2]s`, r.src.URL, file)
 	const columns = "id, customer_id, status, amount, ratio::float8, paid::boolean, created_at, day, ref::uuid, note, attrs::jsonb"
-	compareWithSling(b, fileBar, func() sample {
+	compareWithSling(b, 0.8, func() sample {
 		r.raw.CreateOrders(false)
 		r.raw.Must("CHECKPOINT")
 		defer r.raw.Must("DROP TABLE orders")
@@ -103,4 +101,18 @@ func BenchmarkLargeFolder(b *testing.B) {
 		writeCSV(b, filepath.Join(in, fmt.Sprintf("table%d.csv", i)), rows/5)
 	}
 	measure(b, syncFiles(b, b.TempDir(), "file", "{stream_per_file: true, path: "+in+"}", "file", "{path: out, compression: gzip}"))
+}
+
+// BenchmarkLargeRefresh reloads a stream that has a state for each of 20,000 files.
+func BenchmarkLargeRefresh(b *testing.B) {
+	in, dir := b.TempDir(), b.TempDir()
+	for i := range rows / 50 {
+		write(b, in, fmt.Sprintf("day%05d.csv", i), "id\n%d\n", i)
+	}
+	sync := []string{
+		"sync", "--source", "builtin:source-file", "--source-config", write(b, dir, "source.yaml", "path: "+in),
+		"--dest", "builtin:destination-sqlite", "--dest-config", write(b, dir, "dest.yaml", "path: out.db"),
+	}
+	runner(b, dir, sync...)
+	result{sample: runner(b, dir, append(sync, "--refresh", "--discard-history")...), memoryBar: extremeMemoryBar}.record(b)
 }

@@ -23,8 +23,12 @@ import (
 	"github.com/lighterdata/lighter/internal/testenv"
 )
 
-// memoryBar is the most MiB that any one of our processes may use.
-const memoryBar = 64
+// The most MiB that any one of our processes may use: on ordinary routes, and with
+// thousands of streams, columns or files.
+const (
+	memoryBar        = 64
+	extremeMemoryBar = 128
+)
 
 // noBar is for a ratio that is only reported.
 const noBar = 0
@@ -42,6 +46,8 @@ func setting(name string, standard int) int {
 // A sample is one timed run. peak is the MiB of its largest process; 0 if unknown.
 type sample struct {
 	took time.Duration
+	// cpu is that of the command and the children that it waited for, and not of any server.
+	cpu  time.Duration
 	peak float64
 }
 
@@ -61,7 +67,7 @@ func timed(b *testing.B, cmd *exec.Cmd) sample {
 	if runtime.GOOS == "darwin" {
 		peak /= 1024
 	}
-	return sample{took, peak}
+	return sample{took: took, cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peak: peak}
 }
 
 // shell times a baseline's command line.
@@ -112,13 +118,20 @@ func compare(b *testing.B, bar float64, baseline, product func() sample) {
 }
 
 func timePairs(b *testing.B, bar float64, baseline, product func() sample) result {
+	return timeSomePairs(b, pairs, bar, baseline, product)
+}
+
+func timeSomePairs(b *testing.B, pairs int, bar float64, baseline, product func() sample) result {
 	installed(b)
 	r := result{bar: bar}
 	var baselines, products []time.Duration
 	for range pairs {
 		base, ours := baseline(), product()
-		baselines, products = append(baselines, base.took), append(products, ours.took)
-		r.ratios, r.peak = append(r.ratios, ours.took.Seconds()/base.took.Seconds()), max(r.peak, ours.peak)
+		baselines = append(baselines, base.took)
+		products = append(products, ours.took)
+		r.ratios = append(r.ratios, ours.took.Seconds()/base.took.Seconds())
+		r.cpuRatios = append(r.cpuRatios, ours.cpu.Seconds()/base.cpu.Seconds())
+		r.peak = max(r.peak, ours.peak)
 	}
 	r.baseline, r.took = median(baselines), median(products)
 	return r

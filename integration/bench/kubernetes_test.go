@@ -109,7 +109,7 @@ func BenchmarkKubernetes(b *testing.B) {
 			return s.firstLoad(func() sample {
 				whole, waited, _ := s.watched(s.command(images, "run", "--kubernetes"))
 				waits = append(waits, waited)
-				return sample{whole.took - waited, whole.peak}
+				return sample{took: whole.took - waited, peak: whole.peak}
 			})
 		})
 		b.ReportMetric(median(waits).Seconds(), "s-until-then")

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -20,8 +21,13 @@ type result struct {
 	baseline time.Duration
 	ratios   []float64
 	bar      float64
-	sling    sample
-	misses   []string
+	// cpuRatios are reported only if they have a bar.
+	cpuRatios []float64
+	cpuBar    float64
+	// memoryBar is the usual one if it is 0.
+	memoryBar       float64
+	sling, pgcopydb sample
+	misses          []string
 }
 
 var report []result
@@ -39,6 +45,7 @@ var promised = map[string]bool{
 	"RoutePostgresToSQLite":                                    true,
 	"RouteMariaDB/from_Postgres":                               true,
 	"RouteMariaDB/to_Postgres":                                 true,
+	"RouteWorkers/Postgres_to_Postgres":                        false,
 	"RouteRelayAlone":                                          false,
 }
 
@@ -73,10 +80,24 @@ func (r result) record(b *testing.B) {
 		b.ReportMetric(median(r.ratios), "ratio")
 		r.missIf(r.bar != noBar && median(r.ratios) > r.bar, "time")
 	}
-	r.missIf(r.peak > memoryBar, "memory")
-	if report = append(report, r); r.misses != nil {
+	r.missIf(r.peak > cmp.Or(r.memoryBar, memoryBar), "memory")
+	r.missIf(r.cpuBar != noBar && median(r.cpuRatios) > r.cpuBar, "CPU")
+	report = append(report, r)
+	if r.misses != nil {
 		b.Errorf("MISS: %s; ratios %.2f, peak %.0f MiB", strings.Join(r.misses, ", "), r.ratios, r.peak)
 	}
+}
+
+// remarks returns the figures that few rows have.
+func (r result) remarks() string {
+	var remarks []string
+	if r.cpuBar != noBar {
+		remarks = append(remarks, fmt.Sprintf("CPU %.2f (bar %v)", median(r.cpuRatios), r.cpuBar))
+	}
+	if r.pgcopydb.took > 0 {
+		remarks = append(remarks, fmt.Sprintf("pgcopydb %.2f", r.pgcopydb.took.Seconds()/r.baseline.Seconds()))
+	}
+	return strings.Join(remarks, ", ")
 }
 
 func printReport() {
@@ -84,7 +105,7 @@ func printReport() {
 		return
 	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "\nBENCHMARK\tBASELINE\tLIGHTER\tRATIO\tBAR\tPEAK MiB\tSLING\tITS PEAK\tMISSES")
+	fmt.Fprintln(w, "\nBENCHMARK\tBASELINE\tLIGHTER\tRATIO\tBAR\tPEAK MiB\tSLING\tITS PEAK\tALSO\tMISSES")
 	for _, r := range report {
 		baseline, ratio, bar, sling := "-", "-", "-", "-\t-"
 		if r.ratios != nil {
@@ -97,7 +118,7 @@ func printReport() {
 		if r.sling.took > 0 {
 			sling = fmt.Sprintf("%.1f\t%.0f", r.sling.took.Seconds()/r.baseline.Seconds(), r.sling.peak)
 		}
-		fmt.Fprintf(w, "%s\t%s\t%.3fs\t%s\t%s\t%.0f\t%s\t%s\n", r.name, baseline, r.took.Seconds(), ratio, bar, r.peak, sling, strings.Join(r.misses, ", "))
+		fmt.Fprintf(w, "%s\t%s\t%.3fs\t%s\t%s\t%.0f\t%s\t%s\t%s\n", r.name, baseline, r.took.Seconds(), ratio, bar, r.peak, sling, r.remarks(), strings.Join(r.misses, ", "))
 	}
 	_ = w.Flush()
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"os"
+	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -62,7 +63,29 @@ func routeFrom(b *testing.B, src *testenv.PostgresDB) *route {
 	return r
 }
 
-// pipe is the baseline: psql's COPY TO piped into psql's COPY FROM.
+// floor is the least that a copy can cost: a binary COPY pipe, with the key built afterwards.
+func (r *route) floor() sample {
+	r.raw.CreateOrders(false)
+	r.raw.Must("CHECKPOINT")
+	defer r.raw.Must("DROP TABLE orders")
+	return shell(r.B, `%s -X %s -c 'COPY orders TO STDOUT (FORMAT binary)' |
+		%[1]s -X %[3]s -c 'COPY orders FROM STDIN (FORMAT binary)' -c 'ALTER TABLE orders ADD PRIMARY KEY (id)'`, testenv.Program(r, "psql"), r.src.URL, r.raw.URL)
+}
+
+// pgcopydb times that peer, if it is installed.
+func (r *route) pgcopydb() sample {
+	program, err := exec.LookPath("pgcopydb")
+	if err != nil {
+		return sample{}
+	}
+	r.raw.Must("CHECKPOINT")
+	defer r.raw.Must("DROP TABLE IF EXISTS orders")
+	s := timed(r.B, exec.Command(program, "clone", "--source", r.src.URL, "--target", r.raw.URL, "--dir", r.TempDir(), "--table-jobs", "2", "--no-owner"))
+	require.Equal(r, r.checksum, r.raw.Checksum("orders", testenv.OrdersColumns))
+	return s
+}
+
+// pipe is the usual way by hand: psql's COPY TO piped into psql's COPY FROM.
 func (r *route) pipe(keyed bool) func() sample {
 	psql := testenv.Program(r, "psql")
 	return func() sample {

@@ -22,7 +22,7 @@ func BenchmarkRouteRelayAlone(b *testing.B) {
 		}
 	})
 	write(b, dir, "src.yaml", "{act: cat, file: %q}", path)
-	compare(b, 3.0, func() sample { return shell(b, "cat %s | cat | cat >/dev/null", path) }, func() sample {
+	compare(b, 2.5, func() sample { return shell(b, "cat %s | cat | cat >/dev/null", path) }, func() sample {
 		return runner(b, dir, "sync", "--source", puppet, "--source-config", "src.yaml", "--dest", puppet)
 	})
 }

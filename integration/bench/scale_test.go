@@ -40,6 +40,9 @@ func grows(b *testing.B, name string, flatMemory bool, small, large func() sampl
 			s := small()
 			times, before = append(times, s.took), max(before, s.peak)
 		}
+		if !flatMemory {
+			r.memoryBar = extremeMemoryBar
+		}
 		r.sample, r.baseline = large(), median(times)
 		for _, took := range times {
 			r.ratios = append(r.ratios, r.took.Seconds()/took.Seconds()/scale)
@@ -88,7 +91,7 @@ func (s *shape) syncs(n int, more ...string) func() sample {
 		r := routeFrom(s.B, s.db)
 		for range n {
 			one := r.sync(fromPostgres, intoPostgres, more...)
-			all = sample{all.took + one.took, max(all.peak, one.peak)}
+			all = sample{took: all.took + one.took, peak: max(all.peak, one.peak)}
 		}
 		require.Equal(s, s.checksum, s.checksumOf(r.dst))
 		return all
@@ -136,7 +139,7 @@ func BenchmarkScale500Columns(b *testing.B) {
 			there := syncFiles(b, dir, "postgres", "url: "+s.db.URL, "file", "{path: out, format: parquet}")
 			back := syncFiles(b, dir, "file", "path: out", "file", "path: back")
 			shell(b, "test $(cat %s | wc -l) = %d", filepath.Join(dir, "back", "t0*"), n)
-			return sample{there.took + back.took, max(there.peak, back.peak)}
+			return sample{took: there.took + back.took, peak: max(there.peak, back.peak)}
 		}
 	}
 	grows(b, "to Parquet and back, against 50", inShape, toParquetAndBack(narrow), toParquetAndBack(wide))

@@ -116,7 +116,7 @@ func BenchmarkServe(b *testing.B) {
 				for range 100 {
 					s.do("GET", page[1], "")
 				}
-				return sample{time.Since(start), s.resident()}
+				return sample{took: time.Since(start), peak: s.resident()}
 			}
 		}
 		b.Run(page[0]+"x100", func(b *testing.B) { compare(b, pageBar, load(few), load(many)) })

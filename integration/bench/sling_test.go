@@ -22,7 +22,11 @@ var haveSling = func() bool {
 // compareWithSling is [compare], and then one run of Sling, which must be the slower.
 func compareWithSling(b *testing.B, bar float64, baseline, product, sling func() sample) {
 	b.Helper()
-	r := timePairs(b, bar, baseline, product)
+	timePairs(b, bar, baseline, product).recordWithSling(b, sling)
+}
+
+func (r result) recordWithSling(b *testing.B, sling func() sample) {
+	b.Helper()
 	defer func() { r.record(b) }() // also if Sling fails
 	if haveSling {
 		r.sling = sling()

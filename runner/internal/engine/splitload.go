@@ -241,6 +241,7 @@ func (l *splitLoad) readMissing(ctx context.Context) error {
 func (l *splitLoad) publish(ctx context.Context) error {
 	rows, flagged := totals(l.stagedInOrder())
 	l.figures.stagedRows = &rows
+	l.log.Info().Msgf("stream %s: publishing %s rows", l.load.ID(), humanize.Comma(rows))
 	if _, err := l.askDestination(ctx, protocol.Request{Command: protocol.CommandPublish, State: l.plan.State}); err != nil {
 		return err
 	}
