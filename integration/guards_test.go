@@ -113,6 +113,21 @@ func TestG3ARefreshOfAnAppendedStreamNeedsAWordOnItsHistory(t *testing.T) {
 	assert.Equal(t, []string{"1 sent", "2 new"}, s.versions())
 }
 
+func TestG3AnUpsertKeepsTheRowsThatItsSourceHasForgottenOnRequest(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.src.Must(`CREATE TABLE events (id int PRIMARY KEY, at int); INSERT INTO events VALUES (1, 1), (2, 2)`)
+	s.streams(`{events: {mode: upsert, cursor: at}}`)
+	s.ok("run")
+	s.src.Must(`DELETE FROM events WHERE id = 1; ALTER TABLE events ADD note text DEFAULT 'hello'`)
+	const rows = `SELECT id || ' ' || coalesce(note, '-') FROM events ORDER BY id`
+
+	s.ok("refresh", "shop", "--keep-history")
+	assert.Equal(t, []string{"1 -", "2 hello"}, s.dst.Rows(rows))
+	s.ok("refresh", "shop")
+	assert.Equal(t, []string{"2 hello"}, s.dst.Rows(rows))
+}
+
 func TestG3ARefreshAfterALostSlotKeepsSoftDeletedRows(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)

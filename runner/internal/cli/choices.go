@@ -20,17 +20,7 @@ func addRunFlags(cmd *cobra.Command, options *engine.Options) {
 }
 
 func addAdoptFlag(cmd *cobra.Command, options *engine.Options) {
-	cmd.Flags().Func("adopt", "take over the tables, files or indexes that this connection did not write: all, or with =`GLOB` some (repeatable)", func(value string) error {
-		switch value {
-		case "false":
-		case "true":
-			options.Adopt = append(options.Adopt, state.All)
-		default:
-			options.Adopt = append(options.Adopt, value)
-		}
-		return nil
-	})
-	cmd.Flags().Lookup("adopt").NoOptDefVal = state.All
+	addPatternsFlag(cmd, "adopt", &options.Adopt, "take over the tables, files or indexes that this connection did not write: all, or with =`GLOB` some (repeatable)")
 }
 
 func addKeepStateFlag(cmd *cobra.Command, options *engine.Options) {
@@ -42,16 +32,27 @@ func addDryRunFlag(cmd *cobra.Command, options *engine.Options) {
 }
 
 func addHistoryFlags(cmd *cobra.Command, options *engine.Options) {
-	add := func(name string, history state.History, usage string) {
-		cmd.Flags().BoolFunc(name, usage, func(value string) error {
-			on, err := strconv.ParseBool(value)
-			if on {
-				options.History = history
-			}
-			return err
-		})
-	}
-	add("keep-history", state.KeepHistory, "in a reload, keep old versions of rows and soft-deleted rows")
-	add("discard-history", state.DiscardHistory, "in a reload, erase old versions of rows and soft-deleted rows")
-	cmd.MarkFlagsMutuallyExclusive("keep-history", "discard-history")
+	cmd.Flags().BoolFunc("keep-history", "in a reload, keep old versions of rows, and rows that the source no longer has", func(value string) error {
+		on, err := strconv.ParseBool(value)
+		if on {
+			options.History = state.KeepHistory
+		}
+		return err
+	})
+	addPatternsFlag(cmd, "discard-history", &options.Discard, "in a reload, erase the history of all streams, or with =`GLOB` of some (repeatable)")
+}
+
+// addPatternsFlag adds a flag that names all streams if it stands alone, and with a value some.
+func addPatternsFlag(cmd *cobra.Command, name string, patterns *[]string, usage string) {
+	cmd.Flags().Func(name, usage, func(value string) error {
+		switch value {
+		case "false":
+		case "true":
+			*patterns = append(*patterns, state.All)
+		default:
+			*patterns = append(*patterns, value)
+		}
+		return nil
+	})
+	cmd.Flags().Lookup(name).NoOptDefVal = state.All
 }

@@ -30,7 +30,8 @@ func (a *app) refreshCommand() *cobra.Command {
 until the new data is complete; rows that the source no longer has are then gone.
 
 A stream that keeps history (mode append or full-append, or soft deletes) needs
---keep-history or --discard-history.`,
+--keep-history or --discard-history. With --keep-history, an upserted stream too keeps
+the rows that the source no longer has.`,
 		Example: `  runner refresh shop
   runner refresh shop --stream orders --keep-history`,
 	}, &options)

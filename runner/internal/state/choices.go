@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -20,11 +21,13 @@ type Choices struct {
 	Refresh []string
 	// History says what such a reload does with the history that a stream keeps.
 	History History `json:",omitempty"`
+	// Discard holds patterns of streams whose history the reload erases, whatever History says.
+	Discard []string `json:",omitempty"`
 	// Backfill, if set, reads one span of one stream and leaves its cursor alone.
 	Backfill *Backfill
 }
 
-// History is the user's word on old versions and soft-deleted rows. It is empty until they give one.
+// History is the user's word on the rows that the source cannot give again. It is empty until they give one.
 type History string
 
 // The answers.
@@ -47,9 +50,12 @@ func (c *Choices) Check() error {
 	switch {
 	case c.History != "" && c.History != KeepHistory && c.History != DiscardHistory:
 		return protocol.Configf("history is %q", c.History).WithHint("write %q or %q", KeepHistory, DiscardHistory)
-	case c.History != "" && c.Refresh == nil:
-		return protocol.Configf("%s says how to reload, but no stream is to be reloaded", c.History.Flag()).
+	case (c.History != "" || c.Discard != nil) && c.Refresh == nil:
+		return protocol.Configf("%s says how to reload, but no stream is to be reloaded", cmp.Or(c.History, DiscardHistory).Flag()).
 			WithHint("add --refresh=STREAM, or leave the flag out")
+	case c.History == KeepHistory && slices.Contains(c.Discard, All):
+		return protocol.Configf("the history of every stream is to be both kept and erased").
+			WithHint("choose one, or name the streams to erase with --discard-history=STREAM")
 	case c.Backfill != nil && (c.Refresh != nil || c.Adopt != nil):
 		return protocol.Configf("a backfill can neither reload nor adopt").WithHint("do that in a run of its own")
 	}

@@ -116,6 +116,18 @@ func (c *Connection) HasRunWith(settings string) bool {
 	return false
 }
 
+// lacksSettings reports whether the connection last ran with release 0.1.0, which kept no digest of the settings.
+func (c *Connection) lacksSettings() bool {
+	isLoaded := false
+	for _, s := range c.Streams() {
+		if s.Record.Settings != "" {
+			return false
+		}
+		isLoaded = isLoaded || s.Record.Loaded()
+	}
+	return isLoaded
+}
+
 // AbsentFrom returns the streams that have been loaded and are not among the given ones.
 func (c *Connection) AbsentFrom(present []protocol.StreamID) []protocol.StreamID {
 	streams := c.Streams()

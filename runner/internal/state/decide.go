@@ -64,12 +64,14 @@ type Decision struct {
 // A decider holds what is worked out once for all streams.
 type decider struct {
 	*Request
-	streams, byDest    map[protocol.StreamID]Stream
-	position           Position
-	refreshed, adopted map[protocol.StreamID]bool
-	sourceNames        shortNames
-	destNames          shortNames
-	warnings           []string
+	streams, byDest map[protocol.StreamID]Stream
+	// absent holds the streams that have been loaded and are not in the plan.
+	absent                        []protocol.StreamID
+	position                      Position
+	refreshed, discarded, adopted map[protocol.StreamID]bool
+	sourceNames                   shortNames
+	destNames                     shortNames
+	warnings                      []string
 }
 
 // A candidate is one planned stream with all that is known of it.
@@ -106,6 +108,9 @@ func Decide(r *Request) (*Decision, error) {
 			loads = append(loads, load)
 		}
 	}
+	if d.Backfill != nil {
+		questions.referToOrdinaryRun()
+	}
 	if d.refusesRun(questions, loads) {
 		return nil, questions
 	}
@@ -134,12 +139,16 @@ func newDecider(r *Request) (*decider, error) {
 		Request:     r,
 		streams:     r.State.Streams(),
 		byDest:      r.State.byDestination(),
+		absent:      r.State.AbsentFrom(ids),
 		sourceNames: newShortNames(ids),
 		destNames:   newShortNames(destIDs(r.Plan.Streams)),
 	}
 	d.position = PositionOf(d.streams)
 	var err error
 	if d.refreshed, err = Match(r.Refresh, ids); err != nil {
+		return nil, err
+	}
+	if d.discarded, err = Match(r.Discard, ids); err != nil {
 		return nil, err
 	}
 	if d.adopted, err = matchAdopted(r.Adopt, r.Plan.Streams); err != nil {
@@ -193,6 +202,8 @@ func (d *decider) refusesRun(questions Questions, loads []*Load) bool {
 			return true
 		case q.Adopt != "" && d.Adopt != nil: // the user has chosen what to take
 			return false
+		case d.State.lacksSettings(): // only the question can tell
+			return q.Refresh != "" || q.Adopt != ""
 		}
 		return edited
 	})
@@ -222,7 +233,7 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	default:
 		choice = d.chooseSync(c, load)
 	}
-	questions := Questions{choice, checkProtected(c), d.checkOwner(c, load)}
+	questions := Questions{choice, checkProtected(c), d.checkRenamedStream(c), d.checkOwner(c, load)}
 	questions = slices.DeleteFunc(questions, func(q *Question) bool { return q == nil })
 	if len(questions) > 0 {
 		return nil, questions
@@ -338,7 +349,7 @@ func (d *decider) newStreams(loads []*Load) []protocol.StreamID {
 }
 
 func (d *decider) droppedStreams() []protocol.StreamID {
-	return slices.DeleteFunc(d.State.AbsentFrom(plan.IDs(d.Plan.Streams)), func(id protocol.StreamID) bool {
+	return slices.DeleteFunc(slices.Clone(d.absent), func(id protocol.StreamID) bool {
 		return d.State.Stored[id].Record.Dropped
 	})
 }

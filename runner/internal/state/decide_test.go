@@ -126,11 +126,21 @@ func TestG3AReloadErasesHistoryOnlyOnRequest(t *testing.T) {
 		{name: "soft deletes", mode: plan.Upsert, change: softDeletes, choices: refresh("", "*"), want: "refused", says: both},
 		{name: "soft deletes, kept", mode: plan.Upsert, change: softDeletes, choices: refresh(keep, "a"), want: merged},
 		{name: "no history", mode: plan.Upsert, choices: refresh("", "a"), want: replaced},
-		{name: "no history to keep", mode: plan.Upsert, choices: refresh(keep, "a"), want: replaced},
+		{name: "an upsert keeps the rows that its source has forgotten", mode: plan.Upsert, choices: refresh(keep, "a"), want: "a: restart reapply; b: resume add"},
+		{name: "no history to keep", mode: plan.Overwrite, choices: refresh(keep, "a"), want: "a: restart replace; b: restart replace"},
+		{name: "the hint for an edited upsert says what goes", mode: plan.Upsert, change: hashEmail, want: "refused", says: says("erases the rows that the source no longer has")},
+		{
+			name: "one is erased and the other kept", mode: plan.Append, change: hashEmail, want: "a: restart replace; b: restart merge",
+			choices: state.Choices{Refresh: []string{"*"}, History: keep, Discard: []string{"a"}},
+		},
+		{
+			name: "erasing one says nothing of the other", mode: plan.Append, want: "refused", says: says("stream b: a reload would erase"),
+			choices: state.Choices{Refresh: []string{"*"}, Discard: []string{"a"}},
+		},
 		{name: "a table that was dropped", mode: plan.Append, change: func(w *world) { delete(w.found, "a") }, choices: refresh("", "a"), want: replaced},
 		{name: "a new name leaves the old table", mode: plan.Append, change: func(w *world) { w.a().As = "z" }, choices: refresh("", "a"), want: replaced},
 		{name: "the hint for an edit names the safe way", mode: plan.Append, change: func(w *world) { w.a().Cursor = "id" }, want: "refused", says: says("--refresh=a --keep-history")},
-		{name: "or says what is erased", mode: plan.Append, change: hashEmail, want: "refused", says: says("--discard-history, which erases the earlier versions")},
+		{name: "or says what is erased", mode: plan.Append, change: hashEmail, want: "refused", says: says("--discard-history=a, which erases the earlier versions")},
 		{name: "plain values cannot be kept", mode: plan.Append, change: hashEmail, choices: refresh(keep, "a"), want: "refused", says: cannot("hashed and plain")},
 		{name: "append to overwrite", mode: plan.Append, change: setMode(plan.Overwrite), choices: refresh("", "a"), want: "refused", says: cannot("overwrite keeps none")},
 		{name: "append to upsert", mode: plan.Append, change: toUpsert, want: "refused", says: says("would remove the earlier versions of its rows (3)")},
@@ -158,6 +168,27 @@ func TestG3AReloadErasesHistoryOnlyOnRequest(t *testing.T) {
 			choices: refresh("", "a"), want: "refused", says: says("--discard-history"),
 		},
 		{name: "an answer with no question", mode: plan.Append, choices: state.Choices{History: discard}, want: "refused", says: says("no stream is to be reloaded")},
+	})
+}
+
+func TestG3AStreamThatGetsAnEarlierNameBackMeetsItsOldRows(t *testing.T) {
+	overwrittenElsewhere := func(w *world) {
+		w.a().As, w.a().Mode = "z", plan.Overwrite
+		w.run(refresh("", "a"))
+		w.a().As = ""
+	}
+	check(t, []rule{
+		{name: "appended", mode: plan.Append, change: overwrittenElsewhere, want: "refused", says: says("still holds the rows", "--discard-history=a")},
+		{name: "full-append", mode: plan.FullAppend, change: overwrittenElsewhere, want: "refused", says: says("still holds the rows")},
+		{name: "overwritten", mode: plan.Overwrite, change: overwrittenElsewhere, want: "a: restart replace; b: restart replace"},
+		{
+			name: "plain there and hashed now", mode: plan.Append, choices: refresh(keep, "a"), want: "refused", says: says("hashed and plain"),
+			change: func(w *world) {
+				w.a().As, w.a().Hash = "z", []string{"email"}
+				w.run(refresh("", "a"))
+				w.a().As = ""
+			},
+		},
 	})
 }
 
@@ -240,6 +271,45 @@ func TestG7AProtectedColumnThatMayHaveBeenRenamedStopsItsStream(t *testing.T) {
 		{name: "only added", mode: plan.Upsert, setUp: hashedEverywhere, change: columns("id", "at", "email", "contact"), want: bothResume},
 		{name: "in another case", mode: plan.Upsert, setUp: hashedEverywhere, change: columns("id", "at", "Email"), want: bothResume},
 		{name: "then hashed too", mode: plan.Upsert, setUp: hashEmail, change: func(w *world) { renamed(w); w.a().Hash = []string{"contact"} }, want: bothResume},
+	})
+}
+
+func TestG7AStreamThatMayHaveBeenRenamedKeepsItsColumnsProtected(t *testing.T) {
+	renameTo := func(columns ...string) func(*world) {
+		return func(w *world) {
+			w.tables["c"] = columns
+			delete(w.tables, "a")
+			w.selection.Rules = nil
+		}
+	}
+	leaveOutEmail := func(w *world) { w.a().Select = []string{"-email"} }
+	same := renameTo("id", "at", "customer", "email")
+	check(t, []rule{
+		{name: "hashed", mode: plan.Upsert, setUp: hashEmail, change: same, want: "refused", says: says("may be stream a under a new name")},
+		{name: "left out", mode: plan.Upsert, setUp: leaveOutEmail, change: same, want: "refused", says: says(`column "email"`)},
+		{name: "another table", mode: plan.Upsert, setUp: hashEmail, change: renameTo("id", "at", "email"), want: "b: resume add; c: restart add"},
+		{name: "nothing was protected", mode: plan.Upsert, change: same, want: "b: resume add; c: restart add"},
+	})
+}
+
+func TestAfterAnUpgradeOnlyAnEditRefusesTheWholeRun(t *testing.T) {
+	upgraded := func(change func(*world)) func(*world) {
+		return func(w *world) {
+			for _, streams := range []map[protocol.StreamID]state.Stream{w.saved.Stored, w.saved.Checkpoints} {
+				for id, s := range streams {
+					s.Record.Settings = ""
+					streams[id] = s
+				}
+			}
+			change(w)
+		}
+	}
+	obstacle := func(w *world) {
+		w.holds("a", func(found *protocol.Inspection) { found.Obstacle = &protocol.ErrorTrace{Message: "a view"} })
+	}
+	check(t, []rule{
+		{name: "an edit", mode: plan.Upsert, change: upgraded(conflicts["its cursor was"]), want: "refused"},
+		{name: "trouble that came by itself", mode: plan.Upsert, change: upgraded(obstacle), want: onlyB},
 	})
 }
 

@@ -32,8 +32,8 @@ func (d *decider) checkEdits(c *candidate) *Question {
 		return q.hint("%s, or reload it with %s --keep-history", otherWay, reload)
 	}
 	q.History = []History{DiscardHistory}
-	return q.hint(`%s; or give it a new name with "as" and add %s, which leaves the old data as it is; or add %[2]s --discard-history, which erases %s`,
-		otherWay, reload, history)
+	return q.hint(`%s; or give it a new name with "as" and add %s, which leaves the old data as it is; or add %[2]s %s, which erases %s`,
+		otherWay, reload, discardFlag(name), history)
 }
 
 // conflict says why the stream cannot go on from its last load, and how to go on
@@ -48,6 +48,8 @@ func (d *decider) conflict(c *candidate) (why, otherWay string) {
 	case was.Mode != is.Mode && c.Chosen && (!c.Guided || !is.Mode.Incremental()):
 		return fmt.Sprintf("it was synced in mode %s, but auto would now choose %s", was.Mode, is.Mode),
 			fmt.Sprintf("set the mode to %s, with the cursor and key that it had", was.Mode)
+	case !was.Mode.Incremental() && c.returnsToOldData():
+		return fmt.Sprintf("%s still holds the rows that were loaded there in mode %s", is.Dest, c.held().Mode), undo
 	case was.Mode == plan.Overwrite, was.Due == DueReload:
 		return "", ""
 	case was.Mode != is.Mode && (!was.Mode.Incremental() || !is.Mode.Incremental()):
@@ -71,9 +73,27 @@ func (c *candidate) holdsAnotherStream() bool {
 	return c.there.Record.Loaded() && c.there.Record.Stream != c.ID() && !c.there.Missing
 }
 
+// held returns the record of the stream's rows that a load would meet. That is the one of
+// its last load, unless it is given back a name that it had before.
+func (c *candidate) held() *Record {
+	if c.there.Record.Loaded() && c.there.Record.Stream == c.ID() && !c.there.Missing && c.there.Record.Dest != c.was.Dest {
+		return &c.there.Record
+	}
+	return &c.was
+}
+
+// returnsToOldData reports whether the stream is given back an earlier name, whose rows its load would erase or repeat.
+func (c *candidate) returnsToOldData() bool {
+	held := c.held()
+	if held.Dest == c.was.Dest {
+		return false
+	}
+	return held.Mode.Incremental() || held.Mode == plan.FullAppend && c.Mode != plan.FullAppend
+}
+
 // mismatch says why new rows do not go together with the ones that are loaded, or returns "".
 func (c *candidate) mismatch() string {
-	was, is := &c.was, &c.is
+	was, is := c.held(), &c.is
 	switch {
 	case was.Mode == plan.Upsert && is.Mode == plan.Upsert && !slices.EqualFunc(was.Key, is.Key, slices.Equal):
 		return fmt.Sprintf("its key was %q and is now %q", was.Key, is.Key)
@@ -111,6 +131,29 @@ func checkProtected(c *candidate) *Question {
 	}
 	return ask(c.ID(), "protected column %q is gone from the source, and may have been renamed to what is new there: %s", vanished[0], suggest.List(unknown)).
 		hint("hash what is new or leave it out; if it may arrive as it is, list the columns to keep with select")
+}
+
+// checkRenamedStream stops a new stream that has all the columns of one that is no longer
+// synced, and would let out a column that was protected there. No choice lifts it.
+func (d *decider) checkRenamedStream(c *candidate) *Question {
+	if c.was.Loaded() || c.Listed {
+		return nil
+	}
+	for _, id := range d.absent {
+		old := d.streams[id].Record
+		exposed := slices.IndexFunc(c.Columns, func(column plan.Column) bool { return !column.Hash && old.protected(column.Name) })
+		if exposed >= 0 && c.hasColumnsOf(&old) {
+			return ask(c.ID(), "it may be stream %s under a new name, and column %q, which was protected there, would arrive as it is", id, c.Columns[exposed].Name).
+				hint("hash the column or leave it out; if it may arrive as it is, list the columns to keep with select")
+		}
+	}
+	return nil
+}
+
+func (c *candidate) hasColumnsOf(r *Record) bool {
+	return !slices.ContainsFunc(r.Columns, func(column plan.Column) bool {
+		return c.is.column(column.Name) == nil && !c.is.withheld(column.Name)
+	})
 }
 
 // protected reports whether a column of that name, in any spelling, was hashed or left out.

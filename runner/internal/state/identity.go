@@ -77,5 +77,5 @@ func (d *decider) askMoved(end string, was, is Identity) *Question {
 		q.Message = fmt.Sprintf("the %s of connection %s, %s, is not the one that it last ran with: it was created anew or restored", end, d.Name, is.Address)
 	}
 	return q.hint("nothing was changed. If it is the same data, add --keep-state once. If it is other data, " +
-		"give this connection a name of its own, or add --refresh --keep-history to reload every stream")
+		"give this connection a name of its own, or replace what was loaded with --refresh")
 }

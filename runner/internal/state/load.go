@@ -28,6 +28,8 @@ const (
 	// Merge takes rows that may have been loaded before, and keeps history; see
 	// [protocol.StreamOptions.KeepHistory].
 	Merge Write = "merge"
+	// Reapply upserts all of a stream again, so that the rows which the source no longer has stay.
+	Reapply Write = "reapply"
 	// Replace takes the place of the data once the stream is complete.
 	Replace Write = "replace"
 	// Overwrite is Replace for an appended stream whose destination may ignore
@@ -81,7 +83,7 @@ func (l *Load) ForSource(source *protocol.Spec, hashKey string) protocol.Configu
 		c.MinimumGenerationID = c.GenerationID
 	}
 	if c.Lighter != nil {
-		c.Lighter.KeepHistory = l.Write == Merge && l.Read == Restart
+		c.Lighter.KeepHistory = l.Read == Restart && (l.Write == Merge || l.Write == Reapply)
 	}
 	return c
 }

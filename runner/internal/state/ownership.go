@@ -30,7 +30,7 @@ func (r *Request) Inspection() (*protocol.ConfiguredCatalog, error) {
 		conflict, _ := d.conflict(c)
 		load := Load{Stream: stream, Record: c.is, Write: Add, mayAdopt: d.adopted[c.ID()]}
 		switch {
-		case reloads && d.History != KeepHistory, c.Mode == plan.Overwrite:
+		case reloads && d.answerFor(c) != KeepHistory, c.Mode == plan.Overwrite:
 			load.Write = Replace
 			load.Record.Generation++
 		case reloads && r.Dest.Spec.Has(protocol.FeatureHistory):

@@ -62,6 +62,15 @@ func (qs Questions) Unwrap() error {
 	return failure
 }
 
+// referToOrdinaryRun mends the hints that name flags which a backfill does not take.
+func (qs Questions) referToOrdinaryRun() {
+	for _, q := range qs {
+		if q.KeepState || q.Adopt != "" || q.Refresh != "" {
+			q.Hint = "a backfill cannot settle that. In an ordinary run: " + q.Hint
+		}
+	}
+}
+
 // flags names those that answer some question.
 func (qs Questions) flags() []string {
 	var keepState, adopt, refresh, history bool
@@ -82,7 +91,7 @@ func (qs Questions) flags() []string {
 		flags = append(flags, "--refresh=STREAM")
 	}
 	if history {
-		flags = append(flags, "--keep-history or --discard-history")
+		flags = append(flags, "--keep-history, --discard-history=STREAM")
 	}
 	return flags
 }

@@ -8,28 +8,48 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
+// forgottenRows are those of an upserted stream that its source has deleted, or keeps only for a time.
+const forgottenRows = "the rows that the source no longer has"
+
 // chooseRefresh sets up a reload that the user asked for. It erases history only if they say so.
+//
+// A reload is the usual way to be rid of [forgottenRows], so those go unless the user says to keep the history.
 func (d *decider) chooseRefresh(c *candidate, load *Load) *Question {
-	history := d.historyOf(c)
-	if history == "" || d.History == DiscardHistory {
+	history, answer := d.historyOf(c), d.answerFor(c)
+	if history == "" || answer == DiscardHistory || history == forgottenRows && answer == "" {
 		return d.chooseReplacement(c, load)
 	}
 	load.Read, load.Write = Restart, Merge
-	if c.Mode == plan.FullAppend {
+	switch {
+	case c.Mode == plan.FullAppend:
 		load.Write = Add
+	case c.Mode == plan.Upsert && history == forgottenRows:
+		load.Write = Reapply
 	}
-	refresh := d.sourceNames.of(c.ID()).Pattern()
+	name := d.sourceNames.of(c.ID())
 	if obstacle := d.checkKeepable(c); obstacle != "" {
 		q := ask(c.ID(), "a reload would erase %s, and cannot keep that history, because %s", history, obstacle)
-		q.Refresh, q.History = refresh, []History{DiscardHistory}
-		return q.hint(`give it a new name with "as" and reload it, which leaves the old data as it is; or erase the history with --discard-history`)
+		q.Refresh, q.History = name.Pattern(), []History{DiscardHistory}
+		return q.hint(`give it a new name with "as" and reload it, which leaves the old data as it is; or erase the history with %s`, discardFlag(name))
 	}
-	if d.History == "" {
+	if answer == "" {
 		q := ask(c.ID(), "a reload would erase %s", history)
-		q.Refresh, q.History = refresh, []History{KeepHistory, DiscardHistory}
+		q.Refresh, q.History = name.Pattern(), []History{KeepHistory, DiscardHistory}
 		return q.hint("add --keep-history to read it all again and keep that history, or --discard-history to erase it")
 	}
 	return nil
+}
+
+// answerFor returns what the user has said of the stream's history.
+func (d *decider) answerFor(c *candidate) History {
+	if d.discarded[c.ID()] {
+		return DiscardHistory
+	}
+	return d.History
+}
+
+func discardFlag(name protocol.StreamID) string {
+	return protocol.StreamFlag(DiscardHistory.Flag(), name)
 }
 
 // historyOf describes what replacing the stream's data would erase and the source cannot give again, or returns "".
@@ -44,9 +64,11 @@ func (d *decider) historyOf(c *candidate) string {
 	case mode == plan.FullAppend:
 		return "the copies from its earlier runs"
 	case mode == plan.Append, c.found != nil && c.found.OldVersions > 0:
-		return "the earlier versions of its rows, and the rows that the source no longer has"
+		return "the earlier versions of its rows, and " + forgottenRows
 	case mode == plan.Upsert && d.mayMarkDeletes(c):
 		return "its soft-deleted rows"
+	case mode == plan.Upsert && !c.CapturesDeletes(): // under a change log they were meant to go
+		return forgottenRows
 	}
 	return ""
 }
@@ -82,7 +104,7 @@ func (d *decider) checkKeepable(c *candidate) string {
 		return "mode upsert keeps one row for each key"
 	case c.mismatch() != "":
 		return c.mismatch()
-	case c.Mode == plan.Upsert && !d.Dest.Spec.Has(protocol.FeatureHistory):
+	case c.Mode == plan.Upsert && d.mayMarkDeletes(c) && !d.Dest.Spec.Has(protocol.FeatureHistory):
 		return "the destination does not declare that it can merge into history"
 	case c.Mode == plan.Append && !c.CapturesDeletes(): // a change log just gains a new snapshot
 		return d.checkVersions(c)
@@ -107,8 +129,8 @@ func (d *decider) checkVersions(c *candidate) string {
 		if len(path) > 1 || column == nil {
 			return "its key is not made of top-level columns, so its rows would be repeated"
 		}
-		before := c.was.column(path[0])
-		if c.was.Loaded() && (before == nil || before.As != column.As) {
+		before := c.held().column(path[0])
+		if c.held().Loaded() && (before == nil || before.As != column.As) {
 			return fmt.Sprintf("its earlier rows have no column %q to be recognised by, and would be repeated", column.As)
 		}
 	}
@@ -138,7 +160,6 @@ func (d *decider) chooseBackfill(c *candidate, load *Load) *Question {
 	load.Read, load.Write = Span, Add
 	reload := protocol.ReloadFlags(d.sourceNames.of(c.ID()))
 	if q := d.checkEdits(c); q != nil {
-		q.Hint = "a backfill cannot change that. In an ordinary run, " + q.Hint
 		return q
 	}
 	switch {

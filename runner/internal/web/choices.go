@@ -20,6 +20,8 @@ type Offer struct {
 	// Refresh says that a reload is a way on, and Reload names the streams that need one, where that is known.
 	Refresh bool
 	Reload  []protocol.StreamID
+	// Erase holds a question for each stream whose history a reload cannot keep.
+	Erase []state.Question
 }
 
 // offerFor reads the choices off an error's questions. A connector's failure has only its hint.
@@ -33,6 +35,9 @@ func offerFor(p *engine.Problem) Offer {
 		offer.Refresh = offer.Refresh || q.Refresh != ""
 		if q.Adopt != "" {
 			offer.Adopt = append(offer.Adopt, q)
+		}
+		if slices.Equal(q.History, []state.History{state.DiscardHistory}) {
+			offer.Erase = append(offer.Erase, q)
 		}
 		if q.Refresh != "" && q.Stream != state.Shared {
 			offer.Reload = append(offer.Reload, q.Stream)
@@ -54,7 +59,12 @@ func (o Offer) Reloads(pattern string) bool {
 
 // run starts a run with the choices of a form.
 func (s *Server) run(r *request, c *registry.Connection) (any, error) {
-	choices := state.Choices{KeepState: r.form.Has("keep_state"), Adopt: r.form["adopt"], History: state.History(r.form.Get("history"))}
+	choices := state.Choices{
+		KeepState: r.form.Has("keep_state"),
+		Adopt:     r.form["adopt"],
+		History:   state.History(r.form.Get("history")),
+		Discard:   r.form["discard"],
+	}
 	switch r.form.Get("refresh") {
 	case "all":
 		choices.Refresh = []string{state.All}
@@ -74,7 +84,7 @@ func (s *Server) run(r *request, c *registry.Connection) (any, error) {
 type apiChoices struct {
 	Refresh        []string    `json:"refresh"`
 	KeepHistory    bool        `json:"keep_history"`
-	DiscardHistory bool        `json:"discard_history"`
+	DiscardHistory apiPatterns `json:"discard_history"`
 	KeepState      bool        `json:"keep_state"`
 	Adopt          apiPatterns `json:"adopt"`
 }
@@ -83,13 +93,9 @@ func (given apiChoices) choices() (state.Choices, error) {
 	choices := state.Choices{KeepState: given.KeepState}
 	choices.Refresh = append(choices.Refresh, given.Refresh...) // an empty list is no refresh
 	choices.Adopt = append(choices.Adopt, given.Adopt...)
-	switch {
-	case given.KeepHistory && given.DiscardHistory:
-		return choices, protocol.Configf("keep_history and discard_history are both set").WithHint("choose one")
-	case given.KeepHistory:
+	choices.Discard = append(choices.Discard, given.DiscardHistory...)
+	if given.KeepHistory {
 		choices.History = state.KeepHistory
-	case given.DiscardHistory:
-		choices.History = state.DiscardHistory
 	}
 	return choices, choices.Check()
 }
@@ -118,11 +124,11 @@ var pageWords = []struct {
 	page        string
 }{
 	{regexp.MustCompile(`reload (it|the stream) with --refresh` + flagValue + `( --keep-history)?`), "reload $1: choose Refresh"},
-	{regexp.MustCompile(`(add )?--refresh` + flagValue + ` --discard-history`), "choose Refresh and erase the history"},
+	{regexp.MustCompile(`(add )?--refresh` + flagValue + ` --discard-history` + flagValue), "choose Refresh and erase the history"},
 	{regexp.MustCompile(`(add )?--refresh` + flagValue + `( --keep-history)?( to this command)?`), "choose Refresh"},
 	{regexp.MustCompile("`runner refresh[^`]*`"), "Refresh"},
 	{regexp.MustCompile(`add --keep-history to (.*), or --discard-history to erase it`), "choose Refresh to $1, or to erase it"},
-	{regexp.MustCompile(`erase the history with --discard-history`), "choose Refresh and erase the history"},
+	{regexp.MustCompile(`erase the history with --discard-history` + flagValue), "choose Refresh and erase the history"},
 	{regexp.MustCompile(`; the flags .* in one command`), ""},
 	{regexp.MustCompile(`run with --adopt to take`), "take"},
 	{regexp.MustCompile(` with --adopt` + flagValue), ""},
