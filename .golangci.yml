@@ -36,11 +36,25 @@ linters:
             - pkg: github.com/lighterdata/lighter/runner/internal/store/
               desc: the engine knows no one store
             - pkg: github.com/lighterdata/lighter/runner/internal/cli
+            - pkg: github.com/lighterdata/lighter/runner/internal/adapt/singer
+              desc: the Singer adapter is a launcher
+        core:
+          files: ["${base-path}/runner/internal/{relay,state,plan,connector}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/lighterdata/lighter/runner/internal/adapt/airbyte/cdk
+          deny:
+            - pkg: github.com/lighterdata/lighter/runner/internal/adapt/
+              desc: adapters are built on these packages, and the engine chooses them
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The option is that of JSON v2, which staticcheck does not know yet.
+      - linters: [staticcheck]
+        text: "SA5008: invalid appearance of unknown `embed` tag option"
 
 formatters:
   enable: [gofmt, goimports]

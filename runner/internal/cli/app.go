@@ -12,13 +12,13 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/configspec"
+	"github.com/lighterdata/lighter/runner/internal/adapt/singer"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/launch/docker"
 	"github.com/lighterdata/lighter/runner/internal/launch/process"
 	"github.com/lighterdata/lighter/runner/internal/secret"
-	"github.com/lighterdata/lighter/runner/internal/singer"
 	"github.com/lighterdata/lighter/runner/internal/store"
 	"github.com/lighterdata/lighter/runner/internal/store/sqlstore"
 )

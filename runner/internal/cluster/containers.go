@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/singer"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/launch/agent"
 	"github.com/lighterdata/lighter/runner/internal/launch/kube"
 	"github.com/lighterdata/lighter/runner/internal/launch/process"
-	"github.com/lighterdata/lighter/runner/internal/singer"
 )
 
 // containers is the [launch.Launcher] of a pod's engine: it starts each connector

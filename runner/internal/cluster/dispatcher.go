@@ -16,12 +16,12 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/singer"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/launch/kube"
 	"github.com/lighterdata/lighter/runner/internal/pipeline"
-	"github.com/lighterdata/lighter/runner/internal/singer"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 

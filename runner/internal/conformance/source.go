@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -99,7 +100,7 @@ func (k *kit) testDiscover(ctx context.Context) (streams []*stream) {
 // movesSlot reports whether a read would use the replication slot of the config. Only a
 // source on the SDK can be told to use another. Which streams are read makes no difference.
 func (k *kit) movesSlot(catalog *protocol.Catalog) bool {
-	return k.connector.MovesLog(catalog) || k.connector.Endpoint.Ref.Singer && connector.HasChangeLog(catalog)
+	return airbyte.MovesLog(k.connector, catalog) || k.connector.Endpoint.Ref.Singer && airbyte.HasChangeLog(catalog)
 }
 
 // choose keeps the streams that the options name, and gives each its cursor.

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte/cdk"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 )
 
@@ -103,11 +103,10 @@ var ErrOutOfMemory = errors.New("ran out of memory and was killed")
 func (c *Call) Wait() (err error) {
 	c.exit, err = c.process.Wait()
 	<-c.stderrDone
-	const jvmOutOfMemory = 3
 	switch code := c.exit.Code; {
 	case err != nil:
 		return errors.Join(c.client.errorf(protocol.TransientError, "its outcome is unknown"), err)
-	case c.exit.OutOfMemory, code == jvmOutOfMemory && strings.Contains(c.lastWords(), "OutOfMemory"):
+	case c.exit.OutOfMemory, cdk.RanOutOfMemory(code, c.lastWords()):
 		return c.client.Fail(&protocol.Failure{Kind: protocol.ConfigError, Err: ErrOutOfMemory, Hint: "raise its limit with --memory (memory: in a file)"})
 	case len(c.failures) > 0:
 		return c.Failure()

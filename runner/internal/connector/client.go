@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte/cdk"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 )
 
@@ -257,13 +257,7 @@ func (c *Client) command(req protocol.Request, session bool) (launch.Command, er
 		return cmd, nil
 	}
 	cmd.Args, cmd.Stdin = []string{string(req.Command)}, req.Command == protocol.CommandWrite
-	cmd.Env = []string{
-		"DEPLOYMENT_MODE=OSS", "AIRBYTE_EDITION=COMMUNITY", "USE_STREAM_CAPABLE_STATE=true", "USE_FILE_TRANSFER=false",
-		"DATA_CHANNEL_MEDIUM=STDIO", "DATA_CHANNEL_FORMAT=JSONL", "LOG_LEVEL=INFO", "JAVA_OPTS=-XX:+ExitOnOutOfMemoryError",
-		"WORKER_CONNECTOR_IMAGE=" + c.Endpoint.Ref.Target,
-		"WORKER_JOB_ID=" + strconv.FormatInt(c.options.Job, 10),
-		"WORKER_JOB_ATTEMPT=" + strconv.Itoa(max(0, c.options.Attempt-1)),
-	}
+	cmd.Env = cdk.Environment(c.Endpoint.Ref.Target, c.options.Job, c.options.Attempt)
 	var catalog json.RawMessage
 	var err error
 	if req.Catalog != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte/cdk"
 )
 
 func (c *Call) drainStderr() {
@@ -157,11 +158,7 @@ func (c *Call) notice(n protocol.Notice) {
 
 func (c *Call) traceError(t *protocol.ErrorTrace) {
 	failure := t.Failure()
-	failure.Message = cmp.Or(t.Message, t.InternalMessage, "an error with no message")
-	// Airbyte's CDKs put this in place of the cause of any unexpected error.
-	if strings.HasPrefix(t.Message, "Something went wrong") && t.InternalMessage != "" {
-		failure.Message = t.InternalMessage
-	}
+	failure.Message = cmp.Or(cdk.Cause(t), "an error with no message")
 	c.log.Info().Msg(strings.TrimSpace(strings.Join([]string{"error: " + t.Message, t.InternalMessage, t.StackTrace}, "\n")))
 	var stream protocol.StreamID
 	if t.Stream != nil {

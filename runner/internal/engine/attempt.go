@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/state"
 	"github.com/lighterdata/lighter/runner/internal/store"
@@ -122,7 +123,7 @@ func explainMode(s *plan.Stream) string {
 func (j *job) begin(ctx context.Context, p *preflight) error {
 	if j.options.DryRun {
 		if p.request.MovesLog {
-			return j.source.CannotPreview()
+			return airbyte.CannotPreview(j.source)
 		}
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/state"
@@ -96,7 +97,7 @@ func (j *job) preflight(ctx context.Context) (*preflight, error) {
 		Now:                time.Now(),
 		Source:             state.End{Spec: j.source.Spec},
 		Dest:               state.End{Spec: j.dest.Spec},
-		HonoursGenerations: j.dest.HonoursGenerations(),
+		HonoursGenerations: airbyte.HonoursGenerations(j.dest),
 		Loaded:             j.loaded,
 		GivenUp:            map[protocol.StreamID]bool{},
 	}
@@ -150,7 +151,7 @@ func (j *job) planStreams(ctx context.Context, p *preflight) error {
 	if err != nil {
 		return err
 	}
-	r.MovesLog = j.source.MovesLog(catalog)
+	r.MovesLog = airbyte.MovesLog(j.source, catalog)
 	gone := r.State.AbsentFrom(catalog.IDs())
 	ends := plan.Ends{Source: j.source.Spec, Dest: j.dest.Spec, Gone: gone, HasRun: r.State.HasRunWith(r.Settings)}
 	r.Plan, err = plan.BuildEach(&j.conn.Streams, catalog, ends)

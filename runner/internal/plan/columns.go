@@ -9,10 +9,8 @@ import (
 	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte/cdk"
 )
-
-// wholeRecordField is where one CDK repeats a record inside itself.
-const wholeRecordField = "__faros_data"
 
 // CheckSelect refuses a list that both allows and denies.
 func CheckSelect(list []string) *protocol.Failure {
@@ -99,7 +97,7 @@ func (b *builder) chooseColumns() {
 	for _, name := range b.names {
 		repeats := notes[name].Repeats
 		isChangeMark := strings.HasPrefix(name, protocol.FieldCDCPrefix)
-		if denied.Covers(name, repeats) || unlisted(name) && !isChangeMark || name == wholeRecordField && b.Restricted {
+		if denied.Covers(name, repeats) || unlisted(name) && !isChangeMark || cdk.RepeatsRecord(name) && b.Restricted {
 			b.Withheld = append(b.Withheld, name)
 			continue
 		}

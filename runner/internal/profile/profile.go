@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/secret"
@@ -112,8 +113,8 @@ func choose(ctx context.Context, source *connector.Connector, selection *plan.Se
 	if err != nil {
 		return nil, err
 	}
-	if source.MovesLog(catalog) {
-		return nil, source.CannotPreview()
+	if airbyte.MovesLog(source, catalog) {
+		return nil, airbyte.CannotPreview(source)
 	}
 	anywhere := &protocol.Spec{
 		DestinationModes: []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},

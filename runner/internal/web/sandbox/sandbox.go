@@ -9,12 +9,12 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/postgres"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 )
@@ -79,34 +79,7 @@ func (s *Sandbox) Check(c *connector.Connector, config json.RawMessage) error {
 			return err
 		}
 	}
-	if strings.HasSuffix(c.Endpoint.Ref.Name(), "-postgres") {
-		return checkPostgres(top)
-	}
-	return nil
-}
-
-// postgresSettings are those of a URL's that name no file, socket or other server.
-var postgresSettings = []string{"sslmode", "sslsni", "sslnegotiation", "channel_binding", "connect_timeout", "application_name",
-	"target_session_attrs", "options", "search_path", "user", "password", "dbname"}
-
-func checkPostgres(config map[string]any) error {
-	text, _ := config["url"].(string)
-	host, _ := config["host"].(string)
-	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil {
-		return nil // the connector refuses it too, and says more
-	}
-	// A list of hosts may hold an empty one, which means the usual socket.
-	if strings.ContainsAny(host+u.Host, `/\@%,`) || text != "" && strings.Trim(host, "[]")+u.Hostname() == "" {
-		return refuse("the host must be one name or address, and no Unix socket of the server's")
-	}
-	for setting := range strings.FieldsFuncSeq(u.RawQuery, func(r rune) bool { return r == '&' }) {
-		if name, _, _ := strings.Cut(setting, "="); !slices.Contains(postgresSettings, name) {
-			return protocol.Configf(`the URL has a setting that cannot be used through the server`).
-				WithHint(`paste certificates into the TLS fields; the settings that a URL may have are %s`, strings.Join(postgresSettings, ", "))
-		}
-	}
-	return nil
+	return postgres.CheckConfined(c.Endpoint.Ref, top)
 }
 
 // noCredentials takes the place of the server's environment. It ends
@@ -147,7 +120,8 @@ func (c confined) Start(ctx context.Context, cmd launch.Command) (launch.Process
 		return nil, protocol.Configf("the config names localhost, and %s may not join the server's own network", cmd.Ref).
 			WithHint("write the service's name, its address or host.docker.internal; " + useTheFile)
 	}
-	if cmd.Bare = true; ours(cmd.Ref) {
+	cmd.Bare = true
+	if ours(cmd.Ref) {
 		cmd.Env = slices.Concat(cmd.Env, noCredentials)
 	}
 	return c.next.Start(ctx, cmd)
