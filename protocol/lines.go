@@ -115,8 +115,8 @@ func (l *LineReader) take(n, terminator int) ([]byte, error) {
 	return line, nil
 }
 
-// Shrink lets go at once of the room that a long line took, for a caller that expects no other.
-func (l *LineReader) Shrink() {
+// shrink lets go of the room that a long line took.
+func (l *LineReader) shrink() {
 	if unread := l.buf[l.start:l.end]; len(l.buf) > lineBufferSize && len(unread) < lineBufferSize/2 {
 		l.buf = make([]byte, lineBufferSize)
 		l.start, l.end = 0, copy(l.buf, unread)
@@ -130,7 +130,7 @@ func (l *LineReader) fill() {
 		}
 	}
 	if l.sinceLong > len(l.buf) {
-		l.Shrink()
+		l.shrink()
 	}
 	unread := l.buf[l.start:l.end]
 	switch {

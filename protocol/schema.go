@@ -77,7 +77,7 @@ func Columns(schema json.RawMessage) []Column {
 			return err
 		})
 	})
-	return slices.Clone(columns) // with no spare room, which thousands of streams would each keep
+	return columns
 }
 
 func parseType(schema []byte) (t Type, nullable bool) {

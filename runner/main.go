@@ -10,13 +10,11 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/cli"
 	"github.com/lighterdata/lighter/runner/internal/cluster"
-	"github.com/lighterdata/lighter/runner/internal/heap"
 	"github.com/lighterdata/lighter/runner/internal/launch/kube"
 	"github.com/lighterdata/lighter/runner/internal/launch/process"
 )
 
 func main() {
-	heap.Watch()
 	if len(os.Args) > 2 && os.Args[1] == process.BuiltinCommand {
 		runBuiltin(os.Args[2])
 	}

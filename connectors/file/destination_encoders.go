@@ -44,7 +44,6 @@ func newEncoder(cfg *DestinationConfig, t *sdk.Target, scratch string) encoder {
 	case formatCSV:
 		return &csvEncoder{grid: g, csv: csvfile.Encoder{Guard: cfg.FormulaGuard}}
 	case formatParquet:
-		collectEarly()
 		return &parquetEncoder{grid: g, compression: cfg.Compression, scratch: scratch}
 	}
 	return &jsonlEncoder{g}

@@ -6,9 +6,7 @@ import (
 	"context"
 	"net/url"
 	"path"
-	"runtime/debug"
 	"strings"
-	"sync"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/internal/objstore"
@@ -51,10 +49,6 @@ var (
 	}
 	compressionExts = map[string]string{compressionGzip: ".gz", compressionZstd: ".zst"}
 )
-
-// collectEarly keeps the heap close to what is live. Parquet holds large buffers
-// with few pointers, so the memory saved is much and the time spent is little.
-var collectEarly = sync.OnceFunc(func() { debug.SetGCPercent(20) })
 
 // splitName returns a file's name less its extensions, and the one, in lower case, that tells its format.
 func splitName(key string) (stem, ext string) {

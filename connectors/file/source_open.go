@@ -260,7 +260,6 @@ func (w *watched) Read(p []byte) (n int, err error) {
 }
 
 func (s *source) openParquet(ctx context.Context, f *input) (*parquetfile.Reader, error) {
-	collectEarly()
 	return parquetfile.NewReader(ranges{ctx, s.store, f.Object}, f.Size)
 }
 

@@ -2,7 +2,6 @@ package sdk
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,16 +64,11 @@ func (o *output) send(m *protocol.Message) error {
 }
 
 func (o *output) catalog(streams []Stream) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	err := protocol.WriteCatalog(o.w, func(yield func(protocol.Stream) bool) {
-		for _, s := range streams {
-			if !yield(s.describe()) {
-				return
-			}
-		}
-	})
-	return cmp.Or(err, o.w.Flush())
+	catalog := &protocol.Catalog{}
+	for _, s := range streams {
+		catalog.Streams = append(catalog.Streams, s.describe())
+	}
+	return o.send(&protocol.Message{Type: protocol.TypeCatalog, Catalog: catalog})
 }
 
 func (o *output) record(prefix, data, meta []byte) error {

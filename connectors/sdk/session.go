@@ -38,7 +38,6 @@ func (s *session) serve(ctx context.Context) error {
 		if err := json.Unmarshal(line, req); err != nil {
 			return fmt.Errorf("read a request: %w", err)
 		}
-		s.in.Shrink()
 		switch req.Command {
 		case protocol.CommandRead:
 			// The runner keeps stdin open, so EOF means that it has gone.

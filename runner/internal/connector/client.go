@@ -185,7 +185,6 @@ func (c *Call) await(want protocol.MessageType, alive func()) (a answer, err err
 		case m.Type == protocol.TypeReply && c.session:
 			a.reply = *m.Reply
 			c.Replied()
-			c.Lines.Shrink()
 			return a, c.Failure()
 		}
 	}
@@ -222,12 +221,14 @@ func (c *Client) start(ctx context.Context, req protocol.Request) (_ *Call, err 
 		}
 	}
 	if session {
+		line, err := protocol.Marshal(req)
+		if err != nil {
+			return nil, err
+		}
 		// A connector that has died shows that on its output. One that hangs is stopped.
 		defer context.AfterFunc(ctx, c.call.Stop)()
 		c.call.idle = false
-		if err, ok := errors.AsType[*json.MarshalerError](protocol.WriteRequest(c.call.Stdin, req)); ok {
-			return nil, err
-		}
+		_, _ = c.call.Stdin.Write(append(line, '\n'))
 	}
 	return c.call, nil
 }
