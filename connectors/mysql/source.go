@@ -27,11 +27,14 @@ var Source = sdk.NewSource(sdk.Info{
 type SourceConfig struct {
 	Connection
 	sqlread.Options
+	sdk.SplitOptions
 }
 
 type source struct {
 	session *session
-	options sqlread.Options
+	config  SourceConfig
+	// discovered has the table of each stream.
+	discovered map[protocol.StreamID]*sqlread.Table
 	// reading says that the snapshot has been taken.
 	reading bool
 }
@@ -50,7 +53,7 @@ func openSource(ctx context.Context, config SourceConfig) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{session: session, options: config.Options}
+	s := &source{session: session, config: config}
 	// A cursor may stand on a date that is not one, and must compare with it.
 	if err := s.exec(ctx, "SET sql_mode = 'ALLOW_INVALID_DATES'", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"); err != nil {
 		_ = s.Close()
@@ -79,7 +82,9 @@ func (s *source) Identity(ctx context.Context) (protocol.Identity, error) {
 func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	tables, err := s.tables(ctx)
 	var streams []sdk.Stream
+	s.discovered = map[protocol.StreamID]*sqlread.Table{}
 	for _, t := range tables {
+		s.discovered[t.ID] = t
 		streams = append(streams, s.stream(t))
 	}
 	return streams, classify(err)
@@ -102,20 +107,32 @@ func (s *source) Query(ctx context.Context, name, sql string) (sdk.Stream, error
 // stream reads t in the snapshot that all streams share.
 func (s *source) stream(t *sqlread.Table) sdk.Stream {
 	return t.Stream(func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
-		if !s.reading {
-			if err := s.exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT", "SAVEPOINT unlocked"); err != nil {
-				return classify(err)
-			}
-			s.reading = true
+		if err := s.takeSnapshot(ctx); err != nil {
+			return classify(err)
 		}
-		// This keeps the snapshot, and frees the table for ALTER TABLE. A failure shows in the next statement.
-		defer func() { _ = s.exec(ctx, "ROLLBACK TO SAVEPOINT unlocked") }()
-		r, err := sqlread.NewRead(ctx, s, t, s.options, req, out)
-		if err == nil {
-			err = r.Run(ctx)
+		defer s.unlock(ctx)
+		r, err := sqlread.NewRead(ctx, s, t, s.config.Options, req, out)
+		if err != nil {
+			return classify(err)
 		}
-		return classify(err)
+		r.Announce()
+		return classify(r.Run(ctx))
 	})
+}
+
+// takeSnapshot does nothing if the session has one.
+func (s *source) takeSnapshot(ctx context.Context) error {
+	if s.reading {
+		return nil
+	}
+	err := s.exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT", "SAVEPOINT unlocked")
+	s.reading = err == nil
+	return err
+}
+
+// unlock keeps the snapshot, and frees the tables that were read for ALTER TABLE.
+func (s *source) unlock(ctx context.Context) {
+	_ = s.exec(ctx, "ROLLBACK TO SAVEPOINT unlocked") // a failure shows in the next statement
 }
 
 func (s *source) Prepare(ctx context.Context, sql string) error {

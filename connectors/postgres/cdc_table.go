@@ -86,6 +86,7 @@ func (t *captured) prepare(ctx context.Context, s *source) (err error) {
 	if t.reader, err = sqlread.NewRead(ctx, s, &t.Table, s.config.Options, &whole, t.out); err != nil {
 		return err
 	}
+	t.reader.Announce()
 	key := t.Key
 	if req.Dedup {
 		key = req.Key

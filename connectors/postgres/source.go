@@ -25,6 +25,7 @@ type SourceConfig struct {
 	Replication string   `json:"replication" title:"Replication" default:"cursor" enum:"cursor,cdc" doc:"How an incremental read finds changes: by a cursor column, or from the write-ahead log, which also shows deletes."`
 	RowSecurity bool     `json:"row_security" title:"Accept row-level security" default:"false" doc:"Read only the rows that policies show to the user. Otherwise a table whose policies apply is refused."`
 	sqlread.Options
+	sdk.SplitOptions
 }
 
 type source struct {
@@ -37,6 +38,10 @@ type source struct {
 	// fields is the row that Scan reuses.
 	fields [][]byte
 
+	// discovered has the relation of each stream.
+	discovered map[protocol.StreamID]*relation
+	// planning says that the transaction of a plan of splits is open.
+	planning bool
 	// offered has the relations that were offered for change data capture.
 	offered map[protocol.StreamID]*relation
 
@@ -95,7 +100,9 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 		return nil, classify(err)
 	}
 	var streams []sdk.Stream
+	s.discovered = map[protocol.StreamID]*relation{}
 	for _, rel := range relations {
+		s.discovered[rel.ID] = rel
 		streams = append(streams, offer(rel))
 	}
 	return streams, nil
@@ -124,6 +131,7 @@ func (s *source) stream(rel *relation) sdk.Stream {
 	return rel.Stream(func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
 		r, err := sqlread.NewRead(ctx, s, &rel.Table, s.config.Options, req, out)
 		if err == nil {
+			r.Announce()
 			err = s.read(ctx, rel, r)
 		}
 		return classifyRead(err)

@@ -71,36 +71,18 @@ func (s *source) readVersions(ctx context.Context, r *sqlread.Read, st storage) 
 		return err
 	}
 	state.First = state.First || !resumed
-	if err := s.loadHistory(ctx); err != nil {
+	next, err := s.startWatermark(ctx, r, st, &state)
+	if err != nil {
 		return err
 	}
-	next := watermark{history: *s.history}
-	if err := s.drawFence(ctx); err != nil {
-		return err
-	}
-	if !s.wantsFloor(r, st) {
-		state.Candidate = nil
-	} else {
-		floor := state.Floor
-		if state.history != next.history || state.Files != st.files { // the cursor may have started again
-			floor, state.Candidate = nil, nil
-		}
-		if next.Floor, state.Candidate, err = s.raiseFloor(ctx, r, st, floor, state.Candidate); err != nil {
-			return err
-		}
-		if err := s.drawFence(ctx); err != nil {
-			return err
-		}
-	}
-	// The lock comes before the snapshot, to which a table rewritten later would look empty.
-	return s.readOnly(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; LOCK "+r.Table.From+" IN ACCESS SHARE MODE", func() error {
+	return s.readOnly(ctx, beginLocked(r.Table), func() error {
 		if err := s.takeWatermark(ctx, r, st, &next); err != nil {
 			return err
 		}
 		if err := checkWatermarks(ctx, r, &state, &next, st.standby); err != nil {
 			return err
 		}
-		nulls, err := r.CountNulls(ctx, " by the cursor, but only by the transactions that wrote them")
+		nulls, err := r.CountNulls(ctx, nullsRemark)
 		if err != nil {
 			return err
 		}
@@ -114,6 +96,37 @@ func (s *source) readVersions(ctx context.Context, r *sqlread.Read, st storage) 
 		next.Open = slices.DeleteFunc(next.Open, state.settled)
 		return advance(ctx, r, &state, progress{watermark: next, Nulls: true}, nulls > 0, false)
 	})
+}
+
+const nullsRemark = " by the cursor, but only by the transactions that wrote them"
+
+// beginLocked begins a transaction with one snapshot. The lock comes before that, since a table rewritten later would look empty to it.
+func beginLocked(t *sqlread.Table) string {
+	return "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; LOCK " + t.From + " IN ACCESS SHARE MODE"
+}
+
+// startWatermark returns the part of the next watermark that is found before its snapshot. It updates the state's candidate for a floor.
+func (s *source) startWatermark(ctx context.Context, r *sqlread.Read, st storage, state *versionState) (next watermark, err error) {
+	if err := s.loadHistory(ctx); err != nil {
+		return next, err
+	}
+	next.history = *s.history
+	if err := s.drawFence(ctx); err != nil {
+		return next, err
+	}
+	if !s.wantsFloor(r, st) {
+		state.Candidate = nil
+		return next, nil
+	}
+	floor := state.Floor
+	if state.history != next.history || state.Files != st.files { // the cursor may have started again
+		floor, state.Candidate = nil, nil
+	}
+	next.Floor, state.Candidate, err = s.raiseFloor(ctx, r, st, floor, state.Candidate)
+	if err != nil {
+		return next, err
+	}
+	return next, s.drawFence(ctx)
 }
 
 // takeWatermark completes m from the transaction's snapshot.

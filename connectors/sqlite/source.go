@@ -139,6 +139,7 @@ func (s *source) stream(t *sqlread.Table, countable bool) sdk.Stream {
 		if err != nil {
 			return err
 		}
+		r.Announce()
 		return r.Run(ctx)
 	})
 }

@@ -1,8 +1,10 @@
 package sqlread
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -46,6 +48,32 @@ func (r *Read) lookBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.sendUnseen(ctx, &state, resumed); err != nil {
+		return err
+	}
+	return r.Out.Checkpoint(state)
+}
+
+// StateAfterAll returns the state that a first incremental read would end with. It is for a
+// read with no Out, and goes through only as many of the newest rows as fill the window.
+func (r *Read) StateAfterAll(ctx context.Context) (any, error) {
+	state := &lookbackState{}
+	_, err := r.Resume(&state.Header, state)
+	if err != nil {
+		return nil, err
+	}
+	c := r.Cursor
+	values := r.Select(cmp.Or(c.Select, c.SQL), c.SQL+" IS NOT NULL")
+	state.After, err = r.First(ctx, fmt.Sprintf("%s ORDER BY %s DESC LIMIT 1 OFFSET %d", values, c.SQL, r.LookbackRows))
+	if err != nil {
+		return nil, err
+	}
+	state.Inclusive = state.After != nil
+	return state, r.sendUnseen(ctx, state, true)
+}
+
+// sendUnseen sends the rows that the state does not have, and adds them to it.
+func (r *Read) sendUnseen(ctx context.Context, state *lookbackState, resumed bool) error {
 	if state.Order == nil {
 		state.Order, state.Identity = r.CursorOrder(), r.identity()
 	}
@@ -60,7 +88,7 @@ func (r *Read) lookBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	earlier, next, err := r.rekey(&state)
+	earlier, next, err := r.rekey(state)
 	if err != nil {
 		return err
 	}
@@ -75,7 +103,7 @@ func (r *Read) lookBack(ctx context.Context) error {
 		})
 	}
 	if state.Nulls = nil; err == nil && state.Tied > 0 {
-		err = r.recountTies(ctx, &state, order)
+		err = r.recountTies(ctx, state, order)
 	}
 	if err != nil {
 		return err
@@ -85,7 +113,7 @@ func (r *Read) lookBack(ctx context.Context) error {
 	for _, id := range state.Seen {
 		unmet[id]++
 	}
-	w := newWindow(r, &state, order)
+	w := newWindow(r, state, order)
 	pass := Pass{Order: state.Order, After: state.After, Conditions: []string{r.Cursor.SQL + " IS NOT NULL"}}
 	if state.Inclusive {
 		pass.After, pass.Conditions = nil, []string{r.Cursor.Is(">=", state.After[0])}
@@ -118,7 +146,7 @@ func (r *Read) lookBack(ctx context.Context) error {
 	if w.ahead() {
 		sdk.Warnf(ctx, "cursor %q has moved into the future, so rows that are written before then will be missed; choose a column that holds the time of each write", r.Cursor.Name)
 	}
-	return r.Out.Checkpoint(state)
+	return nil
 }
 
 // rekey gives the state the key that this run's digests need. It returns the

@@ -96,17 +96,27 @@ func (r *Read) Pass(ctx context.Context, p Pass) error {
 	})
 }
 
-// beyond returns the condition for rows that sort after at. It is spelt out,
-// since not every database uses an index to compare two rows.
+// beyond returns the condition for rows that sort after at.
 func (r *Read) beyond(order []int, at []Value) string {
-	if len(at) == 0 {
+	var columns []*Column
+	for _, i := range order {
+		columns = append(columns, &r.columns[i])
+	}
+	return CompareKey(columns, ">", at)
+}
+
+// CompareKey returns the condition that compares the first columns, as one row, with the values of key, or "" if
+// there are none. It is spelt out, since not every database uses an index to compare two rows.
+func CompareKey(columns []*Column, operator string, key []Value) string {
+	if len(key) == 0 {
 		return ""
 	}
-	c := &r.columns[order[0]]
-	if len(at) == 1 {
-		return c.Is(">", at[0])
+	c := columns[0]
+	if len(key) == 1 {
+		return c.Is(operator, key[0])
 	}
-	return c.Is(">=", at[0]) + " AND (" + c.Is(">", at[0]) + " OR " + r.beyond(order[1:], at[1:]) + ")"
+	strictly := operator[:1]
+	return c.Is(strictly+"=", key[0]) + " AND (" + c.Is(strictly, key[0]) + " OR " + CompareKey(columns[1:], operator, key[1:]) + ")"
 }
 
 // Is returns the condition that compares the column with v.

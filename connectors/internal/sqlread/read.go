@@ -21,7 +21,8 @@ type Read struct {
 	Options
 	Table   *Table
 	Request *sdk.Request
-	Out     *sdk.Emitter
+	// Out is nil in a read that only plans, and sends nothing.
+	Out *sdk.Emitter
 	// Cursor is nil in a full refresh.
 	Cursor *Column
 
@@ -72,10 +73,28 @@ func NewRead(ctx context.Context, db DB, t *Table, options Options, req *sdk.Req
 			return nil, protocol.Configf("column %q of %s has a type that cannot be a cursor", req.Cursor, t.ID).WithHint(hint)
 		}
 	}
-	if t.Rows > 0 && ReadsAll(req) {
-		out.Estimate(t.Rows)
-	}
 	return r, nil
+}
+
+// Estimate returns about how many rows a request is for, or 0 if that is unknown.
+func (t *Table) Estimate(req *sdk.Request) int64 {
+	if !ReadsAll(req) {
+		return 0
+	}
+	return max(t.Rows, 0)
+}
+
+// Announce tells the runner about how many rows are to come, if that is known.
+func (r *Read) Announce() {
+	if rows := r.Table.Estimate(r.Request); rows > 0 {
+		r.Out.Estimate(rows)
+	}
+}
+
+// Protected reports whether a column's values must stay out of all that is stored, since it is hashed or withheld.
+func Protected(req *sdk.Request, column string) bool {
+	selected := len(req.Columns) == 0 || slices.ContainsFunc(req.Columns, func(c protocol.Column) bool { return c.Name == column })
+	return slices.Contains(req.Protection.Hashed, column) || !selected && req.Protection.Hides()
 }
 
 // ReadsAll reports whether a request is for every row of its table.
@@ -132,8 +151,7 @@ func (r *Read) need(names []string) ([]int, error) {
 	var places []int
 	for _, name := range names {
 		i := slices.IndexFunc(r.columns, func(c Column) bool { return c.Name == name })
-		leftOut := i < 0 && r.Request.Protection.Hides() && r.Table.Column(name) != nil
-		if leftOut || slices.Contains(r.Request.Protection.Hashed, name) {
+		if r.Table.Column(name) != nil && Protected(r.Request, name) {
 			return nil, protocol.Configf("the saved state of %s goes by its former key %q, and would give away that column's values", r.Table.ID, name).
 				WithHint("%s", r.reloadHint())
 		}

@@ -119,6 +119,9 @@ func (r *Read) scan(ctx context.Context, sql string, extra int, f func(row [][]b
 
 // Emit sends a row of a [Pass] as a record.
 func (r *Read) Emit(fields [][]byte) error {
+	if r.Out == nil {
+		return nil
+	}
 	r.emitted++
 	if r.rows == nil {
 		return r.Out.RawWithMeta(r.encoder.Encode(fields))
