@@ -59,7 +59,7 @@ func spelling(c *sqlread.Column) (string, speller) {
 	case kind == protocol.KindInteger: // the driver drops the zeros of ZEROFILL
 		return value + " + 0", appendDigits
 	case kind == protocol.KindFloat: // the column's own decimals would round it
-		return "(" + value + ") * 1e0", appendDouble
+		return "CAST(" + value + " AS DOUBLE)", appendDouble
 	case kind == protocol.KindDecimal, c.Temporal():
 		return value, func(text, v []byte) []byte { return append(text, v...) }
 	case kind != protocol.KindBinary:

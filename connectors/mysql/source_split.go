@@ -14,10 +14,16 @@ import (
 // A table is split into ranges of an index. Sessions cannot share a snapshot, so each
 // reads in its own, and a split's version is a checksum of its content.
 
+// splitSyntaxSQL fails on a server that lacks what splits need, such as MySQL before 8.0.17. Its tables are read whole.
+const splitSyntaxSQL = "SELECT CAST(max(1) OVER () AS DOUBLE)"
+
 // Size implements [sdk.Splitter].
 func (s *source) Size(ctx context.Context, req *sdk.Request) (sdk.Size, error) {
 	t := s.discovered[req.Stream()]
 	if !t.Splittable(req) {
+		return sdk.Size{}, nil
+	}
+	if err := s.exec(ctx, splitSyntaxSQL); errorNumber(err) != 0 {
 		return sdk.Size{}, nil
 	}
 	size, err := s.measure(ctx, t)

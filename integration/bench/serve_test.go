@@ -105,7 +105,7 @@ func BenchmarkServe(b *testing.B) {
 	time.Sleep(5 * time.Second)
 	idle := many.resident()
 	b.Run("ReadyAndIdle", func(b *testing.B) {
-		r := result{sample: sample{ready, idle}}
+		r := result{sample: sample{took: ready, peak: idle}}
 		r.missIf(ready > time.Second, "not ready in 1s")
 		r.record(b)
 	})
