@@ -389,7 +389,7 @@ func TestQ8CapturedChangesReachFilesWhole(t *testing.T) {
 
 func TestCapturePassesTheConformanceKit(t *testing.T) {
 	p := capturing(t, conformanceTables+"; ALTER TABLE plain REPLICA IDENTITY FULL")
-	p.conforms("builtin:source-postgres", p.database(p.src.URL, testenv.PostgresPassword, "replication: cdc\ncheckpoint_rows: 2"))
+	p.conforms("builtin:source-postgres", p.database(p.src.URL, testenv.PostgresPassword, "replication: cdc\nsplit_bytes: 1\ncheckpoint_rows: 2"))
 	assert.Empty(t, p.src.Rows("SELECT 1"+ownSlots))
 }
 

@@ -68,14 +68,14 @@ var conformanceFixtures = map[string]struct {
 	"source-postgres": {func(w *workspace) []string {
 		db := testenv.Postgres(w.t)
 		db.Must(conformanceTables)
-		return with(w.database(db.URL, testenv.PostgresPassword, "checkpoint_rows: 2"), "--cursor", "at")
+		return with(w.database(db.URL, testenv.PostgresPassword, "checkpoint_rows: 2\nsplit_bytes: 1"), "--cursor", "at")
 	}, nil},
 	"source-mysql": {func(w *workspace) []string {
 		db := testenv.MySQL(w.t, testenv.MariaDB)
 		for statement := range strings.SplitSeq(conformanceTables, ";") {
 			db.Must(statement)
 		}
-		return with(w.database(db.URL, testenv.MySQLPassword, "checkpoint_rows: 2"), "--cursor", "at")
+		return with(w.database(db.URL, testenv.MySQLPassword, "checkpoint_rows: 2\nsplit_bytes: 1"), "--cursor", "at")
 	}, nil},
 	"source-sqlite": {func(w *workspace) []string {
 		w.program(testenv.Program(w.t, "sqlite3"), "in.db", conformanceTables)
