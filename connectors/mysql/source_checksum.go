@@ -58,8 +58,9 @@ func spelling(c *sqlread.Column) (string, speller) {
 	switch kind := c.Type.Kind; {
 	case kind == protocol.KindInteger: // the driver drops the zeros of ZEROFILL
 		return value + " + 0", appendDigits
-	case kind == protocol.KindFloat: // the column's own decimals would round it
-		return "CAST(" + value + " AS DOUBLE)", appendDouble
+	case kind == protocol.KindFloat:
+		// The column's own decimals would round it, and outside JSON MySQL cuts a computed double to 22 characters.
+		return "replace(json_array(CAST(" + value + " AS DOUBLE)), '.0]', ']')", appendDoubleInArray
 	case kind == protocol.KindDecimal, c.Temporal():
 		return value, func(text, v []byte) []byte { return append(text, v...) }
 	case kind != protocol.KindBinary:
@@ -75,6 +76,13 @@ func appendSized(text, v []byte) []byte {
 		text = strconv.AppendInt(text, int64(len(v)), 10)
 	}
 	return append(append(text, ':'), v...)
+}
+
+func appendDoubleInArray(text, v []byte) []byte {
+	if v == nil {
+		return append(text, "[null]"...)
+	}
+	return append(appendDouble(append(text, '['), v), ']')
 }
 
 // appendDouble takes what [sqlread.AppendFloat] wrote. The server has the same digits, but an exponent
