@@ -111,7 +111,8 @@ func fileSystem(w *workspace) *system {
 	s := &system{config: "path: out"}
 	s.leftovers = func() (files []string) {
 		_ = filepath.WalkDir(w.path("out/_lighter"), func(path string, entry os.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && !strings.Contains(entry.Name(), "manifest") {
+			isRecord := strings.Contains(path, "/_lighter/manifest") || strings.Contains(path, "/_lighter/schemas/")
+			if err == nil && !entry.IsDir() && !isRecord {
 				files = append(files, path)
 			}
 			return nil
