@@ -188,13 +188,13 @@ func (e *csvEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		var value row.Value
+		var value *row.Value
 		if i < declared {
 			value = r.Field(i)
 		} else {
-			value = row.Raw(added[i-declared])
+			value = new(row.Raw(added[i-declared]))
 		}
-		b, err = e.csv.AppendValue(b, &e.list[i].Type, &value)
+		b, err = e.csv.AppendValue(b, &e.list[i].Type, value)
 		if err != nil {
 			return b, err
 		}

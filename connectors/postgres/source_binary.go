@@ -45,79 +45,116 @@ func (s *source) ScanBinary(ctx context.Context, sql string, forms []*sqlread.Bi
 
 // binaryDecoders read the types whose binary form saves work. That of a string or of JSON is its text.
 var binaryDecoders = map[uint32]func(buf, v []byte, out *row.Value) []byte{
-	pgtype.BoolOID:        unbuffered(func(v []byte) row.Value { return row.Bool(v[0] != 0) }),
-	pgtype.Int2OID:        unbuffered(func(v []byte) row.Value { return row.Int(int64(readInt16(v))) }),
-	pgtype.Int4OID:        unbuffered(func(v []byte) row.Value { return row.Int(int64(readInt32(v))) }),
-	pgtype.Int8OID:        unbuffered(func(v []byte) row.Value { return row.Int(readInt64(v)) }),
-	pgtype.OIDOID:         unbuffered(func(v []byte) row.Value { return row.Int(int64(binary.BigEndian.Uint32(v))) }),
-	pgtype.Float4OID:      unbuffered(readFloat4),
-	pgtype.Float8OID:      unbuffered(readFloat8),
+	pgtype.BoolOID:        readBool,
+	pgtype.Int2OID:        readInteger,
+	pgtype.Int4OID:        readInteger,
+	pgtype.Int8OID:        readInteger,
+	pgtype.Float4OID:      readFloat4,
+	pgtype.Float8OID:      readFloat8,
 	pgtype.NumericOID:     readNumeric,
-	pgtype.ByteaOID:       unbuffered(func(v []byte) row.Value { return row.Value{Kind: row.Binary, Text: v} }),
-	pgtype.UUIDOID:        unbuffered(func(v []byte) row.Value { return row.Value{Kind: row.UUID, Text: v} }),
-	pgtype.DateOID:        unbuffered(readDate),
-	pgtype.TimeOID:        unbuffered(func(v []byte) row.Value { return fromMicroseconds(row.Time, readInt64(v)) }),
-	pgtype.TimetzOID:      unbuffered(readTimeTZ),
-	pgtype.TimestampOID:   unbuffered(func(v []byte) row.Value { return readTimestamp(row.Timestamp, v) }),
-	pgtype.TimestamptzOID: unbuffered(func(v []byte) row.Value { return readTimestamp(row.TimestampTZ, v) }),
-}
-
-// unbuffered adapts a decoder that needs no buffer.
-func unbuffered(read func(v []byte) row.Value) func(buf, v []byte, out *row.Value) []byte {
-	return func(buf, v []byte, out *row.Value) []byte {
-		*out = read(v)
-		return buf
-	}
+	pgtype.ByteaOID:       readBytea,
+	pgtype.UUIDOID:        readUUID,
+	pgtype.DateOID:        readDate,
+	pgtype.TimeOID:        readTime,
+	pgtype.TimetzOID:      readTimeTZ,
+	pgtype.TimestampOID:   readTimestamp,
+	pgtype.TimestamptzOID: readTimestampTZ,
 }
 
 func readInt16(v []byte) int16 { return int16(binary.BigEndian.Uint16(v)) }
 func readInt32(v []byte) int32 { return int32(binary.BigEndian.Uint32(v)) }
 func readInt64(v []byte) int64 { return int64(binary.BigEndian.Uint64(v)) }
 
-func readFloat4(v []byte) row.Value {
-	return row.Value{Kind: row.Float32, Float: float64(math.Float32frombits(binary.BigEndian.Uint32(v)))}
+func readBool(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.Boolean, Int: int64(min(v[0], 1))}
+	return buf
 }
 
-func readFloat8(v []byte) row.Value {
-	return row.Float(math.Float64frombits(binary.BigEndian.Uint64(v)))
+func readInteger(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.Integer}
+	switch len(v) {
+	case 2:
+		out.Int = int64(readInt16(v))
+	case 4:
+		out.Int = int64(readInt32(v))
+	default:
+		out.Int = readInt64(v)
+	}
+	return buf
+}
+
+func readFloat4(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.Float32, Float: float64(math.Float32frombits(binary.BigEndian.Uint32(v)))}
+	return buf
+}
+
+func readFloat8(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.Float64, Float: math.Float64frombits(binary.BigEndian.Uint64(v))}
+	return buf
+}
+
+func readBytea(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.Binary, Text: v}
+	return buf
+}
+
+func readUUID(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.UUID, Text: v}
+	return buf
 }
 
 // serverEpoch is 2000-01-01, from which the server counts, in Unix seconds.
 const serverEpoch = 946_684_800
 
-func readDate(v []byte) row.Value {
-	days := readInt32(v)
-	if days == math.MaxInt32 || days == math.MinInt32 {
-		return row.Value{Kind: row.Date, Float: math.Inf(int(days))}
+func readDate(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.Date}
+	switch days := readInt32(v); days {
+	case math.MaxInt32, math.MinInt32:
+		out.Float = math.Inf(int(days))
+	default:
+		out.Int = serverEpoch + int64(days)*24*60*60
 	}
-	return row.Value{Kind: row.Date, Int: serverEpoch + int64(days)*24*60*60}
+	return buf
 }
 
-func readTimestamp(kind row.Kind, v []byte) row.Value {
-	microseconds := readInt64(v)
-	switch microseconds {
+func readTimestamp(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.Timestamp}
+	switch microseconds := readInt64(v); microseconds {
 	case math.MaxInt64:
-		return row.Value{Kind: kind, Float: math.Inf(1)}
+		out.Float = math.Inf(1)
 	case math.MinInt64:
-		return row.Value{Kind: kind, Float: math.Inf(-1)}
+		out.Float = math.Inf(-1)
+	default:
+		out.Int, out.Nanos = splitMicroseconds(microseconds)
+		out.Int += serverEpoch
 	}
-	value := fromMicroseconds(kind, microseconds)
-	value.Int += serverEpoch
-	return value
+	return buf
 }
 
-func readTimeTZ(v []byte) row.Value {
-	value := fromMicroseconds(row.TimeTZ, readInt64(v))
-	value.Offset = -readInt32(v[8:]) // the server counts westwards
-	return value
+func readTimestampTZ(buf, v []byte, out *row.Value) []byte {
+	buf = readTimestamp(buf, v, out)
+	out.Kind = row.TimestampTZ
+	return buf
 }
 
-func fromMicroseconds(kind row.Kind, microseconds int64) row.Value {
+func readTime(buf, v []byte, out *row.Value) []byte {
+	*out = row.Value{Kind: row.Time}
+	out.Int, out.Nanos = splitMicroseconds(readInt64(v))
+	return buf
+}
+
+func readTimeTZ(buf, v []byte, out *row.Value) []byte {
+	buf = readTime(buf, v, out)
+	out.Kind, out.Offset = row.TimeTZ, -readInt32(v[8:]) // the server counts westwards
+	return buf
+}
+
+func splitMicroseconds(microseconds int64) (seconds int64, nanos int32) {
 	seconds, rest := microseconds/1e6, microseconds%1e6
 	if rest < 0 {
 		seconds, rest = seconds-1, rest+1e6
 	}
-	return row.Value{Kind: kind, Int: seconds, Nanos: int32(rest * 1000)}
+	return seconds, int32(rest * 1000)
 }
 
 // The signs of a numeric, other than that of a positive one.

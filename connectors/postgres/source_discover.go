@@ -125,7 +125,7 @@ func (s *source) columns(ctx context.Context, attributes []attribute) ([]sqlread
 		c.Name, c.SQL, c.Nullable = a.name, pgx.Identifier{a.name}.Sanitize(), !a.notNull
 		c.NotNull = a.notNull && c.Type.Kind != protocol.KindJSON
 		if s.rawText { // only COPY can send text that the server has not checked
-			c.Binary = nil
+			c.Binary, c.Decode = nil, nil
 		}
 		columns[i] = c
 	}

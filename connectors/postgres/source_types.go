@@ -93,12 +93,27 @@ func (b baseType) column(moneyScale int) sqlread.Column {
 	if decode := binaryDecoders[b.oid]; decode != nil && b.arrays == 0 {
 		c.Binary = &sqlread.BinaryForm{Type: b.oid, Decode: decode}
 	}
+	if b.oid == pgtype.JSONBOID && b.arrays == 0 {
+		c.Decode = decodeJSONB
+	}
 	return c
+}
+
+// decodeString takes text that the server has checked.
+func decodeString(buf, v []byte, out *row.Value) ([]byte, bool) {
+	*out = row.Value{Kind: row.String, Text: v}
+	return buf, true
+}
+
+// decodeJSONB takes all but JSON's null, which a value cannot tell from NULL. The server writes jsonb on one line.
+func decodeJSONB(buf, v []byte, out *row.Value) ([]byte, bool) {
+	*out = row.Value{Kind: row.JSON, Text: v}
+	return buf, v[0] != 'n'
 }
 
 // textDecoders are for strings, and for the usual cursors and keys, which an incremental read needs as text.
 var textDecoders = map[protocol.Kind]sqlread.DecodeFunc{
-	protocol.KindString:      sqlread.DecodeString,
+	protocol.KindString:      decodeString,
 	protocol.KindInteger:     sqlread.DecodeInteger,
 	protocol.KindDate:        sqlread.MomentDecoder(row.Date),
 	protocol.KindTimestamp:   sqlread.MomentDecoder(row.Timestamp),

@@ -26,21 +26,25 @@ type Record struct {
 	// typed holds the row of a frame, and layout says where the stream's columns are in it.
 	typed  []row.Value
 	layout *frameLayout
+	// field holds the result of [Record.Field], where that is not in typed.
+	field row.Value
 	// parsers has one for each column that [Record.Value] was asked for.
 	parsers []row.Parser
 	flagged bool
 }
 
 // Field returns the value of Stream.Columns[i] as it came, which may be as [row.JSON].
-// A destination that has types of its own gives it to a [row.Parser].
-func (r *Record) Field(i int) row.Value {
-	if r.layout == nil {
-		return row.Raw(r.Values[i])
+// A destination that has types of its own gives it to a [row.Parser]. It is valid until the next call.
+func (r *Record) Field(i int) *row.Value {
+	switch {
+	case r.layout == nil:
+		r.field = row.Raw(r.Values[i])
+	case r.layout.places[i] == absent:
+		r.field = row.Value{}
+	default:
+		return &r.typed[r.layout.places[i]]
 	}
-	if place := r.layout.places[i]; place != absent {
-		return r.typed[place]
-	}
-	return row.Value{}
+	return &r.field
 }
 
 // Value returns the value of Stream.Columns[i] with the type that its column declares;
@@ -51,7 +55,7 @@ func (r *Record) Value(i int) (row.Value, row.Outcome) {
 	}
 	var value row.Value
 	field, column := r.Field(i), row.ColumnType(r.Stream.Columns[i].Type)
-	outcome := r.parsers[i].Convert(&column, &field, &value)
+	outcome := r.parsers[i].Convert(&column, field, &value)
 	if outcome == row.Unfit {
 		return row.Value{}, outcome
 	}
@@ -74,8 +78,7 @@ func (r *Record) AppendData(b []byte) []byte {
 
 // AppendField appends the JSON of Stream.Columns[i], as it stands in [Record.AppendData].
 func (r *Record) AppendField(b []byte, i int) []byte {
-	field := r.Field(i)
-	return appendOnOneLine(b, &field)
+	return appendOnOneLine(b, r.Field(i))
 }
 
 func appendOnOneLine(b []byte, v *row.Value) []byte {
@@ -163,7 +166,10 @@ func newFrameLayout(t *Target, columns []string) *frameLayout {
 
 // fillFromRow points r at a row of a frame.
 func (r *Record) fillFromRow(t *Target, layout *frameLayout, values []row.Value) {
-	*r = Record{Stream: t, Undeclared: r.Undeclared[:0], typed: values, layout: layout, parsers: r.parsers}
+	if r.layout != layout {
+		*r = Record{Stream: t, layout: layout, parsers: r.parsers}
+	}
+	r.typed, r.Undeclared, r.flagged = values, r.Undeclared[:0], false
 	r.Deleted = layout.deletedAt != absent && values[layout.deletedAt].Kind != row.Null
 	for _, place := range layout.undeclared {
 		if value := &values[place]; value.Kind != row.Null {

@@ -12,7 +12,7 @@ import (
 const maxBatchRows = 1 << 20
 
 // fullBatchBytes is the size at which a batch is worth sending.
-const fullBatchBytes = 128 << 10
+const fullBatchBytes = 256 << 10
 
 // ErrDamaged says that a frame is not one that [Batch.WriteFrame] wrote.
 var ErrDamaged = errors.New("a frame of rows is damaged")

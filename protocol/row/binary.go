@@ -12,11 +12,13 @@ import (
 //
 //	Null                           nothing
 //	Boolean, Integer               a varint
-//	Float32, Float64               the bits, little-endian
+//	Float32, Float64               the bits
 //	Decimal, String, Binary, JSON  a count of bytes, and those
 //	UUID                           16 bytes
-//	Date, Timestamp, TimestampTZ   seconds and nanoseconds as varints; the seconds of an infinite one are the extreme ones
-//	Time, TimeTZ                   seconds, nanoseconds and the offset as varints
+//	Date, Timestamp, TimestampTZ   seconds in 8 bytes and nanoseconds in 4; the seconds of an infinite one are the extreme ones
+//	Time, TimeTZ                   seconds as a varint, nanoseconds in 4 bytes, and the offset as a varint
+//
+// All numbers of a fixed size are little-endian.
 
 // The ranges of times, which are those that text can spell.
 const (
@@ -43,11 +45,11 @@ func (v *Value) appendBinary(b []byte) []byte {
 	case UUID:
 		return append(b, v.Text...)
 	case Date, Timestamp, TimestampTZ:
-		b = binary.AppendVarint(b, v.secondsOrExtreme())
-		return binary.AppendVarint(b, int64(v.Nanos))
+		b = binary.LittleEndian.AppendUint64(b, uint64(v.secondsOrExtreme()))
+		return binary.LittleEndian.AppendUint32(b, uint32(v.Nanos))
 	case Time, TimeTZ:
 		b = binary.AppendVarint(b, v.Int)
-		b = binary.AppendVarint(b, int64(v.Nanos))
+		b = binary.LittleEndian.AppendUint32(b, uint32(v.Nanos))
 		return binary.AppendVarint(b, int64(v.Offset))
 	default:
 		return appendSized(b, v.Text)
@@ -70,6 +72,7 @@ func (v *Value) secondsOrExtreme() int64 {
 type decoder struct {
 	rest   []byte
 	failed bool
+	json   jx.Decoder
 }
 
 func (d *decoder) require(condition bool) {
@@ -118,7 +121,11 @@ func (d *decoder) integer(lowest, highest int64) int64 {
 	return n
 }
 
-func (d *decoder) nanos() int32 { return int32(d.integer(0, 999_999_999)) }
+func (d *decoder) nanos() int32 {
+	nanos := binary.LittleEndian.Uint32(d.fixed(4))
+	d.require(nanos < 1e9)
+	return int32(nanos)
+}
 
 func (d *decoder) value(v *Value) {
 	*v = Value{Kind: Kind(d.fixed(1)[0])}
@@ -144,7 +151,8 @@ func (d *decoder) value(v *Value) {
 		d.timeOfDay(v)
 	case JSON:
 		v.Text = d.sized()
-		d.require(jx.Valid(v.Text) && v.Text[0] != 'n' && len(bytes.TrimSpace(v.Text)) == len(v.Text))
+		d.json.ResetBytes(v.Text)
+		d.require(d.json.Validate() == nil && v.Text[0] != 'n' && len(bytes.TrimSpace(v.Text)) == len(v.Text))
 	default:
 		d.failed = true
 	}
@@ -157,7 +165,7 @@ func (d *decoder) decimal(v *Value) {
 }
 
 func (d *decoder) date(v *Value) {
-	seconds := d.integer(math.MinInt64, math.MaxInt64)
+	seconds := int64(binary.LittleEndian.Uint64(d.fixed(8)))
 	nanos := d.nanos()
 	switch seconds {
 	case math.MaxInt64:

@@ -81,10 +81,7 @@ func (p *Parser) Convert(t *protocol.Type, in, out *Value) Outcome {
 	switch {
 	case in.Kind == JSON:
 		return p.Parse(t, in.Text, out)
-	case in.Kind == Decimal && t.Kind == protocol.KindDecimal:
-		*out = Value{}
-		return outcomeOf(p.parseDecimal(t, in.Text, out))
-	case p.holds(t, in):
+	case p.Holds(t, in):
 		*out = *in
 		return Fits
 	}
@@ -92,8 +89,8 @@ func (p *Parser) Convert(t *protocol.Type, in, out *Value) Outcome {
 	return p.Parse(t, p.rendered, out)
 }
 
-// holds reports whether a column of type t takes v as it is.
-func (p *Parser) holds(t *protocol.Type, v *Value) bool {
+// Holds reports whether a column of type t plainly takes v as it is, so that v needs no [Parser.Convert].
+func (p *Parser) Holds(t *protocol.Type, v *Value) bool {
 	switch v.Kind {
 	case Null:
 		return true
@@ -106,6 +103,8 @@ func (p *Parser) holds(t *protocol.Type, v *Value) bool {
 		return t.Kind == protocol.KindFloat && t.Bits == 32 && (p.NaN || v.Finite())
 	case Float64:
 		return t.Kind == protocol.KindFloat && t.Bits == 64 && (p.NaN || v.Finite())
+	case Decimal:
+		return t.Kind == protocol.KindDecimal && v.Float == 0 && withinDigits(t, v.Text)
 	case String:
 		return t.Kind == protocol.KindString && withinLength(t, v.Text) && utf8.Valid(v.Text) && (p.NUL || bytes.IndexByte(v.Text, 0) < 0)
 	case Binary:
@@ -118,9 +117,25 @@ func (p *Parser) holds(t *protocol.Type, v *Value) bool {
 		return t.Kind == protocol.KindTimestamp && p.holdsTime(t, v)
 	case TimestampTZ:
 		return t.Kind == protocol.KindTimestampTZ && p.holdsTime(t, v)
+	case JSON:
+		return t.Kind == protocol.KindJSON && isPlainJSON(v.Text)
 	default:
 		return false
 	}
+}
+
+// withinDigits reports whether a decimal has no more digits than t, before its point and after it.
+func withinDigits(t *protocol.Type, text []byte) bool {
+	mostWhole, mostFraction := t.Precision-t.Scale, t.Scale
+	if t.Precision == 0 {
+		mostWhole, mostFraction = maxWholeDigits, maxFractionDigits
+	}
+	if text[0] == '-' {
+		text = text[1:]
+	}
+	whole := countDigits(text)
+	fraction := max(len(text)-whole-len("."), 0)
+	return whole <= mostWhole && fraction <= mostFraction
 }
 
 func withinLength(t *protocol.Type, text []byte) bool { return t.Length == 0 || len(text) <= t.Length }

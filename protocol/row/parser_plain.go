@@ -132,12 +132,20 @@ func isPlainJSON(raw []byte) bool {
 	if len(raw) > MaxParsedDepth {
 		return false
 	}
-	afterDigit := false
+	var previous byte
 	for _, c := range raw {
-		if c == '\\' || c > 127 || afterDigit && c|0x20 == 'e' {
+		if suspectInJSON[c] && (c|0x20 != 'e' || previous-'0' <= 9) {
 			return false
 		}
-		afterDigit = c-'0' <= 9
+		previous = c
 	}
 	return true
 }
+
+// suspectInJSON has the bytes that may start an escape, an exponent or a character beyond ASCII.
+var suspectInJSON = func() (suspect [256]bool) {
+	for c := range suspect {
+		suspect[c] = c == '\\' || c == 'e' || c == 'E' || c > 127
+	}
+	return suspect
+}()

@@ -104,21 +104,31 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 func (e *encoder) appendFields(data []byte, b *batch, r *sdk.Record, op string) []byte {
 	for i := range e.fields {
 		f := &e.fields[i]
-		e.in = r.Field(i)
-		if op == opTruncate && f.Name == protocol.FieldCDCDeletedAt && e.in.Kind == row.Null {
-			e.in = now()
+		value := r.Field(i)
+		isUsual := op == "" && r.Meta == nil && !f.isKey && !f.inUTC
+		if !isUsual || !e.parser.Holds(&f.as, value) {
+			value = e.converted(f, value, r.Meta, op)
 		}
-		if op == opDelete && !f.isKey {
-			e.out = row.Value{}
-		} else {
-			e.read(f, r.Meta)
-		}
-		if f.isKey && e.out.Kind == row.Null && op != opTruncate {
+		if f.isKey && value.Kind == row.Null && op != opTruncate {
 			b.nullKeys = true
 		}
-		data = e.loader.Append(data, i, &e.out)
+		data = e.loader.Append(data, i, value)
 	}
 	return data
+}
+
+// converted returns what the field's column gets for a value, in a record with that op.
+func (e *encoder) converted(f *field, value *row.Value, meta *protocol.RecordMeta, op string) *row.Value {
+	e.in = *value
+	if op == opTruncate && f.Name == protocol.FieldCDCDeletedAt && e.in.Kind == row.Null {
+		e.in = now()
+	}
+	if op == opDelete && !f.isKey {
+		e.out = row.Value{}
+	} else {
+		e.read(f, meta)
+	}
+	return &e.out
 }
 
 // appendText adds a value that is NULL if empty.
