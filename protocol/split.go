@@ -64,6 +64,9 @@ type SplitPlan struct {
 	// Bytes and Rows are estimates of the stream's size.
 	Bytes int64 `json:"bytes,omitempty"`
 	Rows  int64 `json:"rows,omitempty"`
+	// CostlyVersions says that there is no snapshot, and that working out a version costs about as
+	// much as reading its split. More workers then help only where a connection's speed is the limit.
+	CostlyVersions bool `json:"costly_versions,omitempty"`
 }
 
 // A Stage is where a destination gathers the splits of one stream until they are published.

@@ -15,9 +15,17 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// filesPerCheckpoint: a state lists every file, so for each this many in it
-// one more file is read between checkpoints.
-const filesPerCheckpoint = 100
+// progress is what has been read since the last checkpoint.
+type progress struct {
+	files int
+	bytes int64
+}
+
+// worthACheckpoint weighs the progress against the cost of a state, which lists every file.
+func (p progress) worthACheckpoint(filesInState int) bool {
+	const filesForOne, bytesForEach = 10, 4 << 10
+	return filesInState <= 100 || p.files > filesInState/filesForOne || p.bytes > int64(filesInState)*bytesForEach
+}
 
 // A reading is one read of a stream.
 type reading struct {
@@ -68,7 +76,7 @@ func (r *reading) run(ctx context.Context) (err error) {
 	if next.Protected, err = r.checkProtection(ctx, &last, due); err != nil {
 		return err
 	}
-	unsaved := 0
+	var unsaved progress
 	for i, f := range due {
 		if err := r.examine(ctx, f); err != nil {
 			return err
@@ -83,12 +91,13 @@ func (r *reading) run(ctx context.Context) (err error) {
 		}
 		sent.Digest = next.addScheme(r.digester.Scheme)
 		next.Files[f.name] = sent
-		unsaved++
-		if unsaved > len(next.Files)/filesPerCheckpoint && i < len(due)-1 && r.out.WantsCheckpoint() {
+		unsaved.files++
+		unsaved.bytes += f.Size
+		if unsaved.worthACheckpoint(len(next.Files)) && i < len(due)-1 && r.out.WantsCheckpoint() {
 			if err := r.out.Checkpoint(next.tidied()); err != nil {
 				return err
 			}
-			unsaved = 0
+			unsaved = progress{}
 		}
 	}
 	return r.out.Checkpoint(next.tidied())

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
@@ -115,7 +117,10 @@ func (d *divider) list() string {
 
 // divide returns about count ranges, among them the staged ones. rows is an estimate.
 func (d *divider) divide(ctx context.Context, rows int64, count int, staged []json.RawMessage) ([]any, error) {
-	bounds, err := d.sample(ctx, rows, count)
+	bounds, err := d.evenBounds(ctx, rows, count)
+	if bounds == nil && err == nil {
+		bounds, err = d.sample(ctx, rows, count)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -131,6 +136,31 @@ func (d *divider) divide(ctx context.Context, rows int64, count int, staged []js
 		return d.arrange(ctx, bounds, nil)
 	}
 	return ranges, err
+}
+
+// evenBounds cuts an integer key into equal spans, which needs no scan. It returns nil unless
+// at least half of the key's values are in use, so that no span has over twice its share of rows.
+func (d *divider) evenBounds(ctx context.Context, rows int64, count int) (bounds []key, err error) {
+	c := d.columns[0]
+	if len(d.Columns) > 1 || !slices.Equal(d.Columns, d.read.Table.Key) || c.Type.Kind != protocol.KindInteger || d.read.Request.Where != "" {
+		return nil, nil
+	}
+	var lowest, width int64
+	err = d.Scan(ctx, d.read.Select(fmt.Sprintf("min(%s), CAST(max(%[1]s) AS DECIMAL(30)) - min(%[1]s) + 1", c.SQL)), func(row [][]byte) error {
+		_, scanErr := fmt.Sscanf(string(row[0])+" "+string(row[1]), "%d %d", &lowest, &width)
+		if scanErr != nil { // an empty table, or a key beyond 63 bits
+			width = 0
+		}
+		return nil
+	})
+	if err != nil || width < int64(count) || width > 2*rows || lowest > math.MaxInt64-width {
+		return nil, err
+	}
+	for i := range int64(count - 1) {
+		bound := lowest + width*(i+1)/int64(count)
+		bounds = append(bounds, key{sqlread.Value(strconv.FormatInt(bound, 10))})
+	}
+	return bounds, nil
 }
 
 // sample returns keys that have equally many rows between them. The server walks the index once, and sends only those.

@@ -37,6 +37,7 @@ func (s *source) Size(ctx context.Context, req *sdk.Request) (sdk.Size, error) {
 	if req.Where != "" {
 		size.Rows = 0
 	}
+	size.CostlyVersions = true
 	return size, nil
 }
 

@@ -44,8 +44,13 @@ type SplitOptions struct {
 	SplitBytes int64 `json:"split_bytes" hidden:"true" default:"16777216" min:"1" doc:"The least size of a stream that is read in splits."`
 }
 
-// A Size is an estimate. Rows is 0 if it is unknown.
-type Size struct{ Bytes, Rows int64 }
+// A Size is an estimate of the work that a stream is.
+type Size struct {
+	// Rows is 0 if it is unknown.
+	Bytes, Rows int64
+	// CostlyVersions is as in [protocol.SplitPlan].
+	CostlyVersions bool
+}
 
 // A Plan divides one state of a stream.
 type Plan struct {
@@ -163,7 +168,7 @@ func (s *session) planSplits(ctx context.Context, splitter Splitter, read *Reque
 		return &protocol.SplitPlan{}, err
 	}
 	count := splitCount(size, req.Workers)
-	reply := &protocol.SplitPlan{Bytes: size.Bytes, Rows: size.Rows}
+	reply := &protocol.SplitPlan{Bytes: size.Bytes, Rows: size.Rows, CostlyVersions: size.CostlyVersions}
 	if read.Options.Preview {
 		reply.Splits = make([]protocol.Split, count)
 		return reply, nil

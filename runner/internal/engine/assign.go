@@ -87,10 +87,13 @@ func (j *job) mostPerStream() int {
 // workersFor returns how many workers share a stream that has the plan.
 func (j *job) workersFor(splits *protocol.SplitPlan) int {
 	n := min(j.mostPerStream(), len(splits.Splits))
-	if j.conn.Parallelism == 0 {
-		n = min(n, 1+int(splits.Bytes/bytesPerWorker))
+	switch {
+	case j.conn.Parallelism > 0:
+		return max(n, 1)
+	case splits.CostlyVersions:
+		return 1
 	}
-	return max(n, 1)
+	return max(min(n, 1+int(splits.Bytes/bytesPerWorker)), 1)
 }
 
 // separable reports whether each stream is known to have a state of its own.

@@ -62,6 +62,7 @@ func newStateSaver(ctx context.Context, j *job, loads []*state.Load, start state
 		id := load.ID()
 		s.loads[id] = load
 		s.latest.Streams[id] = start.Streams[id]
+		s.progress[id] = loading
 		if load.Staged() && load.Mode.Incremental() {
 			s.progress[id] = reloading
 		}

@@ -30,6 +30,8 @@ type splitTable struct {
 	beforeSplit func(first int, planned bool) error
 	// small has the table read whole.
 	small bool
+	// costlyVersions is what its size says.
+	costlyVersions bool
 }
 
 func (t *splitTable) now() []int64 {
@@ -82,11 +84,11 @@ func emitRows(out *sdk.Emitter, first int, values []int64) error {
 	return nil
 }
 
-func (s *tableSession) Size(_ context.Context, req *sdk.Request) (sdk.Size, error) {
+func (s *tableSession) Size(context.Context, *sdk.Request) (sdk.Size, error) {
 	if s.small {
 		return sdk.Size{}, nil
 	}
-	return sdk.Size{Bytes: 1 << 30, Rows: tableRows}, nil
+	return sdk.Size{Bytes: 1 << 30, Rows: tableRows, CostlyVersions: s.costlyVersions}, nil
 }
 
 func rangeOf(values []int64, raw json.RawMessage) (first int, inRange []int64) {

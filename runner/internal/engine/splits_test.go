@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -59,6 +60,17 @@ func TestWorkersShareOneStream(t *testing.T) {
 	assert.Equal(t, source.values, dest.published)
 	assert.Equal(t, []int64{tableRows, tableRows}, []int64{result.RecordsRead, result.RecordsCommitted})
 	assert.Nil(t, dest.stage)
+}
+
+func TestByDefaultWorkersShareAStreamUnlessItsVersionsAreCostly(t *testing.T) {
+	r := newRig(t).mode(plan.Overwrite)
+	source, _ := r.withSplits()
+	workers := func() int { return r.Preview(t.Context(), r.conn, r.options).Streams[0].Workers }
+	assert.Equal(t, min(runtime.GOMAXPROCS(0), 4), workers())
+	source.costlyVersions = true
+	assert.Equal(t, 1, workers())
+	r.conn.Parallelism = 3
+	assert.Equal(t, 3, workers())
 }
 
 func TestWorkersInSeveralProcessesShareOneStream(t *testing.T) {

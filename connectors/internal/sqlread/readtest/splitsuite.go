@@ -87,6 +87,7 @@ func VersionsFollowTheRows(db Database) {
 	changed, _ := s.ChangedBy(db, "DELETE FROM sixty WHERE n = 59")
 	assert.Equal(db.T, 1, changed, "another row passes the filter")
 	s.Lighter.Where = ""
+	db.Must("DELETE FROM items WHERE id = 5000") // or the ranges below it would be empty both times
 	changed, all := s.ChangedBy(db, "TRUNCATE TABLE items; INSERT INTO items SELECT id, 0, repeat('y', 100), '' FROM numbers ORDER BY id")
 	assert.GreaterOrEqual(db.T, changed, all-1) // the last may be empty both times
 }
