@@ -39,7 +39,7 @@ func (l *destLoader) Append(b []byte, _ int, v *row.Value) []byte {
 	case v.Kind == row.Null:
 		return append(b, destNull)
 	case v.Kind == row.Integer, v.Kind == row.Boolean:
-		return le.AppendUint64(append(b, destInteger), uint64(v.Int))
+		return destAppendInteger(b, v.Int)
 	case v.Kind == row.Float64 && !math.IsNaN(v.Float): // SQLite would store NaN as NULL
 		return le.AppendUint64(append(b, destReal), math.Float64bits(v.Float))
 	case v.Kind == row.Binary:
@@ -51,6 +51,28 @@ func (l *destLoader) Append(b []byte, _ int, v *row.Value) []byte {
 		le.PutUint64(b[start-8:], uint64(len(b)-start))
 		return b
 	}
+}
+
+func destAppendInteger(b []byte, n int64) []byte {
+	return binary.LittleEndian.AppendUint64(append(b, destInteger), uint64(n))
+}
+
+// destIntegerAt returns the first value in data, which is an integer.
+func destIntegerAt(data []byte) int64 { return int64(binary.LittleEndian.Uint64(data[1:])) }
+
+// destSkip returns what follows some values in data.
+func destSkip(data []byte, values int) []byte {
+	for range values {
+		switch data[0] {
+		case destNull:
+			data = data[1:]
+		case destInteger, destReal:
+			data = data[9:]
+		default:
+			data = data[9+binary.LittleEndian.Uint64(data[1:]):]
+		}
+	}
+	return data
 }
 
 // destNext returns the first value in data, and what follows it.

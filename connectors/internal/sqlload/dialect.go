@@ -219,15 +219,13 @@ const (
 	MetaColumn = Prefix + "meta"
 	// SerialColumn numbers the rows of an incoming table. The database fills it, in the order of insertion.
 	SerialColumn = Prefix + "serial"
-	// SplitColumn is the last of a stage, and has the id of each row's split.
+	// SplitColumn is the last of a stage, and has the id of each row's split; see [SplitTracker].
 	SplitColumn = Prefix + "split"
 	// opColumn is NULL for a row to upsert.
 	opColumn = Prefix + "op"
 	// keepColumn has a character for each column, which is 1 if the stored value stays.
 	keepColumn = Prefix + "keep"
 )
-
-var splitType = protocol.Type{Kind: protocol.KindInteger, Bits: 32}
 
 // A Name is where a table is.
 type Name struct{ Schema, Table string }

@@ -18,8 +18,6 @@ type encoder struct {
 	// ops says that rows have an opColumn and a keepColumn.
 	ops  bool
 	soft bool
-	// split is the value of the rows' [SplitColumn], or 0 if they have none.
-	split int
 	// maxKeyPart is the most bytes in one value of an upsert's key, or 0.
 	maxKeyPart int
 
@@ -90,10 +88,6 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 		e.op = append(e.op[:0], op...)
 		data = e.appendText(data, n+1, e.op)
 		data = e.appendText(data, n+2, keep)
-	}
-	if e.split != 0 {
-		e.out = row.Int(int64(e.split))
-		data = e.loader.Append(data, n+1, &e.out)
 	}
 	b.data, b.loader, b.ops = e.loader.EndRow(data), e.loader, e.ops
 	b.rows++

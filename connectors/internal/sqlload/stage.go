@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/keeper"
@@ -15,8 +13,8 @@ import (
 
 // A Stager is a [Destination] that is also an [sdk.Stager].
 //
-// A stage is a lasting table with the columns of a replacement, and a [SplitColumn]. Where a
-// table fills best with its key, it has that, and an overflow table takes the batches that the
+// A stage is a lasting table with the columns of a replacement, whose splits a [SplitTracker] tells apart.
+// Where a table fills best with its key, it has that, and an overflow table takes the batches that the
 // key does not admit. Each batch commits alone, having checked the round, so that a worker
 // which waits for its source holds no lock. A split counts once its record says that it is finished.
 type Stager struct {
@@ -192,10 +190,12 @@ func (s *stream) trimStage(ctx context.Context, r *stageRecord, kept []splitReco
 	if err != nil {
 		return err
 	}
-	if err := l.transact(ctx, func() error { return l.deleteSplits(ctx, r, tables, unwanted) }); err != nil {
-		return err
-	}
-	return l.checkEachSplit(ctx, tables, kept)
+	return l.transact(ctx, func() error {
+		if err := l.deleteSplits(ctx, r, tables, unwanted); err != nil {
+			return err
+		}
+		return l.checkEachSplit(ctx, tables, kept)
+	})
 }
 
 func (r splitRecord) is(split protocol.Split) bool {
@@ -204,21 +204,17 @@ func (r splitRecord) is(split protocol.Split) bool {
 
 // checkEachSplit returns [sdk.ErrStageMoved] unless the tables have as many rows of each split as its record says, and no others.
 func (s *session) checkEachSplit(ctx context.Context, tables []*Table, splits []splitRecord) error {
-	surplus := map[string]int64{}
+	surplus := map[int]int64{}
 	for _, split := range splits {
-		surplus[strconv.Itoa(split.id)] = -split.Stored
+		surplus[split.id] = -split.Stored
 	}
 	for _, t := range tables {
-		rows, err := s.Query(ctx, fmt.Sprintf("SELECT %s, count(*) FROM %s GROUP BY %[1]s", SplitColumn, s.tr.Ref(t.Name)))
+		counts, err := s.tracker().CountSplits(ctx, t)
 		if err != nil {
 			return err
 		}
-		for _, row := range rows {
-			n, err := strconv.ParseInt(row[1], 10, 64)
-			if err != nil {
-				return err
-			}
-			surplus[row[0]] += n
+		for split, n := range counts {
+			surplus[split] += n
 		}
 	}
 	for _, n := range surplus {
@@ -259,12 +255,13 @@ func (s *stream) form() string {
 
 // plannedStage returns the stage's table as this load would make it, and then its overflow table if it needs one.
 func (s *stream) plannedStage(r *stageRecord) []*Table {
-	main := &Table{Name: r.table(), Columns: s.replacementColumns(), ID: r.TableID, Split: true}
+	_, needsColumn := s.w.tracker().(columnTracker)
+	main := &Table{Name: r.table(), Columns: s.replacementColumns(), ID: r.TableID, Split: needsColumn}
 	if s.key == nil || s.w.tr.Freezes {
 		return []*Table{main}
 	}
 	main.Keys = []Key{s.newKey(KeyPrimary)}
-	return []*Table{main, {Name: r.overflow(), Columns: main.Columns, Split: true}}
+	return []*Table{main, {Name: r.overflow(), Columns: main.Columns, Split: needsColumn}}
 }
 
 // stageTables returns the tables of [stream.plannedStage]. It fails with [sdk.ErrStageMoved]
@@ -292,11 +289,16 @@ func (s *stream) stageTables(ctx context.Context, r *stageRecord) ([]*Table, err
 // canServe reports whether a table is the planned one. It may have more columns if it is not
 // to be swapped in, since it may have been made for a swap before the stream's table got a view.
 func (s *stream) canServe(found, planned *Table) bool {
-	if found.ID != planned.ID || found.Copied || found.Column(SplitColumn) == nil || found.unique(s.key) != planned.unique(s.key) {
+	hasSplit := found.Column(SplitColumn) != nil
+	if found.ID != planned.ID || found.Copied || hasSplit != planned.Split || found.unique(s.key) != planned.unique(s.key) {
 		return false
 	}
 	if s.swaps() {
-		return sameColumns(found.Columns[:len(found.Columns)-1], planned.Columns)
+		columns := found.Columns
+		if hasSplit {
+			columns = columns[:len(columns)-1]
+		}
+		return sameColumns(columns, planned.Columns)
 	}
 	return !slices.ContainsFunc(planned.Columns, func(want Column) bool {
 		have := found.Column(want.Name)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -231,12 +230,11 @@ func (l *ledger) deleteSplits(ctx context.Context, r *stageRecord, tables []*Tab
 	if len(ids) == 0 {
 		return nil
 	}
-	list := join(ids, ", ", strconv.Itoa)
-	if err := l.write(ctx, l.statement("DELETE FROM {splits} WHERE stage = ? AND split IN ("+list+")"), r.id); err != nil {
+	if err := l.write(ctx, l.statement("DELETE FROM {splits} WHERE stage = ? AND split IN ("+SplitList(ids)+")"), r.id); err != nil {
 		return err
 	}
 	for _, t := range tables {
-		if err := l.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s IN (%s)", l.tr.Ref(t.Name), SplitColumn, list)); err != nil {
+		if err := l.tracker().DeleteSplits(ctx, t, ids); err != nil {
 			return err
 		}
 	}

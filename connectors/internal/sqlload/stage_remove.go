@@ -13,7 +13,7 @@ func (l *ledger) removeStage(ctx context.Context, r *stageRecord) error {
 	if err := l.transact(ctx, func() error { return l.endRound(ctx, r) }); err != nil {
 		return err
 	}
-	for _, name := range []Name{r.table(), r.overflow(), Retired(&Table{Name: r.table()})} {
+	for _, name := range []Name{r.table(), r.overflow(), Tracking(r.table()), Tracking(r.overflow()), Retired(&Table{Name: r.table()})} {
 		if err := l.drop(ctx, name); err != nil {
 			return err
 		}

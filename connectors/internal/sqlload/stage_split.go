@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -34,7 +33,7 @@ func (d *Stager) BeginSplit(ctx context.Context, load *sdk.Load, stage protocol.
 	}
 	sw := &splitWriter{s: d.last.s, stage: d.last.stage, tables: d.last.tables, split: id, name: newID()}
 	d.last = sw
-	sw.s.encoder.split = id
+	sw.s.encoder.loader = sw.s.w.tracker().SplitLoader(sw.s.columns, id)
 	sw.s.w.deliver = sw.deliver
 	err := sw.inRound(ctx, sw.s.w.tr.LazyCommit, func() error { return sw.s.w.ledger.claimSplit(ctx, sw.stage, sw.tables, id, sw.name) })
 	if err != nil {
@@ -58,7 +57,6 @@ func (d *Stager) joinRound(ctx context.Context, load *sdk.Load, round string) (*
 		return nil, s.explain(err)
 	}
 	s.encoder = newEncoder(s)
-	s.encoder.loader = s.w.Loader(append(slices.Clip(s.columns), s.w.namedColumn(SplitColumn, splitType, 0)))
 	return &splitWriter{s: s, stage: r, tables: tables}, nil
 }
 
