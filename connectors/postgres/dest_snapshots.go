@@ -32,7 +32,10 @@ WHERE datname = current_database() AND pid <> pg_backend_pid() AND usesysid IS N
 	AND pid NOT IN (SELECT pid FROM pg_catalog.pg_stat_progress_vacuum)`
 
 // destStandbysSQL lists the physical standbys, whose readers cannot be seen from here. Logical replication names a database.
-const destStandbysSQL = `SELECT pid FROM pg_catalog.pg_stat_replication JOIN pg_catalog.pg_stat_activity USING (pid) WHERE datname IS NULL`
+// A standby that is cut off for now is known by its slot, if it has one.
+const destStandbysSQL = `
+SELECT 1 FROM pg_catalog.pg_stat_replication JOIN pg_catalog.pg_stat_activity USING (pid) WHERE datname IS NULL
+UNION ALL SELECT 1 FROM pg_catalog.pg_replication_slots WHERE slot_type = 'physical' AND restart_lsn IS NOT NULL`
 
 // destSnapshotWait is how long old snapshots are given to end.
 const destSnapshotWait = 2 * time.Second

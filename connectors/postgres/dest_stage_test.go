@@ -67,6 +67,15 @@ func TestDestinationStageIsWholeToOtherUsersAndOnAStandby(t *testing.T) {
 	assert.Equal(t, []string{"y|4"}, standby.Rows(destCountUsers))
 }
 
+func TestDestinationCopiesAStageForAStandbyThatIsCutOff(t *testing.T) {
+	db := testenv.StartPostgres(t).Database(t)
+	db.Must("SELECT pg_create_physical_replication_slot('standby', true)")
+	var stage []string
+	destSuiteDB(db).LoadInSplits(t, "overwrite", "x", func() { stage = db.Rows(destStageOID) })
+	assert.NotEqual(t, stage, db.Rows(destUsersOID))
+	assert.Equal(t, []string{"x|4"}, db.Rows(destCountUsers))
+}
+
 func TestDestinationStageKeepsGrants(t *testing.T) {
 	db := destDB(t)
 	db.LoadInSplits(t, "overwrite", "old", func() {})
