@@ -47,6 +47,8 @@ func destDB(t testing.TB) *sqlloadtest.DB {
 
 func TestDestination(t *testing.T) { sqlloadtest.Run(t, destDB) }
 
+func TestDestinationRowids(t *testing.T) { sqlloadtest.RunRowids(t, destDB) }
+
 func BenchmarkDestination(b *testing.B) { sqlloadtest.Benchmark(b, destDB) }
 
 func TestDestinationCreatesTheFileOnlyToWrite(t *testing.T) {

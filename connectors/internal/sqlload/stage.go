@@ -119,6 +119,9 @@ func (d *Stager) OpenStage(ctx context.Context, load *sdk.Load, stage protocol.S
 		return nil, err
 	}
 	s.w.ledger.expireStages(ctx)
+	if err := s.w.ledger.dropUnrecordedStages(ctx); err != nil {
+		sdk.Debugf(ctx, "stages that have no record were not all removed: %v", err)
+	}
 	err = d.aloneWith(ctx, s.stageID(), func() error {
 		kept, err = s.openStage(ctx, stage)
 		return err
@@ -230,7 +233,7 @@ func (s *stream) createStage(ctx context.Context, signature string) (*stageRecor
 	w := s.w
 	r := &stageRecord{
 		id: s.stageID(), Connection: w.load.Connection, Stream: s.ID,
-		Signature: signature, Form: s.form(), Schema: s.table.Schema, TableID: newID(),
+		Signature: signature, Form: s.form(), Schema: s.table.Schema, TableID: w.ledger.stageTag(s.table.Schema) + newID(),
 	}
 	if err := w.transact(ctx, func() error { return w.ledger.addStage(ctx, r) }); err != nil {
 		return nil, err

@@ -38,7 +38,13 @@ type stageRecord struct {
 
 func stageID(o keeper.Owner) string { return digest(o.Connection, o.Stream.Namespace, o.Stream.Name) }
 
-func (r *stageRecord) table() Name    { return Name{r.Schema, Prefix + "stage_" + r.TableID} }
+// stagePrefix starts the names of a stage's tables, and its table id follows.
+const stagePrefix = Prefix + "stage_"
+
+// stageTag starts the table ids of this ledger's stages in a schema, where other ledgers may have stages too.
+func (l *ledger) stageTag(schema string) string { return digest(l.home, schema)[:8] }
+
+func (r *stageRecord) table() Name    { return Name{r.Schema, stagePrefix + r.TableID} }
 func (r *stageRecord) overflow() Name { return Name{r.Schema, r.table().Table + "_overflow"} }
 
 // A splitRecord is the row of a finished split in the splitsTable. An unfinished one has an empty body.
@@ -85,7 +91,7 @@ func (l *ledger) statement(sql string) string {
 	return strings.NewReplacer("{stages}", l.ref(stagesTable), "{splits}", l.ref(splitsTable)).Replace(strings.Join(parts, ""))
 }
 
-var tableIDSyntax = regexp.MustCompile(`^[0-9a-f]{16}$`)
+var tableIDSyntax = regexp.MustCompile(`^[0-9a-f]{24}$`)
 
 // stages returns those of all connections.
 func (l *ledger) stages(ctx context.Context) ([]*stageRecord, error) {

@@ -2,7 +2,9 @@ package sqlload
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -55,4 +57,25 @@ func (l *ledger) expireStage(ctx context.Context, id string, since time.Time) er
 		return err
 	}
 	return l.removeStage(ctx, r)
+}
+
+// dropUnrecordedStages drops the tables of this ledger's stages whose records someone has removed.
+// It lists the tables first, since a stage has its record before it has any table.
+func (l *ledger) dropUnrecordedStages(ctx context.Context) error {
+	names, err := l.List(ctx, stagePrefix)
+	if err != nil {
+		return err
+	}
+	records, err := l.stages(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		isOurs := strings.HasPrefix(name.Table, stagePrefix+l.stageTag(name.Schema))
+		isRecorded := slices.ContainsFunc(records, func(r *stageRecord) bool { return strings.HasPrefix(name.Table, r.table().Table) })
+		if isOurs && !isRecorded {
+			err = errors.Join(err, l.transact(ctx, func() error { return l.drop(ctx, name) }))
+		}
+	}
+	return err
 }

@@ -2,6 +2,8 @@ package sqlloadtest
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -348,10 +350,57 @@ var stageTests = map[string]func(*testing.T, *DB){
 		}
 	},
 
+	"StageWhoseRecordIsGoneIsDropped": func(t *testing.T, db *DB) {
+		s, other := users("overwrite"), newStream("other", "overwrite", "id:integer")
+		const ofAnotherLedger = "_lighter_stage_012345670123456789abcdef"
+		db.Must("CREATE TABLE " + ofAnotherLedger + " (id bigint)")
+		for _, loss := range []string{"DROP TABLE _lighter_stages", "DELETE FROM _lighter_stages"} {
+			db.staged(s, s.numbered(1, 2, "x"))
+			recorded := db.stageTables()
+			db.staged(other).publish()
+			assert.Equal(t, recorded, db.stageTables())
+			db.Must(loss)
+			db.staged(other).publish()
+			assert.Equal(t, []string{ofAnotherLedger}, db.stageTables(), loss)
+		}
+	},
+
+	"SplitsWithKeysInAnyOrderAreRemovedAlone": func(t *testing.T, db *DB) {
+		keys := []int64{math.MaxInt64, math.MinInt64}
+		for _, n := range rand.New(rand.NewPCG(1, 1)).Perm(15000) {
+			keys = append(keys, int64(n-100))
+		}
+		for name, columns := range map[string][]string{
+			"integer": {"name:string", "empty:string", "id:integer*"},
+			"text":    {"name:string", "empty:string", "id:string*"},
+			"pair":    {"name:string*", "empty:string", "id:integer*"},
+			"none":    {"name:string", "empty:string", "id:integer"},
+		} {
+			s := newStream(name, "overwrite", columns...)
+			var inputs, want []string
+			for i, some := range [][]int64{keys[:5000], keys[5000:10000], keys[10000:]} {
+				var records []string
+				for _, key := range some {
+					records = append(records, fmt.Sprintf(`{"name":"split %d","id":%d}`, i, key))
+					if i != 1 {
+						want = append(want, fmt.Sprintf("split %d|%d", i, key))
+					}
+				}
+				inputs = append(inputs, s.rows(records...))
+			}
+			st := db.staged(s, inputs...)
+			next := st.with(st.Splits[0], st.Splits[2]).open()
+			require.Len(t, next.Splits, 2, name)
+			next.publish()
+			got := db.Rows(`SELECT name, id FROM "` + name + `"`)
+			require.Equal(t, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)), name)
+		}
+	},
+
 	"StageRecordsOfVersion1Open": func(t *testing.T, db *DB) {
 		db.staged(users("overwrite")).publish()
 		db.Must(`INSERT INTO _lighter_stages (id, version, written, round, body) VALUES ('s', 1, 4102444800, 'R',
-			'{"connection":"main","stream":{"name":"t","namespace":"shop"},"signature":"settings","form":"f","mark":"0123456789abcdef"}')`)
+			'{"connection":"main","stream":{"name":"t","namespace":"shop"},"signature":"settings","form":"f","mark":"012345670123456789abcdef"}')`)
 		db.Must(`INSERT INTO _lighter_splits (stage, split, version, written, writer, body) VALUES
 			('s', 1, 1, 4102444800, 'w', '{"range":"WzEsMl0=","version":"v1","rows":3,"flagged":1,"stored":2}'), ('s', 2, 1, 4102444800, 'w', '')`)
 		assert.Equal(t, []protocol.Stage{{

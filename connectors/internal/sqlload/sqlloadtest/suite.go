@@ -52,14 +52,7 @@ func Run(t *testing.T, open func(testing.TB) *DB) {
 		stageTests, stagedResultTests, inBinaryCodec(valueTests), inBinaryCodec(stagedResultTests),
 	}
 	for _, tests := range groups {
-		for _, name := range slices.Sorted(maps.Keys(tests)) {
-			t.Run(name, func(t *testing.T) {
-				db := open(t)
-				db.t = t
-				tests[name](t, db)
-				require.Empty(t, db.scratch(), "scratch tables were left behind")
-			})
-		}
+		runTests(t, open, tests)
 	}
 	keepertest.Run(t, func(t *testing.T) keepertest.Destination {
 		db := open(t)
@@ -75,6 +68,17 @@ func Run(t *testing.T, open func(testing.TB) *DB) {
 			RaiseFormat: func(string) { db.Must("UPDATE _lighter_tables SET version = 2") },
 		}
 	})
+}
+
+func runTests(t *testing.T, open func(testing.TB) *DB, tests map[string]func(*testing.T, *DB)) {
+	for _, name := range slices.Sorted(maps.Keys(tests)) {
+		t.Run(name, func(t *testing.T) {
+			db := open(t)
+			db.t = t
+			tests[name](t, db)
+			require.Empty(t, db.scratch(), "scratch tables were left behind")
+		})
+	}
 }
 
 // inBinaryCodec returns the same tests with their records in frames.
