@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
@@ -34,13 +33,8 @@ type destination struct {
 	dialect *destDialect
 }
 
-// destGCPercent is below Go's 100, since the driver leaves garbage for every value. The live heap
-// is mostly two batches, which have no pointers, so a collection costs little.
-const destGCPercent = 40
-
 // openDestination leaves the file alone; the first write creates it.
 func openDestination(_ context.Context, config DestinationConfig) (*destination, error) {
-	debug.SetGCPercent(destGCPercent)
 	d := &destDialect{Connection: config.Connection, locks: map[string]*session{}}
 	return &destination{sqlload.NewStager(d, "", config.Options), d}, nil
 }
