@@ -40,7 +40,8 @@ func (k *keyRange) condition(columns []*sqlread.Column) string {
 	case k.To == nil:
 		return sqlread.CompareKey(columns, ">=", k.From)
 	case k.From == nil:
-		return columns[0].SQL + " IS NULL OR " + sqlread.CompareKey(columns, "<", k.To)
+		// IS NULL would also match the zero dates of a NOT NULL column, which may lie in a later range.
+		return columns[0].SQL + " <=> NULL OR " + sqlread.CompareKey(columns, "<", k.To)
 	}
 	return sqlread.CompareKey(columns, ">=", k.From) + " AND " + sqlread.CompareKey(columns, "<", k.To)
 }

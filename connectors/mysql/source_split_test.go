@@ -74,6 +74,24 @@ func TestSplitsFollowTheServersOrderOfAnyIndex(t *testing.T) {
 	})
 }
 
+func TestSplitsHoldAZeroDateOnce(t *testing.T) {
+	eachSource(t, func(db readtest.Database) {
+		db.Numbers()
+		db.Must("SET sql_mode = ''")
+		for i, columns := range []string{
+			"k date NOT NULL, KEY (k)",
+			"k date, KEY (k)",
+			"k datetime NOT NULL, PRIMARY KEY (k, id)",
+			"k timestamp NOT NULL DEFAULT 0, KEY (k)",
+		} {
+			table := fmt.Sprint("t", i)
+			db.Must(fmt.Sprintf(`CREATE TABLE %s (id int, %s);
+				INSERT INTO %[1]s SELECT id, IF(id %% 2, '0000-00-00', DATE '2020-01-01' + INTERVAL id DAY) FROM numbers`, table, columns))
+			assert.Greater(db.T, len(db.Splitting().Sync(table, "").HoldsEachRowOnce()), 3, columns)
+		}
+	})
+}
+
 func TestSplitsTakeNoBoundFromAProtectedColumn(t *testing.T) {
 	eachSource(t, func(db readtest.Database) {
 		db = db.Splitting()
