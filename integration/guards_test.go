@@ -128,6 +128,17 @@ func TestG3AnUpsertKeepsTheRowsThatItsSourceHasForgottenOnRequest(t *testing.T) 
 	assert.Equal(t, []string{"2 hello"}, s.dst.Rows(rows))
 }
 
+func TestG4TheHintForATableNamedTrueAdoptsNoOther(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.src.Must(`CREATE TABLE "true" (id int)`)
+	s.dst.Must(`CREATE TABLE "true" (id int); CREATE TABLE orders (id int); INSERT INTO orders VALUES (42)`)
+	s.streams(`["*"]`)
+	s.run("run").exits(2, `--adopt='\true'`)
+	s.run("run", `--adopt=\true`).exits(1, "--adopt=orders")
+	assert.Equal(t, []string{"42"}, s.dst.Rows(`SELECT id::text FROM orders`))
+}
+
 func TestG3ARefreshAfterALostSlotKeepsSoftDeletedRows(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)

@@ -20,6 +20,9 @@ var plainWord = regexp.MustCompile(`^[\p{L}\p{N}_./-]+$`)
 // StreamFlag returns a flag whose value names the stream, as it is typed into a shell.
 func StreamFlag(flag string, id StreamID) string {
 	value := id.Pattern()
+	if value == "true" || value == "false" { // the flag would take these for all streams, or none
+		value = `\` + value
+	}
 	if !plainWord.MatchString(value) {
 		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
 	}

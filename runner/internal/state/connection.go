@@ -79,6 +79,29 @@ func (c *Connection) Streams() map[protocol.StreamID]Stream {
 	return streams
 }
 
+// lastLoads returns how each stream was last loaded, by the source's name. Unlike
+// [Connection.Streams], it does not forget one whose data was removed from the destination.
+func (c *Connection) lastLoads() map[protocol.StreamID]Record {
+	records := map[protocol.StreamID]Record{}
+	for _, id := range SortedIDs(c.Stored) {
+		if r := c.Stored[id].Record; r.Loaded() {
+			records[id] = r
+		}
+	}
+	for _, id := range SortedIDs(c.Checkpoints) {
+		r := c.Checkpoints[id].Record
+		if r.Loaded() && r.Generation >= records[r.Stream].Generation {
+			records[r.Stream] = r
+		}
+	}
+	for id, s := range c.Streams() {
+		if s.Record.Loaded() {
+			records[id] = s.Record
+		}
+	}
+	return records
+}
+
 // byDestination returns, for each name in the destination, the state of the stream that was last loaded there.
 func (c *Connection) byDestination() map[protocol.StreamID]Stream {
 	if c.InDestination() {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -66,7 +67,10 @@ type decider struct {
 	*Request
 	streams, byDest map[protocol.StreamID]Stream
 	// absent holds the streams that have been loaded and are not in the plan.
-	absent                        []protocol.StreamID
+	absent []protocol.StreamID
+	// lastLoads and unplanned also have the streams whose data is gone from the destination.
+	lastLoads                     map[protocol.StreamID]Record
+	unplanned                     []protocol.StreamID
 	position                      Position
 	refreshed, discarded, adopted map[protocol.StreamID]bool
 	sourceNames                   shortNames
@@ -108,6 +112,9 @@ func Decide(r *Request) (*Decision, error) {
 			loads = append(loads, load)
 		}
 	}
+	if q := d.checkKeptSource(loads); q != nil {
+		questions = append(questions, q)
+	}
 	if d.Backfill != nil {
 		questions.referToOrdinaryRun()
 	}
@@ -144,12 +151,24 @@ func newDecider(r *Request) (*decider, error) {
 		destNames:   newShortNames(destIDs(r.Plan.Streams)),
 	}
 	d.position = PositionOf(d.streams)
+	d.lastLoads = r.State.lastLoads()
+	unplanned := maps.Clone(d.lastLoads)
+	for _, id := range ids {
+		delete(unplanned, id)
+	}
+	d.unplanned = SortedIDs(unplanned)
 	var err error
 	if d.refreshed, err = Match(r.Refresh, ids); err != nil {
 		return nil, err
 	}
 	if d.discarded, err = Match(r.Discard, ids); err != nil {
 		return nil, err
+	}
+	for _, text := range r.Discard {
+		if !slices.ContainsFunc(SortedIDs(d.refreshed), plan.ParsePattern(text).Match) {
+			return nil, protocol.Configf("the history of %q is to be erased, but no such stream is to be reloaded", text).
+				WithHint("reload it too, or do not ask to erase its history")
+		}
 	}
 	if d.adopted, err = matchAdopted(r.Adopt, r.Plan.Streams); err != nil {
 		return nil, err
@@ -233,7 +252,7 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	default:
 		choice = d.chooseSync(c, load)
 	}
-	questions := Questions{choice, checkProtected(c), d.checkRenamedStream(c), d.checkOwner(c, load)}
+	questions := Questions{choice, d.checkProtected(c), d.checkRenamedStream(c), d.checkOwner(c, load)}
 	questions = slices.DeleteFunc(questions, func(q *Question) bool { return q == nil })
 	if len(questions) > 0 {
 		return nil, questions
@@ -243,6 +262,10 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	}
 	if load.Replaces() {
 		load.RowsBefore = d.rowsBefore(c)
+	}
+	if !load.Replaces() && load.Read != Span {
+		load.Record.Former = c.formerColumns()
+		d.warnOfKeptValues(c, load)
 	}
 	return load, nil
 }

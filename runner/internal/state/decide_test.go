@@ -192,6 +192,39 @@ func TestG3AStreamThatGetsAnEarlierNameBackMeetsItsOldRows(t *testing.T) {
 	})
 }
 
+func TestG3TheHistoryOfOneSourceIsNotMixedWithAnother(t *testing.T) {
+	move := func(w *world) { w.from = "elsewhere" }
+	mixes := says("would mix the rows of both", "--keep-state")
+	check(t, []rule{
+		{name: "append", mode: plan.Append, change: move, choices: refresh(keep, "*"), want: "refused", says: mixes},
+		{name: "upsert", mode: plan.Upsert, change: move, choices: refresh(keep, "*"), want: "refused", says: mixes},
+		{name: "full-append", mode: plan.FullAppend, change: move, choices: refresh(keep, "*"), want: "refused", says: mixes},
+		{name: "overwrite", mode: plan.Overwrite, change: move, choices: refresh(keep, "*"), want: "a: restart replace; b: restart replace"},
+		{name: "erased", mode: plan.Append, change: move, choices: refresh(discard, "*"), want: "a: restart replace; b: restart replace"},
+		{
+			name: "the same data", mode: plan.Append, change: move, want: "a: restart merge; b: restart merge",
+			choices: state.Choices{Refresh: []string{"*"}, History: keep, KeepState: true},
+		},
+	})
+}
+
+func TestG3ErasingTheHistoryOfAStreamThatIsNotReloadedIsAMistake(t *testing.T) {
+	choices := state.Choices{Refresh: []string{"a"}, Discard: []string{"b"}}
+	check(t, []rule{{name: "b", mode: plan.Upsert, choices: choices, want: "refused", says: says("no such stream is to be reloaded")}})
+}
+
+func TestG5AnotherNameIsOfferedOnlyWhereItCanHelp(t *testing.T) {
+	w := newWorld(t, plan.Overwrite)
+	w.readBy = map[protocol.StreamID]protocol.StreamID{{Name: "a"}: {Name: "a"}}
+	_, text := w.outcome(state.Choices{})
+	assert.Contains(t, text, "narrow the source's path")
+	assert.NotContains(t, text, `"as"`)
+
+	w.hasOwnTable("a", 1)
+	_, text = w.outcome(state.Choices{})
+	assert.Contains(t, text, `another name with "as"`)
+}
+
 func TestG4OneRefusalListsEveryTableAndAChoiceCoversOnlyWhatItNames(t *testing.T) {
 	w := newWorld(t, plan.Upsert)
 	w.tables["c"] = w.tables["b"]

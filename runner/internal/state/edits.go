@@ -6,7 +6,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -103,62 +102,15 @@ func (c *candidate) mismatch() string {
 	for _, column := range is.Columns {
 		before := was.column(column.Name)
 		isKey := slices.ContainsFunc(is.Key, func(path []string) bool { return path[0] == column.Name })
+		mixesWithFormer := slices.ContainsFunc(was.Former, func(former plan.Column) bool {
+			return former.As == column.As && former.Hash != column.Hash
+		})
 		switch {
-		case before == nil:
-		case before.Hash != column.Hash:
+		case mixesWithFormer, before != nil && before.Hash != column.Hash:
 			return fmt.Sprintf("column %q would hold both hashed and plain values", column.Name)
-		case before.As != column.As && isKey:
+		case before != nil && before.As != column.As && isKey:
 			return fmt.Sprintf("its key column %q was written as %q", column.Name, before.As)
 		}
 	}
 	return ""
-}
-
-// checkProtected stops a stream in which a protected column may have been renamed. No choice lifts it.
-func checkProtected(c *candidate) *Question {
-	vanished := slices.DeleteFunc(slices.Clone(c.Absent), func(name string) bool { return !c.was.protected(name) })
-	if c.Listed || len(vanished) == 0 {
-		return nil
-	}
-	var unknown []string
-	for _, column := range c.Columns {
-		if !column.Hash && c.was.column(column.Name) == nil && !c.was.withheld(column.Name) {
-			unknown = append(unknown, column.Name)
-		}
-	}
-	if len(unknown) == 0 {
-		return nil
-	}
-	return ask(c.ID(), "protected column %q is gone from the source, and may have been renamed to what is new there: %s", vanished[0], suggest.List(unknown)).
-		hint("hash what is new or leave it out; if it may arrive as it is, list the columns to keep with select")
-}
-
-// checkRenamedStream stops a new stream that has all the columns of one that is no longer
-// synced, and would let out a column that was protected there. No choice lifts it.
-func (d *decider) checkRenamedStream(c *candidate) *Question {
-	if c.was.Loaded() || c.Listed {
-		return nil
-	}
-	for _, id := range d.absent {
-		old := d.streams[id].Record
-		exposed := slices.IndexFunc(c.Columns, func(column plan.Column) bool { return !column.Hash && old.protected(column.Name) })
-		if exposed >= 0 && c.hasColumnsOf(&old) {
-			return ask(c.ID(), "it may be stream %s under a new name, and column %q, which was protected there, would arrive as it is", id, c.Columns[exposed].Name).
-				hint("hash the column or leave it out; if it may arrive as it is, list the columns to keep with select")
-		}
-	}
-	return nil
-}
-
-func (c *candidate) hasColumnsOf(r *Record) bool {
-	return !slices.ContainsFunc(r.Columns, func(column plan.Column) bool {
-		return c.is.column(column.Name) == nil && !c.is.withheld(column.Name)
-	})
-}
-
-// protected reports whether a column of that name, in any spelling, was hashed or left out.
-func (r *Record) protected(name string) bool {
-	return r.withheld(name) || slices.ContainsFunc(r.Columns, func(c plan.Column) bool {
-		return c.Hash && plan.SameColumn(c.Name, name)
-	})
 }

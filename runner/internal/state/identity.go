@@ -22,6 +22,22 @@ func (d *decider) checkIdentities() Questions {
 	return questions
 }
 
+// checkKeptSource refuses a reload that would merge another source's rows into the loaded ones.
+// A reload of all streams needs no word on the source only because it replaces them.
+func (d *decider) checkKeptSource(loads []*Load) *Question {
+	if d.KeepState || d.History != KeepHistory || !slices.Contains(d.Refresh, All) {
+		return nil
+	}
+	was, moved := d.earlierSource()
+	merges := slices.ContainsFunc(loads, func(l *Load) bool { return l.Read == Restart && !l.Replaces() })
+	if !moved || !merges {
+		return nil
+	}
+	return d.askMoved("source", was, d.Source.Identity).
+		hint("keeping the history would mix the rows of both. If it is the same data, add --keep-state once. If it is other data, " +
+			"give this connection a name of its own, or erase the history with --discard-history")
+}
+
 // plannedRecords returns the records that the run would build on.
 func (d *decider) plannedRecords() []Record {
 	records := []Record{d.streams[Shared].Record}

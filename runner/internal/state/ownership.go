@@ -64,7 +64,7 @@ func (d *decider) rowsBefore(c *candidate) *int64 {
 func (d *decider) checkPossible(c *candidate) *Question {
 	if err := d.Plan.Problems[c.ID()]; err != nil {
 		q := &Question{Stream: c.ID(), Message: err.Error(), Hint: protocol.AsFailure(err).Hint}
-		if renamed := checkProtected(c); renamed != nil {
+		if renamed := d.checkProtected(c); renamed != nil {
 			q.Message, q.Hint = renamed.Message, renamed.Hint+". Then remove the old name"
 		}
 		return q
@@ -74,12 +74,21 @@ func (d *decider) checkPossible(c *candidate) *Question {
 	}
 	if reader, isRead := d.ReadBy[c.Dest]; isRead {
 		return ask(c.ID(), "it would be written to %s, which stream %s reads, and a connection never writes to what it reads", c.found.Label, reader).
-			hint(`point the destination elsewhere, or give the stream another name with "as" or "namespace"`)
+			hint("%s", overlapHint(c.found))
 	}
 	if obstacle := c.found.Obstacle; obstacle != nil {
 		return ask(c.ID(), "%s", obstacle.Message).hint("%s", obstacle.Hint)
 	}
 	return nil
+}
+
+// overlapHint offers another name only where the source's own data is in the way. A source that
+// would read what the connection writes takes a whole folder or schema, and so any other name too.
+func overlapHint(found *protocol.Inspection) string {
+	if found.Owner == protocol.OwnerOther {
+		return `point the destination elsewhere; or give the stream another name with "as", which the source's path or streams must leave out`
+	}
+	return "point the destination outside what the source reads, or narrow the source's path or streams so that they leave it out"
 }
 
 // checkOwner asks before the load touches data that the connection did not write.

@@ -34,6 +34,8 @@ type Record struct {
 	Cursor  []string          `json:"cursor,omitempty"`
 	Key     [][]string        `json:"key,omitempty"`
 	Columns []plan.Column     `json:"columns,omitempty"`
+	// Former holds the columns that are no longer loaded, but whose values earlier rows still have.
+	Former []plan.Column `json:"former,omitempty"`
 	// Withheld holds digests of the names of the columns that were left out.
 	Withheld []string `json:"withheld,omitempty"`
 	// Filter is a digest of where and sql, or [hiddenFilter].
