@@ -213,6 +213,14 @@ func TestG3ErasingTheHistoryOfAStreamThatIsNotReloadedIsAMistake(t *testing.T) {
 	check(t, []rule{{name: "b", mode: plan.Upsert, choices: choices, want: "refused", says: says("no such stream is to be reloaded")}})
 }
 
+func TestG5AConnectionDoesNotCopyItsOwnCopies(t *testing.T) {
+	findsItsOutput := func(w *world) {
+		w.tables["c"] = w.tables["a"]
+		w.readBy = map[protocol.StreamID]protocol.StreamID{{Name: "a"}: {Name: "c"}}
+	}
+	check(t, []rule{{name: "c", mode: plan.Upsert, change: findsItsOutput, want: onlyB + "; c: stopped", says: says("copy its own copies")}})
+}
+
 func TestG5AnotherNameIsOfferedOnlyWhereItCanHelp(t *testing.T) {
 	w := newWorld(t, plan.Overwrite)
 	w.readBy = map[protocol.StreamID]protocol.StreamID{{Name: "a"}: {Name: "a"}}

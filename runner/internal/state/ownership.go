@@ -76,8 +76,26 @@ func (d *decider) checkPossible(c *candidate) *Question {
 		return ask(c.ID(), "it would be written to %s, which stream %s reads, and a connection never writes to what it reads", c.found.Label, reader).
 			hint("%s", overlapHint(c.found))
 	}
+	if output := d.ownOutputReadBy(c); output != nil {
+		return ask(c.ID(), "it is new and reads %s, which this connection wrote, so each run would copy its own copies", output.Label).
+			hint("%s", overlapHint(output))
+	}
 	if obstacle := c.found.Obstacle; obstacle != nil {
 		return ask(c.ID(), "%s", obstacle.Message).hint("%s", obstacle.Hint)
+	}
+	return nil
+}
+
+// ownOutputReadBy returns data of the connection's own that a new stream reads, or nil.
+func (d *decider) ownOutputReadBy(c *candidate) *protocol.Inspection {
+	if c.was.Loaded() {
+		return nil
+	}
+	for _, dest := range SortedIDs(d.ReadBy) {
+		found := d.Found[dest]
+		if d.ReadBy[dest] == c.ID() && found != nil && found.Owner == protocol.OwnerSelf {
+			return found
+		}
 	}
 	return nil
 }
