@@ -92,6 +92,19 @@ func TestSplitsHoldAZeroDateOnce(t *testing.T) {
 	})
 }
 
+func TestSplitsTakeNoBoundFromACharThatItsIndexSortsOtherwise(t *testing.T) {
+	db := sourceOf(t, testenv.MySQL(t, testenv.MariaDB)).Splitting()
+	db.Numbers()
+	for _, collation := range []string{"latin1_nopad_bin", "utf8mb4_general_nopad_ci", "utf8mb4_unicode_nopad_ci"} {
+		table := "t_" + collation
+		db.Must(fmt.Sprintf(`CREATE TABLE %s (id int, k char(4) COLLATE %s, v varchar(4) COLLATE %[2]s, KEY (k));
+			INSERT INTO %[1]s SELECT id, concat(id %% 5, IF(id %% 2, '\t', '')), concat(id %% 5, IF(id %% 2, '\t', '')) FROM numbers`, table, collation))
+		assert.Empty(t, db.Sync(table, "").Plan().Splits, collation)
+		db.Must("CREATE INDEX by_v ON " + table + " (v)")
+		assert.Greater(t, len(db.Sync(table, "").HoldsEachRowOnce()), 3, collation)
+	}
+}
+
 func TestSplitsTakeNoBoundFromAProtectedColumn(t *testing.T) {
 	eachSource(t, func(db readtest.Database) {
 		db = db.Splitting()
