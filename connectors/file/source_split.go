@@ -225,7 +225,7 @@ func (r *reading) splitVersion(ctx context.Context, files []*input) (string, err
 	fmt.Fprintf(sum, "%q %s\n", identity.Address, encoded)
 	kinds := map[*layout][]protocol.Kind{}
 	for _, f := range files {
-		fmt.Fprintf(sum, "%q %d %q %q\n", f.name, f.Size, r.contentVersion(f), f.schema)
+		fmt.Fprintf(sum, "%q %d %q %q %q\n", f.name, f.Size, r.contentVersion(f), f.Inode, f.schema)
 		if f.format != formatCSV {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -150,6 +151,27 @@ func TestOnlySplitsWhoseFilesChangedAreReadAgain(t *testing.T) {
 		records, _ := second.read(plan.Splits...)
 		assert.Equal(t, readAll(h), records)
 	})
+}
+
+func TestAFileThatIsReplacedWithItsSizeAndTimeIsReadAgain(t *testing.T) {
+	dir := t.TempDir()
+	put := func(name, content string) {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.WriteFile(path+".new", []byte(content), 0o600))
+		require.NoError(t, os.Chtimes(path+".new", time.Unix(1, 0), time.Unix(1, 0)))
+		require.NoError(t, os.Rename(path+".new", path))
+	}
+	put("a.csv", "id\n1\n")
+	put("b.csv", "id\n2\n")
+	h := local(t).source("", anySize, settings{"path": dir})
+	first := newSplitReader(h, inFull(h))
+	_, staged := first.read(first.plan().Splits...)
+	require.Len(t, staged, 2)
+
+	put("a.csv", "id\n3\n")
+	second := newSplitReader(h, inFull(h))
+	second.plan(staged...)
+	assert.Equal(t, staged[:1], second.changed(staged))
 }
 
 func TestAVersionCoversSettingsAndTheTypesOfOtherFiles(t *testing.T) {

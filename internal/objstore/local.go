@@ -49,7 +49,11 @@ func LocalFailure(name string, err error) error {
 func (l local) URL(key string) string { return l.root + filepath.FromSlash(key) }
 
 func localObject(key string, info fs.FileInfo) Object {
-	return Object{Key: key, Size: info.Size(), Version: fmt.Sprintf("%d-%x", info.Size(), info.ModTime().UnixNano())}
+	o := Object{Key: key, Size: info.Size(), Version: fmt.Sprintf("%d-%x", info.Size(), info.ModTime().UnixNano())}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		o.Inode = fmt.Sprintf("%d-%x", stat.Ino, changeTime(stat))
+	}
+	return o
 }
 
 func (l local) List(ctx context.Context, prefix string, deep bool, visit func(Object) error) error {

@@ -40,6 +40,9 @@ type Object struct {
 	Version string
 	// Written is set where Version may be a digest of the content.
 	Written time.Time
+	// Inode is set for a local file. It differs also after a write that restores the file's size
+	// and time, which Version misses. It differs too after a copy or a change of permissions.
+	Inode string
 }
 
 // ErrChanged says that an object is no longer at the version that a call named.
