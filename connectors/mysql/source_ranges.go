@@ -53,12 +53,6 @@ SELECT index_name, coalesce(column_name, ''), sub_part IS NULL, coalesce(collati
 WHERE table_schema = ? AND table_name = ? AND index_type = 'BTREE' /*!80000 AND is_visible = 'YES' */ /*M!100600 AND ignored = 'NO' */
 ORDER BY index_name <> 'PRIMARY', non_unique, IF(non_unique, max(cardinality) OVER (PARTITION BY index_name), 0) DESC, index_name, seq_in_index`
 
-// missortedSQL lists a table's CHAR columns that have one of MariaDB's NO PAD collations. An index sorts
-// their values with the padding and a comparison without it, so a range would miss some of its rows.
-const missortedSQL = `
-SELECT column_name FROM information_schema.columns
-WHERE table_schema = ? AND table_name = ? AND data_type = 'char' AND collation_name LIKE '%nopad%'`
-
 // splitIndex returns nil if the table has no index that it can be split by.
 func (s *source) splitIndex(ctx context.Context, t *sqlread.Table, req *sdk.Request) (*index, error) {
 	type part struct {
@@ -72,12 +66,6 @@ func (s *source) splitIndex(ctx context.Context, t *sqlread.Table, req *sdk.Requ
 	if err != nil {
 		return nil, err
 	}
-	missorted := map[string]bool{}
-	var name string
-	err = sqlread.ForEach(ctx, s.session.Conn, missortedSQL, []any{t.ID.Namespace, t.ID.Name}, []any{&name}, func() { missorted[name] = true })
-	if err != nil {
-		return nil, err
-	}
 	for start, first := range parts {
 		if start > 0 && parts[start-1].index == first.index {
 			continue
@@ -85,7 +73,7 @@ func (s *source) splitIndex(ctx context.Context, t *sqlread.Table, req *sdk.Requ
 		found := &index{Name: first.index}
 		for i, p := range parts[start:] {
 			c := t.Column(p.column)
-			inOrder := p.index == first.index && p.whole && p.direction == first.direction && !missorted[p.column]
+			inOrder := p.index == first.index && p.whole && p.direction == first.direction
 			if !inOrder || c == nil || !canBound(c) || sqlread.Protected(req, c.Name) || c.Nullable && i > 0 {
 				break
 			}
@@ -201,6 +189,26 @@ func (d *divider) sample(ctx context.Context, rows int64, count int) (bounds []k
 			step *= 2
 		}
 	}
+}
+
+// holdEachRowOnce counts the rows of the ranges against those of the table. For some collations and odd
+// values a server's index sorts otherwise than its comparisons do, and the table must then be read whole.
+func (d *divider) holdEachRowOnce(ctx context.Context, ranges []any) (bool, error) {
+	mayBeMissorted := func(c *sqlread.Column) bool { return c.Type.Kind != protocol.KindInteger }
+	if !slices.ContainsFunc(d.columns, mayBeMissorted) {
+		return true, nil
+	}
+	surplus, err := d.read.Count(ctx)
+	for _, r := range ranges {
+		if err != nil {
+			break
+		}
+		keys := r.(keyRange)
+		var rows int64
+		rows, err = d.read.Count(ctx, keys.condition(d.columns))
+		surplus -= rows
+	}
+	return err == nil && surplus == 0, err
 }
 
 // arrange keeps the staged ranges, and cuts what lies between them at the bounds.

@@ -91,6 +91,10 @@ func (s *source) plan(ctx context.Context, req *sdk.Request, count int, staged [
 	if err != nil || len(plan.Ranges) < 2 {
 		return nil, err
 	}
+	sound, err := d.holdEachRowOnce(ctx, plan.Ranges)
+	if !sound {
+		return nil, err
+	}
 	if req.Incremental {
 		plan.State, err = s.stateAfterAll(ctx, t, req)
 		if err != nil {

@@ -92,7 +92,7 @@ func TestSplitsHoldAZeroDateOnce(t *testing.T) {
 	})
 }
 
-func TestSplitsTakeNoBoundFromACharThatItsIndexSortsOtherwise(t *testing.T) {
+func TestSplitsAreNotMadeByAnIndexThatSortsOtherwiseThanItCompares(t *testing.T) {
 	db := sourceOf(t, testenv.MySQL(t, testenv.MariaDB)).Splitting()
 	db.Numbers()
 	for _, collation := range []string{"latin1_nopad_bin", "utf8mb4_general_nopad_ci", "utf8mb4_unicode_nopad_ci"} {

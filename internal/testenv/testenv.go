@@ -116,14 +116,20 @@ func TempDir(name string) (string, error) {
 	return dir, err
 }
 
-// FreePort returns a loopback port that nothing listens on.
+var givenPorts sync.Map
+
+// FreePort returns a loopback port that nothing listens on, and that it has not returned before.
 func FreePort() (int, error) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return 0, err
 	}
 	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port, nil
+	port := l.Addr().(*net.TCPAddr).Port
+	if _, given := givenPorts.LoadOrStore(port, true); given {
+		return FreePort()
+	}
+	return port, nil
 }
 
 // Serve starts a server, waits until ready succeeds, and sends it stop when the

@@ -217,7 +217,7 @@ func (r *Read) digester(identity []string) (func(row [][]byte) uint64, error) {
 // recountTies looks for new rows among those that were too many to remember.
 // It can tell only that there are some, so then it has them all read again.
 func (r *Read) recountTies(ctx context.Context, state *lookbackState, order []int) error {
-	n, err := r.count(ctx, r.Cursor.Is("=", state.After[0]), "NOT ("+r.beyond(order, state.After)+")")
+	n, err := r.Count(ctx, r.Cursor.Is("=", state.After[0]), "NOT ("+r.beyond(order, state.After)+")")
 	if n > state.Tied {
 		sdk.Warnf(ctx, `%d rows share one value of cursor %q, more than "lookback_rows" can tell apart, and some are new, so all of them are sent again; choose a finer cursor`, n, r.Cursor.Name)
 		state.After, state.Inclusive, n = state.After[:1], true, 0

@@ -181,7 +181,8 @@ func (r *Read) First(ctx context.Context, sql string) (values []Value, err error
 
 var digits = regexp.MustCompile(`\d+`)
 
-func (r *Read) count(ctx context.Context, conditions ...string) (n int64, err error) {
+// Count returns how many rows meet the user's filter and the conditions.
+func (r *Read) Count(ctx context.Context, conditions ...string) (n int64, err error) {
 	values, err := r.First(ctx, r.Select("count(*)", conditions...))
 	if err == nil {
 		_, err = fmt.Sscan(digits.FindString(string(values[0])), &n)
@@ -194,7 +195,7 @@ func (r *Read) CountNulls(ctx context.Context, remark string) (int64, error) {
 	if !r.Cursor.Nullable {
 		return 0, nil
 	}
-	n, err := r.count(ctx, r.Cursor.SQL+" IS NULL")
+	n, err := r.Count(ctx, r.Cursor.SQL+" IS NULL")
 	if n > 0 {
 		sdk.Warnf(ctx, "cursor %q is NULL in %d of the rows, and changes to those are not tracked%s", r.Cursor.Name, n, remark)
 	}
