@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -30,7 +32,8 @@ type sharedSnapshot struct {
 // both, while VACUUM and freezing change neither. Subtracting two ages is the quickest
 // way from a transaction id to a number.
 var rowVersions = sqlread.Checksum{
-	SQL: "pg_catalog.hashtidextended(ctid, (tableoid::int8 << 32) | (((SELECT age('3'::xid)::int8) - age(xmin)) & 4294967295))",
+	SQL:    "pg_catalog.hashtidextended(ctid, (tableoid::int8 << 32) | (((SELECT age('3'::xid)::int8) - age(xmin)) & 4294967295))",
+	Binary: &sqlread.BinaryForm{Type: pgtype.Int8OID},
 }
 
 // Size implements [sdk.Splitter].

@@ -63,7 +63,7 @@ func (r *Read) Pass(ctx context.Context, p Pass) error {
 	}
 	sql := r.Select(r.list(), append(slices.Clip(p.Conditions), r.beyond(order, p.After))...)
 	if order == nil {
-		return r.scan(ctx, sql, 0, p.Row)
+		return r.scan(ctx, sql, nil, p.Row)
 	}
 	var by []string
 	for _, i := range order {
@@ -73,12 +73,12 @@ func (r *Read) Pass(ctx context.Context, p Pass) error {
 	// Without a key, a checkpoint must fall between values that the database
 	// holds to differ. Text cannot show that for 1.0 and 1.00, or "a" and "A".
 	if c := r.columns[order[0]]; r.KeyOrder() == nil && !c.Temporal() && c.Type.Kind != protocol.KindInteger {
-		return r.scan(ctx, sql, 0, p.Row)
+		return r.scan(ctx, sql, nil, p.Row)
 	}
 	var due []Value
 	rows, since := 0, time.Now()
 	sendsOnce := slices.Contains(r.Request.Options.DestinationFeatures, protocol.FeatureSendsOnce)
-	return r.scan(ctx, sql, 0, func(row [][]byte) error {
+	return r.scan(ctx, sql, nil, func(row [][]byte) error {
 		if due != nil && !slices.EqualFunc(due, order, func(v Value, i int) bool { return string(v) == string(row[i]) }) {
 			if err := p.Checkpoint(due); err != nil {
 				return err

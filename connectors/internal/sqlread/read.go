@@ -115,9 +115,9 @@ func (r *Read) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return r.scan(ctx, r.Select(r.list(), conditions...)+" ORDER BY "+r.Cursor.SQL, 0, r.Emit)
+		return r.scan(ctx, r.Select(r.list(), conditions...)+" ORDER BY "+r.Cursor.SQL, nil, r.Emit)
 	}
-	return r.scan(ctx, r.Select(r.list()), 0, r.Emit)
+	return r.scan(ctx, r.Select(r.list()), nil, r.Emit)
 }
 
 // Select returns a statement over the rows that meet the user's filter and each condition that is not empty.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/big"
@@ -74,15 +75,22 @@ type Checksum struct {
 	SQL string
 	// Hash gives the same from the selected values. If it is nil, the server sends the hash with each row.
 	Hash func(fields [][]byte) uint64
+	// Binary, if it is set, is a form in which the server can send the hash as eight big-endian bytes.
+	Binary *BinaryForm
 }
 
 func formatChecksum(rows, sum uint64) string { return fmt.Sprintf("%d %d", rows, sum) }
 
 // EmitSplit sends the rows that meet a condition, and returns their checksum.
 func (r *Read) EmitSplit(ctx context.Context, condition string, checksum Checksum) (string, error) {
-	list, extra, hash := r.list(), 0, checksum.Hash
-	if hash == nil {
-		list, extra, hash = list+", "+checksum.SQL, 1, lastAsInteger
+	list, hash := r.list(), checksum.Hash
+	var extra []*BinaryForm
+	switch {
+	case hash != nil:
+	case checksum.Binary != nil && r.readsBinary():
+		list, extra, hash = list+", "+checksum.SQL, []*BinaryForm{checksum.Binary}, lastAsBytes
+	default:
+		list, extra, hash = list+", "+checksum.SQL, []*BinaryForm{nil}, lastAsInteger
 	}
 	var rows, sum uint64
 	err := r.scan(ctx, r.Select(list, condition), extra, func(fields [][]byte) error {
@@ -92,6 +100,8 @@ func (r *Read) EmitSplit(ctx context.Context, condition string, checksum Checksu
 	})
 	return formatChecksum(rows, sum), err
 }
+
+func lastAsBytes(fields [][]byte) uint64 { return binary.BigEndian.Uint64(fields[len(fields)-1]) }
 
 func lastAsInteger(fields [][]byte) uint64 {
 	digits, negative := bytes.CutPrefix(fields[len(fields)-1], []byte("-"))

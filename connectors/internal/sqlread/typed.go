@@ -91,13 +91,18 @@ func (d *decoder) decode(fields [][]byte) (values []row.Value, meta *protocol.Re
 	return d.values, meta
 }
 
-// scan calls f with each row of a statement that starts with [Read.list]. It has extra columns after those.
-func (r *Read) scan(ctx context.Context, sql string, extra int, f func(row [][]byte) error) error {
+// readsBinary reports whether the read may ask the server for binary forms.
+func (r *Read) readsBinary() bool {
+	return r.rows != nil && slices.ContainsFunc(r.columns, func(c Column) bool { return c.Binary != nil })
+}
+
+// scan calls f with each row of a statement that starts with [Read.list]. extra has the forms of any columns after those.
+func (r *Read) scan(ctx context.Context, sql string, extra []*BinaryForm, f func(row [][]byte) error) error {
 	if r.rows == nil {
 		return r.db.Scan(ctx, sql, f)
 	}
 	scanner, hasBinary := r.db.(BinaryScanner)
-	forms := make([]*BinaryForm, len(r.columns)+extra)
+	forms := append(make([]*BinaryForm, len(r.columns)), extra...)
 	columns := slices.Clone(r.encoder.columns)
 	for i := range r.selected {
 		c := &columns[i]
