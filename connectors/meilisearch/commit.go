@@ -249,6 +249,9 @@ func (u *upload) add(id, document []byte) {
 	u.added++
 	delete(u.deletes, string(id))
 	b := u.batch
+	if cap(b)-len(b) < len(document)+maxID && len(b) > 1<<20 { // growing by steps would leave as much again in garbage
+		b = slices.Grow(b, u.BatchBytes-len(b)+maxID)
+	}
 	if u.primaryKey == idField {
 		if b = append(append(b, `{"`+idField+`":"`...), id...); len(id) == 0 {
 			// A repeat of these rows starts from the same number, and so replaces them.

@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,11 +65,16 @@ func (o *output) send(m *protocol.Message) error {
 }
 
 func (o *output) catalog(streams []Stream) error {
-	catalog := &protocol.Catalog{}
-	for _, s := range streams {
-		catalog.Streams = append(catalog.Streams, s.describe())
-	}
-	return o.send(&protocol.Message{Type: protocol.TypeCatalog, Catalog: catalog})
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	err := protocol.WriteCatalog(o.w, func(yield func(protocol.Stream) bool) {
+		for _, s := range streams {
+			if !yield(s.describe()) {
+				return
+			}
+		}
+	})
+	return cmp.Or(err, o.w.Flush())
 }
 
 func (o *output) record(prefix, data, meta []byte) error {

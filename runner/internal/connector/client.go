@@ -221,14 +221,13 @@ func (c *Client) start(ctx context.Context, req protocol.Request) (_ *Call, err 
 		}
 	}
 	if session {
-		line, err := protocol.Marshal(req)
-		if err != nil {
-			return nil, err
-		}
 		// A connector that has died shows that on its output. One that hangs is stopped.
 		defer context.AfterFunc(ctx, c.call.Stop)()
 		c.call.idle = false
-		_, _ = c.call.Stdin.Write(append(line, '\n'))
+		err := protocol.WriteRequest(c.call.Stdin, req)
+		if unencodable, ok := errors.AsType[*json.MarshalerError](err); ok {
+			return nil, unencodable
+		}
 	}
 	return c.call, nil
 }
