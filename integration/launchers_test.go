@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,7 +147,7 @@ func (w *workspace) syncArgs(source, sourceConfig, dest, destConfig string, more
 // sqlite returns the rows of a query on a database in the workspace.
 func (w *workspace) sqlite(file, query string) []string {
 	w.t.Helper()
-	db, err := sql.Open("sqlite", "file:"+w.path(file)+"?_pragma=busy_timeout(60000)")
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(w.path(file))+"?_pragma=busy_timeout(60000)")
 	require.NoError(w.t, err)
 	defer db.Close()
 	rows, err := db.Query(query)
