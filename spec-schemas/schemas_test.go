@@ -113,7 +113,7 @@ func TestEveryFieldOfTheGoTypesIsDescribed(t *testing.T) {
 		}
 		seen[typ] = true
 		for f := range typ.Fields() {
-			if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "-" {
+			if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "-" && f.Type != reflect.TypeFor[protocol.Extra]() {
 				assert.Contains(t, schema.Definitions[typ.Name()].Properties, name, "add it to %s in protocol.json", typ.Name())
 				visit(f.Type)
 			}
