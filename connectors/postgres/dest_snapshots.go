@@ -32,10 +32,12 @@ WHERE datname = current_database() AND pid <> pg_backend_pid() AND usesysid IS N
 	AND pid NOT IN (SELECT pid FROM pg_catalog.pg_stat_progress_vacuum)`
 
 // destStandbysSQL lists the physical standbys, whose readers cannot be seen from here. Logical replication names a database.
-// A standby that is cut off for now is known by its slot, if it has one.
+// A standby that is cut off for now is known by its slot, if it has one. One that is fed from a WAL archive, or
+// shares Aurora's storage, leaves no trace, so a server that can have such a one is taken to have it.
 const destStandbysSQL = `
 SELECT 1 FROM pg_catalog.pg_stat_replication JOIN pg_catalog.pg_stat_activity USING (pid) WHERE datname IS NULL
-UNION ALL SELECT 1 FROM pg_catalog.pg_replication_slots WHERE slot_type = 'physical' AND restart_lsn IS NOT NULL`
+UNION ALL SELECT 1 FROM pg_catalog.pg_replication_slots WHERE slot_type = 'physical' AND restart_lsn IS NOT NULL
+UNION ALL SELECT 1 WHERE current_setting('archive_mode') <> 'off' OR to_regproc('aurora_version') IS NOT NULL`
 
 // destSnapshotWait is how long old snapshots are given to end.
 const destSnapshotWait = 2 * time.Second

@@ -76,6 +76,17 @@ func TestDestinationCopiesAStageForAStandbyThatIsCutOff(t *testing.T) {
 	assert.Equal(t, []string{"x|4"}, db.Rows(destCountUsers))
 }
 
+func TestDestinationCopiesAStageWhereAStandbyWouldLeaveNoTrace(t *testing.T) {
+	archiving, likeAurora := testenv.StartPostgres(t, "archive_mode=on", "archive_command=true").Database(t), testenv.Postgres(t)
+	likeAurora.Must("CREATE FUNCTION aurora_version() RETURNS text RETURN '15'")
+	for _, db := range []*testenv.PostgresDB{archiving, likeAurora} {
+		var stage []string
+		destSuiteDB(db).LoadInSplits(t, "overwrite", "x", func() { stage = db.Rows(destStageOID) })
+		assert.NotEqual(t, stage, db.Rows(destUsersOID))
+		assert.Equal(t, []string{"x|4"}, db.Rows(destCountUsers))
+	}
+}
+
 func TestDestinationStageKeepsGrants(t *testing.T) {
 	db := destDB(t)
 	db.LoadInSplits(t, "overwrite", "old", func() {})
