@@ -36,6 +36,9 @@ const (
 	KindTimeTZ Kind = "timetz"
 )
 
+// IsJSON reports whether values of the kind may be objects or arrays.
+func (k Kind) IsJSON() bool { return k == KindJSON || k == KindObject || k == KindArray }
+
 // A Type is a [Kind] with what else is known about it. Zero means unknown.
 type Type struct {
 	Kind Kind `json:"kind"`

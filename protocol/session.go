@@ -76,6 +76,7 @@ type Reply struct {
 	Plan        *SplitPlan   `json:"plan,omitempty"`
 	Split       *Split       `json:"split,omitempty"`
 	Stages      []Stage      `json:"stages,omitempty"`
+	Digests     []Digest     `json:"digests,omitempty"`
 }
 
 // An Identity says which system a config leads to, without its credentials. It
@@ -162,6 +163,8 @@ type StreamOptions struct {
 	SQL string `json:"sql,omitempty"`
 	// Range limits the read to a span of the cursor; no checkpoint is sent.
 	Range *Range `json:"range,omitempty"`
+	// Buckets limits a full read to the rows in these buckets of the stream's [Digest].
+	Buckets []int `json:"buckets,omitempty"`
 	// Protection is set for a source.
 	Protection Protection `json:"protection,omitzero"`
 	// Hold is set for a destination that is to keep this stream's checkpoint.
@@ -179,6 +182,9 @@ type StreamOptions struct {
 	// mode append_dedup the rows are the whole stream: rows that are marked as
 	// deleted stay, and so do rows that are not among them, which get that mark.
 	KeepHistory bool `json:"keep_history,omitempty"`
+	// Deletes tells a destination that records of an upserted stream may have
+	// [FieldCDCDeletedAt], although its schema does not declare that field.
+	Deletes bool `json:"deletes,omitempty"`
 	// ChosenNamespace says that the user set the stream's namespace. Otherwise it is the source's.
 	ChosenNamespace bool `json:"chosen_namespace,omitempty"`
 	// Count asks [CommandInspect] for the figures that take a pass over the data.

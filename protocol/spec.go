@@ -64,6 +64,8 @@ const (
 	FeatureRows Feature = "rows"
 	// FeatureSplits: a source can read a stream as several [Split]s, and a destination can gather those in a [Stage].
 	FeatureSplits Feature = "splits"
+	// FeatureDigest: it answers [CommandDigest], and honours [StreamOptions.Buckets].
+	FeatureDigest Feature = "digest"
 )
 
 // Features of a source.
@@ -92,6 +94,9 @@ const (
 	FeatureInspect Feature = "inspect"
 	// FeatureHistory: it honours [StreamOptions.KeepHistory].
 	FeatureHistory Feature = "history"
+	// FeatureReadBack: it answers [CommandRead] as a source does, with the rows that it holds for
+	// each stream of the catalog that would write them. A flagged row has its changes in its meta.
+	FeatureReadBack Feature = "read_back"
 	// FeatureExec: [CommandExec] runs SQL inside it.
 	FeatureExec Feature = "exec"
 	// FeatureUnchanged: it honours [RecordMeta.Unchanged].

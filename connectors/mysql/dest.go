@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
@@ -28,6 +29,7 @@ type DestinationConfig struct {
 
 type destination struct {
 	*sqlload.Stager
+	*sqlload.Reader
 	dialect *destDialect
 }
 
@@ -41,7 +43,11 @@ func openDestination(ctx context.Context, config DestinationConfig) (*destinatio
 		_ = db.Close()
 		return nil, err
 	}
-	return &destination{sqlload.NewStager(d, config.Schema, config.Options), d}, nil
+	stager := sqlload.NewStager(d, config.Schema, config.Options)
+	asSource := func(ctx context.Context) (sqlload.Source, error) {
+		return openSource(ctx, SourceConfig{Connection: config.Connection})
+	}
+	return &destination{stager, sqlload.NewReader(stager.Destination, asSource, classify), d}, nil
 }
 
 // setUp fits the dialect to the server.
@@ -69,7 +75,7 @@ func (d *destDialect) setUp(ctx context.Context, database string) error {
 	return err
 }
 
-func (d *destination) Close() error { return d.dialect.db.Close() }
+func (d *destination) Close() error { return errors.Join(d.Reader.Close(), d.dialect.db.Close()) }
 
 func (d *destination) Identity(ctx context.Context) (protocol.Identity, error) {
 	id, err := d.dialect.db.identify(ctx)

@@ -91,17 +91,20 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 }
 
 func (s *source) Query(ctx context.Context, name, sql string) (sdk.Stream, error) {
-	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) (columns []sqlread.Column, err error) {
-		types, err := sqlread.Describe(ctx, s.session.Conn, from)
-		for _, t := range types {
-			columns = append(columns, resultColumn(t).column())
-		}
-		return columns, classify(err)
-	})
+	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) ([]sqlread.Column, error) { return s.ColumnsOf(ctx, from) })
 	if err != nil {
 		return sdk.Stream{}, err
 	}
 	return s.stream(t), nil
+}
+
+// ColumnsOf describes what follows FROM.
+func (s *source) ColumnsOf(ctx context.Context, from string) (columns []sqlread.Column, err error) {
+	types, err := sqlread.Describe(ctx, s.session.Conn, from)
+	for _, t := range types {
+		columns = append(columns, resultColumn(t).column())
+	}
+	return columns, classify(err)
 }
 
 // stream reads t in the snapshot that all streams share.

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -14,7 +16,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Title:       "PostgreSQL",
 	Description: "Loads each stream into a typed table, and commits its checkpoint with its rows.",
 	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},
-	Features:    sqlload.Features,
+	Features:    append(slices.Clip(sqlload.Features), protocol.FeatureDigest),
 }, openDestination)
 
 // DestinationConfig is the config of [Destination].
@@ -26,6 +28,7 @@ type DestinationConfig struct {
 
 type destination struct {
 	*sqlload.Stager
+	*sqlload.Reader
 	dialect *destDialect
 }
 
@@ -52,10 +55,16 @@ func openDestination(ctx context.Context, config DestinationConfig) (*destinatio
 	if rows[0][3] != "t" {
 		d.tr.TempSchema = ""
 	}
-	return &destination{sqlload.NewStager(d, config.Schema, config.Options), d}, nil
+	stager := sqlload.NewStager(d, config.Schema, config.Options)
+	asSource := func(ctx context.Context) (sqlload.Source, error) {
+		return openSource(ctx, SourceConfig{Connection: config.Connection})
+	}
+	return &destination{stager, sqlload.NewReader(stager.Destination, asSource, classifyRead), d}, nil
 }
 
-func (d *destination) Close() error { return d.dialect.conn.Close(context.Background()) }
+func (d *destination) Close() error {
+	return errors.Join(d.Reader.Close(), d.dialect.conn.Close(context.Background()))
+}
 
 func (d *destination) Identity(ctx context.Context) (protocol.Identity, error) {
 	id, err := identify(ctx, d.dialect.conn)

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -15,7 +16,7 @@ var Source = sdk.NewSource(sdk.Info{
 	Name:        "source-postgres",
 	Title:       "PostgreSQL",
 	Description: "Tables, views and queries of a PostgreSQL database.",
-	Features:    sqlread.Features,
+	Features:    append(slices.Clip(sqlread.Features), protocol.FeatureDigest),
 }, openSource)
 
 // SourceConfig is the config of source-postgres.
@@ -109,26 +110,29 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 }
 
 func (s *source) Query(ctx context.Context, name, sql string) (sdk.Stream, error) {
-	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) ([]sqlread.Column, error) {
-		description, err := s.conn.PgConn().Prepare(ctx, "", "SELECT * FROM "+from, nil)
-		if err != nil {
-			return nil, classify(err)
-		}
-		var attributes []attribute
-		for _, f := range description.Fields {
-			attributes = append(attributes, attribute{name: f.Name, typeRef: typeRef{f.DataTypeOID, f.TypeModifier}})
-		}
-		columns, err := s.columns(ctx, attributes)
-		return columns, classify(err)
-	})
+	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) ([]sqlread.Column, error) { return s.ColumnsOf(ctx, from) })
 	if err != nil {
 		return sdk.Stream{}, err
 	}
 	return s.stream(&relation{Table: *t}), nil
 }
 
+// ColumnsOf describes what follows FROM.
+func (s *source) ColumnsOf(ctx context.Context, from string) ([]sqlread.Column, error) {
+	description, err := s.conn.PgConn().Prepare(ctx, "", "SELECT * FROM "+from, nil)
+	if err != nil {
+		return nil, classify(err)
+	}
+	var attributes []attribute
+	for _, f := range description.Fields {
+		attributes = append(attributes, attribute{name: f.Name, typeRef: typeRef{f.DataTypeOID, f.TypeModifier}})
+	}
+	columns, err := s.columns(ctx, attributes)
+	return columns, classify(err)
+}
+
 func (s *source) stream(rel *relation) sdk.Stream {
-	return rel.Stream(func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
+	stream := rel.Stream(func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
 		r, err := sqlread.NewRead(ctx, s, &rel.Table, s.config.Options, req, out)
 		if err == nil {
 			r.Announce()
@@ -136,6 +140,8 @@ func (s *source) stream(rel *relation) sdk.Stream {
 		}
 		return classifyRead(err)
 	})
+	stream.Digest = func(ctx context.Context, req *sdk.Request) (*protocol.Digest, error) { return rel.Digest(ctx, s, req) }
+	return stream
 }
 
 func (s *source) read(ctx context.Context, rel *relation, r *sqlread.Read) error {

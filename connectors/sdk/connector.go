@@ -96,7 +96,7 @@ func NewSource[C any, S Source](info Info, open func(context.Context, C) (S, err
 }
 
 // NewDestination returns the destination that open makes from a valid config. D
-// may also be a [Checker], [Identifier], [CheckpointKeeper], [Inspector], [Stager], [Execer] or [io.Closer].
+// may also be a [Checker], [Identifier], [CheckpointKeeper], [Inspector], [Stager], [Reader], [Execer] or [io.Closer].
 func NewDestination[C any, D Destination](info Info, open func(context.Context, C) (D, error)) *Connector {
 	if len(info.Modes) == 0 {
 		info.Modes = []protocol.DestinationMode{protocol.Append}

@@ -26,6 +26,7 @@ var abilities = []ability{
 	{protocol.RoleDestination, protocol.FeatureSplits, reflect.TypeFor[Stager]()},
 	{protocol.RoleDestination, protocol.FeatureCheckpoints, reflect.TypeFor[CheckpointKeeper]()},
 	{protocol.RoleDestination, protocol.FeatureInspect, reflect.TypeFor[Inspector]()},
+	{protocol.RoleDestination, protocol.FeatureReadBack, reflect.TypeFor[Reader]()},
 	{protocol.RoleDestination, protocol.FeatureExec, reflect.TypeFor[Execer]()},
 }
 

@@ -140,6 +140,7 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 		options = *c.Lighter
 	}
 	req.Where, req.Range = options.Where, options.Range
+	req.Buckets = options.Buckets
 	req.Protection = options.Protection
 	req.Replace = req.Replace || options.KeepHistory // either way, the records must be the whole stream
 	r.reloading = r.reloading || req.Incremental && req.Replace

@@ -97,11 +97,16 @@ func (s *session) handle(ctx context.Context, req *protocol.Request) (reply prot
 	overlapper, isOverlapper := s.opened.(Overlapper)
 	splitter, isSplitter := s.opened.(Splitter)
 	stager, isStager := s.opened.(Stager)
+	reader, isReader := s.opened.(Reader)
 	switch command := req.Command; {
 	case command == protocol.CommandDiscover && isSource:
 		err = s.discover(ctx, source, req.Queries)
 	case command == protocol.CommandRead && isSource && req.Catalog != nil:
 		err = s.read(ctx, source, req)
+	case command == protocol.CommandDigest && isSource && req.Catalog != nil:
+		reply.Digests, err = s.digest(ctx, source, req.Catalog)
+	case (command == protocol.CommandRead || command == protocol.CommandDigest) && isReader && req.Catalog != nil:
+		reply, err = s.readBack(ctx, reader, req)
 	case command == protocol.CommandRelease && isReleaser:
 		err = releaser.Release(ctx, req.Connection, req.Destination)
 	case command == protocol.CommandOverlaps && isOverlapper && req.Catalog != nil:

@@ -53,6 +53,9 @@ type Stream struct {
 	// Read emits the stream's records. Streams are read one at a time, and the
 	// failure of one does not stop the next.
 	Read func(ctx context.Context, req *Request, out *Emitter) error
+	// Digest, if set, sums up what a full Read would emit, or returns nil if it cannot. A connector
+	// that has one lists [protocol.FeatureDigest], and its Read honours [Request.Buckets].
+	Digest func(ctx context.Context, req *Request) (*protocol.Digest, error)
 }
 
 // ID returns the stream's identity.
@@ -78,9 +81,10 @@ type Request struct {
 	Columns []protocol.Column
 	// Protection says which columns the runner hides. A checkpoint must not let their values be guessed.
 	Protection protocol.Protection
-	// Where and Range are set only for a source that advertises their feature.
-	Where string
-	Range *protocol.Range
+	// Where, Range and Buckets are set only for a source that advertises their feature.
+	Where   string
+	Range   *protocol.Range
+	Buckets []int
 	// Options are the same for all streams of a sync.
 	Options protocol.CatalogOptions
 

@@ -30,20 +30,25 @@ type DestinationConfig struct {
 
 type destination struct {
 	*sqlload.Stager
+	*sqlload.Reader
 	dialect *destDialect
 }
 
 // openDestination leaves the file alone; the first write creates it.
 func openDestination(_ context.Context, config DestinationConfig) (*destination, error) {
 	d := &destDialect{Connection: config.Connection, locks: map[string]*session{}}
-	return &destination{sqlload.NewStager(d, "", config.Options), d}, nil
+	stager := sqlload.NewStager(d, "", config.Options)
+	asSource := func(ctx context.Context) (sqlload.Source, error) {
+		return openSource(ctx, SourceConfig{Connection: config.Connection})
+	}
+	return &destination{stager, sqlload.NewReader(stager.Destination, asSource, config.classify), d}, nil
 }
 
 func (d *destination) Close() error {
 	if d.dialect.db == nil {
 		return nil
 	}
-	return d.dialect.db.Close()
+	return errors.Join(d.Reader.Close(), d.dialect.db.Close())
 }
 
 func (d *destination) Identity(context.Context) (protocol.Identity, error) {

@@ -67,7 +67,7 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	var streams []sdk.Stream
 	for _, t := range tables {
 		if views[t.ID.Name] {
-			t.Columns, err = s.resultColumns(ctx, t.From)
+			t.Columns, err = s.ColumnsOf(ctx, t.From)
 		} else {
 			err = s.config.classify(s.describeTable(ctx, t))
 		}
@@ -106,7 +106,8 @@ func (s *source) describeTable(ctx context.Context, t *sqlread.Table) error {
 	return err
 }
 
-func (s *source) resultColumns(ctx context.Context, from string) (columns []sqlread.Column, err error) {
+// ColumnsOf describes what follows FROM.
+func (s *source) ColumnsOf(ctx context.Context, from string) (columns []sqlread.Column, err error) {
 	types, err := sqlread.Describe(ctx, s.session.Conn, from)
 	for _, t := range types {
 		columns = append(columns, declaredColumn(t.Name(), t.DatabaseTypeName()))
@@ -115,7 +116,7 @@ func (s *source) resultColumns(ctx context.Context, from string) (columns []sqlr
 }
 
 func (s *source) Query(ctx context.Context, name, sql string) (sdk.Stream, error) {
-	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) ([]sqlread.Column, error) { return s.resultColumns(ctx, from) })
+	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) ([]sqlread.Column, error) { return s.ColumnsOf(ctx, from) })
 	if err != nil {
 		return sdk.Stream{}, err
 	}

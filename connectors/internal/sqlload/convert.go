@@ -38,9 +38,8 @@ type reading struct {
 // readingOf returns the column's type, with what the field's type adds where a
 // database keeps two kinds in one type.
 func readingOf(column, field protocol.Type) reading {
-	isJSON := field.Kind == protocol.KindJSON || field.Kind == protocol.KindObject || field.Kind == protocol.KindArray
 	switch {
-	case column == anyText && isJSON:
+	case column == anyText && field.Kind.IsJSON():
 		return reading{as: protocol.Type{Kind: protocol.KindJSON, Native: "text"}}
 	case column.Kind == protocol.KindTimestamp && field.Kind == protocol.KindTimestampTZ:
 		column.Kind = field.Kind

@@ -269,6 +269,9 @@ func (e *encoder) annotate(ctx context.Context, r *sdk.Record) []byte {
 			n.Key = digest(originals...)[:32]
 		}
 	}
+	if e.s.Dedup && r.Deleted { // no row will hold its other fields
+		return n.json()
+	}
 	for _, f := range r.Undeclared {
 		if n.undeclared(string(f.Name), f.Value) {
 			r.Flag()

@@ -225,8 +225,7 @@ func (s *stream) markAbsent(ctx context.Context) error {
 		return err
 	}
 	deletedAt := w.tr.Quote(column.Name)
-	update := "UPDATE " + w.tr.Ref(s.table.Name) + " AS t SET " + deletedAt
-	markLive := fmt.Sprintf("%s = %s WHERE %s IS NULL", update, w.tr.Param(1), deletedAt)
+	markLive := fmt.Sprintf("UPDATE %s AS t SET %s = %s WHERE %[2]s IS NULL", w.tr.Ref(s.table.Name), deletedAt, w.tr.Param(1))
 	if s.incoming == nil {
 		return w.exec(ctx, markLive, now)
 	}
@@ -236,11 +235,6 @@ func (s *stream) markAbsent(ctx context.Context) error {
 			return err
 		}
 		isIncoming := fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS v WHERE v.%s = %s)", h.tally, tallyID, h.id("t"))
-		if s.deletedAt() < 0 { // the upsert will not clear the time of the delete in a row that has come back
-			if err := w.exec(ctx, fmt.Sprintf("%s = NULL WHERE %s IS NOT NULL AND %s", update, deletedAt, isIncoming)); err != nil {
-				return err
-			}
-		}
 		return w.exec(ctx, markLive+" AND NOT "+isIncoming, now)
 	})
 }

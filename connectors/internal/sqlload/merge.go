@@ -58,9 +58,9 @@ func (s *stream) merge(ctx context.Context) error {
 	return nil
 }
 
-// soft reports whether a delete only marks its row.
+// soft reports whether a delete only marks its row. A table that is overwritten keeps no deleted rows.
 func (s *stream) soft() bool {
-	return s.w.options.Deletes == deletesSoft || s.KeepHistory && s.deletedAt() >= 0
+	return s.w.options.Deletes == deletesSoft && s.Incremental || s.KeepHistory
 }
 
 // deletedAt returns the position of the field that marks a deleted row, or -1.

@@ -26,10 +26,15 @@ type change struct {
 	Change   string `json:"change"`
 	Reason   string `json:"reason"`
 	Original string `json:"original"`
-	// Encoding is set where the original's own text cannot be stored: "json" for
-	// its JSON spelling, or "base64" for that spelling's bytes.
+	// Encoding is set where the original's own text cannot be stored.
 	Encoding string `json:"encoding,omitempty"`
 }
+
+// The encodings of an original: its JSON spelling, or that spelling's bytes.
+const (
+	encodingJSON   = "json"
+	encodingBase64 = "base64"
+)
 
 func (n *notes) reset() { *n = notes{} }
 
@@ -46,12 +51,12 @@ func (n *notes) change(field string, outcome row.Outcome, raw []byte) {
 func (n *notes) add(c protocol.Change, raw []byte) {
 	note := change{Field: storable(c.Field), Change: storable(c.Change), Reason: storable(c.Reason), Original: string(raw)}
 	if !utf8.Valid(raw) {
-		note.Original, note.Encoding = base64.StdEncoding.EncodeToString(raw), "base64"
+		note.Original, note.Encoding = base64.StdEncoding.EncodeToString(raw), encodingBase64
 	} else if raw[0] == '"' {
 		if text, outcome := storableAs(anyText, raw); outcome == row.Fits {
 			note.Original = string(text)
 		} else {
-			note.Encoding = "json"
+			note.Encoding = encodingJSON
 		}
 	}
 	n.Changes = append(n.Changes, note)

@@ -113,8 +113,22 @@ func (s *stream) plan(name Name, mayInsert bool) {
 		s.adoptKeys(s.found)
 		s.table.Columns, s.table.Keys = slices.Clone(s.found.Columns), slices.Clone(s.found.Keys)
 	}
+	s.declareDeletedAt()
 	s.method = s.chooseMethod(mayInsert)
 	s.layOut(previous == nil && s.found != nil)
+}
+
+// declareDeletedAt gives an upserted stream the field that marks a deleted row, if its table has
+// or needs that column. A row that comes back then loses its mark.
+func (s *stream) declareDeletedAt() {
+	if !s.Dedup || !s.Incremental || s.deletedAt() >= 0 {
+		return
+	}
+	hasColumn := s.table.Column(s.columnOf(protocol.FieldCDCDeletedAt)) != nil
+	if hasColumn || s.KeepHistory || s.Deletes && s.soft() {
+		field := protocol.Column{Name: protocol.FieldCDCDeletedAt, Type: protocol.Type{Kind: protocol.KindTimestampTZ}}
+		s.Columns = append(slices.Clip(s.Columns), field)
+	}
 }
 
 func (s *stream) chooseMethod(mayInsert bool) method {
@@ -185,10 +199,6 @@ func (s *stream) layOut(adopting bool) {
 	meta := w.ColumnFor(protocol.Type{Kind: protocol.KindObject}, 0)
 	meta.Name = MetaColumn
 	place(meta, 0)
-	deletedAt := s.columnOf(protocol.FieldCDCDeletedAt)
-	if s.KeepHistory && s.Dedup && s.table.Column(deletedAt) == nil {
-		s.table.Columns = append(s.table.Columns, w.namedColumn(deletedAt, protocol.Type{Kind: protocol.KindTimestampTZ}, 0))
-	}
 	if s.swaps() {
 		s.table.Columns = slices.Concat(s.columns[:len(s.Columns)], s.kept(), []Column{meta})
 	}

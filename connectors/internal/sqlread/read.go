@@ -27,6 +27,8 @@ type Read struct {
 	Cursor *Column
 
 	db DB
+	// inBuckets is the condition for [sdk.Request.Buckets], or empty.
+	inBuckets string
 	// columns are those selected, then those that only the state needs.
 	columns  []Column
 	selected int
@@ -63,6 +65,9 @@ func NewRead(ctx context.Context, db DB, t *Table, options Options, req *sdk.Req
 		if err := prepareBoth(ctx, db, r.Select("1"), "SELECT 1 FROM "+t.From+" WHERE "+req.Where); err != nil {
 			return nil, explain(err, "the filter of "+t.ID.String(), "write one condition, as it would follow WHERE")
 		}
+	}
+	if req.Buckets != nil {
+		r.inBuckets = db.(Digester).InBuckets(t.named(req.Key), req.Buckets)
 	}
 	if req.Incremental || req.Range != nil {
 		const hint = "choose a timestamp that each write sets, or an id that only rises"
@@ -126,7 +131,7 @@ func (r *Read) Select(what string, conditions ...string) string {
 	if r.Request.Where != "" {
 		all = append(all, enclose(r.Request.Where))
 	}
-	for _, condition := range conditions {
+	for _, condition := range append(slices.Clip(conditions), r.inBuckets) {
 		if condition != "" {
 			all = append(all, "("+condition+")")
 		}
