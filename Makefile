@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 VERSION = $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-$$(git describe --always --dirty))
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build images dist test race bench chaos lint generate clean
+.PHONY: build images dist test race bench chaos drift lint generate clean
 
 build: ## Build bin/runner.
 	go build -trimpath -ldflags '-s -w' -o bin/runner ./runner
@@ -27,6 +27,10 @@ bench: ## Measure speed and memory against baselines; BENCH=regexp chooses some.
 
 chaos: ## Crash syncs 1,000 times, and compare source and destination.
 	CHAOS_CRASHES=$(or $(CRASHES),1000) go test -trimpath ./integration -run TestChaos -v -count 1 -timeout 3h
+
+drift: ## Play 2,000 SEQUENCES of changes and runs from a SEED, or ONLY some, or REPLAY one, and compare each copy with a model.
+	DRIFT_SEQUENCES=$(or $(SEQUENCES),2000) DRIFT_SEED='$(SEED)' DRIFT_ONLY='$(ONLY)' DRIFT_REPLAY='$(REPLAY)' \
+		go test -trimpath ./integration/drift -run TestDrift -v -count 1 -timeout 3h
 
 lint:
 	golangci-lint run ./...

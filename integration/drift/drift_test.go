@@ -1,0 +1,82 @@
+package drift
+
+import (
+	"cmp"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lighterdata/lighter/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// quickSequences is how many are played if DRIFT_SEQUENCES is not set.
+const quickSequences = 24
+
+// TestDrift plays sequences, goes on past those that fail, and reports them in groups. See `make drift`.
+//
+//	DRIFT_SEQUENCES  how many to play
+//	DRIFT_SEED       which ones
+//	DRIFT_ONLY       words that each must have, such as "mysql upsert truncate"
+//	DRIFT_REPLAY     sequences to play in their place, as a failure prints them, with ";" between them
+func TestDrift(t *testing.T) {
+	if os.Getenv("DRIFT_SEQUENCES") == "" {
+		t.Skip("run it with make drift")
+	}
+	sequences := chosenSequences(t)
+	isReplay := os.Getenv("DRIFT_REPLAY") != ""
+	// A run spends about half of its time waiting for other processes.
+	workers := min(2*runtime.NumCPU(), len(sequences))
+	rigs := startRigs(t, workers, sequences)
+	report := newReport()
+
+	queue := make(chan sequence)
+	var playing sync.WaitGroup
+	for _, rig := range rigs {
+		playing.Go(func() {
+			for s := range queue {
+				result := play(rig, s)
+				report.add(result)
+				switch {
+				case isReplay:
+					t.Log(result.describe())
+				case result.failure != nil && report.wantsExample(result):
+					report.addExample(result, shrink(result, func(s sequence) outcome { return play(rig, s) }))
+				}
+			}
+		})
+	}
+	for i, s := range sequences {
+		queue <- s
+		if (i+1)%100 == 0 {
+			t.Log(report.progress())
+		}
+	}
+	close(queue)
+	playing.Wait()
+
+	t.Log("\n" + report.tallies())
+	for _, finding := range report.findings() {
+		t.Error(finding)
+	}
+}
+
+func chosenSequences(t *testing.T) []sequence {
+	if text := os.Getenv("DRIFT_REPLAY"); text != "" {
+		sequences, err := parseSequences(text)
+		require.NoError(t, err, "DRIFT_REPLAY")
+		return sequences
+	}
+	count, err := strconv.Atoi(cmp.Or(os.Getenv("DRIFT_SEQUENCES"), strconv.Itoa(quickSequences)))
+	require.NoError(t, err, "DRIFT_SEQUENCES")
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("DRIFT_SEED"), "1"), 10, 64)
+	require.NoError(t, err, "DRIFT_SEED")
+	sequences := drawSequences(seed, count, os.Getenv("DRIFT_ONLY"))
+	require.NotEmpty(t, sequences, "no sequence has all the words of DRIFT_ONLY")
+	return sequences
+}

@@ -1,0 +1,66 @@
+package drift
+
+import (
+	"slices"
+	"strconv"
+	"time"
+)
+
+// commandEvents are the ways to start a load. One ends each round of changes.
+var commandEvents = []event{
+	{"run", 30, always, func(w *world) { w.sync("run", w.first.name) }},
+	{"refresh", 1, always, func(w *world) { w.sync("refresh", w.first.name) }},
+	{"refresh-and-keep-history", 2, always, func(w *world) { w.sync("refresh", w.first.name, "--keep-history") }},
+	{"backfill", 2, all(fromSQLCursor, intoSQL, not(with("keyless"))), func(w *world) {
+		w.backfill()
+		w.sync("run", w.first.name)
+	}},
+	{"run-while-updating", 8, fromAPI, func(w *world) {
+		if isIncremental(w.first.mode) {
+			w.api.changeBetweenPages(func() { updating((*table).now)(w) })
+		}
+		w.sync("run", w.first.name)
+	}},
+}
+
+// sync loads the first connection with a command, and then the second, if there is one.
+func (w *world) sync(command ...string) {
+	w.first.load(command...)
+	w.oldName = ""
+	if w.second != nil {
+		w.second.follow(w.first)
+	}
+}
+
+// backfill reads the span between two rows again. It may be refused, since the ordinary run that follows must settle that.
+func (w *world) backfill() {
+	c := w.first
+	cursor, _ := findColumn(w.table.columns, c.cursor)
+	var positions []int64
+	for _, r := range w.table.rows {
+		if at, hasPosition := position(r.cells[c.cursor]); hasPosition && !r.cells[c.cursor].mayNotFit {
+			positions = append(positions, at)
+		}
+	}
+	if len(positions) == 0 || !isIncremental(c.mode) {
+		return
+	}
+	span := [2]int64{oneOf(w.random, positions), oneOf(w.random, positions)}
+	slices.Sort(span[:])
+	typed := func(at int64) string {
+		switch {
+		case cursor.kind == date:
+			return time.UnixMilli(at).UTC().Format(time.DateOnly)
+		case cursor.kind.isTime():
+			return time.UnixMilli(at).UTC().Format(time.RFC3339Nano)
+		}
+		return strconv.FormatInt(at, 10)
+	}
+	r := w.runner("backfill", c.name, "--stream", c.stream, "--from", typed(span[0]), "--to", typed(span[1]))
+	switch {
+	case r.code == 0:
+		c.compare(load{span: &span})
+	case len(hintsIn(r.stderr)) == 0:
+		fail(uselessHint, "there is no hint")
+	}
+}
