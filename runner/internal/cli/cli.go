@@ -138,7 +138,7 @@ Exit codes: 0 success, 1 the sync or check failed, 2 wrong usage or config, 128+
 	root.AddCommand(a.kubernetes.offer(
 		a.syncCommand(), a.runCommand(), a.planCommand(), a.initCommand(),
 		a.specCommand(), a.checkCommand(), a.discoverCommand(), a.profileCommand(),
-		a.stateCommand(), a.refreshCommand(), a.backfillCommand(), a.releaseCommand(),
+		a.stateCommand(), a.refreshCommand(), a.backfillCommand(), a.verifyCommand(), a.releaseCommand(),
 		a.serveCommand(),
 	)...)
 	return root

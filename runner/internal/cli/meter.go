@@ -35,9 +35,12 @@ func (m *meter) update(r *engine.Result) {
 
 func (m *meter) summary() string {
 	r := m.result
-	if r.Attempts == 0 {
+	switch {
+	case r.Activity != "":
+		return r.Activity + ", " + seconds(r.Seconds)
+	case r.Attempts == 0:
 		return "starting, " + seconds(r.Seconds)
-	} else if len(r.Streams) == 0 {
+	case len(r.Streams) == 0:
 		return "checking the connectors, " + seconds(r.Seconds)
 	}
 	done := 0

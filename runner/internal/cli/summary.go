@@ -23,6 +23,9 @@ func printSummary(w io.Writer, r *engine.Result) {
 			if s.RecordsFlagged > 0 {
 				status += fmt.Sprintf(", %s flagged", humanize.Comma(s.RecordsFlagged))
 			}
+			if s.RecordsDeleted > 0 {
+				status += fmt.Sprintf(", %s deleted", humanize.Comma(s.RecordsDeleted))
+			}
 			if s.Shrunk != nil {
 				status += fmt.Sprintf(", shrank from %s rows to %s", humanize.Comma(s.Shrunk.From), humanize.Comma(s.Shrunk.To))
 			}

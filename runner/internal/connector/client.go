@@ -107,7 +107,7 @@ func (c *Client) patienceFor(command protocol.Command) time.Duration {
 	switch command {
 	case protocol.CommandExec: // a user's SQL takes as long as it takes
 		return math.MaxInt64
-	case protocol.CommandPlanSplits, protocol.CommandSplitVersion, protocol.CommandOpenStage, protocol.CommandDropStage, protocol.CommandPublish:
+	case protocol.CommandDigest, protocol.CommandPlanSplits, protocol.CommandSplitVersion, protocol.CommandOpenStage, protocol.CommandDropStage, protocol.CommandPublish:
 		return max(patience, BulkPatience)
 	default:
 		return patience

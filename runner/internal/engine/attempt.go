@@ -27,7 +27,7 @@ type attempt struct {
 
 // attempt tries once to sync all that is left, from the last checkpoint.
 func (j *job) attempt(ctx context.Context) attempt {
-	p, err := j.preflight(ctx)
+	p, err := j.preflight(ctx, j.options.Choices)
 	if err != nil {
 		return attempt{err: err, unfinished: j.planned}
 	}
@@ -53,6 +53,7 @@ func (j *job) attempt(ctx context.Context) attempt {
 			j.account(&a, w, load)
 		}
 	}
+	j.detectDeletes(ctx, &a, workers)
 	return a
 }
 

@@ -88,6 +88,8 @@ func (o *Options) kind() string {
 	switch {
 	case o.Backfill != nil:
 		return "backfill"
+	case o.Repair:
+		return "repair"
 	case o.Refresh != nil:
 		return "refresh"
 	}

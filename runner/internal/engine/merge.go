@@ -64,6 +64,7 @@ func (c *Counts) add(other Counts) {
 	c.RecordsCommitted += other.RecordsCommitted
 	c.RecordsFlagged += other.RecordsFlagged
 	c.Bytes += other.Bytes
+	c.RecordsDeleted += other.RecordsDeleted
 }
 
 // with returns both problems as one. Either may be nil.

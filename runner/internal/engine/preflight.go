@@ -84,13 +84,13 @@ func (j *job) load(ctx context.Context) error {
 
 // preflight checks source and destination, and has the rules decide what to do
 // with each stream. The caller must close it unless there is an error.
-func (j *job) preflight(ctx context.Context) (*preflight, error) {
+func (j *job) preflight(ctx context.Context, choices state.Choices) (*preflight, error) {
 	if err := j.load(ctx); err != nil {
 		return nil, err
 	}
 	p := &preflight{source: j.client(j.source), dest: j.client(j.dest)}
 	p.request = &state.Request{
-		Choices:            j.options.Choices,
+		Choices:            choices,
 		Job:                j.token,
 		Settings:           state.SettingsDigest(j.conn.Streams),
 		HashKey:            j.hashKey(),

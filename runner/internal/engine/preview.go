@@ -72,7 +72,7 @@ func (e *Engine) Preview(ctx context.Context, conn Connection, options Options) 
 }
 
 func (j *job) preview(ctx context.Context, p *Preview) error {
-	pre, err := j.preflight(ctx)
+	pre, err := j.preflight(ctx, j.options.Choices)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,8 @@ type Result struct {
 	StartedAt  time.Time    `json:"started_at"`
 	Seconds    float64      `json:"seconds"`
 	Attempts   int          `json:"attempts"`
+	// Activity says what a job that is running does, while it is not loading.
+	Activity string `json:"activity,omitempty"`
 	Counts
 	Streams       []StreamResult `json:"streams"`
 	Warnings      []string       `json:"warnings,omitempty"`
@@ -49,6 +51,8 @@ type Counts struct {
 	RecordsFlagged int64 `json:"records_flagged"`
 	// Bytes is the size of the records' data as JSON.
 	Bytes int64 `json:"bytes"`
+	// RecordsDeleted are those that a comparison found the source not to have.
+	RecordsDeleted int64 `json:"records_deleted,omitempty"`
 }
 
 // StreamStatus is where a stream stands in a run.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -26,10 +27,13 @@ type tally struct {
 	base    Result
 	order   []protocol.StreamID
 	streams map[protocol.StreamID]*streamTally
+	// activity gives [Result.Activity]. It may be nil.
+	activity func() string
 }
 
 type streamTally struct {
 	relay.Counters
+	deleted  atomic.Int64
 	mode     plan.Mode
 	complete bool
 	shrunk   *Shrink
@@ -92,6 +96,12 @@ func (t *tally) setComplete(id protocol.StreamID, complete bool) {
 	t.streams[id].complete = complete
 }
 
+func (t *tally) setActivity(activity func() string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.activity = activity
+}
+
 // note adds text to a list of the result's, and reports whether it is new there.
 func (t *tally) note(list *[]string, text string) bool {
 	text = t.masker.Mask(text)
@@ -116,6 +126,9 @@ func (t *tally) snapshot(status store.Status, err error) *Result {
 	r.Status, r.Seconds = status, float64(time.Since(r.StartedAt).Milliseconds())/1000
 	r.Warnings, r.SchemaChanges, r.Metrics = slices.Clone(r.Warnings), slices.Clone(r.SchemaChanges), maps.Clone(r.Metrics)
 	r.NewStreams, r.DroppedStreams = slices.Clone(r.NewStreams), slices.Clone(r.DroppedStreams)
+	if t.activity != nil {
+		r.Activity = t.activity()
+	}
 	failed := map[protocol.StreamID]string{}
 	if err != nil {
 		r.Error = Describe(err, t.masker)
@@ -131,7 +144,7 @@ func (t *tally) snapshot(status store.Status, err error) *Result {
 	r.Streams = make([]StreamResult, len(t.order))
 	for i, id := range t.order {
 		s := t.streams[id]
-		counts := Counts{s.Read.Load(), s.Committed.Load(), s.Flagged.Load(), s.Bytes.Load()}
+		counts := Counts{s.Read.Load(), s.Committed.Load(), s.Flagged.Load(), s.Bytes.Load(), s.deleted.Load()}
 		r.Streams[i] = StreamResult{
 			Name: id.Name, Namespace: id.Namespace, Mode: s.mode, Status: s.status(status, failed[id] != ""),
 			Counts: counts, Estimate: s.Estimate.Load(), Shrunk: s.shrunk, Error: failed[id],

@@ -44,6 +44,9 @@ func (l *loader) options(v *config.Value) plan.Options {
 	if enabled, ok := v.Get("enabled").Bool(); ok {
 		o.Enabled = &enabled
 	}
+	if detect, ok := v.Get("detect_deletes").Bool(); ok {
+		o.DetectDeletes = &detect
+	}
 	if namespace, ok := v.Get("namespace").Text(); ok {
 		o.Namespace = &namespace
 	}

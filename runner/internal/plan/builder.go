@@ -40,6 +40,7 @@ func (b *builder) build() {
 	}
 	b.chooseMode()
 	b.chooseColumns()
+	b.chooseDeletes()
 }
 
 // fail adds a problem with the stream, at the place of r or of its most exact rule.

@@ -67,6 +67,8 @@ type Options struct {
 	Hash   []string          `json:"hash,omitempty"`
 	Where  string            `json:"where,omitempty"`
 	SQL    string            `json:"sql,omitempty"`
+	// DetectDeletes is for upserts by a cursor.
+	DetectDeletes *bool `json:"detect_deletes,omitempty"`
 }
 
 // A Rule gives options to the streams that its pattern matches.
@@ -116,6 +118,8 @@ type Stream struct {
 	Cursor         []string
 	Key            [][]string
 	Where, SQL     string
+	// DetectDeletes says that each load is followed by a comparison of keys, which removes the rows that the source no longer has.
+	DetectDeletes bool
 	// Columns are those that reach the destination; Withheld names the rest.
 	Columns  []Column
 	Withheld []string

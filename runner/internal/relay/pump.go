@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -69,7 +70,7 @@ const (
 
 func newPump(ctx context.Context, r *run) *pump {
 	p := &pump{run: r, ctx: ctx, source: r.Source.Connector(), statuses: timingOf(r.Source, r.Dest)}
-	stdin := io.Discard
+	stdin := cmp.Or(r.Sink, io.Discard)
 	if r.Dest != nil {
 		stdin = r.Dest.Stdin
 	}

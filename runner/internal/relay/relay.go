@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,9 +46,10 @@ const (
 // A Relay is one source and one destination, both started.
 type Relay struct {
 	Source *connector.Call
-	// Dest and Saver are nil for a dry run, which only counts.
+	// Dest and Saver are nil for a read that loads nothing. Sink, if it is set, then gets the records. It must not fail.
 	Dest    *connector.Call
 	Saver   StateSaver
+	Sink    io.Writer
 	Streams []Stream
 	HashKey []byte
 	// Frames says that the source has been allowed to send frames of rows.

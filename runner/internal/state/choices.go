@@ -25,6 +25,10 @@ type Choices struct {
 	Discard []string `json:",omitempty"`
 	// Backfill, if set, reads one span of one stream and leaves its cursor alone.
 	Backfill *Backfill
+	// Only, if set, holds patterns of the streams to decide on.
+	Only []string `json:",omitempty"`
+	// Repair says that the loads are to mend what a comparison finds; see [Load.Mend].
+	Repair bool `json:",omitempty"`
 }
 
 // History is the user's word on the rows that the source cannot give again. It is empty until they give one.

@@ -115,8 +115,11 @@ func Decide(r *Request) (*Decision, error) {
 	if q := d.checkKeptSource(loads); q != nil {
 		questions = append(questions, q)
 	}
-	if d.Backfill != nil {
-		questions.referToOrdinaryRun()
+	switch {
+	case d.Backfill != nil:
+		questions.referToOrdinaryRun("a backfill")
+	case d.Only != nil:
+		questions.referToOrdinaryRun("verify")
 	}
 	if d.refusesRun(questions, loads) {
 		return nil, questions
@@ -178,8 +181,12 @@ func newDecider(r *Request) (*decider, error) {
 
 func (d *decider) streamsToLoad() ([]*plan.Stream, error) {
 	streams := slices.Clone(d.Plan.Streams)
+	only := d.Only
 	if d.Backfill != nil {
-		matched, err := Match([]string{d.Backfill.Stream}, plan.IDs(streams))
+		only = []string{d.Backfill.Stream}
+	}
+	if only != nil {
+		matched, err := Match(only, plan.IDs(streams))
 		if err != nil {
 			return nil, err
 		}
@@ -247,6 +254,8 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	switch {
 	case d.Backfill != nil:
 		choice = d.chooseBackfill(c, load)
+	case d.Repair:
+		choice = d.chooseRepair(c, load)
 	case d.refreshed[c.ID()] && !d.Loaded[c.ID()]:
 		choice = d.chooseRefresh(c, load)
 	default:

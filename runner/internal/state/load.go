@@ -45,6 +45,8 @@ type Load struct {
 	*plan.Stream
 	Read  Read
 	Write Write
+	// Mend is set under [Choices.Repair].
+	Mend Mend
 	// Record is how the stream will have been loaded.
 	Record Record
 	// Changes are the differences from the last load, and New says that there was none.
@@ -103,6 +105,7 @@ func (l *Load) ForDestination(dest *protocol.Spec) protocol.ConfiguredStream {
 			Backfill:        l.Read == Span,
 			Adopt:           l.mayAdopt,
 			KeepHistory:     l.Write == Merge,
+			Deletes:         l.DetectDeletes,
 			ChosenNamespace: l.ChosenNamespace,
 		}
 	}

@@ -62,11 +62,11 @@ func (qs Questions) Unwrap() error {
 	return failure
 }
 
-// referToOrdinaryRun mends the hints that name flags which a backfill does not take.
-func (qs Questions) referToOrdinaryRun() {
+// referToOrdinaryRun mends the hints that name flags which a command does not take.
+func (qs Questions) referToOrdinaryRun(command string) {
 	for _, q := range qs {
 		if q.KeepState || q.Adopt != "" || q.Refresh != "" {
-			q.Hint = "a backfill cannot settle that. In an ordinary run: " + q.Hint
+			q.Hint = command + " cannot settle that. In an ordinary run: " + q.Hint
 		}
 	}
 }

@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/plan"
+	"github.com/lighterdata/lighter/runner/internal/verify"
+)
+
+type verifyFlags struct {
+	syncFlags
+	repair bool
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var f verifyFlags
+	cmd := a.takesFile(&cobra.Command{
+		Use:   "verify NAME | verify SOURCE DEST",
+		Short: "Compare a copy with its source, row by row",
+		Long: `Compare a connection's source with its destination, and count the rows that are missing,
+extra and different. Rows that have only changed since the last run are counted apart.
+It writes nothing unless you add --repair, and exits 0 only if every stream is equal.
+
+With SOURCE and DEST it compares two databases that Lighter did not load. Each is a URL
+(postgres://, mysql://, sqlite:PATH), a file, or a source's REF with its config.`,
+		Example: `  runner verify shop
+  runner verify shop --stream orders --repair
+  runner verify $PRIMARY_URL $COPY_URL --stream 'public.*'`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 && len(args) != 2 {
+				return fmt.Errorf("%s takes one %s, or a SOURCE and a DEST", cmd.CommandPath(), connectionName)
+			}
+			return f.checkFlags(cmd, len(args) == 2)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			v, err := a.verify(cmd.Context(), &f, args)
+			if err != nil {
+				return err
+			}
+			return a.concludeVerification(v, &f)
+		},
+	})
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.streams, "stream", nil, "compare only streams that match this `GLOB` (repeatable)")
+	flags.BoolVar(&f.repair, "repair", false, "mend the rows that are wrong, which deletes the extra ones of an upserted or overwritten stream")
+	flags.StringArrayVar(&f.keys, "key", nil, "with SOURCE and DEST: `[STREAM=]COLUMN` that identifies a row (default: the primary key)")
+	flags.StringVar(&f.sourceConfig, "source-config", "", "with SOURCE and DEST: the source's config `FILE`")
+	flags.StringVar(&f.destConfig, "dest-config", "", "with SOURCE and DEST: the destination's config `FILE`")
+	f.register(cmd)
+	return cmd
+}
+
+// checkFlags refuses those of the command's other form.
+func (f *verifyFlags) checkFlags(cmd *cobra.Command, isPair bool) error {
+	if isPair && f.repair {
+		return protocol.Configf("--repair mends only what a connection has loaded").WithHint("name the connection: runner verify NAME --repair")
+	}
+	for _, name := range []string{"key", "source-config", "dest-config", "network", "mount", "memory"} {
+		if !isPair && cmd.Flags().Changed(name) {
+			return protocol.Configf("--%s goes with SOURCE and DEST; a connection has its own settings", name).WithHint("leave it out")
+		}
+	}
+	return nil
+}
+
+func (a *app) verify(ctx context.Context, f *verifyFlags, args []string) (*engine.Verification, error) {
+	options := a.observed(engine.Options{}, "")
+	if len(args) == 2 {
+		conn, err := f.pair(args[0], args[1])
+		if err != nil {
+			return nil, err
+		}
+		return engine.VerifyPair(ctx, a.runtime(), conn, options), nil
+	}
+	e, conn, err := a.namedConnection(ctx, args[0])
+	if err != nil {
+		return nil, err
+	}
+	options.Only = f.streams
+	if f.repair {
+		return e.Repair(ctx, conn, options), nil
+	}
+	return e.Verify(ctx, conn, options), nil
+}
+
+func (f *verifyFlags) pair(source, dest string) (conn engine.Connection, err error) {
+	if conn.Source, err = f.sourceAt(source, f.sourceConfig); err != nil {
+		return conn, err
+	}
+	if conn.Dest, err = f.sourceAt(dest, f.destConfig); err != nil {
+		return conn, err
+	}
+	f.mode = string(plan.Auto)
+	conn.Streams, err = f.selection()
+	return conn, err
+}
+
+func (a *app) concludeVerification(v *engine.Verification, f *verifyFlags) error {
+	a.console.finished("")
+	switch {
+	case a.json:
+		if err := a.printJSON(v); err != nil {
+			return err
+		}
+	case len(v.Streams) > 0:
+		printVerification(a.stdout, v)
+	}
+	switch {
+	case v.Error != nil:
+		a.console.problem("", v.Error)
+		return codeOf(v.Error)
+	case v.Status == engine.Equal:
+		return nil
+	case v.Connection != "":
+		a.console.println("hint: " + repairHint(v.Connection, f))
+	}
+	return exitCode(exitFailed)
+}
+
+func repairHint(connection string, f *verifyFlags) string {
+	if f.repair {
+		return fmt.Sprintf("a repair deletes nothing from an appended stream. `runner refresh %s --stream STREAM --discard-history` "+
+			"reloads a stream, and erases its earlier versions", connection)
+	}
+	return "add --repair to mend these rows. In an upserted or overwritten stream, that deletes the extra ones"
+}
+
+func printVerification(w io.Writer, v *engine.Verification) {
+	t := newTable("STREAM", ">SOURCE", ">DESTINATION", ">MISSING", ">EXTRA", ">DIFFERENT", ">NEWER", "STATUS")
+	var total verify.Counts
+	var newer int64
+	for _, s := range v.Streams {
+		cells := []string{s.ID().String()}
+		for _, n := range []int64{s.SourceRows, s.DestRows, s.Missing, s.Extra, s.Different, s.Newer} {
+			if s.Status == engine.NotCompared {
+				cells = append(cells, "")
+			} else {
+				cells = append(cells, humanize.Comma(n))
+			}
+		}
+		t.add(append(cells, string(s.Status))...)
+		total.Add(s.Counts)
+		newer += s.Newer
+	}
+	_ = t.print(w) // as with the lines below, there is nowhere to report a lost stdout
+	for _, s := range v.Streams {
+		printStreamDetails(w, &s)
+	}
+	line := fmt.Sprintf("%s %s in %s", v.Connection, verdictWords[v.Status], seconds(v.Seconds))
+	if total.Total() > 0 {
+		line += ": " + describeCounts(total)
+	}
+	if newer > 0 {
+		line += fmt.Sprintf(" (not counting %s that changed since the last run, or during this check)", humanize.Comma(newer))
+	}
+	fmt.Fprintln(w, strings.TrimSpace(line))
+}
+
+var verdictWords = map[engine.Verdict]string{engine.Equal: "found equal", engine.Different: "found different", engine.NotCompared: "not fully verified"}
+
+func printStreamDetails(w io.Writer, s *engine.StreamVerification) {
+	var lines []string
+	if s.Compared != "" && s.Compared != engine.ComparedByKey {
+		lines = append(lines, "compared "+s.Compared)
+	}
+	if s.Repaired != nil {
+		lines = append(lines, "repaired "+describeCounts(*s.Repaired))
+	}
+	for _, e := range s.Examples {
+		line := fmt.Sprintf("%-9s %s", e.Problem, e.Key)
+		if len(e.Columns) > 0 {
+			line += " in " + strings.Join(e.Columns, ", ")
+		}
+		lines = append(lines, line)
+	}
+	if len(lines) > 0 {
+		fmt.Fprintln(w, printable(s.ID().String()+":\n  "+strings.Join(lines, "\n  ")))
+	}
+}
+
+func describeCounts(c verify.Counts) string {
+	return fmt.Sprintf("%s missing, %s extra, %s different", humanize.Comma(c.Missing), humanize.Comma(c.Extra), humanize.Comma(c.Different))
+}

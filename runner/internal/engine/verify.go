@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte"
+	"github.com/lighterdata/lighter/runner/internal/plan"
+	"github.com/lighterdata/lighter/runner/internal/state"
+	"github.com/lighterdata/lighter/runner/internal/verify"
+)
+
+// Verify compares a connection's source with its destination, for the streams of [state.Choices.Only]
+// or for all. It writes nothing, moves no state and leaves no history, so it can run beside a load.
+func (e *Engine) Verify(ctx context.Context, conn Connection, options Options) *Verification {
+	options.DryRun = true
+	options.Choices = state.Choices{Only: orAll(options.Only), Adopt: []string{state.All}} // whoever wrote a table, it can be compared
+	j, ctx := e.newJob(ctx, conn, options)
+	defer j.cancel(nil)
+	var streams []StreamVerification
+	_, err := j.monitored(ctx, func(ctx context.Context) error {
+		p, err := j.preflightToCompare(ctx, options.Choices)
+		if err != nil {
+			return err
+		}
+		defer p.close()
+		err = j.compareLoads(ctx, p, wholeRows, func(_ *state.Load, s StreamVerification) { streams = append(streams, s) })
+		return errors.Join(err, p.unavailable)
+	})
+	return j.verification(streams, err)
+}
+
+func orAll(patterns []string) []string {
+	if len(patterns) == 0 {
+		return []string{state.All}
+	}
+	return patterns
+}
+
+// preflightToCompare is [job.preflight] for a pair whose ends can both be read.
+func (j *job) preflightToCompare(ctx context.Context, choices state.Choices) (*preflight, error) {
+	if err := j.load(ctx); err != nil {
+		return nil, err
+	}
+	if !j.dest.Spec.Has(protocol.FeatureReadBack) {
+		return nil, protocol.Configf("this connection cannot be verified: %s does not declare that it can give its rows back", j.dest).
+			WithHint("Lighter's SQL and file destinations can. If a source can read this one, compare the two with `runner verify SOURCE DEST`")
+	}
+	p, err := j.preflight(ctx, choices)
+	if err != nil {
+		return nil, err
+	}
+	if p.request.MovesLog {
+		p.close()
+		return nil, airbyte.CannotPreview(j.source)
+	}
+	return p, nil
+}
+
+// An extent is how much of a stream is compared.
+type extent int
+
+const (
+	wholeRows extent = iota
+	keysOnly
+)
+
+// compareLoads compares the streams of a preflight, and calls each with how one came out.
+func (j *job) compareLoads(ctx context.Context, p *preflight, extent extent, each func(*state.Load, StreamVerification)) error {
+	options := *j.newWorker(p, 0, nil, nil, nil).sourceOptions()
+	source, pending := j.newComparedEnd(p.source, options), j.newComparedEnd(p.source, options)
+	pending.states = p.Position.States()
+	dest := j.newComparedEnd(p.dest, protocol.CatalogOptions{Connection: j.conn.Name})
+	var loads []*state.Load
+	var streams []*verify.Stream
+	for _, load := range p.Loads {
+		stream, err := comparisonOf(load, extent)
+		if err != nil {
+			each(load, newStreamVerification(load.ID(), "", verify.Result{Err: err}))
+			continue
+		}
+		loads, streams = append(loads, load), append(streams, stream)
+		source.add(load.Stream, j.fullRead(load.Stream))
+		pending.add(load.Stream, load.ForSource(j.source.Spec, j.hashKey()))
+		dest.add(readBack(load.Stream))
+	}
+	return j.compare(ctx, streams, source, dest, verify.Options{Pending: pending, Mend: p.request.Repair}, func(results []verify.Result) {
+		for i, load := range loads {
+			each(load, newStreamVerification(load.ID(), describeComparison(streams[i]), results[i]))
+		}
+	})
+}
+
+var rulesByMode = map[plan.Mode]verify.Rule{
+	plan.Overwrite:  verify.SameRows,
+	plan.Upsert:     verify.LastOfEachKey,
+	plan.Append:     verify.EachVersionOnce,
+	plan.FullAppend: verify.AtLeastOnce,
+}
+
+// comparisonOf says how a stream is compared, in the destination's names.
+func comparisonOf(load *state.Load, extent extent) (*verify.Stream, error) {
+	s := &verify.Stream{
+		ID:          load.Dest,
+		Key:         load.LoadedKey(),
+		Rule:        rulesByMode[load.Mode],
+		Incremental: load.Read == state.Resume && !load.New,
+		RunsDelete:  load.DetectDeletes && load.Mend == "",
+	}
+	written := load.Stream.ForDestination()
+	if len(written.CursorField) == 1 {
+		s.Cursor = written.CursorField[0]
+	}
+	switch {
+	case load.Mode == plan.Append && load.FollowsLog(): // a change may leave out the values that stayed
+		s.Rule, extent = verify.AtLeastOnce, keysOnly
+	case load.Mend == state.MendByAppend: // a wrong row cannot be corrected, so the right one is just missing
+		s.Key = nil
+	}
+	if extent == keysOnly {
+		s.Scope = verify.KeysOnly
+	}
+	if s.Key == nil && (extent == keysOnly || load.Mode == plan.Upsert) {
+		return nil, protocol.Configf("stream %s cannot be verified: it has no key of top-level columns to find its rows by", load.ID()).
+			WithHint("name one with key:, or leave the stream out with --stream")
+	}
+	for _, column := range protocol.Columns(written.Stream.JSONSchema) {
+		isCompared := extent == wholeRows && !strings.HasPrefix(column.Name, protocol.FieldCDCPrefix)
+		if isCompared || slices.Contains(s.Key, column.Name) {
+			isHashed := slices.ContainsFunc(load.Columns, func(c plan.Column) bool { return c.As == column.Name && c.Hash })
+			s.Columns = append(s.Columns, verify.Column{Column: column, Protected: isHashed})
+		}
+	}
+	return s, nil
+}
+
+// ComparedByKey is the usual [StreamVerification.Compared].
+const ComparedByKey = "rows by key"
+
+func describeComparison(s *verify.Stream) string {
+	rows := ComparedByKey
+	switch {
+	case s.Scope == verify.KeysOnly:
+		rows = "keys"
+	case len(s.Key) == 0 && s.Rule == verify.SameRows:
+		rows = "whole rows, since it has no key. A changed row is both missing and extra"
+	case len(s.Key) == 0:
+		rows = "whole rows, since it has no key"
+	}
+	switch s.Rule {
+	case verify.EachVersionOnce:
+		return rows + ". Each must be among the appended rows, and is extra if it is repeated. Earlier versions are not compared"
+	case verify.AtLeastOnce:
+		return rows + ". Each must be among the appended rows, and the others are not compared"
+	default:
+		return rows
+	}
+}
+
+// fullRead returns the stream as the source is to read it, to give what a fresh load would.
+func (j *job) fullRead(stream *plan.Stream) protocol.ConfiguredStream {
+	c := stream.ForSource(j.source.Spec, j.hashKey())
+	offersFull := slices.Contains(stream.Source.SupportedSyncModes, protocol.FullRefresh)
+	// Where one of ours keeps a cursor of its own, that also decides which records are ready to be loaded.
+	hasOwnCursor := j.source.Spec.Lighter != nil && stream.Source.SourceDefinedCursor && !stream.Source.GlobalState
+	if stream.Mode.Incremental() && offersFull && !hasOwnCursor {
+		c.SyncMode, c.DestinationMode = plan.FullAppend.Protocol()
+	}
+	return c
+}
+
+// readBack returns the stream as the destination is to give it back.
+func readBack(stream *plan.Stream) (*plan.Stream, protocol.ConfiguredStream) {
+	c := stream.ForDestination()
+	c.SyncMode = protocol.FullRefresh
+	if c.DestinationMode == protocol.Overwrite {
+		c.DestinationMode = protocol.Append
+	}
+	c.Lighter = &protocol.StreamOptions{ChosenNamespace: stream.ChosenNamespace}
+	return &plan.Stream{Source: c.Stream, Dest: stream.Dest, Mode: plan.FullAppend}, c
+}

@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// chooseDeletes sets [Stream.DetectDeletes]. An overwrite and a change log see deletes without it.
+func (b *builder) chooseDeletes() {
+	var asked *rule
+	for _, r := range b.rules {
+		switch {
+		case r.DetectDeletes == nil:
+		case *r.DetectDeletes:
+			asked = r
+		default:
+			asked = nil
+		}
+	}
+	switch {
+	case asked == nil, b.Mode == Overwrite, b.Mode == Upsert && b.FollowsLog():
+	case b.Mode != Upsert && asked.exact():
+		b.fail(asked, protocol.Configf("detect_deletes needs mode upsert, and its mode is %s, which keeps every row", b.Mode).
+			WithHint("set the mode to upsert, with a cursor and a key, or remove detect_deletes"))
+	case b.Mode != Upsert:
+	case !b.ends.Dest.Has(protocol.FeatureReadBack):
+		b.fail(asked, protocol.Configf("detect_deletes compares keys, and the destination does not declare that it can give its rows back").
+			WithHint("load into one of Lighter's SQL destinations, or use mode overwrite"))
+	case b.LoadedKey() == nil:
+		b.fail(asked, protocol.Configf("detect_deletes needs a key of top-level columns").WithHint("name one with key:"))
+	default:
+		b.DetectDeletes = true
+	}
+}
+
+// FollowsLog reports whether its records are the changes in a log.
+func (s *Stream) FollowsLog() bool {
+	return s.SharesState() || s.Mode.Incremental() && s.CapturesDeletes() && s.Source.SourceDefinedCursor && len(s.Cursor) > 0
+}
+
+// LoadedKey returns the destination's names for the key's columns. It is nil unless all are top-level columns that are loaded.
+func (s *Stream) LoadedKey() (names []string) {
+	for _, path := range s.Key {
+		i := slices.IndexFunc(s.Columns, func(c Column) bool { return len(path) == 1 && c.Name == path[0] })
+		if i < 0 {
+			return nil
+		}
+		names = append(names, s.Columns[i].As)
+	}
+	return names
+}
