@@ -56,8 +56,11 @@ type RecordMeta struct {
 	// Truncate says that the source emptied its table here: the record is no row,
 	// and deletes all rows so far of an upserted stream. Its data may give
 	// [FieldCDCDeletedAt]. It too needs [FeatureUnchanged].
-	Truncate bool  `json:"lighter_truncate,omitempty"`
-	Extra    Extra `json:",embed"`
+	Truncate bool `json:"lighter_truncate,omitempty"`
+	// Remove says that the record has only a key, which is not in the stream: its row does not meet
+	// the filter. An upserted row with that key goes, and is not marked as deleted. It needs [FeatureRemove].
+	Remove bool  `json:"lighter_remove,omitempty"`
+	Extra  Extra `json:",embed"`
 }
 
 // What happened to a field, and where.

@@ -165,6 +165,8 @@ type StreamOptions struct {
 	Range *Range `json:"range,omitempty"`
 	// Buckets limits a full read to the rows in these buckets of the stream's [Digest].
 	Buckets []int `json:"buckets,omitempty"`
+	// Fill tells a source the columns of an upserted stream that the loaded rows lack, as they are new or have a new name.
+	Fill []string `json:"fill,omitempty"`
 	// Protection is set for a source.
 	Protection Protection `json:"protection,omitzero"`
 	// Hold is set for a destination that is to keep this stream's checkpoint.

@@ -101,6 +101,8 @@ const (
 	FeatureExec Feature = "exec"
 	// FeatureUnchanged: it honours [RecordMeta.Unchanged].
 	FeatureUnchanged Feature = "unchanged"
+	// FeatureRemove: it honours [RecordMeta.Remove].
+	FeatureRemove Feature = "remove"
 	// FeatureSendsOnce: each record has an effect that cannot be undone, such as
 	// a message, so a full refresh is never chosen for it automatically.
 	FeatureSendsOnce Feature = "sends_once"

@@ -29,7 +29,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Title:       "Meilisearch",
 	Description: "A search index for each stream.",
 	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append, protocol.AppendDedup},
-	Features:    []protocol.Feature{protocol.FeatureOwnership},
+	Features:    []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureRemove},
 }, open)
 
 // Config is the config of destination-meilisearch.

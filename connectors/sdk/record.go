@@ -132,6 +132,7 @@ func (r *Record) fillFromLine(t *Target, s *protocol.Scanner) error {
 	r.Meta = &protocol.RecordMeta{}
 	err := json.Unmarshal(s.Meta, r.Meta)
 	r.flagged = len(r.Meta.Changes) > 0
+	r.Deleted = r.Deleted || r.Meta.Remove
 	return err
 }
 

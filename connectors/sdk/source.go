@@ -77,8 +77,12 @@ type Request struct {
 	Dedup bool
 	// Replace says that the records will take the place of all that the destination has.
 	Replace bool
+	// KeepHistory says that, although Replace is set, the rows that the destination has will stay.
+	KeepHistory bool
 	// Columns are those the user wants; the runner removes any others.
 	Columns []protocol.Column
+	// Fill names those that the upserted rows lack so far. A source that can should send its rows again.
+	Fill []string
 	// Protection says which columns the runner hides. A checkpoint must not let their values be guessed.
 	Protection protocol.Protection
 	// Where, Range and Buckets are set only for a source that advertises their feature.

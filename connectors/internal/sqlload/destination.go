@@ -19,7 +19,9 @@ type Options struct {
 const deletesSoft = "soft"
 
 // Features are those that a [Destination] has beyond its interfaces.
-var Features = []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureUnchanged, protocol.FeatureHistory, protocol.FeatureRows}
+var Features = []protocol.Feature{
+	protocol.FeatureOwnership, protocol.FeatureUnchanged, protocol.FeatureRemove, protocol.FeatureHistory, protocol.FeatureRows,
+}
 
 // A Destination is an [sdk.Destination], [sdk.CheckpointKeeper], [sdk.Inspector] and [sdk.Execer].
 type Destination struct {

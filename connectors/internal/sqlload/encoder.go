@@ -137,7 +137,8 @@ func (e *encoder) appendText(data []byte, column int, text []byte) []byte {
 // operation returns the record's op, and whether it keeps any stored value, which e.keep then shows.
 func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err error) {
 	truncate := r.Meta != nil && r.Meta.Truncate
-	if e.soft && (truncate || r.Deleted) && e.s.deletedAt() < 0 {
+	soft := e.soft && (r.Meta == nil || !r.Meta.Remove)
+	if soft && (truncate || r.Deleted) && e.s.deletedAt() < 0 {
 		return "", false, protocol.Configf("stream %q has deletes, but no field %s to mark them in", e.s.ID, protocol.FieldCDCDeletedAt).
 			WithHint(`select that field; with "deletes" set to "hard", a deleted row is removed for good`)
 	}
@@ -145,7 +146,7 @@ func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err
 	case truncate:
 		b.truncates = true
 		return opTruncate, false, nil
-	case r.Deleted && !e.soft:
+	case r.Deleted && !soft:
 		b.deletes = true
 		return opDelete, false, nil
 	}

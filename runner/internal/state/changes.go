@@ -54,6 +54,20 @@ func compare(was, is *Record) []Change {
 	return changes
 }
 
+// addedColumns returns the source's names for the columns that the last load did not write under their present names.
+func addedColumns(was, is *Record) (names []string) {
+	if !was.Loaded() {
+		return nil
+	}
+	for _, c := range is.Columns {
+		before := was.column(c.Name)
+		if before == nil || before.As != c.As {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
 func filterChanged(was, is string) bool {
 	if was == hiddenFilter || is == hiddenFilter {
 		return was == "" || is == ""

@@ -269,6 +269,9 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	if load.Staged() && load.Read != Span {
 		load.Record.Generation = d.nextGeneration(c.is.Generation)
 	}
+	if load.Read == Resume && c.Mode == plan.Upsert {
+		load.fill = addedColumns(&c.was, &c.is)
+	}
 	if load.Replaces() {
 		load.RowsBefore = d.rowsBefore(c)
 	}

@@ -57,6 +57,8 @@ type Load struct {
 	// RowsBefore is the size of the data that the load replaces, or nil if that is not known.
 	RowsBefore *int64
 
+	// fill names the columns that the upserted rows lack; see [protocol.StreamOptions.Fill].
+	fill []string
 	// mayAdopt says that the user allows the stream to take over what it finds.
 	mayAdopt bool
 	// fromNothing says that the destination is known to have no data for the stream.
@@ -86,6 +88,7 @@ func (l *Load) ForSource(source *protocol.Spec, hashKey string) protocol.Configu
 	}
 	if c.Lighter != nil {
 		c.Lighter.KeepHistory = l.Read == Restart && (l.Write == Merge || l.Write == Reapply)
+		c.Lighter.Fill = l.fill
 	}
 	return c
 }
