@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -48,12 +49,18 @@ var (
 		formatParquet: formatParquet, "parq": formatParquet,
 	}
 	compressionExts = map[string]string{compressionGzip: ".gz", compressionZstd: ".zst"}
+	// compressedExts are all that are read.
+	compressedExts = []string{".gz", ".gzip", ".zst", ".zstd"}
 )
+
+func isCompressedName(name string) bool {
+	return slices.Contains(compressedExts, strings.ToLower(path.Ext(name)))
+}
 
 // splitName returns a file's name less its extensions, and the one, in lower case, that tells its format.
 func splitName(key string) (stem, ext string) {
 	stem = path.Base(key)
-	for _, compressed := range []string{".gz", ".gzip", ".zst", ".zstd"} {
+	for _, compressed := range compressedExts {
 		if strings.EqualFold(path.Ext(stem), compressed) {
 			stem = stem[:len(stem)-len(compressed)]
 		}

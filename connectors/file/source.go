@@ -30,10 +30,13 @@ type SourceConfig struct {
 	FileColumn    string              `json:"file_column" title:"File column" doc:"The name of a column to add, which holds the name of each row's file."`
 	Types         map[string]typeName `json:"types" title:"Column types" doc:"By column, a type to use in place of the inferred one."`
 	InferRows     int64               `json:"infer_rows" default:"0" min:"0" title:"Rows to infer from" doc:"How many rows of each file decide its types; 0 is all. A later value that does not fit is sent as it is."`
+	OnEdit        string              `json:"on_edit" enum:"stop,append" default:"stop" title:"When an appended file is edited" doc:"In mode append, what to do with a file that has rows which were loaded, among others that have changed: stop, or append all of its rows again."`
 	csvfile.Options
 	sdk.SplitOptions
 	objstore.Config
 }
+
+const onEditAppend = "append"
 
 // A typeName is a kind that a user may give a column.
 type typeName protocol.Kind
@@ -54,12 +57,21 @@ func (c *SourceConfig) Validate() error {
 	return c.Options.Validate()
 }
 
+// rowSettings stands for the settings that decide what records a file gives.
+func (c *SourceConfig) rowSettings() string {
+	settings := []any{c.Format, c.Compression, c.Encoding, c.FileColumn, c.Types, c.InferRows, c.Options}
+	encoded, _ := protocol.Marshal(settings) // they were decoded from JSON
+	return shortDigest(string(encoded))
+}
+
 type source struct {
 	place
 	cfg   SourceConfig
 	types map[string]protocol.Type
 	// found is the listing, which is made once.
 	found []*fileSet
+	// isFolder says that the path has turned out to be neither a file nor a glob.
+	isFolder bool
 	// opened is a time before the listing.
 	opened time.Time
 	// schemas holds those of managed files, by id.
@@ -76,6 +88,8 @@ type fileSet struct {
 	files []*input
 	// whole says that the files are rewritten, rather than joined by others.
 	whole bool
+	// expired names the parts that a manifest lists, but that have been deleted.
+	expired []string
 	// inferred says that the fields below are set.
 	inferred bool
 	// columns has the zero type for one that has had no value.
@@ -88,13 +102,21 @@ type fileSet struct {
 // An input is one file.
 type input struct {
 	objstore.Object
-	// name and version identify it in the state.
-	name, version string
-	format        string
-	// root and schema are set for a file that a manifest describes.
+	// name identifies it in the state.
+	name   string
+	format string
+	// origin is set for a file that a manifest lists, and root and schema if that describes it too.
+	origin string
 	root   *manifest.Root
 	schema string
-	layout *layout // once it has been examined
+	// fresh says that another program may still be writing it, and that a later run can read the rest.
+	fresh bool
+
+	// These are set once it has been examined.
+	layout     *layout
+	compressed bool
+	// checksum is that of a fresh file's bytes, or 0 until all have been read.
+	checksum uint64
 }
 
 func openSource(ctx context.Context, cfg SourceConfig) (*source, error) {
@@ -126,7 +148,7 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	for _, set := range sets {
 		stream := sdk.Stream{Name: set.id.Name, Namespace: set.id.Namespace, Incremental: s.isIncremental(set)}
 		var known state
-		if !stream.Incremental || json.Unmarshal(saved[set.id], &known) != nil || known.Version != known.formatVersion() {
+		if !stream.Incremental || json.Unmarshal(saved[set.id], &known) != nil || known.Version > stateVersion {
 			known = state{}
 		}
 		if err := s.inferColumns(ctx, set, known); err != nil {
@@ -184,6 +206,10 @@ func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) er
 		}
 	}
 	set.noteFilesApart(known.Columns)
+	unfinished := slices.IndexFunc(set.files, (*input).isUnfinished)
+	if len(set.columns) == 0 && unfinished >= 0 {
+		return s.explainUnfinished(ctx, set.files[unfinished])
+	}
 	// A failed download must not pass for a table with no rows.
 	if len(set.columns) == 0 && !slices.ContainsFunc(set.files, func(f *input) bool { return f.root != nil || f.Size > 0 && f.format != formatCSV }) {
 		return protocol.Configf("%s is empty", s.store.URL(set.files[0].Key)).WithHint("a table with no rows still needs its header, or [] in JSON")

@@ -33,11 +33,21 @@ type listing struct {
 	roots []string
 }
 
-func (s *source) fileSets(ctx context.Context) (_ []*fileSet, err error) {
-	if s.found == nil {
-		s.found, err = s.list(ctx)
+func (s *source) fileSets(ctx context.Context) ([]*fileSet, error) {
+	if s.found != nil {
+		return s.found, nil
 	}
-	return s.found, err
+	sets, err := s.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, set := range sets {
+		for _, f := range set.files {
+			f.fresh = s.isIncremental(set) && f.origin == "" && s.opened.Sub(f.Written).Abs() < settleTime
+		}
+	}
+	s.found = sets
+	return sets, nil
 }
 
 func (s *source) list(ctx context.Context) ([]*fileSet, error) {
@@ -65,6 +75,7 @@ func (s *source) list(ctx context.Context) ([]*fileSet, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.isFolder = l.pattern == ""
 	sets, err := l.managedSets(ctx)
 	if err != nil {
 		return nil, err
@@ -86,11 +97,11 @@ func (s *source) single(ctx context.Context, o objstore.Object) ([]*fileSet, err
 }
 
 func (s *source) looseInput(o objstore.Object, name string) (*input, error) {
-	_, ext := splitName(o.Key)
+	_, ext := splitName(unrotated(o.Key))
 	if ext == "txt" {
 		ext = formatCSV
 	}
-	f := &input{Object: o, name: printable(name), version: o.Version, format: formats[cmp.Or(s.cfg.Format, ext)]}
+	f := &input{Object: o, name: printable(name), format: formats[cmp.Or(s.cfg.Format, ext)]}
 	if f.format == "" {
 		return nil, protocol.Configf("the name of %s does not tell its format", s.store.URL(o.Key)).
 			WithHint(`set "format" to csv, tsv, jsonl, json or parquet; save a spreadsheet as CSV`)
@@ -149,6 +160,10 @@ func (l *listing) hidden(key string) bool {
 // wanted reports whether a file is data. A glob says so by itself; in a folder the extension tells.
 func (l *listing) wanted(key string) bool {
 	_, ext := splitName(key)
+	_, extBeforeRotation := splitName(unrotated(key))
+	if formats[extBeforeRotation] != "" && !l.cfg.StreamPerFile {
+		ext = extBeforeRotation
+	}
 	switch {
 	case l.pattern != "":
 		return true

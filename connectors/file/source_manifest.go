@@ -41,12 +41,17 @@ func (l *listing) managedSets(ctx context.Context) (sets []*fileSet, err error) 
 		dated := map[manifest.Family]bool{}
 		for _, connection := range slices.Sorted(maps.Keys(m.Connections)) {
 			for _, s := range m.Connections[connection].Streams {
-				files, err := l.currentParts(ctx, root, s)
+				files, expired, err := l.currentParts(ctx, root, s)
 				if err != nil {
 					return nil, err
 				}
 				for _, f := range files {
 					sets = addInput(sets, s.StreamID, f, s.Snapshot)
+				}
+				for _, set := range sets {
+					if set.id == s.StreamID {
+						set.expired = append(set.expired, expired...)
+					}
 				}
 				if len(files) > 0 && s.Snapshot && strings.Contains(s.Claim.Stem, manifest.DateField) {
 					dated[s.Claim] = true
@@ -58,7 +63,8 @@ func (l *listing) managedSets(ctx context.Context) (sets []*fileSet, err error) 
 	return sets, nil
 }
 
-func (l *listing) currentParts(ctx context.Context, root *manifest.Root, s *manifest.Stream) (files []*input, err error) {
+// currentParts returns a stream's parts, and the names of those that have been deleted.
+func (l *listing) currentParts(ctx context.Context, root *manifest.Root, s *manifest.Stream) (files []*input, expired []string, err error) {
 	for _, name := range s.Obsolete {
 		delete(l.objects, root.Key(name))
 	}
@@ -71,13 +77,14 @@ func (l *listing) currentParts(ctx context.Context, root *manifest.Root, s *mani
 		o, err := l.locate(ctx, root, s, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			gone = append(gone, name)
+			expired = append(expired, l.name(key))
 			continue
 		} else if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		delete(l.objects, key)
 		_, ext := splitName(name)
-		f := &input{Object: o, name: l.name(key), version: series.Origin, format: formats[ext]}
+		f := &input{Object: o, name: l.name(key), origin: series.Origin, format: formats[ext]}
 		if series.Schema != "" {
 			f.root, f.schema = root, series.Schema
 		}
@@ -85,12 +92,12 @@ func (l *listing) currentParts(ctx context.Context, root *manifest.Root, s *mani
 	}
 	switch {
 	case len(gone) > 0 && len(files) > 0 && s.Snapshot:
-		return nil, protocol.Configf("%s is a part of stream %q, and is missing", root.URL(gone[0]), s.StreamID).
+		return nil, nil, protocol.Configf("%s is a part of stream %q, and is missing", root.URL(gone[0]), s.StreamID).
 			WithHint("export the stream again, or copy the other parts elsewhere to read them")
 	case len(gone) > 0:
 		sdk.Warnf(ctx, "%d files of stream %q, such as %s, no longer exist", len(gone), s.StreamID, root.URL(gone[0]))
 	}
-	return files, nil
+	return files, expired, nil
 }
 
 // locate finds a current part, whose name may still be that of the part it replaces.

@@ -38,6 +38,7 @@ const (
 type layout struct {
 	columns []protocol.Column
 	csv     *csvfile.Layout
+	cut     cut
 }
 
 // repeats returns the header's name for each column that repeats an earlier one.
@@ -54,6 +55,12 @@ type rowReader interface {
 	Next() ([]byte, error)
 	// Record returns the row as a JSON object, valid until the next call.
 	Record() []byte
+}
+
+// isUnended reports whether the file stops inside the row that Next returned or failed at.
+func isUnended(rows rowReader) bool {
+	text, isText := rows.(interface{ Unended() bool })
+	return isText && text.Unended()
 }
 
 // about names the file in an error, unless the store has.
@@ -81,6 +88,9 @@ func (s *source) examine(ctx context.Context, f *input) (err error) {
 			return err
 		})
 	}
+	if f.fresh && f.isCutShort(err) {
+		f.layout, err = &layout{cut: cutBeforeRows}, nil
+	}
 	if reflect.DeepEqual(f.layout, s.last) {
 		f.layout = s.last
 	}
@@ -90,14 +100,14 @@ func (s *source) examine(ctx context.Context, f *input) (err error) {
 
 func (s *source) scan(f *input, text io.Reader) (*layout, error) {
 	if f.format != formatCSV {
-		columns, err := jsonfile.Scan(text, s.cfg.InferRows)
-		return &layout{columns: columns}, err
+		columns, unended, err := jsonfile.Scan(text, s.cfg.InferRows, f.mayEndInsideRow())
+		return &layout{columns: columns, cut: cutIf(unended)}, err
 	}
-	l, err := csvfile.Scan(text, &s.cfg.Options, s.types, s.cfg.InferRows)
+	l, err := csvfile.Scan(text, &s.cfg.Options, s.types, s.cfg.InferRows, f.mayEndInsideRow())
 	if err != nil {
 		return nil, err
 	}
-	return &layout{columns: l.Columns, csv: l}, nil
+	return &layout{columns: l.Columns, csv: l, cut: cutIf(l.Unended)}, nil
 }
 
 func (s *source) managedLayout(ctx context.Context, f *input) (*layout, error) {
@@ -135,7 +145,7 @@ func (s *source) withRows(ctx context.Context, f *input, text map[string]bool, u
 
 // withText calls use with the file's content, decompressed and in UTF-8.
 func (s *source) withText(ctx context.Context, f *input, use func(io.Reader) error) error {
-	body, err := s.store.Read(ctx, f.Object, 0, f.Size)
+	body, err := s.open(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -146,8 +156,9 @@ func (s *source) withText(ctx context.Context, f *input, use func(io.Reader) err
 		return err
 	}
 	compression := cmp.Or(s.cfg.Compression, compressionOf(head))
+	f.compressed = compressionExts[compression] != ""
 	isArchive := string(head) == "PK\x03\x04" || string(head) == "\xd0\xcf\x11\xe0"
-	if isArchive && compressionExts[compression] == "" {
+	if isArchive && !f.compressed {
 		return protocol.Configf("it is a spreadsheet or a zip archive, not text").WithHint("save it as CSV, or unpack it")
 	}
 	plain, err := decompress(stored, compression)
@@ -231,7 +242,13 @@ func broken(compression string, err error) error {
 	if _, fromStore := errors.AsType[*protocol.Failure](err); fromStore {
 		return err
 	}
-	return protocol.Configf("its %s data is broken: %v", compression, err).WithHint("the file may be cut short; fetch or write it again")
+	if errors.Is(err, io.EOF) { // which would pass for the file's end
+		err = io.ErrUnexpectedEOF
+	}
+	return &protocol.Failure{
+		Kind: protocol.ConfigError, Message: fmt.Sprintf("its %s data is broken", compression), Err: err,
+		Hint: "the file may be cut short; fetch or write it again",
+	}
 }
 
 // A watched reader ends with its context, and marks a failure to read as one that may pass.

@@ -86,6 +86,7 @@ func TestG8AFilesHashOfAHashedColumnNeedsTheKey(t *testing.T) {
 			assert.Len(t, run.read(hashed), 1, "grown, on the run that upgrades")
 
 			f.put(name, content("1980-01-01"))
+			run.Harness = f.source("", settings{"on_edit": "append"})
 			assert.Len(t, run.read(hashed), 1, "shortened")
 			hashes[run.hashOf(name)] = true
 			f.put(name, content("2000-03-03", "2000-03-03"))

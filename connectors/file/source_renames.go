@@ -56,7 +56,7 @@ func (r *reading) checkProtection(ctx context.Context, last *state, due []*input
 		return protectedCount{}, err
 	}
 	names := fmt.Sprintf("%08x", uint32(xxhash.Sum64(fmt.Appendf(nil, "%q", slices.Sorted(maps.Keys(c.protected))))))
-	files := r.set.files
+	files := slices.DeleteFunc(slices.Clone(r.set.files), (*input).isUnreadable)
 	if last.Protected.Names == names {
 		files, c.most = due, last.Protected.Most
 	}
@@ -156,7 +156,7 @@ func (c *renameCheck) split(whole header, text io.Reader) ([]header, error) {
 	record := c.newHeader(whole.file)
 	for records := jsonfile.NewReader(text); ; {
 		raw, err := records.Next()
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) || records.Unended() && whole.file.mayEndInsideRow() {
 			return runs, nil
 		} else if err != nil {
 			return nil, err

@@ -15,7 +15,6 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/sdk"
-	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -75,10 +74,17 @@ func (s *source) Plan(ctx context.Context, req *sdk.Request, count int, staged [
 	if err != nil {
 		return nil, err
 	}
+	if !req.Incremental {
+		takeAsWhole(set.files)
+	}
 	declared, err := s.examineAll(ctx, set)
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(set.files, (*input).isUnfinished) {
+		return nil, nil // only a whole read can leave the rest for later
+	}
+	takeAsWhole(set.files)
 	r := newReading(s, set, slices.Concat(declared, req.Columns), req, nil)
 	protected, err := r.checkProtection(ctx, &state{}, set.files)
 	if err != nil {
@@ -140,11 +146,12 @@ func (r *reading) finalState(ctx context.Context, protected protectedCount) (sta
 	if err := hashers.Wait(); err != nil {
 		return state{}, err
 	}
-	final := r.set.newState()
+	final := r.newState()
 	final.Protected = protected
 	scheme := final.addScheme(digester.Scheme)
 	for i, f := range r.set.files {
 		hashed[i].Digest = scheme
+		hashed[i].Order = int64(i + 1)
 		final.Files[f.name] = hashed[i]
 	}
 	return final.tidied(), nil
@@ -159,10 +166,9 @@ func (r *reading) hashFile(ctx context.Context, f *input) (fileState, error) {
 	if err != nil {
 		return fileState{}, err
 	}
-	hash := newRowsHash(digester)
-	var count int64
+	summary := newRowsSummary(digester)
 	err = r.withRows(ctx, f, r.text, func(rows rowReader) error {
-		for ; ; count++ {
+		for {
 			raw, err := rows.Next()
 			if errors.Is(err, io.EOF) {
 				return nil
@@ -170,10 +176,10 @@ func (r *reading) hashFile(ctx context.Context, f *input) (fileState, error) {
 			if err != nil {
 				return err
 			}
-			hash.add(rows, raw)
+			summary.add(rows, raw)
 		}
 	})
-	return fileState{Version: r.versionToSave(f), Rows: count, Hash: hash.String()}, err
+	return r.stateOf(f, summary), err
 }
 
 // ReadSplit implements [sdk.Splitter]. Without the plan, the catalog
@@ -187,6 +193,7 @@ func (s *source) ReadSplit(ctx context.Context, req *sdk.Request, split sdk.Spli
 	if err != nil {
 		return "", err
 	}
+	takeAsWhole(files)
 	r := newReading(s, set, req.Columns, req, out)
 	if split.Planned {
 		r.text = s.planned.text
@@ -200,7 +207,7 @@ func (s *source) ReadSplit(ctx context.Context, req *sdk.Request, split sdk.Spli
 				return "", err
 			}
 		}
-		if _, err := r.sendFile(ctx, f, fileState{}, seen.Scheme{}); err != nil {
+		if _, err := r.sendFile(ctx, f, 0); err != nil {
 			return "", s.about(f, err)
 		}
 	}
@@ -213,16 +220,8 @@ func (r *reading) splitVersion(ctx context.Context, files []*input) (string, err
 	if err != nil {
 		return "", err
 	}
-	settings := r.cfg
-	settings.Path = "" // the identity has it in full
-	settings.Config = objstore.Config{}
-	settings.SplitOptions = sdk.SplitOptions{}
-	encoded, err := protocol.Marshal(settings)
-	if err != nil {
-		return "", err
-	}
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %s\n", identity.Address, encoded)
+	fmt.Fprintf(sum, "%q %s\n", identity.Address, r.cfg.rowSettings())
 	kinds := map[*layout][]protocol.Kind{}
 	for _, f := range files {
 		fmt.Fprintf(sum, "%q %d %q %q %q\n", f.name, f.Size, r.contentVersion(f), f.Inode, f.schema)
@@ -256,7 +255,7 @@ func (r *reading) kindsAsRead(l *layout) (kinds []protocol.Kind) {
 // An S3 ETag may be a digest of the content, against which values of a column that is left out could be
 // tried. The SDK keys a version only if a column is hashed, so otherwise the file's time stands in for it.
 func (r *reading) contentVersion(f *input) string {
-	mayBetray := !f.Written.IsZero() && r.req.Protection.Hides() && len(r.req.Protection.Hashed) == 0
+	mayBetray := f.Digested && r.req.Protection.Hides() && len(r.req.Protection.Hashed) == 0
 	if !mayBetray {
 		return f.Version
 	}

@@ -3,34 +3,59 @@ package file
 import (
 	"fmt"
 	"maps"
-	"strconv"
+	"slices"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/protocol"
+)
+
+const (
+	stateVersion = 3
+	// A state has room for maxFiles, and files that are gone take what is left. It keeps at least leastGone of those.
+	leastGone = 10_000
+	// mostSampled is how many of the files that were sent last keep their samples.
+	mostSampled = 1000
 )
 
 // A state remembers each file by itself, since times say nothing of what is new.
 type state struct {
 	Version int                  `json:"version"`
 	Files   map[string]fileState `json:"files"`
+	// Gone holds the appended files that are no longer there, in the order in which they went. They may come back.
+	Gone []goneFile `json:"gone,omitempty"`
 	// Columns hold the values of those files, so that they need not be examined again.
 	Columns []stateColumn `json:"columns,omitempty"`
 	// Digests are the schemes of the files' hashes, by id, except the zero scheme.
 	Digests map[string]seen.Scheme `json:"digests,omitempty"`
 	// Protected is what [renameCheck] has learned from those files.
 	Protected protectedCount `json:"protected,omitzero"`
+	// Settings is [SourceConfig.rowSettings].
+	Settings string `json:"settings,omitempty"`
 }
 
+// A fileState describes the rows of a file that have been sent. Before version 3 it has only the first four fields.
 type fileState struct {
+	// Version is empty if the next run must look at the file in any case.
 	Version string `json:"version"`
-	// Rows and Hash tell whether another version still starts with the rows that were sent.
+	// Rows and Hash tell whether a file starts with those rows.
 	Rows int64  `json:"rows"`
 	Hash string `json:"hash"`
-	// Digest is the id of the scheme of Hash.
+	// Digest is the id of the scheme of Hash, Head and Sample.
 	Digest string `json:"digest,omitempty"`
+	// Head stands for the first row, and spares comparing most files any further.
+	Head string `json:"head,omitempty"`
+	// Sample holds the hashes of a few rows, which tell an edited file from a new one.
+	Sample string `json:"sample,omitempty"`
+	// Time is the file's, in Unix microseconds.
+	Time int64 `json:"time,omitempty"`
+	// Order is higher for a file whose rows were sent later.
+	Order int64 `json:"order,omitempty"`
+}
+
+type goneFile struct {
+	Name string `json:"name"`
+	fileState
 }
 
 type stateColumn struct {
@@ -40,22 +65,26 @@ type stateColumn struct {
 	Repeats string `json:"repeats,omitempty"`
 }
 
-// newState returns a state with the set's columns, in which no file has been read.
-func (set *fileSet) newState() state {
-	s := state{Files: map[string]fileState{}, Digests: map[string]seen.Scheme{}}
-	for _, c := range set.columns {
-		s.Columns = append(s.Columns, stateColumn{c.Name, c.Type, set.notes[c.Name].Repeats})
+// newState returns a state with the stream's columns, in which no file has been read.
+func (r *reading) newState() state {
+	s := state{Version: stateVersion, Files: map[string]fileState{}, Digests: map[string]seen.Scheme{}, Settings: r.cfg.rowSettings()}
+	for _, c := range r.set.columns {
+		s.Columns = append(s.Columns, stateColumn{c.Name, c.Type, r.set.notes[c.Name].Repeats})
 	}
 	return s
 }
 
-// formatVersion is the oldest version of the format that can hold the state.
-func (s *state) formatVersion() int {
-	version := seen.Scheme{}.StateVersion()
-	for _, scheme := range s.Digests {
-		version = max(version, scheme.StateVersion())
+// predatesOrder reports whether the state is of a format that has neither an order nor rotated files.
+func (s *state) predatesOrder() bool { return s.Version != 0 && s.Version < stateVersion }
+
+func (s *state) lastOrder() (last int64) {
+	for _, f := range s.Files {
+		last = max(last, f.Order)
 	}
-	return version
+	for _, f := range s.Gone {
+		last = max(last, f.Order)
+	}
+	return last
 }
 
 // addScheme returns the id under which the state now has the scheme.
@@ -63,33 +92,52 @@ func (s *state) addScheme(scheme seen.Scheme) string {
 	if scheme.IsZero() {
 		return ""
 	}
-	id := strconv.FormatUint(xxhash.Sum64(fmt.Appendf(nil, "%q %q", scheme.Columns, scheme.KeyID)), 36)
+	id := shortDigest(fmt.Sprintf("%q %q", scheme.Columns, scheme.KeyID))
 	s.Digests[id] = scheme
 	return id
 }
 
-// tidied returns the state as it is saved: with its version, and without the schemes that no file has.
+// tidied returns the state as it is saved: within its bounds, and without the schemes that no file has.
 func (s *state) tidied() state {
+	room := max(maxFiles-len(s.Files), leastGone)
+	s.Gone = slices.Delete(s.Gone, 0, max(len(s.Gone)-room, 0))
+	lastUnsampled := s.lastOrder() - mostSampled
 	used := map[string]bool{}
-	for _, f := range s.Files {
+	for name, f := range s.Files {
 		used[f.Digest] = true
+		if f.Sample != "" && f.Order <= lastUnsampled {
+			f.Sample = ""
+			s.Files[name] = f
+		}
+	}
+	for i, f := range s.Gone {
+		used[f.Digest] = true
+		if f.Order <= lastUnsampled {
+			s.Gone[i].Sample = ""
+		}
 	}
 	saved := *s
 	saved.Digests = maps.Clone(s.Digests)
 	maps.DeleteFunc(saved.Digests, func(id string, _ seen.Scheme) bool { return !used[id] })
-	saved.Version = saved.formatVersion()
 	return saved
 }
 
-// settleTime is how old a file must be for its time to tell it from the next
-// version. It allows for times in whole seconds, and for clocks that differ.
-const settleTime = time.Minute
+// version differs once the file has been written, even if a local one kept its size and time.
+func (f *input) version() string {
+	if f.Inode == "" {
+		return f.Version
+	}
+	return shortDigest(f.Version + " " + f.Inode)
+}
 
 // stamp returns a version that says nothing of the file's content, as an S3 ETag does.
 // It is empty for a file that is too new, whose rows the next run must then compare.
 func (f *input) stamp(listed time.Time) string {
-	if f.root != nil || f.Written.IsZero() {
-		return f.version
+	switch {
+	case !f.Digested:
+		return f.version()
+	case f.origin != "":
+		return f.origin
 	}
 	return f.sizeAndTime(listed)
 }
@@ -104,5 +152,5 @@ func (f *input) sizeAndTime(listed time.Time) string {
 
 // isVersion reports whether the file is the one of which a state has that version.
 func (f *input) isVersion(saved string) bool {
-	return saved != "" && (saved == f.version || saved == f.stamp(time.Now()))
+	return saved != "" && (saved == f.version() || saved == f.stamp(time.Now()))
 }

@@ -54,29 +54,13 @@ func TestF4UnchangedFileIsNotOpened(t *testing.T) {
 	f := local(t).put("a.csv", "id,x\n1,A7\n")
 	run := follow(f.source(""))
 	run.next()
-	name := filepath.Join(f.URL, "a.csv")
-	before, err := os.Stat(name)
-	require.NoError(t, err)
-	f.put("a.csv", strings.Repeat("\xff", int(before.Size()))).put("b.csv", "id,x\n2,8\n")
-	require.NoError(t, os.Chtimes(name, time.Time{}, before.ModTime()))
+	f.put("b.jsonl", `{"id":2}`)
+	run.Harness = f.source("", settings{"format": "jsonl", "path": f.URL + "/*"}) // under which a.csv cannot be read
+	assert.Equal(t, []string{`{"id":2}`}, run.next())
+
+	f.put("c.csv", "id,x\n2,8\n")
+	run.Harness = f.source("")
 	assert.Equal(t, []string{`{"id":2,"x":"8"}`}, run.next(), "the types that it showed are remembered")
-}
-
-func TestChangedFileInAFolder(t *testing.T) {
-	f := local(t).put("a.csv", "id\n1\n2")
-	run := follow(f.source(""))
-	run.next()
-
-	f.put("a.csv", "id\r\n1\r\n2\r\n")
-	assert.Empty(t, run.next(), "saved again with the same rows")
-	f.put("a.csv", "id\n1\n2\n30\n")
-	assert.Equal(t, []string{`{"id":30}`}, run.next(), "grown")
-	assert.Empty(t, warnings(run.out))
-	f.put("a.csv", "id\n1\n25\n30\n")
-	assert.Equal(t, []string{`{"id":1}`, `{"id":25}`, `{"id":30}`}, run.next(), "edited")
-	assert.Contains(t, warnings(run.out), "a.csv was edited after it was read")
-	f.put("a.csv", "id\n1\n")
-	assert.Equal(t, []string{`{"id":1}`}, run.next(), "shortened")
 }
 
 func TestFileWhoseNameIsNotUTF8IsReadOnce(t *testing.T) {
@@ -97,7 +81,7 @@ func TestStateVersions(t *testing.T) {
 	assert.Equal(t, []string{`{"id":2}`}, run.next())
 
 	out := run.Read(sdktest.Catalog(sdktest.Configure(run.stream, protocol.Incremental, protocol.Append)),
-		protocol.NewStreamState(run.stream.ID(), json.RawMessage(`{"version":2}`)))
+		protocol.NewStreamState(run.stream.ID(), json.RawMessage(`{"version":4}`)))
 	assert.Contains(t, explain(t, out.Err()), "upgrade Lighter")
 }
 

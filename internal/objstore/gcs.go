@@ -112,7 +112,8 @@ func (b *gcsBucket) do(ctx context.Context, key string, call func() error) error
 }
 
 func gcsObject(o *storage.Object) Object {
-	return Object{Key: o.Name, Size: int64(o.Size), Version: strconv.FormatInt(o.Generation, 10)}
+	written, _ := time.Parse(time.RFC3339, o.TimeCreated) // of this generation; an emulator may give none
+	return Object{Key: o.Name, Size: int64(o.Size), Version: strconv.FormatInt(o.Generation, 10), Written: written}
 }
 
 // generation is 0, which stands for a missing object, for an empty tag.
@@ -122,7 +123,7 @@ func generation(tag string) int64 {
 }
 
 func (b *gcsBucket) List(ctx context.Context, prefix string, deep bool, visit func(Object) error) error {
-	call := b.objects.List(b.name).Prefix(prefix).Fields("nextPageToken", "items(name,size,generation)").Context(ctx)
+	call := b.objects.List(b.name).Prefix(prefix).Fields("nextPageToken", "items(name,size,generation,timeCreated)").Context(ctx)
 	if !deep {
 		call.Delimiter("/")
 	}

@@ -49,7 +49,7 @@ func LocalFailure(name string, err error) error {
 func (l local) URL(key string) string { return l.root + filepath.FromSlash(key) }
 
 func localObject(key string, info fs.FileInfo) Object {
-	o := Object{Key: key, Size: info.Size(), Version: fmt.Sprintf("%d-%x", info.Size(), info.ModTime().UnixNano())}
+	o := Object{Key: key, Size: info.Size(), Version: fmt.Sprintf("%d-%x", info.Size(), info.ModTime().UnixNano()), Written: info.ModTime()}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		o.Inode = fmt.Sprintf("%d-%x", stat.Ino, changeTime(stat))
 	}
@@ -145,10 +145,21 @@ func (r *localReader) Close() error { return r.file.Close() }
 
 func (r *localReader) unchanged() error {
 	info, err := r.file.Stat()
-	if err == nil && localObject(r.object.Key, info) != r.object {
-		return changed(r.file.Name())
+	if err != nil {
+		return LocalFailure(r.file.Name(), err)
 	}
-	return LocalFailure(r.file.Name(), err)
+	was, is := r.object, localObject(r.object.Key, info)
+	isSame := is.Version == was.Version && is.Inode == was.Inode
+	hasGrown := is.Size > was.Size && inodeNumber(is) == inodeNumber(was)
+	if isSame || hasGrown && was.MayGrow {
+		return nil
+	}
+	return Changed(r.file.Name())
+}
+
+func inodeNumber(o Object) string {
+	number, _, _ := strings.Cut(o.Inode, "-")
+	return number
 }
 
 // contentTag stands in for a version, since two writes can share a time and a size.
@@ -177,7 +188,7 @@ func (l local) Swap(ctx context.Context, key string, data []byte, tag string) (s
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	} else if current != tag {
-		return "", changed(name)
+		return "", Changed(name)
 	}
 	return contentTag(data), l.write(ctx, key, "."+path.Base(key)+".new", data) // the lock guards this name too
 }

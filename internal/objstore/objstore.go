@@ -38,11 +38,16 @@ type Object struct {
 	Size int64
 	// Version is opaque, and differs once the object has been written again.
 	Version string
-	// Written is set where Version may be a digest of the content.
+	// Digested says that Version may be a digest of the content.
+	Digested bool
+	// Written is the time of the last write. A local file keeps it when it is moved.
 	Written time.Time
 	// Inode is set for a local file. It differs also after a write that restores the file's size
 	// and time, which Version misses. It differs too after a copy or a change of permissions.
 	Inode string
+	// MayGrow is for the caller to set. [Store.Read] then also takes a local file that has become longer,
+	// and the caller must make sure that its first Size bytes are still the same.
+	MayGrow bool
 }
 
 // ErrChanged says that an object is no longer at the version that a call named.
@@ -153,12 +158,13 @@ func byteRange(offset, length int64) string {
 // changedIfGone is for calls that name a version.
 func changedIfGone(url string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return changed(url)
+		return Changed(url)
 	}
 	return err
 }
 
-func changed(url string) error {
+// Changed returns the failure for [ErrChanged].
+func Changed(url string) error {
 	return &protocol.Failure{Kind: protocol.TransientError, Message: url, Err: ErrChanged, Hint: "run again once it has been written"}
 }
 
@@ -173,7 +179,7 @@ func httpFailure(url string, status int, err error) error {
 	case status == http.StatusNotFound:
 		f.Err = fs.ErrNotExist
 	case status == http.StatusPreconditionFailed:
-		return changed(url)
+		return Changed(url)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		f.Message += ": access is denied"
 		f.Hint = "check the credentials, and that they may list, read and, for a destination, write and delete there"

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -77,7 +78,7 @@ func (b *s3Bucket) failure(key string, err error) error {
 		case "NoSuchBucket":
 			return noBucket(b.URL(key))
 		case "ConditionalRequestConflict":
-			return changed(b.URL(key))
+			return Changed(b.URL(key))
 		}
 		err = fmt.Errorf("%s: %s", api.ErrorCode(), api.ErrorMessage())
 	}
@@ -96,13 +97,17 @@ func (b *s3Bucket) List(ctx context.Context, prefix string, deep bool, visit fun
 		}
 		for _, o := range page.Contents {
 			if key := aws.ToString(o.Key); !strings.HasSuffix(key, "/") {
-				if err := visit(Object{Key: key, Size: aws.ToInt64(o.Size), Version: etag(o.ETag), Written: aws.ToTime(o.LastModified)}); err != nil {
+				if err := visit(s3Object(key, o.Size, o.ETag, o.LastModified)); err != nil {
 					return err
 				}
 			}
 		}
 	}
 	return nil
+}
+
+func s3Object(key string, size *int64, tag *string, written *time.Time) Object {
+	return Object{Key: key, Size: aws.ToInt64(size), Version: etag(tag), Digested: true, Written: aws.ToTime(written)}
 }
 
 func etag(quoted *string) string { return strings.Trim(aws.ToString(quoted), `"`) }
@@ -117,7 +122,7 @@ func (b *s3Bucket) Stat(ctx context.Context, key string) (Object, error) {
 	if strings.Contains(aws.ToString(head.ContentType), "directory") { // some services show their folders
 		return Object{}, httpFailure(b.URL(key), http.StatusNotFound, fs.ErrNotExist)
 	}
-	return Object{Key: key, Size: aws.ToInt64(head.ContentLength), Version: etag(head.ETag), Written: aws.ToTime(head.LastModified)}, nil
+	return s3Object(key, head.ContentLength, head.ETag, head.LastModified), nil
 }
 
 func (b *s3Bucket) Read(ctx context.Context, o Object, offset, length int64) (io.ReadCloser, error) {

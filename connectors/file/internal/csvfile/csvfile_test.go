@@ -59,7 +59,7 @@ func FuzzRead(f *testing.F) {
 		smallRows, smallLines, smallErr := tokenize(text, s, 1)
 		require.Equal(t, []any{rows, lines, err}, []any{smallRows, smallLines, smallErr})
 
-		l, err := Scan(strings.NewReader(text), o, nil, 0)
+		l, err := Scan(strings.NewReader(text), o, nil, 0, false)
 		if err != nil {
 			return
 		}
@@ -100,7 +100,7 @@ func TestNoAllocationPerRow(t *testing.T) {
 	allocations := func(rows int) float64 {
 		file := orders(rows)
 		return testing.AllocsPerRun(1, func() {
-			l, err := Scan(bytes.NewReader(file), &Options{}, nil, 0)
+			l, err := Scan(bytes.NewReader(file), &Options{}, nil, 0, false)
 			require.NoError(t, err)
 			readOrders(t, file, l)
 		})
@@ -112,14 +112,14 @@ func BenchmarkScan(b *testing.B) {
 	file := orders(50_000)
 	b.SetBytes(int64(len(file)))
 	for b.Loop() {
-		_, err := Scan(bytes.NewReader(file), &Options{}, nil, 0)
+		_, err := Scan(bytes.NewReader(file), &Options{}, nil, 0, false)
 		require.NoError(b, err)
 	}
 }
 
 func BenchmarkRead(b *testing.B) {
 	file := orders(50_000)
-	l, err := Scan(bytes.NewReader(file), &Options{}, nil, 0)
+	l, err := Scan(bytes.NewReader(file), &Options{}, nil, 0, false)
 	require.NoError(b, err)
 	b.SetBytes(int64(len(file)))
 	for b.Loop() {

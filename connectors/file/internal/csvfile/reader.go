@@ -56,7 +56,7 @@ func NewReader(r io.Reader, l *Layout, text map[string]bool) (*Reader, error) {
 
 func (l *Layout) open(r io.Reader) (*table, error) {
 	if !l.exact {
-		return openTable(r, l.options)
+		return openTable(r, l.options, false)
 	}
 	t := &table{tokenizer: newTokenizer(window.New(r, window.Size), syntax{delimiter: ',', quote: '"'}), options: l.options, exact: true}
 	if len(l.Columns) == 0 {
@@ -78,6 +78,9 @@ func (r *Reader) Next() ([]byte, error) {
 	err := r.table.next()
 	return r.table.raw, err
 }
+
+// Unended reports whether the file stops inside the row that Next returned or failed at.
+func (r *Reader) Unended() bool { return r.table.unended }
 
 // Cells calls f with each cell of the current row that is not empty, as the file has it.
 func (r *Reader) Cells(f func(column string, text []byte)) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -15,6 +16,8 @@ type Layout struct {
 	Columns []protocol.Column
 	// Repeats holds the header's name for each column that repeats an earlier one.
 	Repeats map[string]string
+	// Unended says that a file which may still grow stops inside its last row.
+	Unended bool
 
 	options *Options
 	styles  []style // of Columns
@@ -35,8 +38,10 @@ func Exact(columns []protocol.Column, guarded bool) *Layout {
 }
 
 // Scan reads the first rows of a file, or all if rows is 0. A column in types has the type given there.
-func Scan(r io.Reader, o *Options, types map[string]protocol.Type, rows int64) (*Layout, error) {
-	t, err := openTable(r, o)
+//
+// In a file that may still grow, a last row with no line end may be malformed. A header with none is [io.ErrUnexpectedEOF].
+func Scan(r io.Reader, o *Options, types map[string]protocol.Type, rows int64, mayGrow bool) (*Layout, error) {
+	t, err := openTable(r, o, mayGrow)
 	if err != nil {
 		return nil, err
 	}
@@ -46,14 +51,44 @@ func Scan(r io.Reader, o *Options, types map[string]protocol.Type, rows int64) (
 		columns[i] = newFacts()
 	}
 	for n := int64(0); rows == 0 || n < rows; n++ {
-		if err := t.next(); errors.Is(err, io.EOF) {
+		err := t.next()
+		switch {
+		case mayGrow && t.unended:
+			return t.layoutSoFar(columns, types, err == nil)
+		case errors.Is(err, io.EOF):
 			return t.layout(columns, types, true)
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		t.observe(columns)
 	}
 	return t.layout(columns, types, false)
+}
+
+// partOfValue matches what may be the start of a number, a date or a boolean.
+var partOfValue = regexp.MustCompile(`^([-+(0-9][-+0-9 .,:/TeE]*|(?i:t|tr|tru|f|fa|fal|fals))?$`)
+
+// layoutSoFar ends the scan at a row that may be cut. A full read takes that
+// row, so its values count. But half a date must not turn its column into text.
+func (t *table) layoutSoFar(columns []facts, types map[string]protocol.Type, isWellFormed bool) (*Layout, error) {
+	if isWellFormed {
+		last := len(t.cells) - 1
+		for last > 0 && t.cells[last].blank() { // as in a row that was padded
+			last--
+		}
+		before, quotesNull := columns[last], t.quotesNull
+		t.observe(columns)
+		if columns[last].can == 0 && before.seen && partOfValue.Match(t.cells[last].text) {
+			columns[last] = before
+		}
+		t.quotesNull = quotesNull
+	}
+	l, err := t.layout(columns, types, true)
+	if err != nil {
+		return nil, err
+	}
+	l.Unended = true
+	return l, nil
 }
 
 func (t *table) observe(columns []facts) {

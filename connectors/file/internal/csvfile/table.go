@@ -39,7 +39,8 @@ type table struct {
 }
 
 // openTable reads up to the first row of data. An empty file has no names.
-func openTable(r io.Reader, o *Options) (*table, error) {
+// If the file may still grow and stops before that row, it returns [io.ErrUnexpectedEOF].
+func openTable(r io.Reader, o *Options, mayGrow bool) (*table, error) {
 	in := window.New(r, window.Size)
 	s, err := o.syntax()
 	if err == nil {
@@ -70,6 +71,9 @@ func openTable(r io.Reader, o *Options) (*table, error) {
 	}
 	for err == nil && (t.line < first || t.blank()) {
 		err = t.tokenizer.next()
+	}
+	if mayGrow && t.unended && (hasHeader || err != nil) {
+		return nil, io.ErrUnexpectedEOF
 	}
 	if errors.Is(err, io.EOF) {
 		return t, nil

@@ -48,6 +48,8 @@ type tokenizer struct {
 	cells []cell
 	raw   []byte
 	line  int64
+	// unended says that the file stops inside the row. It is set also if the row fails for that.
+	unended bool
 
 	unescaped []byte
 	breaks    int64 // line ends inside the row
@@ -111,6 +113,7 @@ func (t *tokenizer) split() error {
 	if !t.in.EOF && (i == len(data) || i == len(data)-1 && data[i] == '\r') {
 		return errMore
 	}
+	t.unended = i == len(data)
 	if t.raw = data[:i]; !plain && !utf8.Valid(t.raw) {
 		return window.NotUTF8(t.line)
 	}
@@ -166,6 +169,7 @@ func (t *tokenizer) closeQuote(data []byte, i int) (int, error) {
 		if !t.in.EOF {
 			return 0, errMore
 		}
+		t.unended = true
 		return 0, window.Errorf(t.line, "a quote is never closed").
 			WithHint(`the file may be cut short; if quotes are ordinary text in it, set "quote" to "none"`)
 	}

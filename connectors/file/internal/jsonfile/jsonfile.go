@@ -33,6 +33,8 @@ type Reader struct {
 	place  place
 	record []byte
 	line   int64 // on which the record starts
+	// unended says that the file stops inside an object or an array.
+	unended bool
 
 	compact bytes.Buffer
 }
@@ -50,6 +52,7 @@ func (r *Reader) Next() ([]byte, error) {
 		}
 		if len(in.Data) == 0 {
 			if r.place != outside {
+				r.unended = true
 				return nil, window.Errorf(in.Line, "the array is never closed").WithHint("the file may be cut short")
 			}
 			return nil, io.EOF
@@ -85,7 +88,8 @@ func (r *Reader) object() ([]byte, error) {
 			break
 		}
 		if in.EOF || !isCut(err) {
-			return nil, r.malformed(isCut(err))
+			r.unended = isCut(err)
+			return nil, r.malformed(r.unended)
 		}
 		if err := in.Fill(); err != nil {
 			return nil, err
@@ -101,6 +105,9 @@ func (r *Reader) object() ([]byte, error) {
 	}
 	return r.record, nil
 }
+
+// Unended reports whether Next failed because the file stops inside an object or an array.
+func (r *Reader) Unended() bool { return r.unended }
 
 func isCut(err error) bool { return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) }
 
@@ -125,21 +132,21 @@ func (r *Reader) Record() []byte {
 	return r.compact.Bytes()
 }
 
-// Scan returns the columns of the first rows of a file, or of all if rows is 0.
-// One that was always null has the zero type.
-func Scan(from io.Reader, rows int64) ([]protocol.Column, error) {
+// Scan returns the columns of the first rows of a file, or of all if rows is 0. One that
+// was always null has the zero type. Only a file that may still grow may be unended.
+func Scan(from io.Reader, rows int64, mayGrow bool) (columns []protocol.Column, unended bool, err error) {
 	var records infer.Records
 	r := NewReader(from)
 	for n := int64(0); rows == 0 || n < rows; n++ {
 		record, err := r.Next()
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) || mayGrow && r.unended {
 			break
 		} else if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		if err := records.Add(record); err != nil {
-			return nil, window.Errorf(r.line, "%v", err)
+			return nil, false, window.Errorf(r.line, "%v", err)
 		}
 	}
-	return records.Observed(), nil
+	return records.Observed(), r.unended, nil
 }

@@ -1,0 +1,249 @@
+package file
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/lighterdata/lighter/connectors/internal/seen"
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// An incrementalRead goes on from a saved state.
+//
+// An append sends each row once. An upsert leaves the destination as if it had applied
+// all files, oldest first: once it has sent a row, it sends all newer files again.
+type incrementalRead struct {
+	*reading
+	last, next state
+	// changes holds, by file, what was found of those that the state does not have at their version.
+	changes map[*input]*change
+	// stale is the highest order of the files that an upsert must send again, wherever they stand.
+	stale int64
+	// order is the highest that a file has been given.
+	order int64
+}
+
+func (r *reading) readIncrementally(ctx context.Context) (err error) {
+	read := &incrementalRead{reading: r, next: r.newState(), changes: map[*input]*change{}}
+	if err := r.req.Resume(&read.last); err != nil {
+		return err
+	}
+	if read.last.Version > stateVersion {
+		return protocol.Configf("the saved state has format version %d, from a newer connector", read.last.Version).WithHint("upgrade Lighter")
+	}
+	if r.digester, err = seen.NewDigester(r.req); err != nil {
+		return err
+	}
+	files, err := read.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	if err := read.sendAll(ctx, files); err != nil {
+		return err
+	}
+	read.later.report(ctx)
+	return r.out.Checkpoint(read.next.tidied())
+}
+
+// prepare makes the state that holds before any row is sent, and returns the files that can be read, in order.
+func (r *incrementalRead) prepare(ctx context.Context) ([]*input, error) {
+	files := slices.Clone(r.set.files)
+	if r.req.Dedup {
+		files = oldestFirst(files)
+	}
+	if r.last.predatesOrder() {
+		r.assumeOrder(files)
+	}
+	r.order = r.last.lastOrder()
+	maps.Copy(r.next.Digests, r.last.Digests)
+	changed, err := r.findChanged(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	if r.next.Protected, err = r.checkProtection(ctx, &r.last, changed); err != nil {
+		return nil, err
+	}
+	m, err := r.match(ctx, &r.last, changed)
+	if err != nil {
+		return nil, err
+	}
+	copies := map[*input]bool{}
+	if !r.req.Dedup {
+		if copies, err = m.findCopies(ctx, &r.last); err != nil {
+			return nil, err
+		}
+		m.changes = slices.DeleteFunc(m.changes, func(c *change) bool { return copies[c.input] })
+	}
+	if !r.req.Dedup && r.cfg.OnEdit != onEditAppend {
+		if err := m.checkEdits(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r.carryOver(m)
+	for _, f := range files {
+		if copies[f] {
+			r.later.copies = append(r.later.copies, f.name)
+		}
+	}
+	return slices.DeleteFunc(files, func(f *input) bool { return copies[f] || f.isUnreadable() }), nil
+}
+
+// assumeOrder takes the files of an older state as having been sent in order, so that an upgrade sends none again.
+func (r *incrementalRead) assumeOrder(files []*input) {
+	for i, f := range files {
+		saved, known := r.last.Files[f.name]
+		if known {
+			saved.Order = int64(i + 1)
+			r.last.Files[f.name] = saved
+		}
+	}
+}
+
+// findChanged returns the readable files that the state does not have at their version. The others go into the next state.
+func (r *incrementalRead) findChanged(ctx context.Context, files []*input) (changed []*input, err error) {
+	for _, f := range files {
+		saved := r.last.Files[f.name]
+		if f.isVersion(saved.Version) {
+			r.next.Files[f.name] = saved
+			continue
+		}
+		if err := r.examine(ctx, f); err != nil {
+			return nil, err
+		}
+		if f.isUnreadable() {
+			r.later.files = append(r.later.files, f.name)
+		} else {
+			changed = append(changed, f)
+		}
+	}
+	return changed, nil
+}
+
+// carryOver puts each sent file into the next state: under the name that it has now, or among those that are gone.
+func (r *incrementalRead) carryOver(m *matching) {
+	for _, c := range m.changes {
+		r.changes[c.input] = c
+	}
+	unreadable := map[string]bool{}
+	for _, name := range r.later.files {
+		unreadable[name] = true
+	}
+	isReplacedPart := m.isReplacedPart()
+	for _, sent := range m.sent {
+		sent.Version = ""
+		switch {
+		case sent.heir != nil:
+			r.next.Files[sent.heir.name] = sent.fileState
+		case !r.digester.Accepts(r.last.Digests[sent.Digest]) && !unreadable[sent.Name]:
+			r.stale = max(r.stale, sent.Order) // its hashes cover what is now hidden, so it is forgotten
+		case sent.presence == justLost && unreadable[sent.Name]:
+			r.next.Files[sent.Name] = sent.fileState
+		case r.req.Dedup: // the files before it may have the keys that it no longer decides
+			r.stale = max(r.stale, sent.Order)
+		case isReplacedPart(sent) && r.cfg.OnEdit == onEditAppend:
+		default:
+			r.next.Gone = append(r.next.Gone, sent.goneFile)
+		}
+	}
+	if r.givesOtherRecords() {
+		r.stale = r.order
+	}
+}
+
+// givesOtherRecords reports whether the rows that were sent would now come out otherwise, or with another column.
+func (r *incrementalRead) givesOtherRecords() bool {
+	for _, name := range r.req.Fill {
+		wasInFiles := slices.ContainsFunc(r.last.Columns, func(c stateColumn) bool { return c.Name == name })
+		if wasInFiles || name == r.cfg.FileColumn {
+			return true
+		}
+	}
+	return r.last.Settings != "" && r.last.Settings != r.next.Settings
+}
+
+func (r *incrementalRead) sendAll(ctx context.Context, files []*input) error {
+	var unsaved progress
+	applied := r.stale // the order of the newest file that an upsert has in place
+	canSave := !slices.ContainsFunc(files, r.wasPassedOver)
+	for _, f := range files {
+		saved := r.next.Files[f.name]
+		skip := saved.Rows
+		isOutOfPlace := r.req.Dedup && saved.Rows > 0 && (saved.Order <= applied || r.hasNewNameInRows(f))
+		switch {
+		case isOutOfPlace:
+			skip = 0
+		case r.wasPassedOver(f):
+			skip = math.MaxInt64
+		case r.changes[f] == nil && r.digester.Accepts(r.last.Digests[saved.Digest]):
+			applied = appliedAfter(applied, saved)
+			continue
+		}
+		if canSave && unsaved.worthACheckpoint(len(r.next.Files)+len(r.next.Gone)) && r.out.WantsCheckpoint() {
+			if err := r.out.Checkpoint(r.next.tidied()); err != nil {
+				return err
+			}
+			unsaved = progress{}
+		}
+		if err := r.send(ctx, f, skip); err != nil {
+			return err
+		}
+		if r.next.Files[f.name].Rows > skip { // only such a checkpoint shows which files are still out of place
+			unsaved.files++
+			unsaved.bytes += f.Size
+		}
+		applied = appliedAfter(applied, r.next.Files[f.name])
+	}
+	return nil
+}
+
+func appliedAfter(applied int64, f fileState) int64 {
+	if f.Rows == 0 {
+		return applied
+	}
+	return max(applied, f.Order)
+}
+
+// hasNewNameInRows reports whether the file was moved, and its rows hold its name.
+func (r *incrementalRead) hasNewNameInRows(f *input) bool {
+	c := r.changes[f]
+	return r.cfg.FileColumn != "" && c != nil && c.continues != nil && c.continues.Name != f.name
+}
+
+// wasPassedOver reports whether an older release skipped this rotated file. It may have appended its rows under their first name.
+func (r *incrementalRead) wasPassedOver(f *input) bool {
+	c := r.changes[f]
+	return r.last.predatesOrder() && r.isFolder && !r.req.Dedup && c != nil && c.continues == nil && unrotated(f.name) != f.name
+}
+
+// send sends the file's rows after the first skip, and notes that in the next state.
+func (r *incrementalRead) send(ctx context.Context, f *input, skip int64) error {
+	if err := r.examine(ctx, f); err != nil {
+		return err
+	}
+	sent, err := r.sendFile(ctx, f, skip)
+	if err != nil {
+		return r.about(f, err)
+	}
+	sent.Digest = r.next.addScheme(r.digester.Scheme)
+	sent.Order = r.next.Files[f.name].Order
+	if sent.Rows > skip || sent.Order == 0 {
+		r.order++
+		sent.Order = r.order
+	}
+	r.next.Files[f.name] = sent
+	return nil
+}
+
+// progress is what has been sent since the last checkpoint.
+type progress struct {
+	files int
+	bytes int64
+}
+
+// worthACheckpoint weighs the progress against the cost of a state, which lists every file.
+func (p progress) worthACheckpoint(filesInState int) bool {
+	const filesForOne, bytesForEach = 10, 4 << 10
+	return p.files > 0 && (filesInState <= 100 || p.files > filesInState/filesForOne || p.bytes > int64(filesInState)*bytesForEach)
+}

@@ -1,0 +1,140 @@
+package file
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+var (
+	digits = regexp.MustCompile(`[0-9]+`)
+	// rotation matches what logrotate adds to a name: app.log.1, app.log.2.gz or app.log-20240131.
+	rotation = regexp.MustCompile(`(\.[A-Za-z]+)(\.[0-9]{1,3}|-[0-9]{8,10})(\.gz|\.zst)?$`)
+	// year matches a number that is a year, or starts a date such as 20240131.
+	year = regexp.MustCompile(`^(19|20)[0-9][0-9]([0-9][0-9])*$`)
+)
+
+// unrotated returns the name that a rotated log had, and any other name as it is.
+func unrotated(name string) string { return rotation.ReplaceAllString(name, "$1") }
+
+// stemOf returns what stays of a file's name when it is moved, compressed or rotated.
+func stemOf(name string) string {
+	stem, _ := splitName(unrotated(name))
+	return stem
+}
+
+// A seriesName is a file's name as one of a series, such as export_9.csv among export_*.csv.
+type seriesName struct {
+	// pattern is the name less its numbers, its extensions, and the folders that have no number.
+	pattern string
+	// numbers sorts as they do.
+	numbers string
+	// counts says that the numbers surely give an order: there is one, or the first is a year.
+	counts bool
+}
+
+func parseSeriesName(name string) seriesName {
+	parts := strings.Split(path.Dir(name), "/")
+	parts = slices.DeleteFunc(parts, func(folder string) bool { return !digits.MatchString(folder) })
+	short := strings.Join(append(parts, stemOf(name)), "/")
+	numbers := digits.FindAllString(short, -1)
+	return seriesName{
+		pattern: digits.ReplaceAllString(short, "0"),
+		numbers: sortable(strings.Join(numbers, " ")),
+		counts:  len(numbers) == 1 || len(numbers) > 1 && year.MatchString(numbers[0]),
+	}
+}
+
+// isSiblingOf reports whether the names are those of two files of one series.
+func (n seriesName) isSiblingOf(other seriesName) bool {
+	return n.pattern == other.pattern && n.numbers != other.numbers
+}
+
+// sortable puts its length before each number, so that 9 sorts before 10.
+func sortable(text string) string {
+	return digits.ReplaceAllStringFunc(text, func(number string) string {
+		number = strings.TrimLeft(number, "0")
+		return fmt.Sprintf("%04d%s", len(number), number)
+	})
+}
+
+// A datedFile is a file with what decides its place in an upsert.
+type datedFile struct {
+	*input
+	series seriesName
+	time   time.Time
+	// sortName is sortable, and the same for all rotations of a log.
+	sortName string
+}
+
+// oldestFirst returns the files in the order in which an upsert applies them. It depends on the listing
+// alone, so a fresh load has it too. The parts of a manifest come first, as they were written.
+func oldestFirst(files []*input) (ordered []*input) {
+	var dated []*datedFile
+	for _, f := range files {
+		if f.origin != "" {
+			ordered = append(ordered, f)
+			continue
+		}
+		dated = append(dated, &datedFile{f, parseSeriesName(f.name), f.Written, sortable(unrotated(f.name))})
+	}
+	for _, series := range findSeries(dated) {
+		// A file that is copied or touched gets a new time, but is no newer than those that follow it.
+		for i := len(series) - 2; i >= 0; i-- {
+			if !series[i].time.Before(series[i+1].time) {
+				series[i].time = series[i+1].time.Add(-time.Nanosecond)
+			}
+		}
+	}
+	slices.SortFunc(dated, compareByTime)
+	for _, f := range dated {
+		ordered = append(ordered, f.input)
+	}
+	return ordered
+}
+
+func compareByTime(a, b *datedFile) int {
+	return cmp.Or(a.time.Compare(b.time), strings.Compare(a.sortName, b.sortName), compareRotations(a.name, b.name))
+}
+
+// compareRotations puts app.log.2 before app.log.1, and both before app.log.
+func compareRotations(a, b string) int {
+	isDated := func(name string) bool { return strings.HasPrefix(name, unrotated(name)+"-") }
+	if isDated(a) && isDated(b) {
+		return strings.Compare(a, b)
+	}
+	return cmp.Or(strings.Compare(sortable(b), sortable(a)), strings.Compare(a, b))
+}
+
+// findSeries returns each series in the order of its numbers. One may span
+// folders, as when some of it has been moved, unless they each count for themselves.
+func findSeries(files []*datedFile) (found [][]*datedFile) {
+	files = slices.DeleteFunc(slices.Clone(files), func(f *datedFile) bool { return !f.series.counts })
+	slices.SortFunc(files, func(a, b *datedFile) int {
+		return cmp.Or(strings.Compare(a.series.numbers, b.series.numbers), compareByTime(a, b))
+	})
+	for _, series := range groupBy(files, func(f *datedFile) string { return f.series.pattern }) {
+		byNumber := groupBy(series, func(f *datedFile) string { return f.series.numbers })
+		if len(byNumber) == len(series) {
+			found = append(found, series)
+			continue
+		}
+		byFolder := groupBy(series, func(f *datedFile) string { return digits.ReplaceAllString(path.Dir(f.name), "0") })
+		found = slices.AppendSeq(found, maps.Values(byFolder))
+	}
+	return found
+}
+
+func groupBy[T any, K comparable](items []T, key func(T) K) map[K][]T {
+	groups := map[K][]T{}
+	for _, item := range items {
+		k := key(item)
+		groups[k] = append(groups[k], item)
+	}
+	return groups
+}
