@@ -125,7 +125,7 @@ func (e *entry) decode(b []byte) {
 }
 
 // maxKeySet is the most keys that a [keySet] tells apart.
-const maxKeySet = 500_000
+const maxKeySet = 250_000
 
 // A keySet holds the prefixes of some keys, which are added in their order. Once it is full it stands for all keys.
 type keySet struct{ prefixes []uint64 }
