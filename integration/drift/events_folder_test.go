@@ -35,7 +35,7 @@ var folderEvents = []event{
 	})},
 	{"save-file-again", 2, fromFolder, withFile(func(f *folder, file *file) { f.save(file, file.rows) })},
 	{"move-file", 4, fromFolder, withFile(func(f *folder, file *file) {
-		name := filepath.Join(fmt.Sprint("done", f.w.next()), filepath.Base(file.name))
+		name := filepath.Join(another(f.w, filepath.Dir(file.name), ".", "done", "archive"), filepath.Base(file.name))
 		f.move(f.path(file.name), f.path(name))
 		file.name = name
 	})},

@@ -97,6 +97,8 @@ var options = []option{
 	{"offset", 50, fromAPI},
 	{"unfiltered", 25, fromAPI},
 	{"json-lines", 35, fromFolder},
+	// The files' names have no numbers, so only their times say which is newer.
+	{"unnumbered", 35, fromFolder},
 	{"soft", 30, func(s setup) bool { return s.mode == upsert && fromLog(s) }},
 	// A second connection reads what the first has written.
 	{"chain", 15, func(s setup) bool {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // A folder is a source of CSV or JSON lines, with a record of what is in it.
@@ -17,7 +18,7 @@ type folder struct {
 	w *world
 	// columns are those that the next file gets.
 	columns []column
-	// files are in the order in which they were last written.
+	// files are oldest first: by the numbers in their names, or else by when they were last written.
 	files      []*file
 	lastID     int
 	lastExport int
@@ -79,15 +80,28 @@ func (f *folder) newRows(count int) []row {
 
 func (f *folder) add(rows []row) *file {
 	f.lastExport++
-	added := &file{name: fmt.Sprintf("export_%d.csv", f.lastExport), columns: f.columns}
-	if f.w.has("json-lines") {
-		added.name = fmt.Sprintf("export_%d.jsonl", f.lastExport)
+	stem, extension := fmt.Sprint("export_", f.lastExport), ".csv"
+	if f.w.has("unnumbered") {
+		stem = strings.Map(digitAsLetter, stem)
 	}
+	if f.w.has("json-lines") {
+		extension = ".jsonl"
+	}
+	added := &file{name: stem + extension, columns: f.columns}
+	f.files = append(f.files, added)
 	f.save(added, rows)
 	return added
 }
 
-// save writes a file with the rows' values in its own columns, which makes it the newest.
+// digitAsLetter gives the higher digits the earlier letters, so that names sort against their age.
+func digitAsLetter(r rune) rune {
+	if unicode.IsDigit(r) {
+		return 'z' - (r - '0')
+	}
+	return r
+}
+
+// save writes a file with the rows' values in its own columns.
 func (f *folder) save(saved *file, rows []row) {
 	saved.rows = nil
 	for _, r := range rows {
@@ -98,7 +112,9 @@ func (f *folder) save(saved *file, rows []row) {
 		r.cells = cells
 		saved.rows = append(saved.rows, r)
 	}
-	f.files = append(where(f.files, func(other *file) bool { return other != saved }), saved)
+	if f.w.has("unnumbered") {
+		f.files = append(where(f.files, func(other *file) bool { return other != saved }), saved)
+	}
 	f.writeText(saved.name, saved.text(), time.Now())
 }
 
