@@ -177,8 +177,8 @@ func (w *world) writePipeline() {
 
 // A result is how the runner ended.
 type result struct {
-	code           int
-	stdout, stderr string
+	code   int
+	stderr string
 	// overtaken says that the source changed meanwhile.
 	overtaken bool
 }
@@ -204,15 +204,18 @@ func (w *world) runner(args ...string) result {
 	overtaken := w.duringRun != nil && w.duringRun(ended)
 	<-ended
 	w.tally.runs++
+	if args[0] == "verify" {
+		w.log("%s", stdout.String())
+	}
 	w.log("%s", stderr.String())
 	if ctx.Err() != nil {
 		fail(hungRun, "runner %s", strings.Join(args, " "))
 	}
-	return result{code: cmd.ProcessState.ExitCode(), stdout: stdout.String(), stderr: stderr.String(), overtaken: overtaken}
+	return result{code: cmd.ProcessState.ExitCode(), stderr: stderr.String(), overtaken: overtaken}
 }
 
-// load runs a command, follows hints until one succeeds, and compares.
-func (c *connection) load(command ...string) {
+// load runs a command, and follows hints until one succeeds.
+func (c *connection) load(command ...string) load {
 	const mostStops = 3
 	overtaken := false
 	for stops := 0; ; stops++ {
@@ -234,7 +237,7 @@ func (c *connection) load(command ...string) {
 			fail(uselessHint, "it stops, though the last run succeeded and nothing has changed since")
 		}
 	}
-	c.compare(l)
+	return l
 }
 
 func loadOf(command []string) load {
@@ -246,7 +249,6 @@ func loadOf(command []string) load {
 		keepsHistory:    hasFlag("--keep-history"),
 		discardsHistory: hasFlag("--discard-history"),
 		adopts:          hasFlag("--adopt"),
-		repairs:         hasFlag("--repair"),
 	}
 }
 

@@ -44,6 +44,18 @@ func (d *sqlDestination) endpoint() endpoint { return d.config }
 func (d *sqlDestination) drop(table string)  { d.db.exec("DROP TABLE IF EXISTS " + table) }
 func (d *sqlDestination) backUp() func()     { return d.copy() }
 
+// damage deletes one version and changes another, as a careless statement would.
+func (d *sqlDestination) damage(w *world, table string) {
+	records := live(d.read(table))
+	if len(records) == 0 {
+		return
+	}
+	statements := fmt.Sprintf("DELETE FROM %s WHERE version = %d; UPDATE %[1]s SET status = 'damaged' WHERE version = %[3]d",
+		table, oneOf(w.random, records).version(), oneOf(w.random, records).version())
+	w.log("in the destination: %s", statements)
+	d.db.exec(statements)
+}
+
 func (d *sqlDestination) read(table string) []record {
 	if !slices.Contains(d.db.names(d.tables), table) {
 		return nil

@@ -15,6 +15,11 @@ var commandEvents = []event{
 		w.backfill()
 		w.sync("run", w.first.name)
 	}},
+	{"repair", 2, always, func(w *world) { w.repairAndRun() }},
+	{"damage-and-repair", 2, intoSQL, func(w *world) {
+		w.sync("run", w.first.name)
+		w.damageAndRepair()
+	}},
 	{"run-while-updating", 8, fromAPI, func(w *world) {
 		if isIncremental(w.first.mode) {
 			w.api.changeBetweenPages(func() { updating((*table).now)(w) })
@@ -25,7 +30,11 @@ var commandEvents = []event{
 
 // sync loads the first connection with a command, and then the second, if there is one.
 func (w *world) sync(command ...string) {
-	w.first.load(command...)
+	w.first.compare(w.first.load(command...))
+	w.runSecond()
+}
+
+func (w *world) runSecond() {
 	w.oldName = ""
 	if w.second != nil {
 		w.second.follow(w.first)
@@ -63,4 +72,38 @@ func (w *world) backfill() {
 	case len(hintsIn(r.stderr)) == 0:
 		fail(uselessHint, "there is no hint")
 	}
+}
+
+// repairAndRun repairs a copy that is not up to date. A repair leaves newer rows for the next run, so the two are judged together.
+func (w *world) repairAndRun() {
+	c := w.first
+	if c.mode == fullAppend { // whether it adds a copy is for the repair to say
+		w.sync("run", c.name)
+		return
+	}
+	r := w.runner("verify", c.name, "--repair")
+	if r.code != 0 && len(hintsIn(r.stderr)) == 0 {
+		fail(failedRepair, "it exits %d with no hint", r.code)
+	}
+	l := c.load("run", c.name)
+	l.repairs = r.code == 0
+	c.compare(l)
+	w.runSecond()
+}
+
+// damageAndRepair damages a copy that is up to date. An appended one is left alone, since its history cannot be repaired.
+func (w *world) damageAndRepair() {
+	c := w.first
+	if c.mode == fullAppend {
+		return
+	}
+	if c.mode != appendMode {
+		c.to.(*sqlDestination).damage(w, c.table)
+		c.model.last.records = c.to.read(c.table)
+	}
+	if r := w.runner("verify", c.name, "--repair"); r.code != 0 {
+		fail(failedRepair, "it exits %d", r.code)
+	}
+	c.compare(load{repairs: true})
+	w.runSecond()
 }

@@ -55,6 +55,10 @@ var editEvents = []event{
 			w.log("key: %s", other.name)
 		}
 	}},
+	{"edit-detect-deletes", 1, all(not(fromLog), intoSQL, not(with("soft"))), func(w *world) {
+		w.first.detectDeletes = !w.first.detectDeletes
+		w.log("detect_deletes: %t", w.first.detectDeletes)
+	}},
 	{"edit-name", 1, always, func(w *world) { w.first.renameTable() }},
 }
 

@@ -148,7 +148,7 @@ func (c *comparison) mayBeMissed(r row) bool {
 		return !hasPosition || at < span[0] || at > span[1] || r.cells[c.cursor].mayNotFit
 	}
 	switch {
-	case c.load.reloads, c.load.repairs && c.mode == upsert, c.isFirstLoad():
+	case c.load.reloads, c.load.repairs, c.isFirstLoad():
 		return false
 	case c.last.shadowed[r.version]: // only a delete can have brought it back
 		return true

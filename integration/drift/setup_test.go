@@ -99,7 +99,8 @@ var options = []option{
 	{"json-lines", 35, fromFolder},
 	// The files' names have no numbers, so only their times say which is newer.
 	{"unnumbered", 35, fromFolder},
-	{"soft", 30, func(s setup) bool { return s.mode == upsert && fromLog(s) }},
+	{"detect-deletes", 25, func(s setup) bool { return s.mode == upsert && !fromLog(s) }},
+	{"soft", 35, func(s setup) bool { return s.mode == upsert && (fromLog(s) || s.has("detect-deletes")) }},
 	// A second connection reads what the first has written.
 	{"chain", 15, func(s setup) bool {
 		hasOneRowPerKey := s.mode == upsert || s.mode == overwrite

@@ -29,7 +29,7 @@ func (c *connection) follow(first *connection) {
 	default:
 		c.mode = appendMode
 	}
-	c.load("run", c.name)
+	c.compare(c.load("run", c.name))
 }
 
 func (o output) endpoint() endpoint {

@@ -51,6 +51,7 @@ const (
 	repeatedRow  = "a version is repeated"
 	lostHistory  = "history is lost"
 	uselessHint  = "a stop has no hint that works"
+	failedRepair = "a repair fails"
 	hungRun      = "a run does not end"
 	harnessError = "the test itself is at fault"
 )
