@@ -37,6 +37,8 @@ type source struct {
 	discovered map[protocol.StreamID]*sqlread.Table
 	// reading says that the snapshot has been taken.
 	reading bool
+	// swaps is what [source.countSwaps] gave just before that.
+	swaps string
 }
 
 func openSource(ctx context.Context, config SourceConfig) (*source, error) {
@@ -110,32 +112,14 @@ func (s *source) ColumnsOf(ctx context.Context, from string) (columns []sqlread.
 // stream reads t in the snapshot that all streams share.
 func (s *source) stream(t *sqlread.Table) sdk.Stream {
 	return t.Stream(func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
-		if err := s.takeSnapshot(ctx); err != nil {
-			return classify(err)
-		}
 		defer s.unlock(ctx)
-		r, err := sqlread.NewRead(ctx, s, t, s.config.Options, req, out)
+		r, err := s.beginRead(ctx, t, req, out)
 		if err != nil {
 			return classify(err)
 		}
 		r.Announce()
 		return classify(r.Run(ctx))
 	})
-}
-
-// takeSnapshot does nothing if the session has one.
-func (s *source) takeSnapshot(ctx context.Context) error {
-	if s.reading {
-		return nil
-	}
-	err := s.exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT", "SAVEPOINT unlocked")
-	s.reading = err == nil
-	return err
-}
-
-// unlock keeps the snapshot, and frees the tables that were read for ALTER TABLE.
-func (s *source) unlock(ctx context.Context) {
-	_ = s.exec(ctx, "ROLLBACK TO SAVEPOINT unlocked") // a failure shows in the next statement
 }
 
 func (s *source) Prepare(ctx context.Context, sql string) error {

@@ -49,7 +49,7 @@ func (s *source) tables(ctx context.Context) ([]*sqlread.Table, error) {
 	var c sourceColumn
 	var readable bool
 	err = each("table_schema", `column_name, data_type, column_type, is_nullable = 'YES', coalesce(numeric_precision, 0),
-		coalesce(numeric_scale, 0), coalesce(character_maximum_length, 0), privileges LIKE '%select%'`, "columns", "ORDER BY ordinal_position", func() {
+		coalesce(numeric_scale, 0), coalesce(character_maximum_length, 0), coalesce(collation_name, ''), privileges LIKE '%select%'`, "columns", "ORDER BY ordinal_position", func() {
 		c.unsigned = strings.Contains(c.native, " unsigned")
 		if c.dataType == "longtext" && slices.Contains(checks[id], "json_valid("+backquote(c.name)+")") {
 			c.dataType, c.native = "json", "json"
@@ -59,7 +59,7 @@ func (s *source) tables(ctx context.Context) ([]*sqlread.Table, error) {
 		} else {
 			denied[id] = append(denied[id], c.column())
 		}
-	}, &c.name, &c.dataType, &c.native, &c.nullable, &c.precision, &c.scale, &c.length, &readable)
+	}, &c.name, &c.dataType, &c.native, &c.nullable, &c.precision, &c.scale, &c.length, &c.collation, &readable)
 	if err != nil {
 		return nil, err
 	}

@@ -61,9 +61,6 @@ func (s *source) measure(ctx context.Context, t *sqlread.Table) (size sdk.Size, 
 
 // Plan implements [sdk.Splitter]. Its state is the snapshot that all of this session's streams share.
 func (s *source) Plan(ctx context.Context, req *sdk.Request, count int, staged []json.RawMessage) (*sdk.Plan, error) {
-	if err := s.takeSnapshot(ctx); err != nil {
-		return nil, classify(err)
-	}
 	plan, err := s.plan(ctx, req, count, staged)
 	if plan == nil {
 		s.unlock(ctx)
@@ -73,6 +70,10 @@ func (s *source) Plan(ctx context.Context, req *sdk.Request, count int, staged [
 
 func (s *source) plan(ctx context.Context, req *sdk.Request, count int, staged []json.RawMessage) (*sdk.Plan, error) {
 	t := s.discovered[req.Stream()]
+	whole, err := s.beginRead(ctx, t, req, nil)
+	if err != nil {
+		return nil, err
+	}
 	size, err := s.measure(ctx, t)
 	if err != nil {
 		return nil, err
@@ -96,7 +97,7 @@ func (s *source) plan(ctx context.Context, req *sdk.Request, count int, staged [
 		return nil, err
 	}
 	if req.Incremental {
-		plan.State, err = s.stateAfterAll(ctx, t, req)
+		plan.State, err = whole.StateAfterAll(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -110,14 +111,6 @@ func (s *source) plan(ctx context.Context, req *sdk.Request, count int, staged [
 		return describeColumns(r.Selected()) + checksum, classify(err)
 	}
 	return plan, nil
-}
-
-func (s *source) stateAfterAll(ctx context.Context, t *sqlread.Table, req *sdk.Request) (any, error) {
-	r, err := sqlread.NewRead(ctx, s, t, s.config.Options, req, nil)
-	if err != nil {
-		return nil, err
-	}
-	return r.StateAfterAll(ctx)
 }
 
 // ReadSplit implements [sdk.Splitter].

@@ -18,6 +18,7 @@ type sourceColumn struct {
 	name string
 	// dataType is like "int", and native like "int(10) unsigned".
 	dataType, native         string
+	collation                string
 	unsigned, nullable       bool
 	precision, scale, length int64
 }
@@ -81,6 +82,12 @@ func (d sourceColumn) column() sqlread.Column {
 		c.Unordered = true
 	}
 	c.Decode = sourceDecoders[t.Kind]
+	// MariaDB's indexes sort such a value as if it were padded with spaces, though it compares as it is.
+	if d.dataType == "char" && strings.Contains(d.collation, "_nopad_") {
+		unpadded := c
+		unpadded.SQL = "concat(" + c.SQL + ")"
+		c.SortBy = &unpadded
+	}
 	return c
 }
 

@@ -123,6 +123,10 @@ func (c *capture) inspect(ctx context.Context) error {
 		return err
 	}
 	for _, t := range c.tables {
+		t.Labels, err = c.labels(ctx, t.relation, t.reader.Selected())
+		if err != nil {
+			return err
+		}
 		t.evaluates = t.request.Where != ""
 		for i, column := range t.Columns {
 			d, found := t.definitions[column.Name]

@@ -20,12 +20,16 @@ type shape struct {
 	// Versions changes with any ALTER of a column, and File when the table is rewritten.
 	Versions string `json:"versions"`
 	File     uint32 `json:"file,omitempty"`
+	// KeyVersions is Versions for the columns of the key. Release 0.1.0 did not keep it.
+	KeyVersions string `json:"key_versions,omitempty"`
+	// Labels are as in [sqlread.Table].
+	Labels sqlread.IDs `json:"labels,omitempty"`
 	// Partitions change when one is emptied, rewritten or attached anew.
 	Partitions map[uint32]string `json:"partitions,omitempty"`
 }
 
 func (t *captured) shape() shape {
-	s := shape{Columns: map[string]string{}, File: t.family[0].file, Partitions: map[uint32]string{}}
+	s := shape{Columns: map[string]string{}, File: t.family[0].file, Labels: t.Labels, Partitions: map[uint32]string{}}
 	for name := range t.state.Columns {
 		s.Columns[name] = ""
 	}
@@ -35,6 +39,11 @@ func (t *captured) shape() shape {
 		s.Columns[name], versions = t.definitions[name].identity, append(versions, t.definitions[name].version)
 	}
 	s.Versions = digest(versions...)
+	var keyVersions []string
+	for _, i := range t.key {
+		keyVersions = append(keyVersions, t.definitions[t.Columns[i].Name].version)
+	}
+	s.KeyVersions = digest(keyVersions...)
 	for _, m := range t.family[1:] {
 		s.Partitions[m.oid] = fmt.Sprint(m.file, "/", m.attached)
 	}
@@ -59,6 +68,15 @@ func (t *captured) drift() (w copyWork) {
 	if t.state.Stale {
 		return replace
 	}
+	rewritten := was.File != is.File && was.Versions != is.Versions
+	switch {
+	case t.state.Filter != t.filter() && t.request.Where != "":
+		return copyWork{copies: true, replaces: true, why: "its where has changed"}
+	case rewritten && was.KeyVersions != is.KeyVersions && (was.KeyVersions != "" || t.merges):
+		return copyWork{copies: true, replaces: true, why: "it was rewritten, which may have changed its keys"}
+	case !is.Labels.Contain(was.Labels) && t.keyHasLabels():
+		return copyWork{copies: true, replaces: true, why: "a label of an enum was renamed, which may have changed its keys"}
+	}
 	for oid, version := range was.Partitions {
 		if is.Partitions[oid] != version {
 			return replace
@@ -69,12 +87,17 @@ func (t *captured) drift() (w copyWork) {
 		case was.Partitions[m.oid] != "" || m.partitioned():
 		case m.file != m.oid: // it is no longer in the file that it was created with
 			return replace
-		default:
+		case t.request.Dedup:
 			w = copyWork{copies: true, conditions: append(w.conditions, m.bounds), why: "partition " + m.name + " is new"}
 		}
 	}
-	if was.File != is.File && was.Versions != is.Versions {
+	switch {
+	case rewritten:
 		return copyWork{copies: true, why: "its columns were altered and it was rewritten"}
+	case t.state.Filter != t.filter():
+		return copyWork{copies: true, why: "it no longer has a where"}
+	case !is.Labels.Contain(was.Labels):
+		return copyWork{copies: true, why: "a label of an enum was renamed, or a composite type was altered"}
 	}
 	for _, i := range t.selected {
 		c := t.Columns[i]
@@ -87,6 +110,32 @@ func (t *captured) drift() (w copyWork) {
 	return w
 }
 
+func (t *captured) filter() string {
+	if t.request.Where == "" {
+		return ""
+	}
+	return digest(t.request.Where)
+}
+
+func (t *captured) keyHasLabels() bool {
+	return slices.ContainsFunc(t.key, func(i int) bool { return t.types[t.Columns[i].Name] != 0 })
+}
+
+// beforeAttachSQL picks the rows of partition %[2]d that were written before it became a part of table %[1]s.
+const beforeAttachSQL = `tableoid = %[2]d AND EXISTS (SELECT FROM pg_catalog.pg_inherits i
+	WHERE inhrelid = ANY(ARRAY(SELECT relid::oid FROM pg_partition_ancestors(%[2]d::oid)))
+		AND (age(%[1]s.xmin) > age(i.xmin) OR %[1]s.xmin = i.xmin AND %[1]s.cmin::text::int8 < i.cmin::text::int8))`
+
+// attachedRows returns conditions for the rows that came with a new partition, and so are not in the log.
+func (t *captured) attachedRows() (conditions []string) {
+	for _, m := range t.family[1:] {
+		if t.state.Partitions[m.oid] == "" && !m.partitioned() {
+			conditions = append(conditions, fmt.Sprintf(beforeAttachSQL, t.From, m.oid))
+		}
+	}
+	return conditions
+}
+
 // toCopy returns what has to be copied, or a failure if the destination cannot be made right.
 func (t *captured) toCopy() (copyWork, error) {
 	if !t.follows() {
@@ -96,8 +145,11 @@ func (t *captured) toCopy() (copyWork, error) {
 	switch {
 	case t.state.At != nil && !t.request.Dedup:
 		return w, t.missing("its first copy was begun in mode upsert, and cannot be finished in another")
-	case !t.request.Dedup: // a copy would repeat rows
-		w.copies = false
+	case !t.request.Dedup && t.state.Filter != t.filter():
+		return w, t.missing("its where has changed, and the log does not have the rows that meet it now")
+	case !t.request.Dedup: // any other copy would repeat rows
+		attached := t.attachedRows()
+		w = copyWork{copies: attached != nil, conditions: attached, why: w.why}
 	case w.replaces && !t.merges:
 		return w, t.missing("%s, and the destination cannot be told to remove its rows", w.why)
 	case t.state.At != nil:
@@ -108,18 +160,11 @@ func (t *captured) toCopy() (copyWork, error) {
 
 // settle notes that the work has been done, as far as it can be.
 func (t *captured) settle(ctx context.Context, w copyWork) {
-	if w.why != "" && !w.copies {
+	if w.why != "" && !t.request.Dedup {
 		sdk.Warnf(ctx, "stream %s: %s. The log does not show what that did to existing rows, so nothing is appended for it; %s adds them as they are now",
 			t.ID, w.why, protocol.ReloadFlags(t.ID))
 	}
-	filter := ""
-	if t.request.Where != "" {
-		filter = digest(t.request.Where)
-	}
-	if t.follows() && t.state.Filter != filter {
-		sdk.Warnf(ctx, "stream %s: its new where holds only for rows that change from now on; %s reads all rows with it", t.ID, protocol.ReloadFlags(t.ID))
-	}
-	t.state.Filter = filter
+	t.state.Filter = t.filter()
 	t.state.Header, t.state.OID = sqlread.Header{Version: captureVersion, Cursor: fieldLSN}, t.oid
 	t.state.shape, t.state.Order, t.state.At, t.state.Stale = t.shape(), nil, nil, false
 }
@@ -142,7 +187,7 @@ func (c *capture) copy(ctx context.Context, t *captured) error {
 		return err
 	}
 	var pass sqlread.Pass
-	if w.why != "" {
+	if w.why != "" && t.request.Dedup {
 		sdk.Infof(ctx, "stream %s: %s, so the rows that this may concern are copied", t.ID, w.why)
 	} else if t.request.Dedup && !t.request.Replace {
 		if pass.Order = t.reader.KeyOrder(); slices.Equal(pass.Order, t.state.Order) {

@@ -90,7 +90,13 @@ func (t *captured) loadState() error {
 		return protocol.Configf("%s was synced by cursor %q, and the log does not reach back to where that stopped", t.ID, t.state.Cursor).
 			WithHint(`set "replication" back to "cursor". Or, to take a new snapshot, %s`, t.reloadHint())
 	}
-	return t.request.Resume(&t.state)
+	err := t.request.Resume(&t.state)
+	for _, name := range t.request.Fill {
+		if _, known := t.state.Columns[name]; known { // it has another name in the destination
+			t.state.Columns[name] = ""
+		}
+	}
+	return err
 }
 
 // resume makes sure that the log still has every change that the saved state

@@ -25,6 +25,7 @@ type SourceConfig struct {
 	Schemas     []string `json:"schemas,omitempty" title:"Schemas" doc:"The schemas to offer. The default is all that the user may use."`
 	Replication string   `json:"replication" title:"Replication" default:"cursor" enum:"cursor,cdc" doc:"How an incremental read finds changes: by a cursor column, or from the write-ahead log, which also shows deletes."`
 	RowSecurity bool     `json:"row_security" title:"Accept row-level security" default:"false" doc:"Read only the rows that policies show to the user. Otherwise a table whose policies apply is refused."`
+	TrustCursor bool     `json:"trust_cursor" title:"Trust the cursor" group:"incremental" default:"false" doc:"Search a table of over 128 MiB only from the lookback on, in the cursor's index. A write that leaves the cursor further back is then missed."`
 	sqlread.Options
 	sdk.SplitOptions
 }
@@ -110,25 +111,34 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 }
 
 func (s *source) Query(ctx context.Context, name, sql string) (sdk.Stream, error) {
-	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) ([]sqlread.Column, error) { return s.ColumnsOf(ctx, from) })
+	var attributes []attribute
+	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) (columns []sqlread.Column, err error) {
+		attributes, columns, err = s.describeResult(ctx, from)
+		return columns, err
+	})
 	if err != nil {
 		return sdk.Stream{}, err
 	}
-	return s.stream(&relation{Table: *t}), nil
+	return s.stream(&relation{Table: *t, types: typesOf(attributes)}), nil
 }
 
 // ColumnsOf describes what follows FROM.
 func (s *source) ColumnsOf(ctx context.Context, from string) ([]sqlread.Column, error) {
+	_, columns, err := s.describeResult(ctx, from)
+	return columns, err
+}
+
+func (s *source) describeResult(ctx context.Context, from string) ([]attribute, []sqlread.Column, error) {
 	description, err := s.conn.PgConn().Prepare(ctx, "", "SELECT * FROM "+from, nil)
 	if err != nil {
-		return nil, classify(err)
+		return nil, nil, classify(err)
 	}
 	var attributes []attribute
 	for _, f := range description.Fields {
 		attributes = append(attributes, attribute{name: f.Name, typeRef: typeRef{f.DataTypeOID, f.TypeModifier}})
 	}
 	columns, err := s.columns(ctx, attributes)
-	return columns, classify(err)
+	return attributes, columns, classify(err)
 }
 
 func (s *source) stream(rel *relation) sdk.Stream {
@@ -145,8 +155,14 @@ func (s *source) stream(rel *relation) sdk.Stream {
 }
 
 func (s *source) read(ctx context.Context, rel *relation, r *sqlread.Read) error {
+	preferOwnRows(rel, r)
+	if r.Resumable() {
+		if err := s.loadDefinition(ctx, rel, r); err != nil {
+			return err
+		}
+	}
 	if r.Resumable() && rel.oid != 0 && !r.LooksBack() {
-		store, err := s.storage(ctx, rel.oid, r.Cursor.Name)
+		store, err := s.storage(ctx, rel.oid, r)
 		if err != nil {
 			return err
 		}

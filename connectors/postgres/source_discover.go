@@ -13,6 +13,10 @@ import (
 type relation struct {
 	sqlread.Table
 	oid uint32
+	// view is set for a materialized one too.
+	view bool
+	// types has the oid of each column's type, if that is not one of the server's own.
+	types map[string]uint32
 	// family is loaded only for change data capture.
 	family []*member
 }
@@ -22,12 +26,25 @@ type attribute struct {
 	name string
 	typeRef
 	notNull bool
+	// number is its place in its table. A column that is dropped keeps its own.
+	number int
+}
+
+func typesOf(attributes []attribute) map[string]uint32 {
+	types := map[string]uint32{}
+	for _, a := range attributes {
+		if a.oid >= firstUserOID {
+			types[a.name] = a.oid
+		}
+	}
+	return types
 }
 
 // A user who may read some of a table's columns is offered those. One who may
 // read none is offered all, so that reading fails and the table is not passed over.
 const relationsSQL = `
-SELECT c.oid, n.nspname::text, c.relname::text, a.names, a.types, a.modifiers, a.not_null,
+SELECT c.oid, n.nspname::text, c.relname::text, a.names, a.types, a.modifiers, a.not_null, a.numbers, c.relkind IN ('v', 'm'),
+	c.relkind = 'r' AND c.relhassubclass AND has_table_privilege(c.oid, 'SELECT'),
 	ARRAY(SELECT attname::text FROM pg_catalog.pg_constraint k, unnest(k.conkey) WITH ORDINALITY u(num, place), pg_catalog.pg_attribute
 		WHERE k.conrelid = c.oid AND k.contype = 'p' AND attrelid = c.oid AND attnum = u.num ORDER BY u.place),
 	CASE c.relkind WHEN 'p' THEN (SELECT coalesce(sum(p.reltuples), 0) FROM pg_catalog.pg_inherits i
@@ -36,10 +53,10 @@ FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace,
 LATERAL (
 	SELECT array_agg(attname::text ORDER BY attnum), array_agg(atttypid ORDER BY attnum),
-		array_agg(atttypmod ORDER BY attnum), array_agg(attnotnull AND c.relkind <> 'f' ORDER BY attnum)
+		array_agg(atttypmod ORDER BY attnum), array_agg(attnotnull AND c.relkind <> 'f' ORDER BY attnum), array_agg(attnum ORDER BY attnum)
 	FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
 		AND (has_column_privilege(c.oid, attnum, 'SELECT') OR NOT has_any_column_privilege(c.oid, 'SELECT'))
-) a(names, types, modifiers, not_null)
+) a(names, types, modifiers, not_null, numbers)
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND a.names IS NOT NULL
 	AND CASE WHEN cardinality($1::text[]) > 0 THEN n.nspname = ANY($1)
 		ELSE n.nspname !~ '^(pg_|information_schema$|_timescaledb_)' AND has_schema_privilege(n.oid, 'USAGE') END
@@ -58,15 +75,19 @@ func (s *source) relations(ctx context.Context) ([]*relation, error) {
 		types     []uint32
 		modifiers []int32
 		notNull   []bool
+		numbers   []int
 	)
 	rows, _ := s.conn.Query(ctx, relationsSQL, s.config.Schemas) // ForEachRow reports it
-	_, err := pgx.ForEachRow(rows, []any{&rel.oid, &rel.ID.Namespace, &rel.ID.Name, &names, &types, &modifiers, &notNull, &rel.Key, &rel.Rows}, func() error {
+	_, err := pgx.ForEachRow(rows, []any{
+		&rel.oid, &rel.ID.Namespace, &rel.ID.Name, &names, &types, &modifiers, &notNull, &numbers, &rel.view, &rel.SharesKeys, &rel.Key, &rel.Rows,
+	}, func() error {
 		if sqlread.Bookkeeping(rel.ID.Name) {
 			return nil
 		}
 		for i, name := range names {
-			attributes = append(attributes, attribute{name, typeRef{types[i], modifiers[i]}, notNull[i]})
+			attributes = append(attributes, attribute{name, typeRef{types[i], modifiers[i]}, notNull[i], numbers[i]})
 		}
+		rel.types = typesOf(attributes[len(attributes)-len(names):])
 		rel.From = pgx.Identifier{rel.ID.Namespace, rel.ID.Name}.Sanitize()
 		relations, widths = append(relations, new(rel)), append(widths, len(names))
 		return nil
@@ -123,6 +144,7 @@ func (s *source) columns(ctx context.Context, attributes []attribute) ([]sqlread
 	for i, a := range attributes {
 		c := byType[a.typeRef]
 		c.Name, c.SQL, c.Nullable = a.name, pgx.Identifier{a.name}.Sanitize(), !a.notNull
+		c.Number = a.number
 		c.NotNull = a.notNull && c.Type.Kind != protocol.KindJSON
 		if s.rawText { // only COPY can send text that the server has not checked
 			c.Binary, c.Decode = nil, nil

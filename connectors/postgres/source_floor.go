@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	// scanLimit is the size up to which a table is searched whole for new rows.
+	// scanLimit is the size up to which it costs little to search a whole table for new rows.
 	scanLimit int64 = 128 << 20
 	// drainLimit is how long open transactions get to end before a read goes on without them.
 	drainLimit = 2 * time.Second
@@ -30,22 +30,30 @@ type storage struct {
 	bytes            int64
 	// files changes when the table is rewritten, truncated or replaced, but not with a new partition.
 	files string
+	// hasMembers says that it has partitions or children, or may get partitions.
+	hasMembers bool
+	// keyVersion and started are as in a [watermark].
+	keyVersion, started string
 }
 
 const storageSQL = `
 WITH RECURSIVE tree(oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM tree JOIN pg_catalog.pg_inherits ON inhparent = tree.oid)
-SELECT array_agg(c.oid), has_table_privilege($1::oid, 'SELECT') AND coalesce(bool_and(
+SELECT array_agg(c.oid ORDER BY c.oid), has_table_privilege($1::oid, 'SELECT') AND coalesce(bool_and(
 		(relkind = 'p' OR relkind = 'r' AND relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'heap'))
 		AND relnamespace::regnamespace::text !~ '^_timescaledb_'), false),
 	coalesce(bool_and(relkind = 'p' OR EXISTS (SELECT FROM pg_catalog.pg_index JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
 		WHERE indrelid = c.oid AND attname = $2 AND indisvalid AND indpred IS NULL)), false),
 	pg_is_in_recovery(), coalesce(sum(pg_relation_size(c.oid)), 0)::int8,
-	($1::oid::int8 + coalesce(sum(relfilenode::int8) FILTER (WHERE relfilenode <> c.oid), 0))::text
+	($1::oid::int8 + coalesce(sum(relfilenode::int8) FILTER (WHERE relfilenode <> c.oid), 0))::text,
+	count(*) > 1 OR bool_or(relkind = 'p'),
+	(SELECT coalesce(string_agg(xmin::text, ' ' ORDER BY attnum), '') FROM pg_catalog.pg_attribute WHERE attrelid = $1 AND attname::text = ANY($3::text[])),
+	extract(epoch FROM pg_postmaster_start_time())::text
 FROM tree JOIN pg_catalog.pg_class c USING (oid)`
 
-func (s *source) storage(ctx context.Context, root uint32, cursor string) (st storage, err error) {
+func (s *source) storage(ctx context.Context, root uint32, r *sqlread.Read) (st storage, err error) {
 	st.root = root
-	err = s.conn.QueryRow(ctx, storageSQL, root, cursor).Scan(&st.oids, &st.versioned, &st.indexed, &st.standby, &st.bytes, &st.files)
+	err = s.conn.QueryRow(ctx, storageSQL, root, r.Cursor.Name, r.Request.Key).
+		Scan(&st.oids, &st.versioned, &st.indexed, &st.standby, &st.bytes, &st.files, &st.hasMembers, &st.keyVersion, &st.started)
 	return st, err
 }
 
@@ -61,13 +69,28 @@ type candidateFloor struct {
 	Waiting []string      `json:"waiting"`
 }
 
-// wantsFloor reports whether a floor is worth having. A standby cannot see what
-// is open on its primary. Once ids have wrapped around, a floor also keeps an
-// ancient row from passing for new and being appended again.
-func (s *source) wantsFloor(r *sqlread.Read, st storage) bool {
+// wantsFloor reports whether the read is to have a floor. A standby cannot see what is open on
+// its primary. An append also needs one if the table has rows so ancient that their
+// transaction ids will be given out again, since they would then pass for new.
+func (s *source) wantsFloor(ctx context.Context, r *sqlread.Read, st storage) (wanted bool, err error) {
 	rising := r.Cursor.Temporal() || r.Cursor.Type.Kind == protocol.KindInteger
-	return rising && !st.standby && (st.indexed && st.bytes > scanLimit || s.fence.Next>>32 > 0 && !r.Request.Dedup)
+	switch {
+	case !rising || st.standby:
+		return false, nil
+	case s.config.TrustCursor && st.indexed && st.bytes > scanLimit:
+		return true, nil
+	case r.Request.Dedup || !s.wrapped():
+		return false, nil
+	}
+	err = s.readOnly(ctx, "BEGIN READ ONLY", func() error {
+		wanted, err = r.Exists(ctx, "age(xmin) < 0")
+		return err
+	})
+	return wanted, err
 }
+
+// wrapped reports whether the server has begun to give out the 32 bits of a transaction id for a second time.
+func (s *source) wrapped() bool { return s.fence.Next>>32 > 0 }
 
 // raiseFloor returns the floor for the next fence to be drawn, if any, and the candidate to keep.
 func (s *source) raiseFloor(ctx context.Context, r *sqlread.Read, st storage, floor *sqlread.Value, candidate *candidateFloor) (*sqlread.Value, *candidateFloor, error) {

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -117,10 +115,14 @@ func (s *source) beginOverwrite(ctx context.Context, r *sqlread.Read) error {
 // beginFirstLoad begins the plan's transaction, and returns the state that [source.readVersions] would end it with.
 func (s *source) beginFirstLoad(ctx context.Context, r *sqlread.Read, rel *relation) (*versionState, error) {
 	state := &versionState{}
-	if _, err := r.Resume(&state.Header, state); err != nil {
+	if _, err := r.Resume(ctx, &state.Header, state); err != nil {
 		return nil, err
 	}
-	st, err := s.storage(ctx, rel.oid, r.Cursor.Name)
+	if err := s.loadDefinition(ctx, rel, r); err != nil {
+		return nil, err
+	}
+	state.Shape = r.Shape(nil)
+	st, err := s.storage(ctx, rel.oid, r)
 	if err != nil {
 		return nil, err
 	}
@@ -131,11 +133,7 @@ func (s *source) beginFirstLoad(ctx context.Context, r *sqlread.Read, rel *relat
 	if _, err := s.conn.Exec(ctx, beginLocked(r.Table)); err != nil {
 		return nil, err
 	}
-	if err := s.takeWatermark(ctx, r, st, &state.watermark); err != nil {
-		return nil, err
-	}
-	_, err = r.CountNulls(ctx, nullsRemark)
-	return state, err
+	return state, s.takeWatermark(ctx, r, &st, &state.watermark)
 }
 
 func stagedSpans(staged []json.RawMessage) (spans []sqlread.Span) {
@@ -203,11 +201,7 @@ func (p *sharedSnapshot) condition(blocks json.RawMessage) (string, error) {
 	if p.Members == nil {
 		return condition, nil
 	}
-	var oids []string
-	for _, oid := range p.Members {
-		oids = append(oids, strconv.FormatUint(uint64(oid), 10))
-	}
-	return condition + " AND tableoid = ANY('{" + strings.Join(oids, ",") + "}')", nil
+	return condition + " AND " + inTables(p.Members), nil
 }
 
 // ReadSplit implements [sdk.Splitter].

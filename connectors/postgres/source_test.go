@@ -20,7 +20,7 @@ func sourceAt(t testing.TB, url string) readtest.Database {
 	pool, err := sql.Open("pgx", url)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = pool.Close() })
-	return readtest.Database{T: t, Source: Source, Config: map[string]any{"url": url}, Pool: pool, Timestamp: "timestamp"}
+	return readtest.Database{T: t, Source: Source, Config: map[string]any{"url": url}, Pool: pool, Timestamp: "timestamp", Versioned: true}
 }
 
 func sourceDB(t testing.TB) readtest.Database { return sourceAt(t, testenv.Postgres(t).URL) }

@@ -3,10 +3,13 @@ package postgres
 import (
 	"context"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
-	"github.com/lighterdata/lighter/protocol"
 )
 
 // A watermark describes a table as one snapshot saw it, so that a later one can pick
@@ -20,27 +23,69 @@ type watermark struct {
 	fence
 	history
 	Files string `json:"files,omitempty"`
+
+	// Release 0.1.0 kept none of the rest.
+
+	// Members are the table and its partitions or children.
+	Members sqlread.IDs `json:"members,omitempty"`
+	// KeyVersion changes with any ALTER of a column of an upsert's key.
+	KeyVersion string `json:"key_version,omitempty"`
+	// Started is when the server started.
+	Started string  `json:"started,omitempty"`
+	Sample  *sample `json:"sample,omitempty"`
+	// Rows is counted for an append that has no floor.
+	Rows *int64 `json:"rows,omitempty"`
+
+	// joined are the members that have been added since, all of whose rows are new.
+	joined sqlread.IDs
+}
+
+func inTables[OID uint32 | uint64](oids []OID) string {
+	var list []string
+	for _, oid := range oids {
+		list = append(list, strconv.FormatUint(uint64(oid), 10))
+	}
+	return "tableoid = ANY('{" + strings.Join(list, ",") + "}')"
+}
+
+// orJoined widens a condition to the rows of the members that have been added.
+func (m *watermark) orJoined(condition string) string {
+	if len(m.joined) == 0 {
+		return condition
+	}
+	return condition + " OR " + inTables(m.joined)
+}
+
+// unseen returns the condition for the row versions that m's snapshot did not have.
+func (m *watermark) unseen() string {
+	if m.Next == 0 {
+		return "false"
+	}
+	return m.orJoined(m.beyond())
+}
+
+// searched returns the condition for the rows that a floor does not hide, or "" if there is none.
+func (m *watermark) searched(cursor *sqlread.Column) string {
+	if m.Floor == nil {
+		return ""
+	}
+	return cursor.Is(">=", *m.Floor) + " OR " + cursor.SQL + " IS NULL"
 }
 
 // since returns the condition for new rows, among those with a cursor value or
-// those without. A row above After is new whoever wrote it, as when a partition
-// is filled first and attached later.
+// those without. A row above After is new whoever wrote it.
 func (m *watermark) since(cursor *sqlread.Column, nulls bool) string {
-	written := "false"
-	if m.Next != 0 {
-		written = m.beyond()
-	}
 	switch {
 	case nulls:
-		return written
+		return m.unseen()
 	case len(m.After) == 0:
 		return "true"
 	case m.Next == 0:
 		return cursor.Is(">", m.After[0])
 	case m.Floor == nil:
-		return cursor.Is(">", m.After[0]) + " OR " + written
+		return cursor.Is(">", m.After[0]) + " OR " + m.unseen()
 	}
-	return cursor.Is(">=", *m.Floor) + " AND (" + cursor.Is(">", m.After[0]) + " OR " + written + ")"
+	return m.orJoined(cursor.Is(">=", *m.Floor) + " AND (" + cursor.Is(">", m.After[0]) + " OR " + m.beyond() + ")")
 }
 
 // A versionState says which row versions have been sent: all up to its watermark, and
@@ -52,6 +97,18 @@ type versionState struct {
 	First     bool            `json:"first,omitempty"`
 	Toward    *progress       `json:"toward,omitempty"`
 	Candidate *candidateFloor `json:"next_floor,omitempty"`
+	// Again says that, although First is set, the destination has rows.
+	Again bool           `json:"again,omitempty"`
+	Shape *sqlread.Shape `json:"shape,omitempty"`
+	// Detached are the tables that were once members.
+	Detached sqlread.IDs `json:"detached,omitempty"`
+}
+
+func (s *versionState) watermarks() []*watermark {
+	if s.Toward == nil {
+		return []*watermark{&s.watermark}
+	}
+	return []*watermark{&s.watermark, &s.Toward.watermark}
 }
 
 // A progress is how far a read has got towards a watermark.
@@ -65,40 +122,65 @@ type progress struct {
 
 // readVersions sends every row version that no earlier read has sent.
 func (s *source) readVersions(ctx context.Context, r *sqlread.Read, st storage) error {
-	var state versionState
-	resumed, err := r.Resume(&state.Header, &state)
+	state := &versionState{}
+	start, err := r.Resume(ctx, &state.Header, state)
 	if err != nil {
 		return err
 	}
-	state.First = state.First || !resumed
-	next, err := s.startWatermark(ctx, r, st, &state)
+	if start == sqlread.Again {
+		state.Floor, state.Candidate = nil, nil
+	}
+	next, err := s.startWatermark(ctx, r, st, state)
 	if err != nil {
 		return err
 	}
 	return s.readOnly(ctx, beginLocked(r.Table), func() error {
-		if err := s.takeWatermark(ctx, r, st, &next); err != nil {
+		if err := s.takeWatermark(ctx, r, &st, &next); err != nil {
 			return err
 		}
-		if err := checkWatermarks(ctx, r, &state, &next, st.standby); err != nil {
-			return err
-		}
-		nulls, err := r.CountNulls(ctx, nullsRemark)
-		if err != nil {
+		if err := s.resumeVersions(ctx, r, state, start, &next, st); err != nil {
 			return err
 		}
 		if p := state.Toward; p != nil {
 			// Rows that have changed since that watermark are left for the way to the next.
-			if err := advance(ctx, r, &state, *p, nulls > 0, true); err != nil {
+			if err := advance(ctx, r, state, *p, true); err != nil {
 				return err
 			}
 		}
 		// A standby that lags must not reopen what another server had settled.
 		next.Open = slices.DeleteFunc(next.Open, state.settled)
-		return advance(ctx, r, &state, progress{watermark: next, Nulls: true}, nulls > 0, false)
+		return advance(ctx, r, state, progress{watermark: next, Nulls: true}, false)
 	})
 }
 
-const nullsRemark = " by the cursor, but only by the transactions that wrote them"
+// resumeVersions makes the state one that the read can go on from.
+func (s *source) resumeVersions(ctx context.Context, r *sqlread.Read, state *versionState, start sqlread.Start, now *watermark, st storage) error {
+	if err := s.checkKeys(ctx, r, state, now); err != nil {
+		return err
+	}
+	detached, err := s.detached(ctx, state, now)
+	if err != nil {
+		return err
+	}
+	if start == sqlread.FromState {
+		again, err := s.checkState(ctx, r, state, now, st)
+		if err != nil {
+			return err
+		}
+		if again {
+			start = sqlread.Again
+		}
+	}
+	if start != sqlread.FromState {
+		state.watermark, state.Toward, state.First, state.Again = watermark{}, nil, true, start == sqlread.Again
+	}
+	state.Shape, state.Detached = r.Shape(state.Shape), detached
+	if !state.First && !s.config.TrustCursor && st.bytes > scanLimit {
+		sdk.Infof(ctx, `searching all %s of the table for changes; to search less, set "replication" to "cdc", `+
+			`or "trust_cursor" if every write sets the cursor and that has an index`, humanize.IBytes(uint64(st.bytes)))
+	}
+	return nil
+}
 
 // beginLocked begins a transaction with one snapshot. The lock comes before that, since a table rewritten later would look empty to it.
 func beginLocked(t *sqlread.Table) string {
@@ -114,9 +196,10 @@ func (s *source) startWatermark(ctx context.Context, r *sqlread.Read, st storage
 	if err := s.drawFence(ctx); err != nil {
 		return next, err
 	}
-	if !s.wantsFloor(r, st) {
+	wanted, err := s.wantsFloor(ctx, r, st)
+	if !wanted {
 		state.Candidate = nil
-		return next, nil
+		return next, err
 	}
 	floor := state.Floor
 	if state.history != next.history || state.Files != st.files { // the cursor may have started again
@@ -129,26 +212,42 @@ func (s *source) startWatermark(ctx context.Context, r *sqlread.Read, st storage
 	return next, s.drawFence(ctx)
 }
 
-// takeWatermark completes m from the transaction's snapshot.
-func (s *source) takeWatermark(ctx context.Context, r *sqlread.Read, st storage, m *watermark) (err error) {
-	c, condition := r.Cursor, ""
-	if m.Floor != nil {
-		condition = c.Is(">=", *m.Floor) + " OR " + c.SQL + " IS NULL"
-	}
-	if m.fence, err = s.tighten(ctx, r, condition); err != nil {
+// takeWatermark completes m from the transaction's snapshot, and brings st up to date now that the table is locked.
+func (s *source) takeWatermark(ctx context.Context, r *sqlread.Read, st *storage, m *watermark) (err error) {
+	c := r.Cursor
+	*st, err = s.storage(ctx, st.root, r)
+	if err != nil {
 		return err
 	}
-	if st, err = s.storage(ctx, st.root, c.Name); err != nil { // now that it is locked
+	m.Files, m.KeyVersion, m.Started = st.files, st.keyVersion, st.started
+	for _, oid := range st.oids {
+		m.Members = append(m.Members, uint64(oid))
+	}
+	if st.hasMembers { // the lock does not keep out a new one
+		r.Restrict(inTables(m.Members))
+	}
+	m.fence, err = s.tighten(ctx, r, m.searched(c))
+	if err != nil {
 		return err
 	}
-	m.Files = st.files
+	m.Sample, err = s.takeSample(ctx, r, m.searched(c))
+	if err != nil {
+		return err
+	}
+	if !r.Mends() && m.Floor == nil {
+		rows, err := r.Count(ctx)
+		if err != nil {
+			return err
+		}
+		m.Rows = &rows
+	}
 	m.After, err = r.First(ctx, r.Select(c.SQL, c.SQL+" IS NOT NULL")+" ORDER BY 1 DESC LIMIT 1")
 	return err
 }
 
 // advance sends the rest of the rows between the state's watermark and p's, which then
 // becomes the state's. Past says that p's watermark is older than the snapshot.
-func advance(ctx context.Context, r *sqlread.Read, state *versionState, p progress, anyNulls, past bool) error {
+func advance(ctx context.Context, r *sqlread.Read, state *versionState, p progress, past bool) error {
 	pass := func(condition string, order []string) error {
 		conditions := []string{condition}
 		if !state.First {
@@ -166,7 +265,7 @@ func advance(ctx context.Context, r *sqlread.Read, state *versionState, p progre
 		}})
 	}
 	if p.Nulls {
-		if anyNulls {
+		if r.Cursor.Nullable {
 			if err := pass(r.Cursor.SQL+" IS NULL", r.KeyOrder()); err != nil {
 				return err
 			}
@@ -174,68 +273,28 @@ func advance(ctx context.Context, r *sqlread.Read, state *versionState, p progre
 		p.Nulls, p.At = false, nil
 	}
 	order := r.CursorOrder()
-	if key := r.KeyOrder(); state.First && r.Request.Dedup && key != nil && slices.Equal(key, r.Request.Key) {
+	if key := r.KeyOrder(); state.First && r.Request.Dedup && key != nil && slices.Equal(key, r.Request.Key) && !r.Table.SharesKeys {
 		order = key // no row replaces another, and this order always has an index
 	}
 	if err := pass(r.Cursor.SQL+" IS NOT NULL", order); err != nil {
 		return err
 	}
-	state.watermark, state.First, state.Toward = p.watermark, false, nil
+	if err := removeExcluded(ctx, r, state); err != nil {
+		return err
+	}
+	state.watermark, state.First, state.Again, state.Toward = p.watermark, false, false, nil
 	return r.Out.Checkpoint(state)
 }
 
-// checkWatermarks replaces the saved watermarks whose transaction ids no longer say which
-// rows are new. An upsert then reads again what it cannot be sure of; an append,
-// which would repeat those rows, goes by the cursor alone.
-func checkWatermarks(ctx context.Context, r *sqlread.Read, state *versionState, now *watermark, standby bool) error {
-	watermarks := []*watermark{&state.watermark}
-	if state.Toward != nil {
-		watermarks = append(watermarks, &state.Toward.watermark)
-	}
-	for _, m := range watermarks {
-		why, err := m.doubt(ctx, r, now, standby)
-		switch {
-		case err != nil:
-			return err
-		case why == "":
-			if r.Request.Dedup && m.Files != now.Files { // as after TRUNCATE ... RESTART IDENTITY
-				m.Floor = nil
-			}
-		case r.Request.Dedup:
-			sdk.Warnf(ctx, "%s, so rows that may have changed are read again", why)
-			if state.Toward = nil; state.Floor == nil || !r.Cursor.Temporal() || m.Instance != now.Instance {
-				state.First, state.watermark = true, watermark{}
-			} else {
-				state.watermark = watermark{After: []sqlread.Value{*state.Floor}}
-			}
-			return nil
-		default:
-			sdk.Warnf(ctx, "%s, so this run finds new rows by cursor %q alone; `runner backfill` can fetch any that were committed late", why, r.Cursor.Name)
-			m.fence = fence{}
-		}
-	}
-	return nil
-}
-
-// doubt says why m's fence cannot be used now, or nothing if it can.
-func (m *watermark) doubt(ctx context.Context, r *sqlread.Read, now *watermark, standby bool) (string, error) {
+// removeExcluded removes the rows that may have been loaded, and no longer meet the filter.
+func removeExcluded(ctx context.Context, r *sqlread.Read, state *versionState) error {
 	switch {
-	case m.Next == 0:
-	case m.Instance != now.Instance:
-		return "the database is not the one that was last read", nil
-	case m.Next > now.Next && standby && m.Timeline >= now.Timeline:
-		return "", &protocol.Failure{Kind: protocol.TransientError, Message: "the standby is behind the server that was last read", Hint: "run again when it has caught up"}
-	case m.Next > now.Next:
-		return "the database has been restored to an earlier time", nil
-	case now.Next-m.Next > maxFenceAge:
-		return "transaction ids have wrapped around since the last run", nil
-	case r.Request.Dedup && m.Timeline != now.Timeline:
-		return "the server has failed over or been recovered", nil
-	case !r.Request.Dedup && m.Files != now.Files && len(m.After) > 0:
-		// VACUUM FULL keeps each row's transaction id. ALTER TABLE gives all rows its own.
-		if old, err := r.First(ctx, r.Select("1", "NOT "+m.beyond())+" LIMIT 1"); old == nil {
-			return "the table has been rewritten", err
-		}
+	case state.Again:
+		return r.RemoveExcluded(ctx, "")
+	case state.First:
+		return nil
+	case state.Floor != nil:
+		return r.RemoveExcluded(ctx, "("+state.searched(r.Cursor)+") AND ("+state.unseen()+")")
 	}
-	return "", nil
+	return r.RemoveExcluded(ctx, state.unseen())
 }

@@ -20,7 +20,7 @@ func asLarge(t *testing.T, db readtest.Database) readtest.Database {
 	scan, drain := scanLimit, drainLimit
 	scanLimit, drainLimit = -1, 0
 	t.Cleanup(func() { scanLimit, drainLimit = scan, drain })
-	return db.With("lookback", "0s").With("lookback_rows", 1)
+	return db.With("lookback", "0s").With("lookback_rows", 1).With("trust_cursor", true)
 }
 
 func versionsOf(s *readtest.Sync) (state versionState) {
@@ -152,7 +152,6 @@ func TestMaintenanceRepeatsAndLosesNothing(t *testing.T) {
 	assert.Equal(t, []int64{4}, readtest.IDs(s.Run()))
 	db.Must("ALTER TABLE t ALTER n TYPE text; INSERT INTO t VALUES (6, 'x')")
 	assert.Equal(t, []int64{6}, readtest.IDs(s.Run()))
-	assert.Contains(t, s.Warnings(), "rewritten")
 	db.Must("ALTER TABLE t ATTACH PARTITION t2 DEFAULT")
 	assert.Equal(t, []int64{100}, readtest.IDs(s.Run()))
 	assert.Empty(t, s.Run())
@@ -187,7 +186,9 @@ func TestTransactionIDsOfAnotherHistoryAreNotTrusted(t *testing.T) {
 			editVersions(s, edit)
 			db.Must("INSERT INTO t VALUES (2)")
 			assert.Equal(t, want, readtest.IDs(s.Run()))
-			assert.Contains(t, s.Warnings(), why)
+			if mode == protocol.AppendDedup {
+				assert.Contains(t, s.Warnings(), why)
+			}
 			assert.Empty(t, s.Run())
 		}
 	}

@@ -3,10 +3,13 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -50,15 +53,22 @@ func (s *source) Identity(context.Context) (protocol.Identity, error) { return s
 // backquote quotes a name in the one way that SQLite never takes for a string.
 func backquote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
+const tablesSQL = `SELECT l.name, l.type = 'view', s.sql FROM pragma_table_list l JOIN sqlite_schema s ON s.name = l.name AND s.type IN ('table', 'view')
+	WHERE l.schema = 'main' AND l.type <> 'shadow' AND l.name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY l.name`
+
 func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	var tables []*sqlread.Table
-	var name string
+	var name, definition string
 	var isView bool
-	views := map[string]bool{}
-	err := sqlread.ForEach(ctx, s.session.Conn, `SELECT name, type = 'view' FROM pragma_table_list
-		WHERE schema = 'main' AND type <> 'shadow' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name`, nil, []any{&name, &isView}, func() {
+	err := sqlread.ForEach(ctx, s.session.Conn, tablesSQL, nil, []any{&name, &isView, &definition}, func() {
+		t := &sqlread.Table{ID: protocol.StreamID{Name: name}, From: backquote(name)}
+		if isView {
+			t.View = definition
+		} else {
+			t.Created = fmt.Sprintf("%x", xxhash.Sum64String(definition))
+		}
 		if !sqlread.Bookkeeping(name) {
-			tables, views[name] = append(tables, &sqlread.Table{ID: protocol.StreamID{Name: name}, From: backquote(name)}), isView
+			tables = append(tables, t)
 		}
 	})
 	if err != nil {
@@ -66,7 +76,7 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	}
 	var streams []sdk.Stream
 	for _, t := range tables {
-		if views[t.ID.Name] {
+		if t.View != "" {
 			t.Columns, err = s.ColumnsOf(ctx, t.From)
 		} else {
 			err = s.config.classify(s.describeTable(ctx, t))
@@ -75,7 +85,7 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 		if err != nil && protocol.AsFailure(err).Kind != protocol.ConfigError {
 			return nil, err
 		}
-		streams = append(streams, s.stream(t, !views[t.ID.Name] && err == nil))
+		streams = append(streams, s.stream(t, t.View == "" && err == nil))
 	}
 	return streams, nil
 }

@@ -112,6 +112,9 @@ func declaredColumn(name, declared string) sqlread.Column {
 	default:
 	}
 	c.Compare = func(operator, typed string) string { return compared + " " + operator + " " + bound(typed) }
+	if c.Temporal() || c.Type.Kind == protocol.KindString || c.Type.Kind == protocol.KindJSON {
+		c.AsTime = timeColumn(c)
+	}
 	return c
 }
 

@@ -89,6 +89,15 @@ func (s *PostgresServer) Standby(t testing.TB) *PostgresServer {
 	return standby
 }
 
+// Clone starts a server from a backup of s's files, as a restore does.
+func (s *PostgresServer) Clone(t testing.TB) *PostgresServer {
+	t.Helper()
+	clone := newPostgres(t, s.settings)
+	clone.run(t, "", "pg_basebackup", "-D", clone.Dir, "-d", s.URL("postgres"), "--checkpoint=fast", "--no-sync")
+	clone.serve(t)
+	return clone
+}
+
 func newPostgres(t testing.TB, settings []string) *PostgresServer {
 	dir, err := TempDir("postgres")
 	require.NoError(t, err)

@@ -3,37 +3,74 @@ package sqlread
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"slices"
-	"strconv"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// A lookbackState says which rows have been sent: all up to After, and of those
-// beyond it, the ones in Seen. A row that is committed late is found as long as
-// it sorts beyond After.
+// A lookbackState is that of a stream which is read by its cursor alone.
 type lookbackState struct {
 	Header
-	// Order and Identity name the columns of After and of a digest. With no
+	sentRows
+	// Shape is nil in a state of release 0.1.0.
+	Shape *Shape `json:"shape,omitempty"`
+	// AsTime says that a cursor of another type is sorted as [Column.AsTime].
+	AsTime bool `json:"as_time,omitempty"`
+	// Excluded says which of the rows that do not meet the filter have been removed.
+	Excluded  *sentRows  `json:"excluded,omitempty"`
+	Witnesses *witnesses `json:"witnesses,omitempty"`
+	// Extent is kept only where the loss of a column would leave an append's digests useless.
+	Extent *extent `json:"extent,omitempty"`
+}
+
+// sentRows says which rows have been sent: all up to the position, and of those beyond it, the
+// ones in Seen. A row that is committed late is found as long as it sorts beyond [sentRows.floor].
+type sentRows struct {
+	// Order and Identity name the columns of a position and of a digest. With no
 	// Identity, a digest covers the whole row.
 	Order    []string `json:"order,omitempty"`
 	Identity []string `json:"identity,omitempty"`
-	// Nulls is how far, by key, the first load has got through the rows with no cursor value.
-	Nulls []Value `json:"nulls_after,omitempty"`
+	position
+	Seen IDs `json:"seen,omitempty"`
+	// Overflow has the rows up to the position that are within the lookback, but were too many for Seen.
+	Overflow *overflow `json:"overflow,omitempty"`
+	// NullRows has the rows with no cursor value: those up to the key NullsAfter, or with no key, all.
+	NullRows   rowSet  `json:"nulls,omitzero"`
+	NullsAfter []Value `json:"nulls_after,omitempty"`
+	// Digest says how the digests were made. It lists no columns, since one that is left out is not read.
+	Digest seen.Scheme `json:"digest,omitzero"`
+	// Tied is what release 0.1.0 had for Overflow: a count of the rows up to the position that have its cursor value.
+	Tied int64 `json:"tied,omitempty"`
+}
+
+// A position is a place among the rows that have a cursor value. The zero one is before them all.
+type position struct {
 	After []Value `json:"after,omitempty"`
 	// Inclusive says that the rows at After are beyond it too.
 	Inclusive bool `json:"inclusive,omitempty"`
-	// Tied counts the rows up to After that have its cursor value, when they were too many for Seen.
-	Tied int64 `json:"tied,omitempty"`
-	Seen IDs   `json:"seen,omitempty"`
-	// Digest says how those in Seen were made. It lists no columns, since one that is left out is not read.
-	Digest seen.Scheme `json:"digest,omitzero"`
+}
+
+type overflow struct {
+	From position `json:"from,omitzero"`
+	rowSet
+}
+
+// floor is where the next read starts. The rows up to there are not looked at again.
+func (s *sentRows) floor() position {
+	if s.Overflow != nil {
+		return s.Overflow.From
+	}
+	return s.position
+}
+
+func (s *sentRows) valid(cursor string) bool {
+	fits := func(p position) bool { return len(p.After) <= len(s.Order) && (len(p.After) > 0 || !p.Inclusive) }
+	needsPosition := s.Tied > 0 || s.Overflow != nil
+	return len(s.Order) > 0 && s.Order[0] == cursor && fits(s.position) && fits(s.floor()) &&
+		len(s.NullsAfter) < len(s.Order) && (len(s.After) > 0 || !needsPosition)
 }
 
 // LooksBack reports whether the saved state is one that [Read.Run] wrote.
@@ -43,185 +80,204 @@ func (r *Read) LooksBack() bool {
 }
 
 func (r *Read) lookBack(ctx context.Context) error {
-	var state lookbackState
-	resumed, err := r.Resume(&state.Header, &state)
+	state := &lookbackState{}
+	start, err := r.Resume(ctx, &state.Header, state)
 	if err != nil {
 		return err
 	}
-	if err := r.sendUnseen(ctx, &state, resumed); err != nil {
+	if start == FromState {
+		start, err = r.checkState(ctx, state)
+		if err != nil {
+			return err
+		}
+	}
+	if start != FromState {
+		if err := r.startAnew(ctx, state, start); err != nil {
+			return err
+		}
+	}
+	if err := r.sendUnseen(ctx, state); err != nil {
 		return err
 	}
 	return r.Out.Checkpoint(state)
 }
 
 // StateAfterAll returns the state that a first incremental read would end with. It is for a
-// read with no Out, and goes through only as many of the newest rows as fill the window.
+// read with no Out, and goes through only the rows that the state remembers.
 func (r *Read) StateAfterAll(ctx context.Context) (any, error) {
 	state := &lookbackState{}
-	_, err := r.Resume(&state.Header, state)
-	if err != nil {
+	if _, err := r.Resume(ctx, &state.Header, state); err != nil {
 		return nil, err
 	}
-	c := r.Cursor
-	values := r.Select(cmp.Or(c.Select, c.SQL), c.SQL+" IS NOT NULL")
-	state.After, err = r.First(ctx, fmt.Sprintf("%s ORDER BY %s DESC LIMIT 1 OFFSET %d", values, c.SQL, r.LookbackRows))
-	if err != nil {
+	if err := r.startAnew(ctx, state, FromNothing); err != nil {
 		return nil, err
 	}
-	state.Inclusive = state.After != nil
-	return state, r.sendUnseen(ctx, state, true)
+	if err := r.skipOldRows(ctx, &state.sentRows); err != nil {
+		return nil, err
+	}
+	return state, r.sendUnseen(ctx, state)
 }
 
-// sendUnseen sends the rows that the state does not have, and adds them to it.
-func (r *Read) sendUnseen(ctx context.Context, state *lookbackState, resumed bool) error {
+// checkState says whether the read can go on from the saved state.
+func (r *Read) checkState(ctx context.Context, state *lookbackState) (Start, error) {
 	if state.Order == nil {
 		state.Order, state.Identity = r.CursorOrder(), r.identity()
 	}
-	order, err := r.need(state.Order)
-	if err != nil {
-		return err
+	if !state.valid(r.Cursor.Name) || state.Excluded != nil && !state.Excluded.valid(r.Cursor.Name) {
+		return 0, r.foreignState()
 	}
-	if len(order) == 0 || state.Order[0] != state.Cursor || len(state.After) > len(order) || len(state.After) == 0 && (state.Inclusive || state.Tied > 0) {
-		return r.foreignState()
+	again, err := r.CheckShape(ctx, state.Shape)
+	if again || err != nil {
+		return Again, err
 	}
-	digest, err := r.digester(state.Identity)
-	if err != nil {
-		return err
-	}
-	earlier, next, err := r.rekey(state)
-	if err != nil {
-		return err
-	}
-	nulls, err := r.CountNulls(ctx, "")
-	if err == nil && nulls > 0 && (!resumed || state.Nulls != nil) {
-		err = r.Pass(ctx, Pass{
-			Order: state.Order[1:], After: state.Nulls, Conditions: []string{r.Cursor.SQL + " IS NULL"}, Row: r.Emit,
-			Checkpoint: func(at []Value) error {
-				state.Nulls = at
-				return r.Out.Checkpoint(state)
-			},
-		})
-	}
-	if state.Nulls = nil; err == nil && state.Tied > 0 {
-		err = r.recountTies(ctx, state, order)
-	}
-	if err != nil {
-		return err
-	}
-
-	unmet := make(map[uint64]int, len(state.Seen))
-	for _, id := range state.Seen {
-		unmet[id]++
-	}
-	w := newWindow(r, state, order)
-	pass := Pass{Order: state.Order, After: state.After, Conditions: []string{r.Cursor.SQL + " IS NOT NULL"}}
-	if state.Inclusive {
-		pass.After, pass.Conditions = nil, []string{r.Cursor.Is(">=", state.After[0])}
-	}
-	saved := r.emitted
-	pass.Row = func(row [][]byte) error {
-		id := digest(row)
-		w.add(next.Seal(id), row)
-		if id = earlier.Seal(id); unmet[id] > 0 {
-			unmet[id]--
-			return nil
+	for _, name := range slices.Concat(state.Order, state.Identity) {
+		if r.Table.Column(name) == nil {
+			return Again, r.ReadAgain(ctx, fmt.Sprintf("column %q of its key is gone", name))
 		}
-		return r.Emit(row)
 	}
-	pass.Checkpoint = func([]Value) error {
-		if r.emitted == saved { // these are the rows of an earlier run
-			return nil
-		}
-		saved = r.emitted
-		w.save()
-		for id, n := range unmet { // their rows may be still to come
-			state.Seen = append(state.Seen, slices.Repeat(IDs{id}, n)...)
-		}
-		return r.Out.Checkpoint(state)
+	if err := r.chooseSorting(ctx, state); err != nil {
+		return 0, err
 	}
-	if err := r.Pass(ctx, pass); err != nil {
-		return err
+	why, err := r.askWitnesses(ctx, state)
+	if why == "" && err == nil && state.Shape == nil {
+		why, err = r.upgrade(ctx, state)
 	}
-	w.save()
-	if w.ahead() {
-		sdk.Warnf(ctx, "cursor %q has moved into the future, so rows that are written before then will be missed; choose a column that holds the time of each write", r.Cursor.Name)
+	if why == "" && err == nil {
+		why, err = r.renewDigests(ctx, state)
 	}
-	return nil
+	if why == "" || err != nil {
+		return FromState, err
+	}
+	return Again, r.ReadAgain(ctx, why)
 }
 
-// rekey gives the state the key that this run's digests need. It returns the
-// digester that finds a row in the state's Seen, and the one for the next state.
-func (r *Read) rekey(state *lookbackState) (earlier, next *seen.Digester, err error) {
-	req := *r.Request
-	req.Columns = nil // a digest covers all that is read
-	if state.Identity != nil {
-		req.Protection.Hashed = nil // the cursor and the key are never hashed
+// startAnew makes the state that of a read which has sent nothing.
+func (r *Read) startAnew(ctx context.Context, state *lookbackState, start Start) error {
+	*state = lookbackState{Header: state.Header, Shape: r.Shape(state.Shape)}
+	state.Order, state.Identity = r.CursorOrder(), r.identity()
+	if err := r.chooseSorting(ctx, state); err != nil || !r.Removes() {
+		return err
 	}
-	if next, err = seen.NewDigester(&req); err != nil {
-		return nil, nil, err
-	}
-	earlier = next
-	if state.Digest.IsZero() {
-		for i, id := range state.Seen {
-			state.Seen[i] = next.Seal(id)
-		}
-	} else if earlier, err = next.Earlier(state.Digest, r.Table.ID, &req); err != nil {
-		return nil, nil, err
-	}
-	state.Digest, state.Version = next.Scheme, next.StateVersion()
-	return earlier, next, nil
-}
-
-// identity names the columns that tell one version of a row from another, or
-// none for the whole row. That is for a row with no key, and for an upsert, which
-// must also see a second update within one tick of a coarse timestamp.
-func (r *Read) identity() []string {
-	key := r.Table.Key
-	if key == nil && r.Table.has(r.Request.Key) {
-		key = r.Request.Key
-	}
-	if key == nil || r.Request.Dedup && !slices.Contains(key, r.Cursor.Name) {
+	state.Excluded = &sentRows{Order: state.Order}
+	if start == Again { // the destination may have any of them
 		return nil
 	}
-	return r.withCursor(key)
+	silent := r.excluded().silent()
+	if err := silent.skipOldRows(ctx, state.Excluded); err != nil {
+		return err
+	}
+	return silent.track(ctx, state.Excluded)
 }
 
-// digester returns what gives a row's entry in Seen. A serial key stands for itself, which packs well.
-func (r *Read) digester(identity []string) (func(row [][]byte) uint64, error) {
-	places, err := r.need(identity)
-	if identity == nil {
-		for i, c := range r.columns {
-			r.inState[c.Name] = true
-			places = append(places, i)
-		}
+// skipOldRows moves the position past the rows that a whole read would not remember.
+func (r *Read) skipOldRows(ctx context.Context, sent *sentRows) error {
+	horizon, err := r.findHorizon(ctx, sent)
+	if err != nil {
+		return err
 	}
-	serial := len(identity) == 1 && r.Cursor.Type.Kind == protocol.KindInteger
-	var buf []byte
-	return func(row [][]byte) uint64 {
-		if serial {
-			buf, _ = r.Cursor.Encode(buf[:0], row[places[0]])
-			if id, err := strconv.ParseInt(string(buf), 10, 64); err == nil {
-				return uint64(id)
-			}
-		}
-		buf = buf[:0]
-		for _, i := range places {
-			if row[i] != nil { // so that a new, empty column changes nothing
-				buf = binary.LittleEndian.AppendUint64(append(buf, r.columns[i].Name...), xxhash.Sum64(row[i]))
-			}
-		}
-		return xxhash.Sum64(buf)
-	}, err
-}
-
-// recountTies looks for new rows among those that were too many to remember.
-// It can tell only that there are some, so then it has them all read again.
-func (r *Read) recountTies(ctx context.Context, state *lookbackState, order []int) error {
-	n, err := r.Count(ctx, r.Cursor.Is("=", state.After[0]), "NOT ("+r.beyond(order, state.After)+")")
-	if n > state.Tied {
-		sdk.Warnf(ctx, `%d rows share one value of cursor %q, more than "lookback_rows" can tell apart, and some are new, so all of them are sent again; choose a finer cursor`, n, r.Cursor.Name)
-		state.After, state.Inclusive, n = state.After[:1], true, 0
+	sent.After, err = r.newestValue(ctx, r.LookbackRows)
+	if err == nil && sent.After != nil && horizon.covers([]byte(sent.After[0])) {
+		sent.After, err = r.newestValue(ctx, 0, r.compareTime("<", horizon.time))
 	}
-	state.Tied = n
+	sent.Inclusive = sent.After != nil
 	return err
+}
+
+// sendUnseen sends the rows that the state does not have, and adds them to it.
+func (r *Read) sendUnseen(ctx context.Context, state *lookbackState) error {
+	t, err := r.newTracker(ctx, &state.sentRows, state.Shape.names())
+	if err != nil {
+		return err
+	}
+	t.checkpoint = func() error { return r.Out.Checkpoint(state) }
+	if err := r.takeNewestWitnesses(ctx, state, t.horizon); err != nil {
+		return err
+	}
+	state.Shape, state.Extent, state.Version = r.Shape(state.Shape), nil, state.Digest.StateVersion()
+	if err := t.run(ctx); err != nil {
+		return err
+	}
+	if err := r.removeUnseen(ctx, state); err != nil {
+		return err
+	}
+	if !r.Request.Dedup && state.Identity == nil {
+		state.Extent, err = r.takeExtent(ctx, &state.sentRows)
+		if err != nil {
+			return err
+		}
+	}
+	return r.takeEdgeWitnesses(ctx, state)
+}
+
+// removeUnseen removes the rows that have been written since the last read, and do not meet the filter.
+func (r *Read) removeUnseen(ctx context.Context, state *lookbackState) error {
+	if !r.Removes() {
+		state.Excluded = nil
+		return nil
+	}
+	e := r.excluded()
+	if state.Excluded == nil { // the stream was appended until now, or is from release 0.1.0
+		state.Excluded = &sentRows{Order: state.Order, position: state.floor()}
+	}
+	examined := e.beyondPosition(state.Excluded.Order, state.Excluded.floor()) + " OR " + r.Cursor.SQL + " IS NULL"
+	if err := e.track(ctx, state.Excluded); err != nil {
+		return err
+	}
+	return r.restoreSharedKeys(ctx, e, examined)
+}
+
+// upgrade adds to a state of release 0.1.0 the rows that it sent and did not remember. It says why if it cannot.
+func (r *Read) upgrade(ctx context.Context, state *lookbackState) (why string, err error) {
+	state.Shape = r.Shape(nil)
+	silent := r.silent()
+	t, err := silent.newTracker(ctx, new(state.sentRows), state.Shape.names())
+	if err != nil {
+		return "", err
+	}
+	if state.Tied > 0 {
+		state.Overflow = &overflow{From: position{After: state.After[:1], Inclusive: true}}
+		tied, err := t.remember(ctx, &state.Overflow.rowSet, r.sortedCursor.Is("=", state.After[0]), "NOT "+enclose(r.beyondPosition(state.Order, state.position)))
+		if tied > state.Tied || err != nil {
+			return fmt.Sprintf("more rows have the last value of cursor %q than were counted", r.Cursor.Name), err
+		}
+		state.Tied = 0
+	}
+	if r.Mends() || !r.Cursor.Nullable { // an upsert sends them once more, in case some are new
+		state.NullsAfter = nil
+		return "", nil
+	}
+	sent := []string{r.Cursor.SQL + " IS NULL"}
+	if state.NullsAfter != nil { // the first load was cut among them
+		sent = append(sent, "NOT "+enclose(r.beyond(state.Order[1:], state.NullsAfter)))
+	}
+	nulls, err := t.remember(ctx, &state.NullRows, sent...)
+	if nulls > 0 && state.NullsAfter == nil {
+		state.NullsAfter = t.lastKey.values()
+		sdk.Warnf(ctx, "the %d rows whose cursor %q is NULL are taken as loaded, though the last release sent only those of its first run; %s adds any others",
+			nulls, r.Cursor.Name, protocol.ReloadFlags(r.Table.ID))
+	}
+	return "", err
+}
+
+// newestValue returns the highest cursor value of the rows that meet the conditions, after leaving out some.
+func (r *Read) newestValue(ctx context.Context, offset int, conditions ...string) ([]Value, error) {
+	c := r.sortedCursor
+	values := r.Select(cmp.Or(c.Select, c.SQL), append(conditions, r.Cursor.SQL+" IS NOT NULL")...)
+	return r.First(ctx, fmt.Sprintf("%s ORDER BY %s DESC LIMIT 1 OFFSET %d", values, c.SQL, offset))
+}
+
+// beyondPosition returns the condition for the rows that sort after p. It is false for no cursor value, or NULL.
+func (r *Read) beyondPosition(order []string, p position) string {
+	switch {
+	case len(p.After) == 0:
+		return r.Cursor.SQL + " IS NOT NULL"
+	case p.Inclusive:
+		return r.sortedCursor.Is(">=", p.After[0])
+	}
+	return r.beyond(order, p.After)
+}
+
+// atOrBeyond is [Read.beyondPosition] with all rows that have p's cursor value.
+func (r *Read) atOrBeyond(p position) string {
+	return r.beyondPosition(nil, position{After: p.After, Inclusive: true})
 }

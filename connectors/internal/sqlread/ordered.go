@@ -25,7 +25,7 @@ type Pass struct {
 	After      []Value
 	Conditions []string
 	Row        func(row [][]byte) error
-	// Checkpoint is called when all rows up to at have been passed to Row, and no others.
+	// Checkpoint is called when all rows up to at have been passed to Row, and no others. It may be nil.
 	Checkpoint func(at []Value) error
 }
 
@@ -54,14 +54,14 @@ func (r *Read) withCursor(key []string) []string {
 
 // Pass makes a pass.
 func (r *Read) Pass(ctx context.Context, p Pass) error {
-	order, err := r.need(p.Order)
+	order, err := r.needSorted(p.Order)
 	if err != nil {
 		return err
 	}
 	if len(p.After) > len(order) {
 		return r.foreignState()
 	}
-	sql := r.Select(r.list(), append(slices.Clip(p.Conditions), r.beyond(order, p.After))...)
+	sql := r.Select(r.list(), append(slices.Clip(p.Conditions), r.beyond(p.Order, p.After))...)
 	if order == nil {
 		return r.scan(ctx, sql, nil, p.Row)
 	}
@@ -72,12 +72,14 @@ func (r *Read) Pass(ctx context.Context, p Pass) error {
 	sql += " ORDER BY " + strings.Join(by, ", ")
 	// Without a key, a checkpoint must fall between values that the database
 	// holds to differ. Text cannot show that for 1.0 and 1.00, or "a" and "A".
-	if c := r.columns[order[0]]; r.KeyOrder() == nil && !c.Temporal() && c.Type.Kind != protocol.KindInteger {
+	first := r.columns[order[0]]
+	tellsValuesApart := r.KeyOrder() != nil || first.Temporal() || first.Type.Kind == protocol.KindInteger
+	if p.Checkpoint == nil || r.oneCommit || r.Out == nil || !tellsValuesApart {
 		return r.scan(ctx, sql, nil, p.Row)
 	}
 	var due []Value
 	rows, since := 0, time.Now()
-	sendsOnce := slices.Contains(r.Request.Options.DestinationFeatures, protocol.FeatureSendsOnce)
+	sendsOnce := r.destinationHas(protocol.FeatureSendsOnce)
 	return r.scan(ctx, sql, nil, func(row [][]byte) error {
 		if due != nil && !slices.EqualFunc(due, order, func(v Value, i int) bool { return string(v) == string(row[i]) }) {
 			if err := p.Checkpoint(due); err != nil {
@@ -97,10 +99,10 @@ func (r *Read) Pass(ctx context.Context, p Pass) error {
 }
 
 // beyond returns the condition for rows that sort after at.
-func (r *Read) beyond(order []int, at []Value) string {
+func (r *Read) beyond(order []string, at []Value) string {
 	var columns []*Column
-	for _, i := range order {
-		columns = append(columns, &r.columns[i])
+	for _, name := range order {
+		columns = append(columns, r.sorted(name))
 	}
 	return CompareKey(columns, ">", at)
 }
@@ -121,5 +123,9 @@ func CompareKey(columns []*Column, operator string, key []Value) string {
 
 // Is returns the condition that compares the column with v.
 func (c *Column) Is(operator string, v Value) string {
-	return c.SQL + " " + operator + " " + c.Literal([]byte(v))
+	condition := c.SQL + " " + operator + " " + c.Literal([]byte(v))
+	if c.Narrow == nil || operator[0] == '<' {
+		return condition
+	}
+	return c.Narrow([]byte(v)) + " AND " + condition
 }

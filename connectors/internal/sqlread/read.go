@@ -27,8 +27,12 @@ type Read struct {
 	Cursor *Column
 
 	db DB
-	// inBuckets is the condition for [sdk.Request.Buckets], or empty.
-	inBuckets string
+	// restrictions are conditions that every row must meet, beside the user's filter.
+	restrictions []string
+	// sortedCursor is what rows are sorted by for the cursor: that itself, or an expression.
+	sortedCursor *Column
+	// removing says that a record removes its key, and oneCommit that no checkpoint may come before the last.
+	removing, oneCommit bool
 	// columns are those selected, then those that only the state needs.
 	columns  []Column
 	selected int
@@ -67,7 +71,7 @@ func NewRead(ctx context.Context, db DB, t *Table, options Options, req *sdk.Req
 		}
 	}
 	if req.Buckets != nil {
-		r.inBuckets = db.(Digester).InBuckets(t.named(req.Key), req.Buckets)
+		r.Restrict(db.(Digester).InBuckets(t.named(req.Key), req.Buckets))
 	}
 	if req.Incremental || req.Range != nil {
 		const hint = "choose a timestamp that each write sets, or an id that only rises"
@@ -77,8 +81,21 @@ func NewRead(ctx context.Context, db DB, t *Table, options Options, req *sdk.Req
 		case r.Cursor.Unordered:
 			return nil, protocol.Configf("column %q of %s has a type that cannot be a cursor", req.Cursor, t.ID).WithHint(hint)
 		}
+		r.sortedCursor = cmp.Or(r.Cursor.SortBy, r.Cursor)
 	}
 	return r, nil
+}
+
+// Restrict leaves out the rows that do not meet a condition.
+func (r *Read) Restrict(condition string) {
+	r.restrictions = append(slices.Clip(r.restrictions), condition)
+}
+
+// silent returns a read of the same rows that sends nothing.
+func (r *Read) silent() *Read {
+	s := *r
+	s.Out, s.rows, s.columns, s.inState = nil, nil, slices.Clone(r.columns), map[string]bool{}
+	return &s
 }
 
 // Estimate returns about how many rows a request is for, or 0 if that is unknown.
@@ -131,7 +148,7 @@ func (r *Read) Select(what string, conditions ...string) string {
 	if r.Request.Where != "" {
 		all = append(all, enclose(r.Request.Where))
 	}
-	for _, condition := range append(slices.Clip(conditions), r.inBuckets) {
+	for _, condition := range slices.Concat(r.restrictions, conditions) {
 		if condition != "" {
 			all = append(all, "("+condition+")")
 		}
@@ -156,10 +173,6 @@ func (r *Read) need(names []string) ([]int, error) {
 	var places []int
 	for _, name := range names {
 		i := slices.IndexFunc(r.columns, func(c Column) bool { return c.Name == name })
-		if r.Table.Column(name) != nil && Protected(r.Request, name) {
-			return nil, protocol.Configf("the saved state of %s goes by its former key %q, and would give away that column's values", r.Table.ID, name).
-				WithHint("%s", r.reloadHint())
-		}
 		if i < 0 {
 			c := r.Table.Column(name)
 			if c == nil {
@@ -171,6 +184,48 @@ func (r *Read) need(names []string) ([]int, error) {
 		places = append(places, i)
 	}
 	return places, nil
+}
+
+// checkUnprotected fails if a state would hold the values of a protected column.
+func (r *Read) checkUnprotected(names []string) error {
+	for _, name := range names {
+		if r.Table.Column(name) != nil && Protected(r.Request, name) {
+			return protocol.Configf("the saved state of %s goes by its former key %q, and would give away that column's values", r.Table.ID, name).
+				WithHint("%s", r.reloadHint())
+		}
+	}
+	return nil
+}
+
+// sorted returns what rows are sorted by for one of the table's columns.
+func (r *Read) sorted(name string) *Column {
+	if r.Cursor != nil && name == r.Cursor.Name {
+		return r.sortedCursor
+	}
+	c := r.Table.Column(name)
+	return cmp.Or(c.SortBy, c)
+}
+
+// needSorted is [Read.need] for what rows are sorted by, whose values a state holds.
+func (r *Read) needSorted(names []string) ([]int, error) {
+	if err := r.checkUnprotected(names); err != nil {
+		return nil, err
+	}
+	places, err := r.need(names)
+	for i := range places {
+		by := r.sorted(names[i])
+		places[i] = slices.IndexFunc(r.columns, func(c Column) bool { return c.SQL == by.SQL })
+		if places[i] < 0 {
+			places[i], r.columns = len(r.columns), append(r.columns, *by)
+		}
+	}
+	return places, err
+}
+
+// Exists reports whether any row meets the user's filter and the conditions.
+func (r *Read) Exists(ctx context.Context, conditions ...string) (bool, error) {
+	values, err := r.First(ctx, r.Select("1", conditions...)+" LIMIT 1")
+	return values != nil, err
 }
 
 // First returns the first value of each row of a statement.
@@ -191,18 +246,6 @@ func (r *Read) Count(ctx context.Context, conditions ...string) (n int64, err er
 	values, err := r.First(ctx, r.Select("count(*)", conditions...))
 	if err == nil {
 		_, err = fmt.Sscan(digits.FindString(string(values[0])), &n)
-	}
-	return n, err
-}
-
-// CountNulls returns how many rows have no cursor value, and warns of them, ending with remark.
-func (r *Read) CountNulls(ctx context.Context, remark string) (int64, error) {
-	if !r.Cursor.Nullable {
-		return 0, nil
-	}
-	n, err := r.Count(ctx, r.Cursor.SQL+" IS NULL")
-	if n > 0 {
-		sdk.Warnf(ctx, "cursor %q is NULL in %d of the rows, and changes to those are not tracked%s", r.Cursor.Name, n, remark)
 	}
 	return n, err
 }
@@ -253,11 +296,14 @@ func (r *Read) span(span protocol.Range) ([]string, error) {
 		case c.Temporal():
 			typed = t.Format("2006-01-02 15:04:05.999999")
 		}
-		if c.Compare != nil {
-			conditions = append(conditions, c.Compare(operator, typed))
-		} else {
-			conditions = append(conditions, c.SQL+" "+operator+" "+c.Literal([]byte(typed)))
-		}
+		conditions = append(conditions, c.compareTyped(operator, typed))
 	}
 	return conditions, nil
+}
+
+func (c *Column) compareTyped(operator, typed string) string {
+	if c.Compare != nil {
+		return c.Compare(operator, typed)
+	}
+	return c.SQL + " " + operator + " " + c.Literal([]byte(typed))
 }

@@ -61,12 +61,18 @@ func (t *Table) Splittable(req *sdk.Request) bool {
 	if req.Range != nil {
 		return false
 	}
-	byOwnKey := t.Key != nil && slices.Equal(slices.Sorted(slices.Values(t.Key)), slices.Sorted(slices.Values(req.Key)))
-	return !req.Dedup || byOwnKey
+	return !req.Dedup || t.keyedBy(req.Key)
 }
 
 // Selected returns the columns that records have.
 func (r *Read) Selected() []Column { return r.columns[:r.selected] }
+
+func (r *Read) selectedNames() (names []string) {
+	for _, c := range r.Selected() {
+		names = append(names, c.Name)
+	}
+	return names
+}
 
 // A Checksum stands for some rows in any order: their count, and the sum of a hash
 // of each. The client and the server can both work it out, and must agree.

@@ -21,7 +21,7 @@ var Features = []protocol.Feature{protocol.FeatureSelect, protocol.FeatureWhere,
 // Options are the keys that all SQL sources have in their config.
 type Options struct {
 	Lookback       sdk.Duration `json:"lookback" title:"Lookback" group:"incremental" default:"1h" doc:"How far behind a timestamp cursor to look for rows that were committed late."`
-	LookbackRows   int          `json:"lookback_rows" title:"Lookback in rows" group:"incremental" default:"20000" min:"1" max:"200000" doc:"The most rows to look back over, for a cursor of any type."`
+	LookbackRows   int          `json:"lookback_rows" title:"Lookback in rows" group:"incremental" default:"20000" min:"1" max:"200000" doc:"How many rows to look back over if the cursor is no time. It also bounds the size of the state."`
 	CheckpointRows int          `json:"checkpoint_rows" hidden:"true" default:"250000" min:"1" doc:"The most rows between two checkpoints."`
 }
 
@@ -52,6 +52,14 @@ type Column struct {
 	Text func(v []byte) string
 	// Compare, if set, returns the condition that compares the column with what a user typed.
 	Compare func(operator, typed string) string
+	// Number, if set, differs for another column of the same name.
+	Number int
+	// SortBy, if set, is an expression to sort and compare in the column's place, since the two may disagree for the column itself.
+	SortBy *Column
+	// AsTime, if set, is an expression that spells each time in the column alike, by which it is sorted as a cursor.
+	AsTime *Column
+	// Narrow, if set, returns a condition that an index can answer and that every value from v on meets.
+	Narrow func(v []byte) string
 }
 
 // A Table is a table, a view or a user's statement.
@@ -64,6 +72,19 @@ type Table struct {
 	Key []string
 	// Rows is an estimate; 0 if unknown.
 	Rows int64
+	// SharesKeys says that rows may have the same Key all the same, as those of a parent and its child do.
+	SharesKeys bool
+	// Query is the user's statement, and View the definition of a view.
+	Query, View string
+	// Created, if set, differs once the table has been altered or another has taken its name.
+	Created string
+	// Labels stand for the names that the selected columns' types give their values. One that goes was renamed.
+	Labels IDs
+}
+
+// keyedBy reports whether no two rows have the same values in those columns, since they are its key.
+func (t *Table) keyedBy(names []string) bool {
+	return t.Key != nil && !t.SharesKeys && slices.Equal(slices.Sorted(slices.Values(t.Key)), slices.Sorted(slices.Values(names)))
 }
 
 // Column returns the column of that name, or nil.
@@ -101,7 +122,7 @@ func Bookkeeping(table string) bool { return strings.HasPrefix(table, "_lighter_
 // Custom returns a user's statement as a table, whose columns describe finds from its From.
 func Custom(ctx context.Context, db DB, name, sql string, describe func(from string) ([]Column, error)) (*Table, error) {
 	sql = strings.TrimRight(sql, "; \t\r\n")
-	t := &Table{ID: protocol.StreamID{Name: name}, From: enclose(sql) + " AS q"}
+	t := &Table{ID: protocol.StreamID{Name: name}, From: enclose(sql) + " AS q", Query: sql}
 	err := prepareBoth(ctx, db, "SELECT 1 FROM "+t.From, sql)
 	if err == nil {
 		t.Columns, err = describe(t.From)

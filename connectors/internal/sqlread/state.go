@@ -3,10 +3,12 @@ package sqlread
 import (
 	"bytes"
 	"compress/flate"
+	"context"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"unicode/utf8"
@@ -28,8 +30,21 @@ type Header struct {
 	Kind    protocol.Kind `json:"kind,omitempty"`
 }
 
-// Resume decodes the saved state into v, which embeds h, and reports whether there was one.
-func (r *Read) Resume(h *Header, v any) (bool, error) {
+// A Start is where an incremental read begins.
+type Start int
+
+// The places to begin.
+const (
+	// FromNothing reads all rows for a destination that has none of them, or will replace those that it has.
+	FromNothing Start = iota
+	// FromState goes on from the saved state.
+	FromState
+	// Again reads all rows for a destination that keeps those it has.
+	Again
+)
+
+// Resume decodes the saved state into v, which embeds h, and says where to begin.
+func (r *Read) Resume(ctx context.Context, h *Header, v any) (Start, error) {
 	now := Header{Version: stateVersion, Cursor: r.Cursor.Name, Kind: r.Cursor.Type.Kind}
 	saved := struct {
 		Header
@@ -41,18 +56,26 @@ func (r *Read) Resume(h *Header, v any) (bool, error) {
 	}
 	switch err := r.Request.Resume(&saved); {
 	case err != nil || saved.Version < 1:
-		return false, r.foreignState()
+		return 0, r.foreignState()
 	case saved.Version > saved.Digest.StateVersion():
-		return false, protocol.Configf("the saved state of %s has version %d, from a newer connector", r.Table.ID, saved.Version).WithHint("upgrade the connector")
+		return 0, protocol.Configf("the saved state of %s has version %d, from a newer connector", r.Table.ID, saved.Version).WithHint("upgrade the connector")
 	case saved.Cursor != now.Cursor:
-		return false, protocol.Configf("the cursor of %s is now %q, but its saved state is for %q", r.Table.ID, now.Cursor, saved.Cursor).
+		return 0, protocol.Configf("the cursor of %s is now %q, but its saved state is for %q", r.Table.ID, now.Cursor, saved.Cursor).
 			WithHint("change the cursor back, or %s", r.reloadHint())
-	case saved.Kind != "" && saved.Kind != now.Kind:
-		return false, protocol.Configf("cursor %q of %s was of kind %s and is now %s", now.Cursor, r.Table.ID, saved.Kind, now.Kind).WithHint("%s", r.reloadHint())
 	}
 	err := r.Request.Resume(v)
 	*h = now
-	return resumed, err
+	switch {
+	case err != nil:
+		return 0, err
+	case saved.Kind != "" && saved.Kind != now.Kind:
+		return Again, r.ReadAgain(ctx, fmt.Sprintf("cursor %q was of kind %s and is now %s", now.Cursor, saved.Kind, now.Kind))
+	case resumed:
+		return FromState, nil
+	case r.Request.KeepHistory:
+		return Again, nil
+	}
+	return FromNothing, nil
 }
 
 func (r *Read) foreignState() error {
@@ -92,6 +115,15 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 
 // IDs are numbers in no order, which take little room in a state when they lie close together.
 type IDs []uint64
+
+// Without returns the ids that are not among the others.
+func (ids IDs) Without(others IDs) IDs {
+	known := newMultiset(others)
+	return slices.DeleteFunc(slices.Clone(ids), func(id uint64) bool { return known[id] > 0 })
+}
+
+// Contain reports whether all the others are among the ids.
+func (ids IDs) Contain(others IDs) bool { return len(others.Without(ids)) == 0 }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (ids IDs) MarshalText() ([]byte, error) {

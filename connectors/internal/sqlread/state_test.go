@@ -12,10 +12,10 @@ import (
 
 func TestAStateKeepsAnyValuesAndIDs(t *testing.T) {
 	testenv.Check(t, func(rt *rapid.T) {
-		saved := lookbackState{After: []Value{Value(rapid.SliceOf(rapid.Byte()).Draw(rt, "value"))}, Seen: rapid.SliceOf(rapid.Uint64()).Draw(rt, "ids")}
+		saved := sentRows{position: position{After: []Value{Value(rapid.SliceOf(rapid.Byte()).Draw(rt, "value"))}}, Seen: rapid.SliceOf(rapid.Uint64()).Draw(rt, "ids")}
 		blob, err := json.Marshal(saved)
 		require.NoError(rt, err)
-		var loaded lookbackState
+		var loaded sentRows
 		require.NoError(rt, json.Unmarshal(blob, &loaded))
 		require.Equal(rt, saved.After, loaded.After)
 		require.ElementsMatch(rt, saved.Seen, loaded.Seen)

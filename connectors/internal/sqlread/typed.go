@@ -128,6 +128,9 @@ func (r *Read) Emit(fields [][]byte) error {
 		return nil
 	}
 	r.emitted++
+	if r.removing {
+		return r.emitRemoval(fields)
+	}
 	if r.rows == nil {
 		return r.Out.RawWithMeta(r.encoder.Encode(fields))
 	}

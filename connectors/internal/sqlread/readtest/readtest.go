@@ -25,6 +25,8 @@ type Database struct {
 	Timestamp string
 	// OneWriter says that only one transaction can write at a time.
 	OneWriter bool
+	// Versioned says that the source knows which transaction wrote each row of a table.
+	Versioned bool
 }
 
 // Must runs SQL, which may be several statements.
@@ -68,6 +70,8 @@ type Sync struct {
 	*sdktest.Harness
 	protocol.ConfiguredStream
 	State *protocol.State
+	// Features are those of the destination.
+	Features []protocol.Feature
 	// Output is that of the last run.
 	Output *sdktest.Output
 }
@@ -110,7 +114,11 @@ func (s *Sync) Try() *protocol.Failure {
 	if s.State != nil {
 		states = append(states, s.State)
 	}
-	s.Output = s.Read(sdktest.Catalog(s.ConfiguredStream), states...)
+	catalog := sdktest.Catalog(s.ConfiguredStream)
+	if s.Features != nil {
+		catalog.Lighter = &protocol.CatalogOptions{DestinationFeatures: s.Features}
+	}
+	s.Output = s.Read(catalog, states...)
 	if err := s.Output.Err(); err != nil {
 		return protocol.AsFailure(err)
 	}

@@ -80,12 +80,8 @@ func Q2(db Database) {
 func Q3(db Database) {
 	db.events("(1, '2024-07-01 09:00:00'), (2, NULL), (3, '2024-07-02 09:00:00')")
 	syncs := db.each("at")
-	for _, ids := range [][]int64{{1, 2, 3}, nil} {
-		expect(db.T, syncs, ids...)
-		for _, s := range syncs {
-			assert.Contains(db.T, s.Warnings(), `cursor "at" is NULL in 1 of the rows, and changes to those are not tracked`)
-		}
-	}
+	expect(db.T, syncs, 1, 2, 3)
+	expect(db.T, syncs)
 }
 
 // S6 checks a backfill.
@@ -182,7 +178,7 @@ func Lookback(db Database, stream string) {
 	assert.Len(t, s.Run(), 2000)
 	state, err := json.Marshal(s.State)
 	require.NoError(t, err)
-	assert.Less(t, len(state), 1000)
+	assert.Less(t, len(state), 10_000)
 
 	// An append takes the late row, and not the one whose cursor has not moved.
 	db.insert("(2002, '2024-07-01 10:00:00.001990')")
@@ -202,14 +198,12 @@ func Lookback(db Database, stream string) {
 	db.insert("(2006, '2024-07-01 11:00:00')")
 	expect(t, []*Sync{s}, 2006)
 
-	// With more ties than the window holds, a new one is repeated with them sooner than lost.
-	db.Must("DELETE FROM events")
+	// With more ties than the window holds, a new one still arrives alone.
 	tie := func(int) string { return "2024-07-02 00:00:00" }
 	db.insert(rows(3001, 3050, tie))
 	assert.Len(t, s.Run(), 50)
 	expect(t, []*Sync{s})
 	db.insert(rows(3000, 3000, tie))
-	assert.Len(t, s.Run(), 51)
-	assert.Contains(t, s.Warnings(), "sent again")
+	expect(t, []*Sync{s}, 3000)
 	expect(t, []*Sync{s})
 }
