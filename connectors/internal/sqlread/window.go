@@ -62,7 +62,7 @@ func (w *window) flood() {
 	at := w.position().After
 	continues := len(at) > 0 && string(at[0]) == string(w.last)
 	if !w.sortedCursor.Temporal() && !continues {
-		w.sent.Overflow = nil
+		w.sent.Overflow = &overflow{From: position{After: []Value{Value(w.last)}, Inclusive: true}}
 	}
 	w.flooded = true
 	w.release(!w.horizon.excludes(w.last))
