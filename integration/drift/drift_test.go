@@ -22,7 +22,7 @@ const quickSequences = 24
 //
 //	DRIFT_SEQUENCES  how many to play
 //	DRIFT_SEED       which ones
-//	DRIFT_ONLY       words that each must have, such as "mysql upsert truncate"
+//	DRIFT_ONLY       words that each must have or lack, such as "mysql upsert -truncate"
 //	DRIFT_REPLAY     sequences to play in their place, as a failure prints them, with ";" between them
 func TestDrift(t *testing.T) {
 	if os.Getenv("DRIFT_SEQUENCES") == "" {
@@ -77,6 +77,6 @@ func chosenSequences(t *testing.T) []sequence {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("DRIFT_SEED"), "1"), 10, 64)
 	require.NoError(t, err, "DRIFT_SEED")
 	sequences := drawSequences(seed, count, os.Getenv("DRIFT_ONLY"))
-	require.NotEmpty(t, sequences, "no sequence has all the words of DRIFT_ONLY")
+	require.NotEmpty(t, sequences, "no sequence matches DRIFT_ONLY")
 	return sequences
 }

@@ -60,18 +60,29 @@ func eventNamed(name string) (event, bool) {
 	return events[i], true
 }
 
-// drawSequences returns the first sequences of a seed that have all the given words.
+// drawSequences returns the first sequences of a seed that match the given words.
 func drawSequences(seed uint64, count int, words string) []sequence {
 	const mostTriesForEach = 1000
 	var sequences []sequence
 	for i := 0; len(sequences) < count && i < count*mostTriesForEach; i++ {
 		s := drawSequence(rand.New(rand.NewPCG(seed, uint64(i))))
-		has := strings.FieldsFunc(s.String(), func(r rune) bool { return strings.ContainsRune(" ,:", r) })
-		if !slices.ContainsFunc(strings.Fields(words), func(word string) bool { return !slices.Contains(has, word) }) {
+		if s.matches(words) {
 			sequences = append(sequences, s)
 		}
 	}
 	return sequences
+}
+
+// matches reports whether the sequence has each of the words, and none of those that start with a minus.
+func (s sequence) matches(words string) bool {
+	has := strings.FieldsFunc(s.String(), func(r rune) bool { return strings.ContainsRune(" ,:", r) })
+	for word := range strings.FieldsSeq(words) {
+		name, isUnwanted := strings.CutPrefix(word, "-")
+		if slices.Contains(has, name) == isUnwanted {
+			return false
+		}
+	}
+	return true
 }
 
 // drawSequence returns a first run, and then some rounds of changes that each end in a command.
