@@ -341,7 +341,8 @@ func TestI16TheOrderOfFiles(t *testing.T) {
 	}{
 		"by time":                    {[]string{"jan.csv", "feb.csv", "apr.csv"}, []int{1, 2, 3}},
 		"a series, whatever it took": {[]string{"e_9.csv", "e_10.csv", "e_11.csv"}, []int{3, 2, 1}},
-		"dates":                      {[]string{"2024-01/part-1.csv", "2024-02/part-0.csv"}, []int{2, 1}},
+		"dates":                      {[]string{"2024-01/part-0.csv", "2024-01/part-1.csv", "2024-02/part-0.csv"}, []int{3, 2, 1}},
+		"archived by the day":        {[]string{"done/2024-05-01/e_9.csv", "e_10.csv"}, []int{2, 1}},
 		"dates with the day first":   {[]string{"31-01-2024.csv", "01-02-2024.csv"}, []int{1, 2}},
 		"folders that each count":    {[]string{"mon/p0.csv", "mon/p1.csv", "tue/p0.csv"}, []int{1, 2, 3}},
 		"rotated in one second":      {[]string{"a.csv.10", "a.csv.2", "a.csv.1", "a.csv"}, []int{1, 1, 1, 1}},

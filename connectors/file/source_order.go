@@ -3,7 +3,6 @@ package file
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -30,7 +29,7 @@ func stemOf(name string) string {
 
 // A seriesName is a file's name as one of a series, such as export_9.csv among export_*.csv.
 type seriesName struct {
-	// pattern is the name less its numbers, its extensions, and the folders that have no number.
+	// pattern is the name less its numbers and its extensions.
 	pattern string
 	// numbers sorts as they do.
 	numbers string
@@ -39,9 +38,7 @@ type seriesName struct {
 }
 
 func parseSeriesName(name string) seriesName {
-	parts := strings.Split(path.Dir(name), "/")
-	parts = slices.DeleteFunc(parts, func(folder string) bool { return !digits.MatchString(folder) })
-	short := strings.Join(append(parts, stemOf(name)), "/")
+	short := path.Join(path.Dir(name), stemOf(name))
 	numbers := digits.FindAllString(short, -1)
 	return seriesName{
 		pattern: digits.ReplaceAllString(short, "0"),
@@ -66,8 +63,7 @@ func sortable(text string) string {
 // A datedFile is a file with what decides its place in an upsert.
 type datedFile struct {
 	*input
-	series seriesName
-	time   time.Time
+	time time.Time
 	// sortName is sortable, and the same for all rotations of a log.
 	sortName string
 }
@@ -81,7 +77,7 @@ func oldestFirst(files []*input) (ordered []*input) {
 			ordered = append(ordered, f)
 			continue
 		}
-		dated = append(dated, &datedFile{f, parseSeriesName(f.name), f.Written, sortable(unrotated(f.name))})
+		dated = append(dated, &datedFile{f, f.Written, sortable(unrotated(f.name))})
 	}
 	for _, series := range findSeries(dated) {
 		// A file that is copied or touched gets a new time, but is no newer than those that follow it.
@@ -111,23 +107,49 @@ func compareRotations(a, b string) int {
 	return cmp.Or(strings.Compare(sortable(b), sortable(a)), strings.Compare(a, b))
 }
 
-// findSeries returns each series in the order of its numbers. One may span
-// folders, as when some of it has been moved, unless they each count for themselves.
-func findSeries(files []*datedFile) (found [][]*datedFile) {
-	files = slices.DeleteFunc(slices.Clone(files), func(f *datedFile) bool { return !f.series.counts })
-	slices.SortFunc(files, func(a, b *datedFile) int {
-		return cmp.Or(strings.Compare(a.series.numbers, b.series.numbers), compareByTime(a, b))
-	})
-	for _, series := range groupBy(files, func(f *datedFile) string { return f.series.pattern }) {
-		byNumber := groupBy(series, func(f *datedFile) string { return f.series.numbers })
-		if len(byNumber) == len(series) {
-			found = append(found, series)
-			continue
+// findSeries returns each series in the order of its numbers. One may span folders, as
+// when some of it has been archived. But where a number is repeated, each folder counts for itself.
+func findSeries(files []*datedFile) [][]*datedFile {
+	var found [][]*datedFile
+	var inFolders []*datedFile
+	for _, series := range groupSeries(files, path.Base) {
+		byNumber := groupBy(series, func(f numberedFile) string { return f.numbers })
+		if len(byNumber) == len(series) && series[0].counts {
+			found = append(found, inOrder(series))
+		} else {
+			inFolders = append(inFolders, inOrder(series)...)
 		}
-		byFolder := groupBy(series, func(f *datedFile) string { return digits.ReplaceAllString(path.Dir(f.name), "0") })
-		found = slices.AppendSeq(found, maps.Values(byFolder))
+	}
+	for _, series := range groupSeries(inFolders, path.Clean) {
+		if series[0].counts {
+			found = append(found, inOrder(series))
+		}
 	}
 	return found
+}
+
+type numberedFile struct {
+	*datedFile
+	seriesName
+}
+
+// groupSeries groups the files by the pattern of a part of their names.
+func groupSeries(files []*datedFile, part func(name string) string) map[seriesName][]numberedFile {
+	var numbered []numberedFile
+	for _, f := range files {
+		numbered = append(numbered, numberedFile{f, parseSeriesName(part(f.name))})
+	}
+	return groupBy(numbered, func(f numberedFile) seriesName { return seriesName{pattern: f.pattern, counts: f.counts} })
+}
+
+func inOrder(series []numberedFile) (files []*datedFile) {
+	slices.SortFunc(series, func(a, b numberedFile) int {
+		return cmp.Or(strings.Compare(a.numbers, b.numbers), compareByTime(a.datedFile, b.datedFile))
+	})
+	for _, f := range series {
+		files = append(files, f.datedFile)
+	}
+	return files
 }
 
 func groupBy[T any, K comparable](items []T, key func(T) K) map[K][]T {

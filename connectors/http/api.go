@@ -8,19 +8,25 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/lighterdata/lighter/connectors/internal/template"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/httpx"
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/configspec"
 )
 
 // An api is a description with a config.
 type api struct {
 	*Description
+	// requesting is held during a request, so that there is never more than one under way.
+	requesting sync.Mutex
+
 	config  json.RawMessage
 	client  *httpx.Client
 	address string
@@ -166,4 +172,31 @@ func (a *api) fingerprint(s *stream) string {
 		}
 	}
 	return fmt.Sprintf("%016x", hash(fmt.Appendf(nil, "%q", parts)))
+}
+
+// pageSize matches the names of the parameters that only say how many records a page has.
+var pageSize = regexp.MustCompile(`(?i)limit|size|per.?page|^\$?top$|^count$|max.?results`)
+
+func selectsNothing(name string) bool {
+	return pageSize.MatchString(name) || configspec.LooksSecret(name)
+}
+
+// selection stands for the rest of the description that decides which records a stream has, and what is in them.
+func (a *api) selection(s *stream) string {
+	var parts []any
+	for ; s != nil; s = s.parent {
+		_, rawQuery, _ := strings.Cut(s.Path, "?")
+		query, _ := url.ParseQuery(rawQuery) // compile has checked it
+		for name, value := range s.Params {
+			query.Add(name, value)
+		}
+		maps.DeleteFunc(query, func(name string, _ []string) bool { return selectsNothing(name) })
+		var body any
+		_ = json.Unmarshal(s.Body, &body) // there may be none
+		if members, isObject := body.(map[string]any); isObject {
+			maps.DeleteFunc(members, func(name string, _ any) bool { return selectsNothing(name) })
+		}
+		parts = append(parts, query, body, s.Records, s.Add)
+	}
+	return fmt.Sprintf("%016x", hash(fmt.Append(nil, parts)))
 }

@@ -85,6 +85,7 @@ type Paging struct {
 	Total      string `json:"total" doc:"The path to the number of records in all pages."`
 	TotalPages string `json:"total_pages" doc:"The path to the number of pages."`
 	StopOn     string `json:"stop_on" enum:"empty_page,repeat" doc:"For an API that always gives a next cursor, or repeats its last page: what marks the end."`
+	Recheck    *bool  `json:"recheck" doc:"Ask for each numbered page again after the next, to find records that slid between them; true if unset. Turn it off only for a list that does not change while it is read."`
 }
 
 // Incremental says how to ask for what has changed.

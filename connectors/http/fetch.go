@@ -42,6 +42,12 @@ func (r *reader) request(values template.Values, link *url.URL) (req httpx.Reque
 	return req, err
 }
 
+func (a *api) do(ctx context.Context, req httpx.Request) (*httpx.Response, error) {
+	a.requesting.Lock()
+	defer a.requesting.Unlock()
+	return a.client.Do(ctx, req)
+}
+
 // A download is an answer that is on its way.
 type download struct {
 	resp *httpx.Response
@@ -52,24 +58,32 @@ type download struct {
 // for that before it parses this one, and the next call takes that answer.
 // There is never more than one request under way, and it is wasted only if this page is an error.
 func (r *reader) fetch(ctx context.Context, values template.Values, p *pager) (*page, error) {
-	var got download
-	if r.ahead != nil {
-		got, r.ahead = <-r.ahead, nil
-	} else {
-		values["page"] = p.value
-		req, err := r.request(values, p.link)
-		if err != nil {
-			return nil, err
-		}
-		got.resp, got.err = r.api.client.Do(ctx, req)
-	}
+	got := r.download(ctx, values, p)
 	if got.err != nil {
 		return nil, got.err
 	}
 	if r.eager {
 		r.fetchAhead(ctx, values, p, got.resp)
 	}
-	r.page.Response = got.resp
+	return r.parse(got.resp)
+}
+
+func (r *reader) download(ctx context.Context, values template.Values, p *pager) (got download) {
+	if r.ahead != nil {
+		got, r.ahead = <-r.ahead, nil
+		return got
+	}
+	values["page"] = p.value
+	req, err := r.request(values, p.link)
+	if err != nil {
+		return download{err: err}
+	}
+	got.resp, got.err = r.api.do(ctx, req)
+	return got
+}
+
+func (r *reader) parse(resp *httpx.Response) (*page, error) {
+	r.page.Response = resp
 	if err := r.page.split(&r.Stream); err != nil {
 		return nil, fmt.Errorf("%s: %w", r.label, err)
 	}
@@ -98,7 +112,7 @@ func (r *reader) fetchAhead(ctx context.Context, values template.Values, p *page
 		ahead := make(chan download, 1)
 		r.ahead = ahead
 		go func() {
-			resp, err := r.api.client.Do(ctx, req)
+			resp, err := r.api.do(ctx, req)
 			ahead <- download{resp, err}
 		}()
 	}

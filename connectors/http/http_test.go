@@ -23,6 +23,8 @@ type fixture struct {
 	*sdktest.Harness
 	config map[string]any
 	states []*protocol.State
+	// header is the part of the description that leads to the server.
+	header string
 }
 
 func writeFile(t *testing.T, content string) string {
@@ -34,8 +36,9 @@ func writeFile(t *testing.T, content string) string {
 func newFixture(t *testing.T, description string, h http.HandlerFunc) *fixture {
 	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
-	config := map[string]any{"description_file": writeFile(t, "tries: 1\nbase_url: "+server.URL+"\n"+description)}
-	return &fixture{Harness: sdktest.New(t, Source, config), config: config}
+	header := "tries: 1\nbase_url: " + server.URL + "\n"
+	config := map[string]any{"description_file": writeFile(t, header+description)}
+	return &fixture{Harness: sdktest.New(t, Source, config), config: config, header: header}
 }
 
 // oneStream describes stream "s" at /s. With a schema, no request is spent on a sample.

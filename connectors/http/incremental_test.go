@@ -100,7 +100,7 @@ func TestEachRecordArrivesOnce(t *testing.T) {
 func TestAFailedWindowKeepsTheEarlierOnes(t *testing.T) {
 	start := time.Now().Unix() - 3*86400 + 60
 	api := &feed{pageSize: 5, events: []event{{1, start + 10}, {2, start + 86400 + 10}, {3, start + 2*86400 + 10}}}
-	api.fails = func(*http.Request) bool { return len(api.queries) > 4 }
+	api.fails = func(*http.Request) bool { return len(api.queries) > 6 }
 	f := newFixture(t, oneStream(fmt.Sprintf("%s, start: %d, end_param: until, window: 1d}", feedStream, start)), api.serve)
 	out := f.sync("s", protocol.Append)
 	require.Error(t, out.Err())
@@ -137,14 +137,16 @@ func TestARecordFromTheFutureDoesNotHideOthers(t *testing.T) {
 }
 
 func TestStateStaysSmall(t *testing.T) {
-	api := &feed{pageSize: 5000}
-	for id := range 5 * maxSent {
-		api.events = append(api.events, event{id, 1e9 + int64(id/100)})
+	const count = 5 * maxUpserted
+	for mode, secondsApart := range map[protocol.DestinationMode]float64{protocol.Append: 1, protocol.AppendDedup: 0.01} {
+		api := &feed{pageSize: 5000}
+		for id := range count {
+			api.events = append(api.events, event{id, 1e9 + int64(float64(id)*secondsApart)})
+		}
+		f := newFixture(t, oneStream(feedStream+"}"), api.serve)
+		assert.Len(t, f.ids("s", mode), count)
+		assert.Less(t, len(f.states[0].Stream.State), 100<<10)
 	}
-	f := newFixture(t, oneStream(feedStream+"}"), api.serve)
-	assert.Len(t, f.ids("s", protocol.Append), 5*maxSent)
-	assert.Less(t, len(f.states[0].Stream.State), 100<<10)
-	assert.Empty(t, f.ids("s", protocol.Append))
 }
 
 func TestAnUpsertSeesChangesWithinOneDay(t *testing.T) {
@@ -200,7 +202,7 @@ func TestSavedStates(t *testing.T) {
 	assert.Equal(t, []int{3}, f.ids("s", protocol.Append))
 	resume(`{"cursor":"2001-09-09T01:46:40Z"}`)
 	assert.Equal(t, []int{2, 3}, f.ids("s", protocol.Append))
-	resume(`{"version":2}`)
+	resume(`{"version":4}`)
 	assert.ErrorContains(t, f.sync("s", protocol.Append).Err(), "newer format")
 }
 

@@ -28,11 +28,16 @@ func (p *Paging) takesValue() bool {
 
 func (p *Paging) declaresEnd() bool { return p.HasMore+p.IsLast+p.Total+p.TotalPages != "" }
 
+// An address is what a page is asked for by.
+type address struct {
+	value []byte // {{ page }}
+	link  *url.URL
+}
+
 // A pager is the position in one series of pages.
 type pager struct {
 	*Paging
-	value                 []byte // the next {{ page }}
-	link                  *url.URL
+	address               // of the next page
 	pages, records, empty int64
 	visited               seen.Set // of pages' contents and of cursors
 }
@@ -41,15 +46,23 @@ type pager struct {
 func (r *reader) pages(ctx context.Context, values template.Values, f func([]byte) error) error {
 	p := &pager{Paging: r.Paging, visited: seen.Set{}}
 	p.value = p.counted()
+	w := &watch{reader: r, values: values, emit: f}
+	r.ignored = false
 	var previous, current []uint64
 	for more := true; more; previous, current = current, previous[:0] {
 		if err := r.spend(); err != nil {
 			return err
 		}
+		at := p.address
 		page, err := r.fetch(ctx, values, p)
 		if p.pages == 0 && slices.Contains(r.IgnoreStatus, httpx.StatusOf(err)) {
+			r.ignored = true
 			return nil
 		} else if err != nil {
+			return err
+		}
+		slid, err := w.turnTo(ctx, at, page)
+		if err != nil {
 			return err
 		}
 		var content uint64
@@ -57,7 +70,7 @@ func (r *reader) pages(ctx context.Context, values template.Values, f func([]byt
 			current = append(current, hash(record))
 			content = content*31 + current[len(current)-1]
 		}
-		repeated := len(page.records) > 0 && p.revisits(content)
+		repeated := len(page.records) > 0 && p.revisits(content) && slid == nil
 		if more, err = p.advance(page, repeated); err == nil && !more && p.pages == 1 && !r.Single {
 			err = p.checkOnlyPage(page)
 		}
@@ -66,15 +79,16 @@ func (r *reader) pages(ctx context.Context, values template.Values, f func([]byt
 		}
 		overlaps := r.Key != nil // a page begins with the end of the last if rows have shifted
 		for i, record := range page.records {
-			if overlaps = overlaps && slices.Contains(previous, current[i]); overlaps || repeated {
-				continue
-			}
-			if err := f(r.shape(record, values)); err != nil {
+			overlaps = overlaps && slices.Contains(previous, current[i])
+			if err := w.take(r.shape(record, values), overlaps || repeated); err != nil {
 				return err
 			}
 		}
+		if err := w.recover(ctx, slid); err != nil {
+			return err
+		}
 	}
-	return nil
+	return w.sweep(ctx)
 }
 
 func (p *pager) revisits(h uint64) bool {

@@ -7,7 +7,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/internal/template"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -31,6 +30,14 @@ type reader struct {
 	buffers [2]bytes.Buffer
 	page    page
 	shaped  []byte
+
+	// at is the page whose records are being passed on.
+	at address
+	// ignored says that the last series of pages had one of the statuses that mean no records.
+	ignored bool
+	// second asks for pages again. It is made when it is first needed.
+	second *reader
+	still  stillRecords
 }
 
 func (a *api) newReader(s *stream) *reader { return &reader{stream: s, api: a} }
@@ -61,13 +68,17 @@ func (a *api) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk.Em
 	if !req.Incremental {
 		return r.readAll(ctx, out.Raw)
 	}
-	if r.progress, err = resume(s, a.fingerprint(s), req, out); err != nil {
+	if r.progress, err = a.resume(s, req, out); err != nil {
 		return err
+	}
+	if r.progress.nulls {
+		sdk.Infof(ctx, "stream %s has had records with a null %q, so all of its records are fetched; "+
+			"set incremental.start to ask only for newer ones", s.Name, s.cursor.Cursor)
 	}
 	if err := r.readAll(ctx, out.Raw); err != nil {
 		return err
 	}
-	return r.progress.checkpoint()
+	return r.progress.finish()
 }
 
 // readAll calls f with each record that is due. Parents are always read in
@@ -75,7 +86,7 @@ func (a *api) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk.Em
 func (r *reader) readAll(ctx context.Context, f func([]byte) error) error {
 	values, now := r.api.values(), time.Now().UnixMicro()
 	if r.parent == nil {
-		return r.windows(ctx, values, now, true, f)
+		return r.windows(ctx, values, now, r.progress.resumesAt(), f)
 	}
 	parents := r.api.newReader(r.parent)
 	parents.budget, parents.whole = r.budget, r.whole
@@ -95,18 +106,22 @@ func (r *reader) readAll(ctx context.Context, f func([]byte) error) error {
 			id = append(append(id, values.Get(ref)...), 0)
 		}
 		if r.progress == nil {
-			return r.windows(ctx, values, now, false, f)
+			return r.windows(ctx, values, now, unbounded, f)
 		}
-		first, resumes, err := r.progress.enter(id)
+		first, since, err := r.progress.enter(id)
 		if !first {
 			return err
 		}
-		return r.windows(ctx, values, now, resumes, f)
+		err = r.windows(ctx, values, now, since, f)
+		if r.ignored {
+			r.progress.leave(id)
+		}
+		return err
 	})
 }
 
-// windows reads one parent's share of the stream, from the saved cursor if resumes, else from the start.
-func (r *reader) windows(ctx context.Context, values template.Values, now int64, resumes bool, f func([]byte) error) error {
+// windows reads one parent's share of the stream, from the start or from resumed if that is later.
+func (r *reader) windows(ctx context.Context, values template.Values, now, resumed int64, f func([]byte) error) error {
 	k, p := r.cursor, r.progress
 	if k == nil {
 		return r.pages(ctx, values, f)
@@ -116,14 +131,16 @@ func (r *reader) windows(ctx context.Context, values template.Values, now int64,
 	if !ok || since == unbounded && k.window > 0 {
 		return protocol.Configf("incremental.start must be %s", k.expected())
 	}
-	if p != nil && resumes {
-		since = max(since, p.since)
-	}
+	start := since
+	since = max(start, resumed)
 	if !k.isTime() {
 		now = math.MaxInt64
 	}
-	w := &window{reader: r, since: since, overlap: seen.Set{}}
+	w := &window{reader: r, since: since, overlap: map[uint64]bool{}}
 	from := k.floor(min(since, now))
+	if p != nil && p.nulls {
+		from = k.floor(min(start, now))
+	}
 	if r.budget != nil && !r.whole && k.window > 0 {
 		from = max(from, k.floor(now-samplePages/2*k.window))
 	}
@@ -145,7 +162,7 @@ func (r *reader) windows(ctx context.Context, values template.Values, now int64,
 		if err := w.read(ctx, values, f); err != nil || to == now {
 			return err
 		}
-		if p != nil && r.parent == nil && !p.awaitsOutdated() {
+		if p != nil && r.parent == nil && !p.awaitsOutdated() && !p.overflows() {
 			if err := p.checkpoint(); err != nil {
 				return err
 			}
@@ -157,13 +174,13 @@ func (r *reader) windows(ctx context.Context, values template.Values, now int64,
 // A window filters the records of one span of the cursor.
 type window struct {
 	*reader
-	since, next int64    // where the read began, and where the next window will
-	overlap     seen.Set // the last window's records that this one may repeat
+	since, next int64           // where the read began, and where the next window will
+	overlap     map[uint64]bool // the last window's records that this one may repeat
 }
 
 func (w *window) read(ctx context.Context, values template.Values, f func([]byte) error) error {
 	k, repeats := w.cursor, w.overlap
-	w.overlap = seen.Set{}
+	w.overlap = map[uint64]bool{}
 	var records, withCursor int
 	err := w.pages(ctx, values, func(record []byte) error {
 		records++
@@ -182,11 +199,18 @@ func (w *window) read(ctx context.Context, values template.Values, f func([]byte
 				return nil
 			}
 		}
-		if position >= w.next-k.step || position == unbounded {
-			w.overlap.Add(hash(record))
+		if w.next != math.MaxInt64 && (position >= w.next-k.step || position == unbounded) {
+			w.overlap[hash(record)] = true
 		}
-		if len(repeats) > 0 && repeats.Has(hash(record)) || w.progress != nil && !w.progress.admit(record, raw, position) {
+		if len(w.overlap) > maxAppended {
+			return protocol.Configf("more than the limit of %d records are in two windows", maxAppended).WithHint("remove incremental.window")
+		}
+		if len(repeats) > 0 && repeats[hash(record)] {
 			return nil
+		}
+		due, err := w.isDue(ctx, values, record, raw, position)
+		if !due {
+			return err
 		}
 		return f(record)
 	})
@@ -194,4 +218,16 @@ func (w *window) read(ctx context.Context, values template.Values, f func([]byte
 		return protocol.Configf("no record has the cursor %q", k.Cursor).WithHint("correct incremental.cursor")
 	}
 	return err
+}
+
+// isDue reports whether a record has yet to be sent.
+func (w *window) isDue(ctx context.Context, values template.Values, record, cursor []byte, position int64) (bool, error) {
+	p := w.progress
+	if p == nil {
+		return true, nil
+	}
+	if position == unbounded && w.cursor.Start == "" && w.uses("from") && values["from"] == nil {
+		p.nulls = true
+	}
+	return p.admit(record, cursor, position, func() (bool, error) { return w.holdsStill(ctx, values, record) })
 }

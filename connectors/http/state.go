@@ -2,6 +2,7 @@ package httpsource
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -11,33 +12,54 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// maxSent is the most records that a state remembers as sent.
-const maxSent = 4000
+const (
+	stateVersion = 3
+	// maxAppended is the most records that an append remembers as sent, which makes about 5 MiB of state.
+	maxAppended = 250_000
+	// maxUpserted is the same for an upsert, which can bear a repeat. Before version 3 it held for both.
+	maxUpserted = 4000
+	// nullPosition is that of a record with no cursor, since every run gets it again.
+	nullPosition = math.MaxInt64
+)
 
 type state struct {
 	Version int    `json:"version"`
 	Cursor  string `json:"cursor,omitempty"`
-	// Request is the fingerprint of what Cursor is a position in.
-	Request string `json:"request,omitempty"`
+	// Request is the fingerprint of what Cursor is a position in, and Selection that of the records that were asked for.
+	Request   string `json:"request,omitempty"`
+	Selection string `json:"selection,omitempty"`
+	// Start is incremental.start, as the last run had it.
+	Start string `json:"start,omitempty"`
 	// Sent holds the position and hash of each record sent from Floor on.
 	Sent  string `json:"sent,omitempty"`
 	Floor string `json:"floor,omitempty"`
+	// Partial says that Sent had no room for all the records from Cursor on.
+	Partial bool `json:"partial,omitempty"`
+	// Nulls says that some record had no cursor, which an API may leave out when it is given a bound.
+	Nulls bool `json:"nulls,omitempty"`
 	// Parents are those that have been read up to Cursor.
 	Parents seen.Set `json:"parents,omitempty"`
-	// Digest says how the hashes of whole records in Sent were made. Its key covers Parents too.
+	// Away holds each parent that a later run did not find, and the position that it resumes at.
+	Away string `json:"away,omitempty"`
+	// Digest says how the hashes in Sent were made. Its key covers Parents and Away too.
 	Digest seen.Scheme `json:"digest,omitzero"`
 }
 
-// A sentRecord stands for a record that was sent. One with no cursor has the
-// greatest position, since every run gets it again.
+// A sentRecord stands for a record that was sent.
 type sentRecord struct {
 	position int64
-	hash     uint64
+	// hash is that of the whole record. In an append by key, its upper half is that of the key alone.
+	hash uint64
 }
+
+const keyHalf uint64 = math.MaxUint32 << 32
+
+func (m sentRecord) version() sentRecord { return sentRecord{m.position, m.hash & keyHalf} }
 
 // A progress tracks an incremental read.
 type progress struct {
 	stream *stream
+	req    *sdk.Request
 	out    *sdk.Emitter
 	dedup  bool
 	before state
@@ -46,50 +68,136 @@ type progress struct {
 	// passes it: a record that changed during the read says nothing of the others.
 	horizon              int64
 	saved, newest, floor int64
-	earlier              map[sentRecord]int // sent by the last run, and not yet met again
-	sent                 []sentRecord
-	parents              seen.Set
-	scratch              []byte
+	// nulls is as in the state.
+	nulls bool
+
+	earlier  map[sentRecord]int  // sent by the last run, and not yet met again
+	versions map[sentRecord]bool // their keys and cursors
+	sent     []sentRecord
+	// doubtful is the highest position at which the last run forgot a record that this one gets.
+	doubtful int64
+	// forgotten is the highest position at which this run has had no room for a record.
+	forgotten int64
+
+	parents parentage
+	scratch []byte
 	// digester hashes for the next state, and earlierDigester as the saved one did.
 	digester, earlierDigester *seen.Digester
 }
 
-func resume(s *stream, fingerprint string, req *sdk.Request, out *sdk.Emitter) (*progress, error) {
-	p := &progress{stream: s, out: out, dedup: req.Dedup, horizon: unbounded, newest: unbounded, earlier: map[sentRecord]int{}, parents: seen.Set{}}
+func (a *api) resume(s *stream, req *sdk.Request, out *sdk.Emitter) (*progress, error) {
+	p := &progress{
+		stream: s, req: req, out: out, dedup: req.Dedup,
+		horizon: unbounded, newest: unbounded, doubtful: unbounded, forgotten: unbounded,
+		earlier: map[sentRecord]int{}, versions: map[sentRecord]bool{},
+	}
 	if err := req.Resume(&p.before); err != nil {
 		return nil, err
 	}
-	id := protocol.StreamID{Name: s.Name}
+	start, _ := s.cursor.start.Render(a.values(), nil)
+	if err := p.checkRequest(a.fingerprint(s), a.selection(s), start); err != nil {
+		return nil, err
+	}
 	var cursorOK, floorOK bool
 	p.saved, cursorOK = s.cursor.typed(p.before.Cursor)
 	p.floor, floorOK = s.cursor.typed(p.before.Floor)
-	sent, err := seen.Unpack([]byte(p.before.Sent))
-	switch {
-	case p.before.Version > p.before.Digest.StateVersion():
-		return nil, protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
-	case cmp.Or(p.before.Request, fingerprint) != fingerprint:
-		return nil, protocol.Configf("the stream's path, cursor or settings are not those that its saved cursor belongs to").
-			WithHint("for the same data, take \"request\" out of the state with `runner state set`; for other data, use another "+
-				"connection name, or reload the stream with %s, after which an upserted one holds only what the API gives now", protocol.ReloadFlags(id))
-	case !cursorOK || !floorOK || err != nil || len(sent)%2 != 0:
+	sent, sentOK := unpackPairs(p.before.Sent)
+	away, awayOK := unpackPairs(p.before.Away)
+	if !cursorOK || !floorOK || !sentOK || !awayOK {
 		return nil, protocol.Configf("the saved state is damaged").
 			WithHint("with `runner state set`, give it a cursor that is %s, and no later than the newest record that has arrived", s.cursor.expected())
 	}
+	var err error
 	if p.digester, err = newDigester(s, req); err != nil {
 		return nil, err
 	}
-	if p.earlierDigester, err = p.digester.Earlier(p.before.Digest, id, req); err != nil {
+	if p.earlierDigester, err = p.digester.Earlier(p.before.Digest, req.Stream(), req); err != nil {
 		return nil, err
 	}
-	p.before.Request = fingerprint
-	for pair := range slices.Chunk(sent, 2) {
-		p.earlier[sentRecord{int64(pair[0]), pair[1]}]++
-	}
+	p.remember(sent)
+	p.parents = newParentage(away)
+	p.nulls = p.before.Nulls && s.cursor.Start == ""
 	p.since = s.cursor.floor(p.saved - s.cursor.lookback)
 	if !p.dedup { // an upsert can bear a repeat
 		p.since = max(p.since, min(p.floor, p.saved))
 	}
 	return p, nil
+}
+
+// checkRequest makes sure that the saved cursor holds for what is now asked for. An upsert starts again if need be.
+func (p *progress) checkRequest(fingerprint, selection, start string) error {
+	startsAt, _ := p.stream.cursor.typed(start) // the read reports one that is not valid
+	startedAt, _ := p.stream.cursor.typed(p.before.Start)
+	selectsOthers := cmp.Or(p.before.Selection, selection) != selection || startsAt < startedAt
+	switch {
+	case p.before.Version > stateVersion:
+		return protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
+	case cmp.Or(p.before.Request, fingerprint) != fingerprint:
+		return protocol.Configf("the stream's path, cursor or settings are not those that its saved cursor belongs to").
+			WithHint("for the same data, take \"request\" out of the state with `runner state set`; for other data, use another "+
+				"connection name, or reload the stream with %s, after which an upserted one holds only what the API gives now", protocol.ReloadFlags(p.req.Stream()))
+	case p.dedup && (selectsOthers || len(p.req.Fill) > 0):
+		p.before = state{}
+	case selectsOthers:
+		return protocol.Configf("the stream's params, body, records or add have changed, or its start is earlier, so it may have other records before its saved cursor").
+			WithHint("%s; or to go on without those, take \"selection\" and \"start\" out of the state with `runner state set`", p.reloadHint())
+	}
+	p.before.Request, p.before.Selection, p.before.Start = fingerprint, selection, start
+	return nil
+}
+
+// reloadHint says how an append can be read again. Its history can be kept only if its versions can be told apart.
+func (p *progress) reloadHint() string {
+	id := p.req.Stream()
+	if len(p.req.Key) > 0 && p.req.Cursor != "" {
+		return "read it again with " + protocol.ReloadFlags(id)
+	}
+	return fmt.Sprintf("read it again with %s %s, which erases the records that the API no longer has",
+		protocol.StreamFlag("--refresh", id), protocol.StreamFlag("--discard-history", id))
+}
+
+func (p *progress) remember(sent []sentRecord) {
+	least := int64(nullPosition)
+	for _, m := range sent {
+		p.earlier[m]++
+		p.versions[m.version()] = true
+		least = min(least, m.position)
+	}
+	wasFull := p.before.Version < stateVersion && len(sent) == maxUpserted && p.floor == p.saved && least >= p.saved
+	if !p.dedup && (p.before.Partial || wasFull) {
+		p.doubtful = least
+	}
+}
+
+// unpackPairs reads positions that each have a hash.
+func unpackPairs(text string) (pairs []sentRecord, ok bool) {
+	numbers, err := seen.Unpack([]byte(text))
+	if err != nil || len(numbers)%2 != 0 {
+		return nil, false
+	}
+	for pair := range slices.Chunk(numbers, 2) {
+		pairs = append(pairs, sentRecord{int64(pair[0]), pair[1]})
+	}
+	return pairs, true
+}
+
+func packPairs(pairs []sentRecord) string {
+	numbers := make([]uint64, 0, 2*len(pairs))
+	for _, m := range pairs {
+		numbers = append(numbers, uint64(m.position), m.hash)
+	}
+	return string(seen.Pack(numbers))
+}
+
+// newest returns at most count of the records, and the highest position of the others.
+func newest(records []sentRecord, count int) (kept []sentRecord, dropped int64) {
+	extra := len(records) - count
+	if extra <= 0 {
+		return records, unbounded
+	}
+	slices.SortFunc(records, func(a, b sentRecord) int { return cmp.Compare(a.position, b.position) })
+	dropped = records[extra-1].position
+	return slices.Delete(records, 0, extra), dropped
 }
 
 // newDigester also uses the key for a child stream whose parents' ids may be the values of a hidden column.
@@ -101,67 +209,107 @@ func newDigester(s *stream, req *sdk.Request) (*seen.Digester, error) {
 	return seen.NewDigester(req)
 }
 
-// enter notes a parent. It reports whether this run meets it for the first
-// time, and if so whether the saved cursor holds for it.
-func (p *progress) enter(parent []byte) (first, resumes bool, err error) {
-	id := p.digester.Seal(hash(parent))
-	if p.parents.Has(id) {
-		return false, false, nil
+// resumesAt returns where a stream with no parent is read from. p is nil in a full read.
+func (p *progress) resumesAt() int64 {
+	if p == nil {
+		return unbounded
 	}
-	if !p.parents.Add(id) {
-		return false, false, protocol.Configf("it has more than %d parents, which is the limit for an incremental stream", seen.Max).
-			WithHint("narrow its parent, or sync it in mode overwrite, which keeps only the records that the API still has")
-	}
-	return true, p.before.Parents.Has(p.earlierDigester.Seal(hash(parent))), nil
+	return p.since
 }
 
-// byKey reports whether the hash at a position stands for a record's cursor and key alone.
-// Other fields, such as signed links, may differ with each request.
+// byKey reports whether the hash at a position also tells a record's key.
 func (p *progress) byKey(position int64) bool {
-	return !p.dedup && p.stream.Key != nil && position != math.MaxInt64
+	return !p.dedup && p.stream.Key != nil && position != nullPosition
 }
 
-// admit notes a record, and reports whether it has yet to be sent.
-func (p *progress) admit(record, cursor []byte, position int64) bool {
-	p.newest = max(p.newest, position)
-	if position == unbounded {
-		position = math.MaxInt64
+// appendKey appends the fields that identify a record.
+func (s *stream) appendKey(b, record []byte) []byte {
+	for _, name := range s.Key {
+		b = append(append(b, 0), template.Get(record, name)...)
 	}
-	next, earlier := sentRecord{position: position}, sentRecord{position: position}
-	switch {
-	case p.byKey(position):
-		p.scratch = append(p.scratch[:0], cursor...)
-		for _, name := range p.stream.Key {
-			p.scratch = append(append(p.scratch, 0), template.Get(record, name)...)
+	return b
+}
+
+func (p *progress) digest(d *seen.Digester, record, cursor []byte, position int64) sentRecord {
+	if !p.byKey(position) {
+		return sentRecord{position, d.Sum(record)}
+	}
+	p.scratch = p.stream.appendKey(p.scratch[:0], record)
+	key := d.Seal(hash(p.scratch))
+	// The position stands for the cursor, however that is spelled. The cursor is a slice of the record.
+	start := cap(record) - cap(cursor)
+	p.scratch = append(append(append(p.scratch[:0], record[:start]...), '0'), record[start+len(cursor):]...)
+	return sentRecord{position, key&keyHalf | d.Sum(p.scratch)&^keyHalf}
+}
+
+// meet reports whether the last run sent the record, which has that digest.
+func (p *progress) meet(m sentRecord, record, cursor []byte) bool {
+	forms := []uint64{m.hash}
+	if p.earlier[m] == 0 && len(p.earlier) > 0 && p.byKey(m.position) {
+		// An upsert hashes the record as it is, and an append before version 3 only its cursor and its key.
+		p.scratch = p.stream.appendKey(append(p.scratch[:0], cursor...), record)
+		forms = append(forms, p.earlierDigester.Sum(record), hash(p.scratch))
+	}
+	for _, m.hash = range forms {
+		if p.earlier[m] > 0 {
+			p.earlier[m]--
+			return true
 		}
-		next.hash = hash(p.scratch)
-		earlier = next
-	case p.earlierDigester == p.digester:
-		next.hash = p.digester.Sum(record)
-		earlier = next
-	default:
-		next.hash, earlier.hash = p.digester.Sum(record), p.earlierDigester.Sum(record)
 	}
-	p.sent = append(p.sent, next)
-	if len(p.sent) > 2*maxSent {
-		p.sent = p.prune(p.sent)
-	}
-	if p.earlier[earlier] == 0 {
-		return true
-	}
-	p.earlier[earlier]--
 	return false
 }
 
-// outdated reports whether a record in the saved state was hashed by another scheme than the next state's.
-func (p *progress) outdated(m sentRecord) bool {
-	return !p.byKey(m.position) && !p.before.Digest.Equal(p.digester.Scheme)
+// admit notes a record, and reports whether it has yet to be sent. If it was sent with this key and
+// cursor but other values, holdsStill tells a change from values that differ with each request.
+func (p *progress) admit(record, cursor []byte, position int64, holdsStill func() (bool, error)) (bool, error) {
+	p.newest = max(p.newest, position)
+	if position == unbounded {
+		position = nullPosition
+	}
+	next := p.digest(p.digester, record, cursor, position)
+	earlier := next
+	if p.earlierDigester != p.digester {
+		earlier = p.digest(p.earlierDigester, record, cursor, position)
+	}
+	due := !p.meet(earlier, record, cursor)
+	if due && position <= p.doubtful {
+		return false, protocol.Configf("more than %d records share its newest cursor, and its saved state does not say which of them were sent", maxUpserted).
+			WithHint("%s", p.reloadHint())
+	}
+	if due && p.byKey(position) && p.versions[earlier.version()] {
+		changed, err := holdsStill()
+		if err != nil {
+			return false, err
+		}
+		if !changed && p.earlierDigester == p.digester {
+			return false, nil // the state keeps what was sent, so the next run looks again
+		}
+		due = changed
+	}
+	p.sent = append(p.sent, next)
+	if len(p.sent) > 2*p.room() {
+		p.sent = p.prune(p.sent)
+	}
+	return due, nil
 }
 
-// awaitsOutdated reports whether a later window may bring a record that a checkpoint would now forget.
+func (p *progress) room() int {
+	if p.dedup {
+		return maxUpserted
+	}
+	return maxAppended
+}
+
+// isOutdated reports whether the saved state was hashed by another scheme than the next.
+func (p *progress) isOutdated() bool { return !p.before.Digest.Equal(p.digester.Scheme) }
+
+// awaitsOutdated reports whether a later window may bring a record that a checkpoint would now forget or misjudge.
 func (p *progress) awaitsOutdated() bool {
+	if p.doubtful >= p.horizon {
+		return true
+	}
 	for m, n := range p.earlier {
-		if n > 0 && m.position >= p.horizon && p.outdated(m) {
+		if n > 0 && m.position >= p.horizon && p.isOutdated() {
 			return true
 		}
 	}
@@ -170,38 +318,76 @@ func (p *progress) awaitsOutdated() bool {
 
 func (p *progress) position() int64 { return max(p.saved, min(p.newest, p.horizon)) }
 
+// reach is where the next run will begin.
+func (p *progress) reach() int64 {
+	return p.stream.cursor.floor(p.position() - p.stream.cursor.lookback)
+}
+
 // prune keeps the newest sent records that the next run can meet, and raises the floor past the others.
 func (p *progress) prune(records []sentRecord) []sentRecord {
-	k := p.stream.cursor
-	reach := k.floor(p.position() - k.lookback)
-	p.floor = max(p.floor, reach)
+	reach := p.reach()
 	records = slices.DeleteFunc(records, func(m sentRecord) bool { return m.position < reach })
-	if extra := len(records) - maxSent; extra > 0 {
-		slices.SortFunc(records, func(a, b sentRecord) int { return cmp.Compare(a.position, b.position) })
-		p.floor = max(p.floor, min(records[extra-1].position, p.position())+1)
-		records = slices.Delete(records, 0, extra)
+	records, dropped := newest(records, p.room())
+	p.forgotten = max(p.forgotten, dropped)
+	p.floor = max(p.floor, reach)
+	if dropped > unbounded {
+		p.floor = max(p.floor, min(dropped, p.position())+1)
 	}
 	return records
 }
 
-func (p *progress) checkpoint() error {
-	records := slices.Clone(p.sent)
+// overflows reports whether an append has more records in its lookback than it can remember.
+func (p *progress) overflows() bool {
+	p.sent = p.prune(p.sent)
+	return !p.dedup && p.forgotten > unbounded && p.forgotten >= p.reach()
+}
+
+func (p *progress) finish() error {
+	if p.overflows() {
+		return protocol.Configf("more than the limit of %d records are in its lookback or have no cursor, so the next run could not tell them from new ones", maxAppended).
+			WithHint("sync it with --mode upsert and a key, or shorten incremental.lookback")
+	}
+	return p.checkpoint()
+}
+
+// unmet returns the records that the last run sent and this one has not met, if the next may meet them.
+func (p *progress) unmet(away []sentRecord) []sentRecord {
+	reach, awayReach := p.reach(), p.reach()
+	for _, parent := range away {
+		awayReach = min(awayReach, parent.position)
+	}
+	var near, far, nulls []sentRecord
 	for m, n := range p.earlier {
-		if p.outdated(m) {
-			continue
-		}
-		// An upserted row that was not met again may have changed, and must be sent if it changes back.
-		if !p.dedup || m.position >= p.horizon && m.position != math.MaxInt64 {
-			records = append(records, slices.Repeat([]sentRecord{m}, n)...)
+		repeated := slices.Repeat([]sentRecord{m}, n)
+		switch {
+		case p.isOutdated(), m.position < awayReach:
+		case p.dedup && (m.position < p.horizon || m.position == nullPosition):
+			// An upserted row that was not met again may have changed, and must be sent if it changes back.
+		case m.position == nullPosition:
+			nulls = append(nulls, repeated...)
+		case m.position < reach:
+			far = append(far, repeated...)
+		default:
+			near = append(near, repeated...)
 		}
 	}
-	var sent []uint64
-	for _, m := range p.prune(records) {
-		sent = append(sent, uint64(m.position), m.hash)
-	}
+	// These two would otherwise grow for ever.
+	far, _ = newest(far, maxUnmet)
+	nulls, _ = newest(nulls, maxUnmet)
+	return slices.Concat(far, near, nulls)
+}
+
+// maxUnmet bounds what is kept of parents that are away, and of records with no cursor that are gone.
+const maxUnmet = 20_000
+
+func (p *progress) checkpoint() error {
+	p.sent = p.prune(p.sent)
+	away := p.awayParents()
 	k := p.stream.cursor
 	return p.out.Checkpoint(state{
-		Version: p.digester.StateVersion(), Digest: p.digester.Scheme, Cursor: k.stored(p.position()), Request: p.before.Request,
-		Sent: string(seen.Pack(sent)), Floor: k.stored(min(p.floor, p.position())), Parents: p.parents,
+		Version: stateVersion, Digest: p.digester.Scheme, Request: p.before.Request, Selection: p.before.Selection, Start: p.before.Start,
+		Cursor: k.stored(p.position()), Floor: k.stored(min(p.floor, p.position())),
+		Sent: packPairs(slices.Concat(p.sent, p.unmet(away))), Partial: p.forgotten > unbounded && p.forgotten >= p.position(),
+		Nulls: p.nulls, Parents: p.parents.read, Away: packPairs(away),
 	})
 }

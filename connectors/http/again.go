@@ -1,0 +1,86 @@
+package httpsource
+
+import (
+	"context"
+	"time"
+
+	"github.com/lighterdata/lighter/connectors/internal/template"
+	"github.com/lighterdata/lighter/connectors/sdk/httpx"
+)
+
+// askAgain repeats the request for a page. It leaves the reader's own page as it is.
+func (r *reader) askAgain(ctx context.Context, values template.Values, at address) (*httpx.Response, error) {
+	if r.second == nil {
+		r.second = r.api.newReader(r.stream)
+	}
+	got := r.second.download(ctx, values, &pager{address: at})
+	return got.resp, got.err
+}
+
+// recordsOf returns the records of an answer of askAgain, in their final shape.
+func (r *reader) recordsOf(resp *httpx.Response, values template.Values) ([][]byte, error) {
+	page, err := r.second.parse(resp)
+	if err != nil {
+		return nil, err
+	}
+	var records [][]byte
+	for _, item := range page.records {
+		records = append(records, append([]byte(nil), r.second.shape(item, values)...))
+	}
+	return records, nil
+}
+
+func (r *reader) readAgain(ctx context.Context, values template.Values, at address) ([][]byte, error) {
+	resp, err := r.askAgain(ctx, values, at)
+	if err != nil {
+		return nil, err
+	}
+	return r.recordsOf(resp, values)
+}
+
+// readLater is readAgain once a value that holds the time of the request, such as a signed link, must have changed.
+func (r *reader) readLater(ctx context.Context, values template.Values, at address) ([][]byte, error) {
+	select {
+	case <-time.After(time.Second):
+		return r.readAgain(ctx, values, at)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// stillRecords are those that the reader's current page has when it is read again.
+type stillRecords struct {
+	// hashes is nil until the page has been read again.
+	hashes map[uint64]bool
+	// misses counts the records in a row that were not among them.
+	misses int
+}
+
+// maxMisses is how many records in a row show that all of a stream's differ with each request.
+const maxMisses = 500
+
+// moveTo notes the page whose records come next.
+func (r *reader) moveTo(at address) {
+	r.at = at
+	r.still.hashes = nil
+}
+
+// holdsStill reports whether the API gives the same record when it is asked again.
+func (r *reader) holdsStill(ctx context.Context, values template.Values, record []byte) (bool, error) {
+	if r.still.hashes == nil && r.still.misses < maxMisses {
+		records, err := r.readLater(ctx, values, r.at)
+		if err != nil {
+			return false, err
+		}
+		r.still.hashes = map[uint64]bool{}
+		for _, again := range records {
+			r.still.hashes[hash(again)] = true
+		}
+	}
+	if !r.still.hashes[hash(record)] {
+		r.still.misses++
+		return false, nil
+	}
+	r.still.misses = 0
+	return true, nil
+}
