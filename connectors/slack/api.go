@@ -164,30 +164,49 @@ func (a *api) members(ctx context.Context, channels []*channel, f func(*channel,
 	return nil
 }
 
-// files lists all each time, since joining a channel makes old ones visible.
+// maxListings is how often the files are listed in a row while their number changes.
+const maxListings = 5
+
+// files lists all each time, since joining a channel makes old ones visible. It may give a file twice.
 func (a *api) files(ctx context.Context, channels []*channel, f func([]byte) error) error {
 	selected := map[string]bool{}
 	for _, c := range channels {
 		selected[c.ID] = true
 	}
+	ifSelected := func(raw []byte) error {
+		var shared struct{ Channels, Groups, IMs []string }
+		_ = json.Unmarshal(raw, &shared) // what does not fit is shared nowhere
+		if !slices.ContainsFunc(slices.Concat(shared.Channels, shared.Groups, shared.IMs), func(id string) bool { return selected[id] }) {
+			return nil
+		}
+		return f(raw)
+	}
+	for range maxListings {
+		shrank, err := a.listFiles(ctx, ifSelected)
+		if err != nil || !shrank {
+			return err
+		}
+	}
+	return &protocol.Failure{Kind: protocol.TransientError, Message: "files.list: files were deleted each time that they were listed"}
+}
+
+// listFiles reports whether the list shrank meanwhile. Its pages are numbered, so a file then slides onto one that has been read.
+func (a *api) listFiles(ctx context.Context, f func([]byte) error) (shrank bool, err error) {
 	query := url.Values{"count": {pageSize}, "ts_from": {strconv.FormatInt(a.start.unix(), 10)}}
+	total := 0
 	for page, pages := 1, 1; page <= pages; page++ {
 		query.Set("page", strconv.Itoa(page))
 		resp, err := a.client.Get(ctx, "files.list", query)
 		if err != nil {
-			return err
+			return false, err
 		}
+		before := total
+		total, _ = strconv.Atoi(textAt(resp.Body, "paging.total"))
 		pages, _ = strconv.Atoi(textAt(resp.Body, "paging.pages"))
-		if err := items(resp, "files", func(raw []byte) error {
-			var shared struct{ Channels, Groups, IMs []string }
-			_ = json.Unmarshal(raw, &shared) // what does not fit is shared nowhere
-			if !slices.ContainsFunc(slices.Concat(shared.Channels, shared.Groups, shared.IMs), func(id string) bool { return selected[id] }) {
-				return nil
-			}
-			return f(raw)
-		}); err != nil {
-			return err
+		shrank = shrank || total < before
+		if err := items(resp, "files", f); err != nil {
+			return false, err
 		}
 	}
-	return nil
+	return shrank, nil
 }

@@ -180,18 +180,18 @@ func (e *export) files(ctx context.Context, channels []*channel, f func([]byte) 
 	return err
 }
 
-// messages reads the channels whose files differ from the last export's. Their
-// positions in the API are cleared, so that it corrects what an older export undid.
+// messages reads the channels whose files differ from the last export's.
 func (e *export) messages(ctx context.Context, r *messageRead) error {
 	digests, err := e.updateDigests(ctx, r)
 	if err != nil {
 		return err
 	}
-	type tally struct{ files, read int }
-	tallies := map[*channel]*tally{}
+	reads := map[*channel]*exportedChannel{}
 	strays, err := e.days(ctx, r.selected, func(c *channel, _ entry) error {
-		tallies[c] = cmp.Or(tallies[c], &tally{})
-		tallies[c].files++
+		if reads[c] == nil {
+			reads[c] = &exportedChannel{r: r, channel: c, before: r.state.Channels[c.ID], digest: digests[c.ID]}
+		}
+		reads[c].files++
 		return nil
 	})
 	if err != nil {
@@ -199,33 +199,26 @@ func (e *export) messages(ctx context.Context, r *messageRead) error {
 	}
 	begun := 0 // a checkpoint must not commit part of a channel
 	if _, err = e.days(ctx, r.selected, func(c *channel, file entry) error {
-		t := tallies[c]
+		t := reads[c]
 		if t == nil {
 			return errors.New("the export changed while it was read")
 		}
-		p := position{Export: digests[c.ID]}
-		if t.read == 0 && r.state.Channels[c.ID].Export == p.Export {
+		if t.isLoaded() && t.before.Spans != nil {
 			return nil
 		}
 		t.read++
 		if t.read == 1 {
 			begun++
 		}
-		if err := e.each(ctx, file, func(raw []byte) error {
-			m, err := r.load(raw)
-			if err != nil {
-				return err
-			}
-			return r.emit(c, m)
-		}); err != nil || t.read < t.files {
+		if err := e.each(ctx, file, t.offer); err != nil || t.read < t.files {
 			return err
 		}
 		begun--
 		if begun > 0 {
-			r.state.Channels[c.ID] = p
+			r.state.Channels[c.ID] = t.after()
 			return nil
 		}
-		return r.finish(c, p)
+		return r.finish(c, t.after())
 	}); err != nil {
 		return err
 	}

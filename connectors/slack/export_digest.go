@@ -64,7 +64,7 @@ func (r *messageRead) dropExposedDigests() error {
 
 // setDigests replaces each channel's digest with one of another scheme.
 func (s *messageState) setDigests(scheme seen.Scheme, convert func(id, saved string) string) {
-	s.Digest, s.Version = scheme, scheme.StateVersion()
+	s.Digest = scheme
 	for id, p := range s.Channels {
 		p.Export = convert(id, p.Export)
 		s.Channels[id] = p

@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -75,15 +76,24 @@ type history struct {
 	// recent is where the lookback begins, and fresh where the days to refresh do.
 	recent, fresh moment
 	scans, began  bool
+	// oldest is the first message that the read has met, or 0.
+	oldest moment
 }
 
 func newHistory(a *api, r *messageRead, c *channel) *history {
 	h := &history{api: a, r: r, channel: c, before: r.state.Channels[c.ID]}
+	lookback := moment(a.LookbackDays) * day
+	// Between scans the lookback stays where it began. Were a message to leave it, the next scan would repeat its edits.
+	if h.before.Watched == 0 || a.RescanDays == 0 {
+		h.before.Watched = h.before.Newest - lookback
+	}
 	h.after = h.before
-	h.after.ReadAt = moment(time.Now().UnixMicro())
-	h.recent = h.before.Newest - moment(a.LookbackDays)*day
+	h.after.ReadAt, h.after.Start = moment(time.Now().UnixMicro()), a.start
+	h.recent = h.before.Watched
 	h.fresh = h.before.ReadAt - moment(a.RefreshDays)*day
-	h.scans = h.recent <= 0 || a.RescanDays > 0 && h.after.ReadAt-h.before.ScannedAt >= moment(a.RescanDays)*day
+	isDue := a.RescanDays > 0 && h.after.ReadAt-h.before.ScannedAt >= moment(a.RescanDays)*day
+	reachesFurther := a.start < h.before.Start || h.before.Newest-lookback < h.recent
+	h.scans = isDue || reachesFurther || h.before.Oldest == 0 || h.recent <= 0
 	return h
 }
 
@@ -102,27 +112,42 @@ func (h *history) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		since := h.before.Newest
-		if m.ts < h.recent { // only scans have watched over it
-			since = h.before.Scanned
-		}
+		h.oldest = min(cmp.Or(h.oldest, m.ts), m.ts)
+		since := h.before.sentUpTo(m.ts)
 		replies, _ := strconv.Atoi(h.r.row.text("reply_count"))
 		lastReply := parseMoment(h.r.row.text("latest_reply"))
 		answered := replies > 0 && (lastReply > since || lastReply == 0)
-		if err := h.offer(m, since, answered); err != nil || !answered && (replies == 0 || lastReply < h.fresh) {
+		mayDiffer := answered || h.scans || m.ts >= h.fresh
+		if err := h.offer(m, since, mayDiffer); err != nil || !answered && (replies == 0 || lastReply < h.fresh) {
 			return err
 		}
 		return h.readThread(ctx, m.ts, h.r.row.text("ts"), since)
 	})
 	if h.scans {
-		h.after.Scanned, h.after.ScannedAt = h.after.Newest, h.after.ReadAt
+		h.endScan()
 	}
+	h.after.Watched = max(h.after.Watched, 0)
 	return err
 }
 
-// offer sends the loaded message if it has changed since then. An upsert also
-// gets those whose counts and reactions may have, which no field dates.
-func (h *history) offer(m message, since moment, answered bool) error {
+func (h *history) endScan() {
+	h.after.Scanned, h.after.ScannedAt = h.after.Newest, h.after.ReadAt
+	h.after.Watched = h.after.Newest - moment(h.api.LookbackDays)*day
+	switch {
+	case h.oldest == 0:
+	case h.before.Oldest == 0:
+		h.after.Oldest = h.oldest
+	case h.oldest > h.before.Newest: // Slack may have hidden messages that were never read
+		h.after.addSpan(span{From: h.before.Oldest, To: h.before.Newest, AsOf: h.before.Newest, ByThread: true})
+		h.after.Oldest = h.oldest
+	default:
+		h.after.Oldest = min(h.oldest, h.before.Oldest)
+	}
+}
+
+// offer sends the loaded message if it has changed since then. An upsert also gets
+// one that may differ in what no field dates, such as its counts and reactions.
+func (h *history) offer(m message, since moment, mayDiffer bool) error {
 	if m.ts >= h.after.ReadAt {
 		return nil
 	}
@@ -130,10 +155,16 @@ func (h *history) offer(m message, since moment, answered bool) error {
 	if m.changed < h.after.ReadAt {
 		h.after.Newest = max(h.after.Newest, m.changed)
 	}
-	if m.changed > since || h.r.req.Dedup && (answered || m.ts >= h.fresh) {
-		return h.r.emit(h.channel, m)
+	isDue := m.changed > since || mayDiffer
+	if !h.r.req.Dedup {
+		// The next read will take an edit that was made during this one for a new one.
+		comesNextTime := m.changed >= h.after.ReadAt && m.ts <= since
+		isDue = m.changed > since && !comesNextTime && !h.before.spansCover(m)
 	}
-	return nil
+	if !isDue {
+		return nil
+	}
+	return h.r.emit(h.channel, m)
 }
 
 func (h *history) readThread(ctx context.Context, parent moment, ts string, since moment) error {
@@ -142,7 +173,7 @@ func (h *history) readThread(ctx context.Context, parent moment, ts string, sinc
 		if err != nil || m.ts == parent || h.r.row.text("subtype") == "thread_broadcast" { // history has those
 			return err
 		}
-		return h.offer(m, since, false)
+		return h.offer(m, since, true)
 	})
 	if codeOf(err) == "thread_not_found" { // deleted since it was listed
 		return nil

@@ -12,8 +12,11 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-func checkVersion(version int, digest seen.Scheme) error {
-	if version > digest.StateVersion() {
+// maxListed is the most rows of a list that a state remembers, which makes about 5 MiB.
+const maxListed = 500_000
+
+func checkVersion(version, newest int) error {
+	if version > newest {
 		return protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
 	}
 	return nil
@@ -43,18 +46,26 @@ func changed(stream string, list func(context.Context, func(row []byte) error) e
 		if err := req.Resume(&before); err != nil {
 			return err
 		}
-		if err := checkVersion(before.Version, before.Digest); err != nil {
+		if err := checkVersion(before.Version, before.Digest.StateVersion()); err != nil {
 			return err
 		}
 		earlier, next, err := digesters(stream, before.Digest, req)
 		if err != nil {
 			return err
 		}
+		if len(req.Fill) > 0 {
+			before.Sent = nil
+		}
 		after := listState{Version: next.StateVersion(), Sent: seen.Set{}, Digest: next.Scheme}
 		if err := list(ctx, func(row []byte) error {
 			h := next.Sum(row)
 			sent := after.Sent.Has(h) || before.Sent.Has(earlier.Sum(row))
-			after.Sent.Add(h)
+			if len(after.Sent) < maxListed {
+				after.Sent[h] = struct{}{}
+			} else if !req.Dedup {
+				return protocol.Configf("it has more than the limit of %d rows, so the next run could not tell them from new ones", maxListed).
+					WithHint("sync it with --mode upsert, or select fewer channels")
+			}
 			if sent {
 				return nil
 			}
@@ -105,7 +116,9 @@ func (s *source) fileRows(ctx context.Context, f func([]byte) error) error {
 		if isStub || r.get("id") == nil || ids.Has(id) || err == nil && created < s.start.unix() {
 			return nil
 		}
-		ids.Add(id)
+		if len(ids) < maxListed {
+			ids[id] = struct{}{}
+		}
 		return f(r.encode())
 	})
 }

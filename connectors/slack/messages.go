@@ -46,6 +46,8 @@ func (m *moment) UnmarshalText(text []byte) error {
 	return nil
 }
 
+const messageStateVersion = 3
+
 // messageState grows with the channels, and not with their messages.
 type messageState struct {
 	Version  int                 `json:"version"`
@@ -64,6 +66,17 @@ type position struct {
 	ScannedAt moment `json:"scanned_at,omitempty"`
 	// Export is a digest of the channel's files in the last export.
 	Export string `json:"export,omitempty"`
+
+	// The rest came with version 3.
+
+	// Start is start_date as the last read had it.
+	Start moment `json:"start,omitempty"`
+	// Oldest is the first message from which on the API has been read without a gap.
+	Oldest moment `json:"oldest,omitempty"`
+	// Watched is the first moment that each run has looked at since the last scan.
+	Watched moment `json:"watched,omitempty"`
+	// Spans are what else has been sent, the oldest first.
+	Spans []span `json:"spans,omitempty"`
 }
 
 // A messageRead is one read of the messages stream.
@@ -83,12 +96,17 @@ func (s *source) readMessages(ctx context.Context, req *sdk.Request, out *sdk.Em
 	if err := req.Resume(&r.state); err != nil {
 		return err
 	}
-	if err := checkVersion(r.state.Version, r.state.Digest); err != nil {
+	if err := checkVersion(r.state.Version, messageStateVersion); err != nil {
 		return err
 	}
-	r.state.Version = r.state.Digest.StateVersion()
+	r.state.Version = messageStateVersion
 	if r.state.Channels == nil {
 		r.state.Channels = map[string]position{}
+	}
+	if len(req.Fill) > 0 {
+		for id, p := range r.state.Channels {
+			r.state.Channels[id] = position{ReadAt: p.ReadAt, Spans: p.Spans} // so that all is sent again
+		}
 	}
 	for _, c := range s.selected {
 		r.names[c.ID] = c.Name
@@ -112,6 +130,8 @@ type message struct {
 	ts moment
 	// changed is when it was posted or last edited.
 	changed moment
+	// thread is the ts of the message that it replies to, or its own.
+	thread moment
 }
 
 func (r *messageRead) load(raw []byte) (message, error) {
@@ -120,7 +140,11 @@ func (r *messageRead) load(raw []byte) (message, error) {
 	if ts == 0 {
 		return message{}, protocol.Configf("a message has no ts of the form \"1512085950.000216\"")
 	}
-	return message{ts, max(ts, parseMoment(textAt(r.row.get("edited"), "ts")))}, nil
+	m := message{ts: ts, changed: max(ts, parseMoment(textAt(r.row.get("edited"), "ts"))), thread: ts}
+	if r.row.text("subtype") != "thread_broadcast" { // history has those
+		m.thread = cmp.Or(parseMoment(r.row.text("thread_ts")), ts)
+	}
+	return m, nil
 }
 
 // emit sends the loaded message, unless it is the stub that stands for a deleted one.

@@ -76,6 +76,9 @@ func TestG8DigestsOfAHashedColumnNeedTheKey(t *testing.T) {
 			assert.Empty(t, f.read(hashed), "the run that upgrades")
 			note()
 			f.useExport(t, "another")
+			if name == "messages" { // an append goes by the times of edits
+				hashed.DestinationMode = protocol.AppendDedup
+			}
 			assert.Len(t, f.read(hashed), 1, "it differs only in the hashed column")
 		}
 		assert.Len(t, digests, 3, "the unkeyed digest of %s, and one for each key", name)

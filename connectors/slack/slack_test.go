@@ -233,7 +233,7 @@ func TestSavedStates(t *testing.T) {
 	f.mode = protocol.Append
 	f.setState(`{"version":1,"channels":{"C1":{"newest":"1700000000.000001","read_at":"1700000001.000000","scanned":"1700000000.000001","scanned_at":"1700000001.000000"}}}`)
 	assert.Equal(t, []string{"new"}, f.texts())
-	f.setState(`{"version":2}`)
+	f.setState(`{"version":4}`)
 	_, err := f.try("messages", "text")
 	assert.ErrorContains(t, err, "newer format")
 }

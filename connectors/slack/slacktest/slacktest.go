@@ -130,7 +130,7 @@ func (s *Server) answer(method string, r *http.Request) Object {
 		return page(r, "members", s.Users)
 	case method == "files.list":
 		n, _ := strconv.Atoi(cmp.Or(r.FormValue("page"), "1"))
-		return Object{"files": append([]Object{}, s.Files[min(n-1, len(s.Files)):min(n, len(s.Files))]...), "paging": Object{"page": n, "pages": len(s.Files)}}
+		return Object{"files": append([]Object{}, s.Files[min(n-1, len(s.Files)):min(n, len(s.Files))]...), "paging": Object{"page": n, "pages": len(s.Files), "total": len(s.Files)}}
 	case method == "conversations.list":
 		var list []Object
 		for _, c := range s.Channels {
