@@ -120,6 +120,9 @@ func (w *writer) claim(ctx context.Context, s *step) (err error) {
 	} else {
 		s.now.Key, s.now.Series = s.idKey(), cmp.Or(s.now.Series, random())
 	}
+	if !s.Replace && s.key == nil && s.spooled > 0 {
+		s.now.Reserved = max(s.now.Reserved, s.now.Numbered+s.spooled)
+	}
 	if !reflect.DeepEqual(s.now, s.found) {
 		err = w.save(ctx, s.now)
 	}
@@ -142,7 +145,7 @@ func (w *writer) fill(ctx context.Context, s *step) (err error) {
 	}
 	settings := map[string]json.RawMessage{}
 	if s.Replace {
-		next.Series, next.Numbered = random(), 0
+		next.Series, next.Numbered, next.Reserved = random(), 0, 0
 		if _, err = w.create(ctx, uid, s.primaryKey); err == nil {
 			err = w.get(ctx, "indexes/"+s.uid+"/settings", nil, &settings)
 		}
@@ -242,7 +245,33 @@ func (u *upload) run(ctx context.Context, st *stream) error {
 	if err != nil {
 		return err
 	}
+	st.spooled = 0
+	if err := u.deleteSurplus(ctx); err != nil {
+		return err
+	}
 	return u.flush(ctx, 0)
+}
+
+// deleteSurplus removes the documents of a failed commit whose numbers this one has not given again.
+func (u *upload) deleteSurplus(ctx context.Context) error {
+	for n := u.state.Numbered + 1; n <= u.state.Reserved; n++ {
+		if len(u.deletes) == maxDeletes {
+			if err := u.flush(ctx, maxQueued); err != nil {
+				return err
+			}
+		}
+		u.deletes[string(u.state.appendID(nil, n))] = true
+	}
+	u.state.Reserved = 0
+	return nil
+}
+
+// appendID adds the id of the document with that number.
+func (m *indexState) appendID(b []byte, number int64) []byte {
+	b = append(b, '_')
+	b = append(b, m.Series...)
+	b = append(b, '-')
+	return strconv.AppendInt(b, number, 10)
 }
 
 func (u *upload) add(id, document []byte) {
@@ -256,7 +285,7 @@ func (u *upload) add(id, document []byte) {
 		if b = append(append(b, `{"`+idField+`":"`...), id...); len(id) == 0 {
 			// A repeat of these rows starts from the same number, and so replaces them.
 			u.state.Numbered++
-			b = strconv.AppendInt(append(append(append(b, '_'), u.state.Series...), '-'), u.state.Numbered, 10)
+			b = u.state.appendID(b, u.state.Numbered)
 		}
 		if b, document = append(b, '"'), bytes.TrimSpace(document[1:]); document[0] != '}' {
 			b = append(b, ',')

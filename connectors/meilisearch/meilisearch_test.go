@@ -209,6 +209,17 @@ func TestAnAppendThatIsRepeatedAddsNothingTwice(t *testing.T) {
 	assert.ErrorContains(t, f.try(protocol.AppendDedup, `{"k":1}`).Err(), "an upsert would repeat them")
 }
 
+func TestAnAppendRemovesWhatAFailedCommitLeftOver(t *testing.T) {
+	f := newFixture(t)
+	f.load(protocol.Append, `{"v":1}`)
+	mend := f.breakAt(f.path("/documents"), true)
+	require.Error(t, f.try(protocol.Append, `{"v":2}`, `{"v":3}`, `{"v":4}`).Err())
+	mend()
+	require.Len(t, f.values("v"), 4)
+	f.load(protocol.Append, `{"v":4}`)
+	assert.ElementsMatch(t, []string{"1", "4"}, f.values("v"))
+}
+
 func TestKeeper(t *testing.T) {
 	keepertest.Run(t, func(t *testing.T) keepertest.Destination {
 		f := newFixture(t)

@@ -37,6 +37,8 @@ type indexState struct {
 	// Numbered counts the committed documents whose ids start with Series.
 	Series   string `json:"series,omitempty"`
 	Numbered int64  `json:"numbered,omitempty"`
+	// Reserved is the highest number that a commit which did not finish may have given, or 0.
+	Reserved int64 `json:"reserved,omitempty"`
 	// Settings is a digest of the configured settings that were last applied.
 	Settings string `json:"settings,omitempty"`
 	// Staging is an index that an overwrite may have left behind.

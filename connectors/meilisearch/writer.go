@@ -30,6 +30,8 @@ type stream struct {
 	// key holds the positions of the columns that ids are made from; nil if documents are numbered.
 	key   []int
 	spool spool.Spool
+	// spooled counts the records in it.
+	spooled int64
 	// staging is an index of this load's that has yet to be deleted.
 	staging string
 }
@@ -134,6 +136,7 @@ func (w *writer) Write(_ context.Context, r *sdk.Record) (err error) {
 	if w.line = append(w.line, ' '); op == opAdd {
 		w.line = appendDocument(w.line, r)
 	}
+	st.spooled++
 	return st.spool.Add(w.line)
 }
 
@@ -142,6 +145,7 @@ const opAdd, opDelete byte = '+', '-'
 func (w *writer) Discard(_ context.Context, streams []*sdk.Target) error {
 	for _, t := range streams {
 		w.streams[t.Index].spool.Drop()
+		w.streams[t.Index].spooled = 0
 	}
 	return nil
 }
