@@ -21,6 +21,8 @@ type Inspection struct {
 	// OldVersions counts, for an upserted stream with [StreamOptions.Count], the
 	// rows beyond the first of each key, which upserts would remove.
 	OldVersions int64 `json:"old_versions,omitempty"`
+	// TextFields names the fields of JSON whose columns hold a string with no quotes, so that "1" and 1 are one value.
+	TextFields []string `json:"text_fields,omitempty"`
 	// Obstacle says why the stream cannot be written, whatever the user allows.
 	Obstacle *ErrorTrace `json:"obstacle,omitempty"`
 }

@@ -67,8 +67,8 @@ func (d *destination) readParts(ctx context.Context, t *sdk.Target, stored *mani
 // A restorer turns the rows of one part into records of its stream.
 type restorer struct {
 	out *sdk.Emitter
-	// meta names the part's column of changes, if it has one.
-	meta string
+	// mayBeMeta has the part's columns that are named like the one of changes. A record may have such a field too.
+	mayBeMeta map[string]bool
 	// former has the columns that the stream had when the part was written, and no longer has.
 	former  map[string]bool
 	decoder jx.Decoder
@@ -76,7 +76,7 @@ type restorer struct {
 }
 
 func newRestorer(t *sdk.Target, columns []protocol.Column, out *sdk.Emitter) *restorer {
-	r := &restorer{out: out, former: map[string]bool{}}
+	r := &restorer{out: out, mayBeMeta: map[string]bool{}, former: map[string]bool{}}
 	declared := map[string]bool{}
 	for _, c := range t.Columns {
 		declared[c.Name] = true
@@ -85,7 +85,7 @@ func newRestorer(t *sdk.Target, columns []protocol.Column, out *sdk.Emitter) *re
 		switch {
 		case declared[c.Name]:
 		case strings.TrimRight(c.Name, "_") == metaColumn:
-			r.meta = c.Name
+			r.mayBeMeta[c.Name] = true
 		case c.Type != protocol.Type{Kind: protocol.KindJSON}: // which is the type of a field that no schema declared
 			r.former[c.Name] = true
 		}
@@ -108,8 +108,17 @@ func (r *restorer) emitAll(rows rowReader) error {
 	}
 }
 
+// changesIn returns nil unless the value is a list of changes, as [grid.note] writes it.
+func changesIn(value []byte) *protocol.RecordMeta {
+	var meta protocol.RecordMeta
+	if json.Unmarshal(value, &meta) != nil || len(meta.Changes) == 0 {
+		return nil
+	}
+	return &meta
+}
+
 func (r *restorer) emit(object []byte) error {
-	if r.meta == "" && len(r.former) == 0 {
+	if len(r.mayBeMeta) == 0 && len(r.former) == 0 {
 		return r.out.Raw(object)
 	}
 	var meta *protocol.RecordMeta
@@ -120,8 +129,8 @@ func (r *restorer) emit(object []byte) error {
 		value, err := d.Raw()
 		switch {
 		case err != nil, r.former[name]:
-		case name == r.meta && name != "":
-			err = json.Unmarshal(value, &meta)
+		case r.mayBeMeta[name] && changesIn(value) != nil:
+			meta = changesIn(value)
 		default:
 			r.encoder.FieldStart(name)
 			r.encoder.Raw(value)

@@ -19,6 +19,7 @@ func (d *Destination) Inspect(ctx context.Context, load *sdk.Load) ([]protocol.I
 	_, err = d.planAll(ctx, load, func(s *stream, obstacle error) error {
 		in := s.place().Inspect(load.Connection, s.Target)
 		in.Place = protocol.Place{System: system, Path: []string{s.table.Schema, s.table.Table}}
+		in.TextFields = s.textFields()
 		if obstacle != nil {
 			if !s.w.ofOneTable(obstacle) {
 				return obstacle

@@ -128,7 +128,21 @@ func (r *Reader) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk
 	if t.meta != nil {
 		columns = append(columns, *t.meta)
 	}
-	return read.ScanValues(ctx, columns, newRestorer(s.Target, t.Columns, out).emit)
+	return read.ScanValues(ctx, columns, newRestorer(s, t.Columns, out).emit)
+}
+
+// textFields returns [protocol.Inspection.TextFields]. On MySQL, the column of a key is such a one.
+func (s *stream) textFields() (names []string) {
+	if s.found == nil {
+		return nil
+	}
+	for _, field := range s.Columns {
+		column := s.found.Column(s.columnOf(field.Name))
+		if column != nil && field.Type.Kind.IsJSON() && readingOf(column.Type, field.Type).as.Kind == protocol.KindString {
+			names = append(names, field.Name)
+		}
+	}
+	return names
 }
 
 // A restorer turns a table's rows into records.
@@ -136,17 +150,20 @@ type restorer struct {
 	out     *sdk.Emitter
 	rows    *sdk.RowEmitter
 	objects *row.ObjectEncoder
-	// declared has the kind of each of the stream's fields.
+	// declared has the kind that each of the stream's fields is read as.
 	declared map[string]protocol.Kind
 	columns  int
 	// jsonAsText has the places of the text columns whose fields are JSON.
 	jsonAsText []int
 }
 
-func newRestorer(t *sdk.Target, columns []sqlread.Column, out *sdk.Emitter) *restorer {
+func newRestorer(s *stream, columns []sqlread.Column, out *sdk.Emitter) *restorer {
 	r := &restorer{out: out, declared: map[string]protocol.Kind{}, columns: len(columns)}
-	for _, field := range t.Columns {
+	for _, field := range s.Columns {
 		r.declared[field.Name] = field.Type.Kind
+	}
+	for _, name := range s.textFields() {
+		r.declared[name] = protocol.KindString
 	}
 	var names []string
 	for i, c := range columns {

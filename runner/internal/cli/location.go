@@ -38,11 +38,13 @@ func locate(text string) (_ system, value string, found bool) {
 }
 
 // sourceAt reads a URL, a file or a REF, and its config file, which may be "". A bare word is refused, and never pulled.
-func (f *containerFlags) sourceAt(text, configFile string) (connector.Endpoint, error) {
+// An error names the argument, since its text may hold a password.
+func (f *containerFlags) sourceAt(argument, text, configFile string) (connector.Endpoint, error) {
 	s, value, found := locate(text)
+	isBareWord := !strings.Contains(text, ":") && configFile == ""
 	switch {
-	case !found && (!strings.Contains(text, ":") || strings.Contains(text, "://")) && configFile == "":
-		return connector.Endpoint{}, protocol.Configf("%q is no file, and no URL of a kind that can be read", strings.SplitAfter(text, "://")[0]).
+	case !found && (isBareWord || strings.Contains(text, "://")):
+		return connector.Endpoint{}, protocol.Configf("%s is no file, and no URL of a kind that can be read", argument).
 			WithHint("write postgres://…, mysql://…, sqlite:PATH, a file, or a REF such as builtin:source-postgres with its config")
 	case !found:
 		return f.endpoint(text, configFile)

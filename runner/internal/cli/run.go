@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -139,6 +140,9 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 // and otherwise as it last ran.
 func (a *app) namedConnection(ctx context.Context, name string) (*engine.Engine, engine.Connection, error) {
 	var conn engine.Connection
+	if strings.Contains(name, "://") { // which must not be shown, as it may hold a password
+		return nil, conn, protocol.Configf("a URL is not the name of a connection").WithHint("see the names with `runner jobs list`")
+	}
 	inFile := slices.Contains(a.namesInFile(), name)
 	if inFile {
 		_, connections, err := a.loadPipeline(ctx, []string{name})

@@ -92,10 +92,10 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, args []string) (*engin
 }
 
 func (f *verifyFlags) pair(source, dest string) (conn engine.Connection, err error) {
-	if conn.Source, err = f.sourceAt(source, f.sourceConfig); err != nil {
+	if conn.Source, err = f.sourceAt("SOURCE", source, f.sourceConfig); err != nil {
 		return conn, err
 	}
-	if conn.Dest, err = f.sourceAt(dest, f.destConfig); err != nil {
+	if conn.Dest, err = f.sourceAt("DEST", dest, f.destConfig); err != nil {
 		return conn, err
 	}
 	f.mode = string(plan.Auto)
@@ -120,17 +120,35 @@ func (a *app) concludeVerification(v *engine.Verification, f *verifyFlags) error
 	case v.Status == engine.Equal:
 		return nil
 	case v.Connection != "":
-		a.console.println("hint: " + repairHint(v.Connection, f))
+		a.console.println("hint: " + nextStep(v, f))
 	}
 	return exitCode(exitFailed)
 }
 
-func repairHint(connection string, f *verifyFlags) string {
-	if f.repair {
-		return fmt.Sprintf("a repair deletes nothing from an appended stream. `runner refresh %s --stream STREAM --discard-history` "+
-			"reloads a stream, and erases its earlier versions", connection)
+// nextStep says what would make a connection's copy right.
+func nextStep(v *engine.Verification, f *verifyFlags) string {
+	var needsRun, keepsExtra, canRepair bool
+	for _, s := range v.Streams {
+		switch {
+		case s.Status != engine.Different:
+		case s.NeedsRun:
+			needsRun = true
+		case s.KeepsExtra && s.Total() == s.Extra:
+			keepsExtra = true
+		default:
+			canRepair = true
+		}
 	}
-	return "add --repair to mend these rows. In an upserted or overwritten stream, that deletes the extra ones"
+	switch {
+	case needsRun:
+		return fmt.Sprintf("some streams have yet to be loaded: `runner run %s` does that", v.Connection)
+	case canRepair && !f.repair:
+		return "add --repair to mend these rows. In an upserted or overwritten stream, that deletes the extra ones"
+	case keepsExtra:
+		return fmt.Sprintf("the extra rows are repeats, and a repair deletes nothing from an appended stream. "+
+			"`runner refresh %s --stream STREAM --discard-history` reloads a stream, and erases its earlier versions", v.Connection)
+	}
+	return "these rows differ even after the repair. See whether they are changing at the source, or a trigger or another writer changes the destination"
 }
 
 func printVerification(w io.Writer, v *engine.Verification) {

@@ -159,8 +159,15 @@ func (j *job) planStreams(ctx context.Context, p *preflight) error {
 		return err
 	}
 	j.planned = plan.IDs(r.Plan.Streams)
-	p.unavailable = j.reportGone(gone)
+	p.unavailable = j.reportGone(among(r.Only, gone))
 	return j.checkHashKey(r.Plan.Streams)
+}
+
+// among returns the streams that match one of the patterns, or all if there are none.
+func among(patterns []string, ids []protocol.StreamID) []protocol.StreamID {
+	return slices.DeleteFunc(slices.Clone(ids), func(id protocol.StreamID) bool {
+		return !slices.ContainsFunc(orAll(patterns), func(text string) bool { return plan.ParsePattern(text).Match(id) })
+	})
 }
 
 // statesToDiscoverWith returns the states that this source wrote, unless the job is to start afresh.

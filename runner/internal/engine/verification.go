@@ -44,6 +44,11 @@ type StreamVerification struct {
 	// Repaired is what was wrong before a repair. The other figures are from after it.
 	Repaired *verify.Counts `json:"repaired,omitempty"`
 	Error    string         `json:"error,omitempty"`
+
+	// NeedsRun says that the destination has no load of the stream for a repair to add to.
+	NeedsRun bool `json:"-"`
+	// KeepsExtra says that a repair would leave its extra rows, as it does in an appended stream.
+	KeepsExtra bool `json:"-"`
 }
 
 // ID returns the source's name for the stream.

@@ -77,19 +77,25 @@ func (j *job) compareLoads(ctx context.Context, p *preflight, extent extent, eac
 	var loads []*state.Load
 	var streams []*verify.Stream
 	for _, load := range p.Loads {
-		stream, err := comparisonOf(load, extent)
+		stream, err := j.comparisonOf(load, p.request.Found[load.Dest], extent)
 		if err != nil {
 			each(load, newStreamVerification(load.ID(), "", verify.Result{Err: err}))
 			continue
 		}
 		loads, streams = append(loads, load), append(streams, stream)
 		source.add(load.Stream, j.fullRead(load.Stream))
+		if dependsOnOrder(load.Stream) {
+			source.inOrder[load.Dest] = load.Stream.ForSource(j.source.Spec, j.hashKey())
+		}
 		pending.add(load.Stream, load.ForSource(j.source.Spec, j.hashKey()))
 		dest.add(readBack(load.Stream))
 	}
 	return j.compare(ctx, streams, source, dest, verify.Options{Pending: pending, Mend: p.request.Repair}, func(results []verify.Result) {
 		for i, load := range loads {
-			each(load, newStreamVerification(load.ID(), describeComparison(streams[i]), results[i]))
+			s := newStreamVerification(load.ID(), describeComparison(streams[i]), results[i])
+			s.NeedsRun = load.Mode.Incremental() && !streams[i].Incremental
+			s.KeepsExtra = streams[i].Rule == verify.EachVersionOnce
+			each(load, s)
 		}
 	})
 }
@@ -101,8 +107,8 @@ var rulesByMode = map[plan.Mode]verify.Rule{
 	plan.FullAppend: verify.AtLeastOnce,
 }
 
-// comparisonOf says how a stream is compared, in the destination's names.
-func comparisonOf(load *state.Load, extent extent) (*verify.Stream, error) {
+// comparisonOf says how a stream is compared, in the destination's names. found may be nil.
+func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent extent) (*verify.Stream, error) {
 	s := &verify.Stream{
 		ID:          load.Dest,
 		Key:         load.LoadedKey(),
@@ -111,8 +117,13 @@ func comparisonOf(load *state.Load, extent extent) (*verify.Stream, error) {
 		RunsDelete:  load.DetectDeletes && load.Mend == "",
 	}
 	written := load.Stream.ForDestination()
-	if len(written.CursorField) == 1 {
+	isThirdParty := j.source.Spec.Lighter == nil
+	mayResend := isThirdParty || load.Source.SourceDefinedCursor // our SQL sources send only what has been written
+	if mayResend && len(written.CursorField) == 1 {
 		s.Cursor = written.CursorField[0]
+	}
+	for _, column := range load.Record.Former {
+		s.Former = append(s.Former, column.As)
 	}
 	switch {
 	case load.Mode == plan.Append && load.FollowsLog(): // a change may leave out the values that stayed
@@ -127,14 +138,27 @@ func comparisonOf(load *state.Load, extent extent) (*verify.Stream, error) {
 		return nil, protocol.Configf("stream %s cannot be verified: it has no key of top-level columns to find its rows by", load.ID()).
 			WithHint("name one with key:, or leave the stream out with --stream")
 	}
+	// A log fills its own columns anew in each read. In a table that another pipeline wrote, they are data.
+	mayHaveLog := isThirdParty || load.Source.GlobalState
 	for _, column := range protocol.Columns(written.Stream.JSONSchema) {
-		isCompared := extent == wholeRows && !strings.HasPrefix(column.Name, protocol.FieldCDCPrefix)
-		if isCompared || slices.Contains(s.Key, column.Name) {
-			isHashed := slices.ContainsFunc(load.Columns, func(c plan.Column) bool { return c.As == column.Name && c.Hash })
-			s.Columns = append(s.Columns, verify.Column{Column: column, Protected: isHashed})
+		isOfLog := mayHaveLog && strings.HasPrefix(column.Name, protocol.FieldCDCPrefix)
+		isCompared := extent == wholeRows && !isOfLog || slices.Contains(s.Key, column.Name)
+		if !isCompared {
+			continue
 		}
+		if found != nil && slices.Contains(found.TextFields, column.Name) {
+			column.Type = protocol.Type{Kind: protocol.KindString}
+		}
+		isHashed := slices.ContainsFunc(load.Columns, func(c plan.Column) bool { return c.As == column.Name && c.Hash })
+		s.Columns = append(s.Columns, verify.Column{Column: column, Protected: isHashed})
 	}
 	return s, nil
+}
+
+// dependsOnOrder reports whether the source may have several rows of one key, of which an upsert keeps the last.
+func dependsOnOrder(stream *plan.Stream) bool {
+	hasOwnKey := slices.EqualFunc(stream.Key, stream.Source.SourceDefinedKey, slices.Equal)
+	return stream.Mode == plan.Upsert && !stream.FollowsLog() && !hasOwnKey
 }
 
 // ComparedByKey is the usual [StreamVerification.Compared].

@@ -21,6 +21,8 @@ type comparedEnd struct {
 	client *connector.Client
 	// streams are by the names that they are compared under.
 	streams map[protocol.StreamID]comparedStream
+	// inOrder has the streams whose whole rows must come in the order of a first load, and how they are then read.
+	inOrder map[protocol.StreamID]protocol.ConfiguredStream
 	options protocol.CatalogOptions
 	// states is where its reads resume. It is nil for an end that is read in full.
 	states []*protocol.State
@@ -38,7 +40,11 @@ type comparedStream struct {
 func (j *job) newComparedEnd(client *connector.Client, options protocol.CatalogOptions) *comparedEnd {
 	options.Preview = true
 	options.Rows = client.Spec.Has(protocol.FeatureRows)
-	return &comparedEnd{job: j, client: client, options: options, streams: map[protocol.StreamID]comparedStream{}}
+	return &comparedEnd{
+		job: j, client: client, options: options,
+		streams: map[protocol.StreamID]comparedStream{},
+		inOrder: map[protocol.StreamID]protocol.ConfiguredStream{},
+	}
 }
 
 func (e *comparedEnd) add(stream *plan.Stream, configured protocol.ConfiguredStream) {
@@ -123,6 +129,16 @@ func (e *comparedEnd) Digests(ctx context.Context, streams []*verify.Stream) []p
 
 // Read implements [verify.Reader]. A stream that the end does not have is one with no rows.
 func (e *comparedEnd) Read(ctx context.Context, reads []verify.Read, out io.Writer) map[protocol.StreamID]error {
+	failures := map[protocol.StreamID]error{}
+	for len(reads) > 0 {
+		streams, err := e.readOnce(ctx, reads, out)
+		unread := addFailures(failures, streams, err)
+		reads = slices.DeleteFunc(slices.Clone(reads), func(read verify.Read) bool { return !slices.Contains(unread, read.ID) })
+	}
+	return failures
+}
+
+func (e *comparedEnd) readOnce(ctx context.Context, reads []verify.Read, out io.Writer) ([]relay.Stream, error) {
 	r := &relay.Relay{Sink: out, HashKey: []byte(e.job.hashKey()), Frames: e.options.Rows, IdleTimeout: e.job.conn.IdleTimeout, Warn: e.job.warn}
 	if !e.client.Capabilities().Literal {
 		r.SourceAdapter = airbyte.Source{}
@@ -136,7 +152,7 @@ func (e *comparedEnd) Read(ctx context.Context, reads []verify.Read, out io.Writ
 		}
 	}
 	if len(r.Streams) == 0 {
-		return nil
+		return nil, nil
 	}
 	defer e.client.Close()
 	var err error
@@ -144,7 +160,7 @@ func (e *comparedEnd) Read(ctx context.Context, reads []verify.Read, out io.Writ
 	if err == nil {
 		err = r.Run(ctx)
 	}
-	return failuresByStream(r.Streams, err)
+	return r.Streams, err
 }
 
 func (e *comparedEnd) configure(s comparedStream, read verify.Read) protocol.ConfiguredStream {
@@ -153,7 +169,11 @@ func (e *comparedEnd) configure(s comparedStream, read verify.Read) protocol.Con
 		return c
 	}
 	canNarrow := e.client.Spec.Has(protocol.FeatureSelect) || e.client.Spec.Has(protocol.FeatureReadBack)
-	if !read.WholeRows && canNarrow {
+	inOrder, needsOrder := e.inOrder[read.ID]
+	switch {
+	case read.WholeRows && needsOrder:
+		c = inOrder
+	case !read.WholeRows && canNarrow:
 		c = s.narrowed(read.Stream)
 	}
 	if read.Buckets != nil {
@@ -164,30 +184,34 @@ func (e *comparedEnd) configure(s comparedStream, read verify.Read) protocol.Con
 	return c
 }
 
-// failuresByStream returns why each stream cannot be taken as read to its end, by the name that it is compared under.
-func failuresByStream(streams []relay.Stream, err error) map[protocol.StreamID]error {
+// addFailures notes why each stream cannot be taken as read to its end, by the name that it is compared
+// under. It returns those that another stream's failure stopped before their first record.
+func addFailures(failures map[protocol.StreamID]error, streams []relay.Stream, err error) (unread []protocol.StreamID) {
 	if err == nil {
 		return nil
 	}
 	own := map[protocol.StreamID]error{}
 	allNamed := true
 	for _, cause := range split(err) {
-		if failure, ok := errors.AsType[*connector.Error](cause); ok && failure.Stream != (protocol.StreamID{}) {
+		failure, ok := errors.AsType[*connector.Error](cause)
+		if ok && slices.ContainsFunc(streams, func(s relay.Stream) bool { return s.ID() == failure.Stream }) {
 			own[failure.Stream] = cause
 		} else {
 			allNamed = false
 		}
 	}
-	failures := map[protocol.StreamID]error{}
 	for _, s := range streams {
 		switch {
 		case own[s.ID()] != nil:
 			failures[s.Dest] = own[s.ID()]
-		case !allNamed || !s.SourceComplete.Load():
+		case allNamed && s.SourceComplete.Load():
+		case allNamed && s.Read.Load() == 0:
+			unread = append(unread, s.Dest)
+		default:
 			failures[s.Dest] = err
 		}
 	}
-	return failures
+	return unread
 }
 
 // compare runs a comparison between two ends, and shows its progress as the job's. It

@@ -119,6 +119,10 @@ func (j *job) findCopy(id protocol.StreamID, originals []*plan.Stream, dest *pro
 				WithHint(`give the destination a config that offers only one of them, as "schemas" does`)
 		}
 	}
+	if len(originals) == 1 && len(dest.Streams) == 1 { // as with two files
+		j.warn("stream %s is compared with %s, the destination's only stream", id, dest.Streams[0].ID())
+		return &dest.Streams[0], nil
+	}
 	j.warn("stream %s: the destination has no stream that is plainly its copy, so all its rows are missing", id)
 	return nil, nil
 }

@@ -304,7 +304,7 @@ func (d *decider) chooseSync(c *candidate, load *Load) *Question {
 	case isLost:
 		load.Read = Restart
 		if !c.was.Loaded() && (c.there.Missing || d.State.Stored[c.ID()].State != nil) {
-			d.warnings = append(d.warnings, fmt.Sprintf("stream %s: the destination no longer has its data, so it is loaded from the beginning", c.ID()))
+			d.warnings = append(d.warnings, fmt.Sprintf("stream %s: the destination no longer has its data, so a run loads it from the beginning", c.ID()))
 		}
 	case c.was.Due == DueMerge && d.checkVersions(c) == "":
 		load.Write = Merge

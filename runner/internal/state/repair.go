@@ -27,12 +27,15 @@ func (d *decider) chooseRepair(c *candidate, load *Load) *Question {
 		return q
 	}
 	isAsLoaded := c.was.Loaded() && !c.there.Missing && len(load.Changes) == 0
-	canUpsert := plan.Writes(d.Dest.Spec, protocol.AppendDedup) && c.LoadedKey() != nil
+	hasMarkedRows := c.CapturesDeletes() && !c.Source.GlobalState // an upsert would take them for deletes
+	canUpsert := plan.Writes(d.Dest.Spec, protocol.AppendDedup) && c.LoadedKey() != nil && !hasMarkedRows
 	switch {
 	case c.Mode == plan.Overwrite && isAsLoaded && canUpsert:
 		load.Mend = MendByKey
 	case !c.Mode.Incremental():
 		load.Mend = MendByLoad
+	case !c.was.Loaded() || c.there.Missing:
+		return ask(c.ID(), "the destination has no load of it to mend").hint("sync it first")
 	case !isAsLoaded || load.Read != Resume:
 		return ask(c.ID(), "it has not been synced with its present columns and settings").hint("sync it first")
 	case c.Mode == plan.Upsert:

@@ -28,6 +28,8 @@ type canonicalRow struct {
 	values     []row.Value
 	undeclared map[string]row.Value
 	deleted    bool
+	// unchanged is [protocol.RecordMeta.Unchanged].
+	unchanged []string
 
 	keyText, text []byte
 }
@@ -81,6 +83,7 @@ func (r *canonicalRow) reset() {
 	clear(r.values)
 	clear(r.undeclared)
 	r.deleted = false
+	r.unchanged = nil
 }
 
 func (r *canonicalRow) set(place int, name []byte, value row.Value) {
@@ -90,9 +93,14 @@ func (r *canonicalRow) set(place int, name []byte, value row.Value) {
 	switch {
 	case place != undeclared:
 		r.values[place] = value
-	case r.stream.Scope == WholeRows && value.Kind != row.Null && !bytes.HasPrefix(name, []byte(protocol.FieldCDCPrefix)):
+	case r.stream.Scope == WholeRows && value.Kind != row.Null && !r.isLeftOut(name):
 		r.undeclared[string(name)] = value
 	}
+}
+
+// isLeftOut reports whether a field that is none of the stream's columns is not to be compared.
+func (r *canonicalRow) isLeftOut(name []byte) bool {
+	return bytes.HasPrefix(name, []byte(protocol.FieldCDCPrefix)) || slices.Contains(r.stream.Former, string(name))
 }
 
 // restore puts back the originals of a flagged row. Where both the source and the
@@ -119,7 +127,7 @@ func (r *canonicalRow) restoreField(c protocol.Change) {
 	case c.Change == protocol.ChangeNulled && stored.Kind != row.Null: // it has been given a value since
 	case kind.IsJSON() && jx.Valid([]byte(c.Original)):
 		r.set(place, name, row.Raw([]byte(strings.TrimSpace(c.Original))))
-	case kind == protocol.KindArray && stored.Kind != row.Null: // the original is in the source's own syntax, for the same elements
+	case kind == protocol.KindArray && bytes.HasPrefix(stored.Text, []byte("[")): // the original is in the source's own syntax, for the same elements
 	default:
 		r.set(place, name, row.Text(c.Original))
 	}

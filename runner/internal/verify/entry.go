@@ -50,6 +50,10 @@ type entry struct {
 
 	// cursor is set in a pending entry. It is NaN if the record has none that can be ordered.
 	cursor float64
+	// unchanged is set in a pending entry, to the columns that its record leaves out.
+	unchanged columnSet
+	// columnHashes is set in the second round. It has a hash of each column in [stream.unchanged].
+	columnHashes []byte
 	// record is set for the source's rows of suspects, if they may be needed to mend the copy.
 	record scratch.Span
 	// spelling is the key as the destination has it, where that is not its canonical form.
@@ -83,8 +87,13 @@ func (e *entry) append(b []byte) []byte {
 	b = binary.BigEndian.AppendUint64(b, e.hash)
 	b = append(b, byte(e.pass), byteOf(e.deleted))
 	b = binary.AppendUvarint(b, e.serial)
+	if e.pass.isSecondRound() {
+		b = binary.AppendUvarint(b, uint64(len(e.columnHashes)))
+		b = append(b, e.columnHashes...)
+	}
 	switch e.pass {
 	case pending:
+		b = binary.AppendUvarint(b, uint64(e.unchanged))
 		return binary.BigEndian.AppendUint64(b, math.Float64bits(e.cursor))
 	case secondSource:
 		b = binary.AppendUvarint(b, uint64(e.record.Offset))
@@ -113,8 +122,12 @@ func (e *entry) decode(b []byte) {
 	e.pass = pass(take(1)[0])
 	e.deleted = take(1)[0] != 0
 	e.serial = varint()
+	if e.pass.isSecondRound() {
+		e.columnHashes = take(varint())
+	}
 	switch e.pass {
 	case pending:
+		e.unchanged = columnSet(varint())
 		e.cursor = math.Float64frombits(binary.BigEndian.Uint64(b))
 	case secondSource:
 		e.record.Offset = int64(varint())

@@ -21,6 +21,10 @@ type key struct {
 	cursor      float64
 	// resent says that the destination has that very row already.
 	resent bool
+	// unchanged has the columns that all of those records leave out.
+	unchanged columnSet
+	// columnHashes has the [entry.columnHashes] of each end.
+	columnHashes [2][]byte
 }
 
 // A round compares a key's rows in one read of each end.
@@ -133,11 +137,15 @@ func (g *grouper) add(e *entry) error {
 			return err
 		}
 		g.stream = s
-		*k = key{prefix: e.prefix, text: append(k.text[:0], e.key...), spelling: k.spelling[:0], cursor: math.NaN()}
+		*k = key{prefix: e.prefix, text: append(k.text[:0], e.key...), spelling: k.spelling[:0], cursor: math.NaN(), unchanged: allColumns}
 	}
 	if e.pass == pending {
 		k.pending, k.pendingHash, k.cursor = true, e.hash, e.cursor
+		k.unchanged &= e.unchanged
 		return nil
+	}
+	if len(e.columnHashes) > 0 {
+		k.columnHashes[e.pass.end()] = bytes.Clone(e.columnHashes)
 	}
 	if e.hash != g.version.hash {
 		if err := g.endVersion(); err != nil {

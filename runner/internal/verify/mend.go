@@ -14,10 +14,10 @@ import (
 // They hold the very rows that were compared, so the source is not read once more.
 type mender struct {
 	*Comparison
-	// stream is the latest that has mends, which begin at start.
-	stream *stream
-	start  int64
-	buffer []byte
+	// stream is the latest that has mends. The starts say where they begin in their files.
+	stream                  *stream
+	rowsStart, deletesStart int64
+	buffer                  []byte
 }
 
 // addVersion mends a stream that keeps history. It adds what both rounds found lacking, and deletes nothing.
@@ -54,7 +54,7 @@ func (m *mender) addRow(s *stream, record scratch.Span) error {
 		return err
 	}
 	s.Mends.Rows++
-	_, err = io.CopyBuffer(&m.mends, line, m.buffer)
+	_, err = io.CopyBuffer(&m.mendRows, line, m.buffer)
 	return err
 }
 
@@ -75,7 +75,7 @@ func (m *mender) addDelete(s *stream, k *key) error {
 	data = append(protocol.AppendString(data, protocol.FieldCDCDeletedAt), ':')
 	data = append(now.AppendJSON(data), '}')
 	s.Mends.Deletes++
-	_, err := m.mends.Write(protocol.AppendRecordEnd(append(protocol.RecordPrefix(s.ID), data...), []byte(protocol.Now()), nil))
+	_, err := m.mendDeletes.Write(protocol.AppendRecordEnd(append(protocol.RecordPrefix(s.ID), data...), []byte(protocol.Now()), nil))
 	return err
 }
 
@@ -87,14 +87,22 @@ func (m *mender) turnTo(s *stream) error {
 		return err
 	}
 	s.Mends = &Mends{}
-	m.stream, m.start, m.buffer = s, m.mends.Size(), make([]byte, 32<<10)
+	m.stream, m.buffer = s, make([]byte, 32<<10)
+	m.rowsStart, m.deletesStart = m.mendRows.Size(), m.mendDeletes.Size()
 	return nil
 }
 
-// finish ends the mends of the latest stream.
-func (m *mender) finish() (err error) {
-	if m.stream != nil {
-		m.stream.Mends.Records, err = m.mends.Read(m.mends.Since(m.start))
+// finish ends the mends of the latest stream. The deletes come first: a destination may take
+// two spellings for one key, and deleting the old one must not remove the row of the new one.
+func (m *mender) finish() error {
+	if m.stream == nil {
+		return nil
 	}
+	deletes, err := m.mendDeletes.Read(m.mendDeletes.Since(m.deletesStart))
+	if err != nil {
+		return err
+	}
+	rows, err := m.mendRows.Read(m.mendRows.Since(m.rowsStart))
+	m.stream.Mends.Records = io.MultiReader(deletes, rows)
 	return err
 }

@@ -129,6 +129,7 @@ func (c *collector) takeLine(line []byte) error {
 			return nil
 		}
 		c.row.restore(meta.Changes)
+		c.row.unchanged = meta.Unchanged
 	}
 	return c.add(func(b []byte) []byte { return append(append(b, line...), '\n') })
 }
@@ -176,12 +177,16 @@ func (c *collector) add(appendLine func([]byte) []byte) error {
 		return nil
 	}
 	e.hash = r.hash()
-	if sample := s.samples[string(e.key)]; sample != nil && c.pass.isSecondRound() {
-		sample.fields[c.pass.end()] = r.fieldHashes()
+	if c.pass.isSecondRound() {
+		e.columnHashes = r.unchangedHashes()
+		if sample := s.samples[string(e.key)]; sample != nil {
+			sample.fields[c.pass.end()] = r.fieldHashes()
+		}
 	}
 	switch {
 	case c.pass == pending:
 		e.cursor = r.cursor()
+		e.unchanged = r.noteUnchanged()
 	case c.pass == secondDest && c.Mend:
 		e.spelling = r.keySpelling()
 	case c.keepsRecords(s, c.pass):

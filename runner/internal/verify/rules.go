@@ -43,13 +43,19 @@ func (s *stream) differencesBesideHistory(r *round) Counts {
 	return counts
 }
 
-// isNewer reports whether the key has changed at the source since the last run.
+// isNewer reports whether the key has changed at the source since the last run, so that the next one makes it right.
 //
-// Some sources send again rows that have not changed. A row that comes with
-// those, and has a lower cursor than one of them, is no newer than they are.
+// Some sources send again rows that have not changed. A row that comes with those, and has a lower
+// cursor than one of them, is no newer than they are. It must not be appended though, since the next run does that.
 func (s *stream) isNewer(k *key) bool {
+	switch {
+	case s.truncated:
+		return true
+	case !k.pending || k.unchanged != 0:
+		return false
+	}
 	isBehindResent := k.cursor < s.highestResent
-	return s.truncated || k.pending && !isBehindResent
+	return s.Rule.keepsHistory() || !isBehindResent
 }
 
 // unexplained returns the differences of the first round that no change since the last run explains.
@@ -63,6 +69,9 @@ func (s *stream) unexplained(k *key) Counts {
 
 // wrong returns those that the second round found too. Values that were changing meanwhile prove nothing.
 func (s *stream) wrong(k *key) Counts {
+	if k.pending && k.unchanged != 0 && !k.staysWrong() {
+		return Counts{}
+	}
 	first, second := &k.rounds[firstRound], &k.rounds[secondRound]
 	before, after := s.unexplained(k), s.differences(second)
 	counts := Counts{Missing: min(before.Missing, after.Missing), Extra: min(before.Extra, after.Extra)}

@@ -12,14 +12,17 @@ type Stream struct {
 	ID protocol.StreamID
 	// Columns are compared as values of their types. The key's columns are among them.
 	Columns []Column
+	// Former names the columns that the stream no longer has. They are not compared.
+	Former []string
 	// Key is empty if a row is known only by all its values.
 	Key  []string
 	Rule Rule
 	// Scope is [WholeRows] unless it is set.
 	Scope Scope
-	// Incremental says that the source can tell which rows the next run would bring. Cursor is the column it goes by, if any.
+	// Incremental says that the source can tell which rows the next run would bring.
 	Incremental bool
-	Cursor      string
+	// Cursor is the column that it goes by. It is given only if the source may send rows again that have not changed.
+	Cursor string
 	// RunsDelete says that the next run removes the rows which the source does not have.
 	RunsDelete bool
 }
@@ -112,7 +115,7 @@ type Example struct {
 
 // Mends are the records that make a stream's copy right.
 type Mends struct {
-	// Records has one on each line. It can be read once, until the comparison is closed.
+	// Records has one on each line, and the deletes come first. It can be read once, until the comparison is closed.
 	Records io.Reader
 	// Rows counts those that hold a row of the source, and Deletes those that delete a key.
 	Rows, Deletes int64

@@ -72,8 +72,8 @@ type Comparison struct {
 	entries disksort.Sorter
 	// suspects are the keys to read again.
 	suspects keySet
-	// records holds the source's rows of those keys, and mends the ones that are to be sent.
-	records, mends scratch.File
+	// records holds the source's rows of those keys. mendRows and mendDeletes hold what is to be sent.
+	records, mendRows, mendDeletes scratch.File
 
 	step     atomic.Value // a string
 	rowsRead [2]atomic.Int64
@@ -92,6 +92,8 @@ type stream struct {
 	highestResent float64
 	// truncated says that the next run would first delete every row.
 	truncated bool
+	// unchanged has the places of the columns that some pending record leaves out.
+	unchanged []int
 	// samples has some of the suspects, by their keys.
 	samples map[string]*sample
 }
@@ -112,7 +114,8 @@ func New(streams []*Stream, options Options) *Comparison {
 func (c *Comparison) Close() {
 	c.entries.Close()
 	c.records.Close()
-	c.mends.Close()
+	c.mendRows.Close()
+	c.mendDeletes.Close()
 }
 
 // Progress says what the comparison is doing. It may be called at any time.

@@ -204,6 +204,9 @@ func TestWhatIsOnlyNewerIsNotWrong(t *testing.T) {
 		"the log has a truncate": {
 			incremental(LastOfEachKey), always(), always(r(1, 1), r(2, 1)), always(`{},"meta":{"lighter_truncate":true}`), Counts{}, 2,
 		},
+		"the next run appends it among old rows": {
+			incremental(EachVersionOnce), always(r(1, 1), r(2, 2)), always(r(2, 2)), always(r(1, 1), r(2, 2)), Counts{}, 1,
+		},
 		"the source sends old rows again": {
 			incremental(LastOfEachKey), always(r(1, 1), r(2, 2), r(3, 3)), always(r(2, 2)), always(r(1, 1), r(2, 2), r(3, 3)), Counts{Missing: 1}, 1,
 		},
@@ -224,6 +227,14 @@ func TestNothingIsDeletedUnlessEveryKeyWasRead(t *testing.T) {
 		result, mends := compare(t, keyed(LastOfEachKey), Options{Source: source, Dest: always(r(1, 1), r(2, 2))})
 		assert.EqualError(t, result.Err, "cut")
 		assert.Empty(t, mends)
+	}
+}
+
+func TestDeletesAreSentBeforeRows(t *testing.T) {
+	_, mends := compare(t, keyed(LastOfEachKey), Options{Source: always(r(1, 1), r(2, 1), r(3, 1)), Dest: always(r(4, 1), r(5, 1), r(6, 1))})
+	require.Len(t, mends, 6)
+	for _, mend := range mends[:3] {
+		assert.Contains(t, mend, protocol.FieldCDCDeletedAt)
 	}
 }
 
@@ -254,6 +265,7 @@ func TestValuesAreComparedByWhatTheyMean(t *testing.T) {
 		{protocol.KindInteger, `"n/a"`, flagged(`5`, nulled, byDest, "n/a"), false},
 		{protocol.KindTimestamp, `"2024-07-01T12:00:00.123456789"`, flagged(`"2024-07-01T12:00:00.123456"`, cut, byDest, "2024-07-01T12:00:00.123456789"), true},
 		{protocol.KindArray, `[1,2]`, flagged(`[1,2]`, cut, byDest, "[0:1]={1,2}"), true},
+		{protocol.KindArray, `"long text"`, flagged(`"long"`, cut, byDest, "long text"), true},
 		{protocol.KindDate, flagged(`null`, nulled, bySource, "0000-00-00"), flagged(`null`, nulled, bySource, "0000-00-00"), true},
 		{protocol.KindDate, flagged(`null`, nulled, bySource, "2025-00-15"), flagged(`null`, nulled, bySource, "0000-00-00"), false},
 	} {
