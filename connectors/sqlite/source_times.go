@@ -19,6 +19,9 @@ const asTimeSQL = `coalesce(CASE
 	WHEN %[1]s >= 1e11 THEN strftime(%[2]s, %[1]s / 1e3, 'unixepoch')
 	ELSE strftime(%[2]s, %[1]s, 'auto') END, +%[1]s)`
 
+// greatestOffset is the furthest from UTC that SQLite takes a zone to be.
+const greatestOffset = 15 * time.Hour
+
 func asTime(value string) string { return fmt.Sprintf(asTimeSQL, value, `'%Y-%m-%d %H:%M:%f'`) }
 
 // timeColumn returns the [sqlread.Column.AsTime] of a column. SQLite itself would sort all numbers
@@ -33,7 +36,7 @@ func timeColumn(of sqlread.Column) *sqlread.Column {
 	c.Compare = func(operator, typed string) string {
 		return c.SQL + " " + operator + " " + c.Literal([]byte(string(tagText)+typed))
 	}
-	// In any zone, the text of a later time starts with no earlier date than the day before.
+	// The text of a later time starts with no earlier date than this one has in the westernmost zone. Numbers sort before all text.
 	c.Narrow = func(v []byte) string {
 		if len(v) == 0 || v[0] != tagText {
 			return of.SQL + " IS NOT NULL"
@@ -42,7 +45,7 @@ func timeColumn(of sqlread.Column) *sqlread.Column {
 		if !isTime {
 			return of.SQL + " IS NOT NULL"
 		}
-		return fmt.Sprintf("(%s >= '%s' OR %[1]s < '')", of.SQL, m.Time().AddDate(0, 0, -1).Format(time.DateOnly))
+		return fmt.Sprintf("(%s >= '%s' OR %[1]s < '')", of.SQL, m.Time().Add(-greatestOffset).Format(time.DateOnly))
 	}
 	return c
 }
