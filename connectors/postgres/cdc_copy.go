@@ -50,6 +50,19 @@ func (t *captured) shape() shape {
 	return s
 }
 
+// rewrittenSince reports whether ALTER TABLE may have given the rows other values.
+func (s shape) rewrittenSince(was shape) bool {
+	if was.Versions == s.Versions {
+		return false
+	}
+	for oid, version := range was.Partitions {
+		if now, found := s.Partitions[oid]; found && now != version {
+			return true
+		}
+	}
+	return was.File != s.File
+}
+
 // A copyWork is what the log cannot give of a table.
 type copyWork struct {
 	copies bool
@@ -68,7 +81,7 @@ func (t *captured) drift() (w copyWork) {
 	if t.state.Stale {
 		return replace
 	}
-	rewritten := was.File != is.File && was.Versions != is.Versions
+	rewritten := is.rewrittenSince(was)
 	switch {
 	case t.state.Filter != t.filter() && t.request.Where != "":
 		return copyWork{copies: true, replaces: true, why: "its where has changed"}
@@ -147,6 +160,8 @@ func (t *captured) toCopy() (copyWork, error) {
 		return w, t.missing("its first copy was begun in mode upsert, and cannot be finished in another")
 	case !t.request.Dedup && t.state.Filter != t.filter():
 		return w, t.missing("its where has changed, and the log does not have the rows that meet it now")
+	case !t.request.Dedup && t.shape().rewrittenSince(t.state.shape):
+		return w, t.missing("ALTER TABLE rewrote its rows, and the log does not show their new values")
 	case !t.request.Dedup: // any other copy would repeat rows
 		attached := t.attachedRows()
 		w = copyWork{copies: attached != nil, conditions: attached, why: w.why}

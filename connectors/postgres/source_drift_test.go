@@ -182,6 +182,9 @@ func TestI6ARewrittenKeyLeavesNoOldRow(t *testing.T) {
 	byLog.Load()
 	byCursor, _ := loaded(db, "n")
 	db.Must("ALTER TABLE t ALTER id TYPE int USING id + 1000")
+	byLog.DestinationMode = protocol.Append
+	byLog.Stops("rewrote its rows")
+	byLog.DestinationMode = protocol.AppendDedup
 	byLog.IsRight(0)
 	f := byCursor.Try()
 	require.ErrorContains(t, f, "rewritten its key")

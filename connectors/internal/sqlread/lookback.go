@@ -138,6 +138,9 @@ func (r *Read) checkState(ctx context.Context, state *lookbackState) (Start, err
 	if err := r.chooseSorting(ctx, state); err != nil {
 		return 0, err
 	}
+	if r.Mends() && state.Shape != nil {
+		state.Identity = nil // if it was appended until now, its rows may have changed unseen
+	}
 	why, err := r.askWitnesses(ctx, state)
 	if why == "" && err == nil && state.Shape == nil {
 		why, err = r.upgrade(ctx, state)

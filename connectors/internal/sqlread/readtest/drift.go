@@ -239,6 +239,8 @@ func I9(db Database) {
 		}
 		appends[2].Load()
 		assert.Len(db.T, appends[2].Rows(), tt.rows+1)
+		appends[2].DestinationMode = upsert
+		appends[2].IsRight(0)
 		if !db.Versioned { // or the update is a version of its own
 			appends[0].Load()
 			assert.Len(db.T, appends[0].Rows(), tt.rows+1)
