@@ -84,7 +84,7 @@ func (m *matching) checkChange(ctx context.Context, c *change, suspects map[uint
 	if err != nil {
 		return m.about(c.input, err)
 	}
-	series := parseSeriesName(c.name)
+	series := parseSeriesPath(c.name)
 	for sent, count := range shared {
 		sent.parseName()
 		switch {

@@ -97,7 +97,7 @@ type checkedReader struct {
 func (r *checkedReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	_, _ = r.sum.Write(p[:n]) // it cannot fail
-	if err != io.EOF {        //nolint:errorlint // a wrapped EOF is a lost connection
+	if err != io.EOF {        // a wrapped EOF is a lost connection
 		return n, err
 	}
 	if r.file.checksum != 0 && r.file.checksum != r.sum.Sum64() {

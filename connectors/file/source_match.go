@@ -30,7 +30,7 @@ type sentFile struct {
 	goneFile
 	presence presence
 	stem     string
-	series   seriesName
+	series   seriesPath
 	// heir is the file that has its rows now, or nil.
 	heir *input
 }
@@ -251,7 +251,7 @@ func (c *change) takeFrom(candidates []*sentFile) []*sentFile {
 	for len(candidates) > 0 && candidates[0].heir != nil {
 		candidates = candidates[1:]
 	}
-	stem, series := stemOf(c.name), parseSeriesName(c.name)
+	stem, series := stemOf(c.name), parseSeriesPath(c.name)
 	for _, sent := range candidates {
 		if sent.heir == nil && c.mayBe(sent, stem, series) {
 			c.continues, sent.heir = sent, c.input
@@ -262,7 +262,7 @@ func (c *change) takeFrom(candidates []*sentFile) []*sentFile {
 }
 
 // mayBe tells the sent file from another that happens to start with the same rows.
-func (c *change) mayBe(sent *sentFile, stem string, series seriesName) bool {
+func (c *change) mayBe(sent *sentFile, stem string, series seriesPath) bool {
 	sent.parseName()
 	switch {
 	case c.origin != "": // destination-file moves no part
@@ -280,6 +280,6 @@ func (c *change) mayBe(sent *sentFile, stem string, series seriesName) bool {
 // parseName is put off until it is needed, since most sent files are like no changed one.
 func (s *sentFile) parseName() {
 	if s.stem == "" {
-		s.stem, s.series = stemOf(s.Name), parseSeriesName(s.Name)
+		s.stem, s.series = stemOf(s.Name), parseSeriesPath(s.Name)
 	}
 }

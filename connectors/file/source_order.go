@@ -47,9 +47,17 @@ func parseSeriesName(name string) seriesName {
 	}
 }
 
-// isSiblingOf reports whether the names are those of two files of one series.
-func (n seriesName) isSiblingOf(other seriesName) bool {
-	return n.pattern == other.pattern && n.numbers != other.numbers
+// A seriesPath is a file's place in a series by its own name, and by its folders too.
+type seriesPath struct{ base, whole seriesName }
+
+func parseSeriesPath(name string) seriesPath {
+	return seriesPath{parseSeriesName(path.Base(name)), parseSeriesName(name)}
+}
+
+// isSiblingOf reports whether the paths are those of two files of one series.
+func (p seriesPath) isSiblingOf(other seriesPath) bool {
+	differsInNumbers := func(a, b seriesName) bool { return a.pattern == b.pattern && a.numbers != b.numbers }
+	return differsInNumbers(p.base, other.base) || differsInNumbers(p.whole, other.whole)
 }
 
 // sortable puts its length before each number, so that 9 sorts before 10.
