@@ -132,7 +132,7 @@ func (r *Read) lookUp(ctx context.Context, state *lookbackState) (newest, edge m
 		}
 		keys = append(keys, "("+strings.Join(parts, " AND ")+")")
 	}
-	fates := make([]fate, len(all))
+	fates := slices.Repeat([]fate{gone}, len(all))
 	willBeRead := r.Cursor.SQL + " IS NULL OR " + r.beyondPosition(state.Order, state.floor())
 	sql := func(list string) string { return r.Select(list, strings.Join(keys, " OR ")) }
 	err = r.scanWitnesses(ctx, &w, willBeRead, sql, func(found witness, willBeRead bool) {
