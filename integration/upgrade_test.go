@@ -84,6 +84,7 @@ func testUpgrade(t *testing.T, source, dest string) {
 	expect(u.old.runAndCount(), 3, 1, 1)
 	hashes := u.dest.rows("hashed", "email", "price", "born")[0]
 	require.Regexp(t, `^\w{64}\|\w{64}\|\w{64}$`, hashes)
+	u.verifies(isEqual, "shop")
 
 	add(4)
 	u.ok("plan")

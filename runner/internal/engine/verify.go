@@ -109,6 +109,11 @@ var rulesByMode = map[plan.Mode]verify.Rule{
 
 // comparisonOf says how a stream is compared, in the destination's names. found may be nil.
 func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent extent) (*verify.Stream, error) {
+	isThirdParty := !j.source.Capabilities().Literal
+	if isThirdParty && load.FollowsLog() { // a tap's preview reads the whole table, which would make every row look newer
+		return nil, protocol.Configf("stream %s cannot be verified: %s cannot say what its change log holds without moving that log", load.ID(), j.source).
+			WithHint("leave the stream out with --stream, or compare the two databases with `runner verify SOURCE DEST`")
+	}
 	s := &verify.Stream{
 		ID:          load.Dest,
 		Key:         load.LoadedKey(),
@@ -117,7 +122,6 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 		RunsDelete:  load.DetectDeletes && load.Mend == "",
 	}
 	written := load.Stream.ForDestination()
-	isThirdParty := j.source.Spec.Lighter == nil
 	mayResend := isThirdParty || load.Source.SourceDefinedCursor // our SQL sources send only what has been written
 	if mayResend && len(written.CursorField) == 1 {
 		s.Cursor = written.CursorField[0]

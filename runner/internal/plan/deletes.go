@@ -34,9 +34,13 @@ func (b *builder) chooseDeletes() {
 	}
 }
 
-// FollowsLog reports whether its records are the changes in a log.
+// FollowsLog reports whether its records are the changes in a log. A shared state does not show that: every Singer tap has one.
 func (s *Stream) FollowsLog() bool {
-	return s.SharesState() || s.Mode.Incremental() && s.CapturesDeletes() && s.Source.SourceDefinedCursor && len(s.Cursor) > 0
+	hasDeletes := slices.ContainsFunc(protocol.Columns(s.Source.JSONSchema), func(c protocol.Column) bool {
+		return c.Name == protocol.FieldCDCDeletedAt
+	})
+	hasOwnPosition := s.SharesState() || len(s.Cursor) > 0
+	return s.Mode.Incremental() && hasDeletes && s.Source.SourceDefinedCursor && hasOwnPosition
 }
 
 // LoadedKey returns the destination's names for the key's columns. It is nil unless all are top-level columns that are loaded.
