@@ -75,29 +75,23 @@ func TestI12AStateOfVersion3Opens(t *testing.T) {
 	api := &feed{pageSize: 5, events: tied(2)}
 	f := newFixture(t, oneStream(feedStream+"}"), api.serve)
 	f.states = []*protocol.State{protocol.NewStreamState(protocol.StreamID{Name: "s"}, json.RawMessage(
-		`{"version":3,"cursor":"2001-09-09T01:46:40Z","request":"4a64b018200b0646","selection":"7de7bdb599c49718","sent":"AAONfqTGgADNF0rBYAwk+g","floor":"2001-09-09T01:36:40Z"}`))}
+		`{"version":3,"cursor":"2001-09-09T01:46:40Z","request":"4a64b018200b0646","selection":"7de7bdb599c49718","sent":"AAONfqTGgADNF0rBs+c6oQ","floor":"2001-09-09T01:36:40Z"}`))}
 	assert.Equal(t, []int{1}, f.ids("s", protocol.Append))
 }
 
-func TestI12ARecordThatKeepsItsCursor(t *testing.T) {
-	var record func() string
+func TestI12AVersionIsKnownByItsKeyAndItsMoment(t *testing.T) {
+	var record string
 	f := newFixture(t, oneStream("key: id, incremental: {cursor: at}"), func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, "["+record()+"]")
+		_, _ = io.WriteString(w, "["+record+"]")
 	})
-	sent := func(at, rest string) int {
-		requests := 0
-		record = func() string {
-			requests++
-			return fmt.Sprintf(`{"id":1,"at":%q,"v":%q}`, at, strings.ReplaceAll(rest, "#", strconv.Itoa(requests)))
-		}
+	sent := func(at, link string) int {
+		record = fmt.Sprintf(`{"id":1,"at":%q,"link":%q}`, at, link)
 		return len(f.ids("s", protocol.Append))
 	}
 	assert.Equal(t, 1, sent("2024-01-01T12:00:00Z", "a"))
 	assert.Equal(t, 0, sent("2024-01-01T14:00:00.000+02:00", "a"), "the same moment")
-	assert.Equal(t, 1, sent("2024-01-01T12:00:00Z", "b"), "changed within the second")
-	assert.Equal(t, 0, sent("2024-01-01T12:00:00Z", "b"))
-	assert.Equal(t, 0, sent("2024-01-01T12:00:00Z", "b?signature=#"), "it differs with each request")
-	assert.Equal(t, 1, sent("2024-01-01T04:00:00.5-08:00", "b"), "later, though it sorts first as text")
+	assert.Equal(t, 0, sent("2024-01-01T12:00:00Z", "a?signature=2"))
+	assert.Equal(t, 1, sent("2024-01-01T04:00:00.5-08:00", "a"), "later, though it sorts first as text")
 }
 
 func TestI8RecordsWithNoCursorArriveOnce(t *testing.T) {

@@ -31,13 +31,10 @@ type reader struct {
 	page    page
 	shaped  []byte
 
-	// at is the page whose records are being passed on.
-	at address
 	// ignored says that the last series of pages had one of the statuses that mean no records.
 	ignored bool
 	// second asks for pages again. It is made when it is first needed.
 	second *reader
-	still  stillRecords
 }
 
 func (a *api) newReader(s *stream) *reader { return &reader{stream: s, api: a} }
@@ -208,7 +205,7 @@ func (w *window) read(ctx context.Context, values template.Values, f func([]byte
 		if len(repeats) > 0 && repeats[hash(record)] {
 			return nil
 		}
-		due, err := w.isDue(ctx, values, record, raw, position)
+		due, err := w.isDue(values, record, raw, position)
 		if !due {
 			return err
 		}
@@ -221,7 +218,7 @@ func (w *window) read(ctx context.Context, values template.Values, f func([]byte
 }
 
 // isDue reports whether a record has yet to be sent.
-func (w *window) isDue(ctx context.Context, values template.Values, record, cursor []byte, position int64) (bool, error) {
+func (w *window) isDue(values template.Values, record, cursor []byte, position int64) (bool, error) {
 	p := w.progress
 	if p == nil {
 		return true, nil
@@ -229,5 +226,5 @@ func (w *window) isDue(ctx context.Context, values template.Values, record, curs
 	if position == unbounded && w.cursor.Start == "" && w.uses("from") && values["from"] == nil {
 		p.nulls = true
 	}
-	return p.admit(record, cursor, position, func() (bool, error) { return w.holdsStill(ctx, values, record) })
+	return p.admit(record, cursor, position)
 }

@@ -48,13 +48,9 @@ type state struct {
 // A sentRecord stands for a record that was sent.
 type sentRecord struct {
 	position int64
-	// hash is that of the whole record. In an append by key, its upper half is that of the key alone.
+	// hash is that of the whole record, or in an append of its key if it has one.
 	hash uint64
 }
-
-const keyHalf uint64 = math.MaxUint32 << 32
-
-func (m sentRecord) version() sentRecord { return sentRecord{m.position, m.hash & keyHalf} }
 
 // A progress tracks an incremental read.
 type progress struct {
@@ -71,9 +67,8 @@ type progress struct {
 	// nulls is as in the state.
 	nulls bool
 
-	earlier  map[sentRecord]int  // sent by the last run, and not yet met again
-	versions map[sentRecord]bool // their keys and cursors
-	sent     []sentRecord
+	earlier map[sentRecord]int // sent by the last run, and not yet met again
+	sent    []sentRecord
 	// doubtful is the highest position at which the last run forgot a record that this one gets.
 	doubtful int64
 	// forgotten is the highest position at which this run has had no room for a record.
@@ -89,7 +84,7 @@ func (a *api) resume(s *stream, req *sdk.Request, out *sdk.Emitter) (*progress, 
 	p := &progress{
 		stream: s, req: req, out: out, dedup: req.Dedup,
 		horizon: unbounded, newest: unbounded, doubtful: unbounded, forgotten: unbounded,
-		earlier: map[sentRecord]int{}, versions: map[sentRecord]bool{},
+		earlier: map[sentRecord]int{},
 	}
 	if err := req.Resume(&p.before); err != nil {
 		return nil, err
@@ -160,7 +155,6 @@ func (p *progress) remember(sent []sentRecord) {
 	least := int64(nullPosition)
 	for _, m := range sent {
 		p.earlier[m]++
-		p.versions[m.version()] = true
 		least = min(least, m.position)
 	}
 	wasFull := p.before.Version < stateVersion && len(sent) == maxUpserted && p.floor == p.saved && least >= p.saved
@@ -217,7 +211,8 @@ func (p *progress) resumesAt() int64 {
 	return p.since
 }
 
-// byKey reports whether the hash at a position also tells a record's key.
+// byKey reports whether the hash at a position stands for a record's key alone. The key and
+// the cursor identify a version; other fields, such as signed links, may differ with each request.
 func (p *progress) byKey(position int64) bool {
 	return !p.dedup && p.stream.Key != nil && position != nullPosition
 }
@@ -230,23 +225,19 @@ func (s *stream) appendKey(b, record []byte) []byte {
 	return b
 }
 
-func (p *progress) digest(d *seen.Digester, record, cursor []byte, position int64) sentRecord {
+func (p *progress) digest(d *seen.Digester, record []byte, position int64) sentRecord {
 	if !p.byKey(position) {
 		return sentRecord{position, d.Sum(record)}
 	}
 	p.scratch = p.stream.appendKey(p.scratch[:0], record)
-	key := d.Seal(hash(p.scratch))
-	// The position stands for the cursor, however that is spelled. The cursor is a slice of the record.
-	start := cap(record) - cap(cursor)
-	p.scratch = append(append(append(p.scratch[:0], record[:start]...), '0'), record[start+len(cursor):]...)
-	return sentRecord{position, key&keyHalf | d.Sum(p.scratch)&^keyHalf}
+	return sentRecord{position, d.Seal(hash(p.scratch))}
 }
 
 // meet reports whether the last run sent the record, which has that digest.
 func (p *progress) meet(m sentRecord, record, cursor []byte) bool {
 	forms := []uint64{m.hash}
 	if p.earlier[m] == 0 && len(p.earlier) > 0 && p.byKey(m.position) {
-		// An upsert hashes the record as it is, and an append before version 3 only its cursor and its key.
+		// An upsert hashes the record as it is, and an append before version 3 the text of its cursor with its key.
 		p.scratch = p.stream.appendKey(append(p.scratch[:0], cursor...), record)
 		forms = append(forms, p.earlierDigester.Sum(record), hash(p.scratch))
 	}
@@ -259,32 +250,21 @@ func (p *progress) meet(m sentRecord, record, cursor []byte) bool {
 	return false
 }
 
-// admit notes a record, and reports whether it has yet to be sent. If it was sent with this key and
-// cursor but other values, holdsStill tells a change from values that differ with each request.
-func (p *progress) admit(record, cursor []byte, position int64, holdsStill func() (bool, error)) (bool, error) {
+// admit notes a record, and reports whether it has yet to be sent.
+func (p *progress) admit(record, cursor []byte, position int64) (bool, error) {
 	p.newest = max(p.newest, position)
 	if position == unbounded {
 		position = nullPosition
 	}
-	next := p.digest(p.digester, record, cursor, position)
+	next := p.digest(p.digester, record, position)
 	earlier := next
 	if p.earlierDigester != p.digester {
-		earlier = p.digest(p.earlierDigester, record, cursor, position)
+		earlier = p.digest(p.earlierDigester, record, position)
 	}
 	due := !p.meet(earlier, record, cursor)
 	if due && position <= p.doubtful {
 		return false, protocol.Configf("more than %d records share its newest cursor, and its saved state does not say which of them were sent", maxUpserted).
 			WithHint("%s", p.reloadHint())
-	}
-	if due && p.byKey(position) && p.versions[earlier.version()] {
-		changed, err := holdsStill()
-		if err != nil {
-			return false, err
-		}
-		if !changed && p.earlierDigester == p.digester {
-			return false, nil // the state keeps what was sent, so the next run looks again
-		}
-		due = changed
 	}
 	p.sent = append(p.sent, next)
 	if len(p.sent) > 2*p.room() {

@@ -86,7 +86,6 @@ type slide struct{ records [][]byte }
 
 // turnTo begins a page that has just come, and checks the one before it.
 func (w *watch) turnTo(ctx context.Context, at address, page *page) (*slide, error) {
-	w.moveTo(at)
 	isOff := w.Paging.Recheck != nil && !*w.Paging.Recheck
 	if isOff || w.blind || w.budget != nil || len(w.recent) > 0 && !w.Paging.isNumbered(at) {
 		w.recent, w.size = nil, 0
@@ -171,8 +170,7 @@ func (w *watch) pass(id uint64) bool {
 }
 
 // takeMissed passes on those records of an earlier page that have not been passed on yet.
-func (w *watch) takeMissed(at address, records [][]byte) error {
-	w.moveTo(at)
+func (w *watch) takeMissed(records [][]byte) error {
 	page := &w.recent[len(w.recent)-1]
 	for _, record := range records {
 		id := w.identify(record)
@@ -196,7 +194,7 @@ func (w *watch) recover(ctx context.Context, s *slide) (err error) {
 	records := s.records
 	for i := len(w.recent) - 2; ; i-- {
 		joins := len(records) > 0 && w.cameEarlier(records[0])
-		if err := w.takeMissed(w.recent[i].address, records); err != nil || joins {
+		if err := w.takeMissed(records); err != nil || joins {
 			return err
 		}
 		if i == 0 {
@@ -227,7 +225,7 @@ func (w *watch) sweep(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := w.takeMissed(page.address, records); err != nil {
+		if err := w.takeMissed(records); err != nil {
 			return err
 		}
 	}
