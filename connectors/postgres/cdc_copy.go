@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -123,6 +124,12 @@ func (t *captured) drift() (w copyWork) {
 	return w
 }
 
+// valuesRewritten reports whether ALTER TABLE rewrote the table and left its columns as they were, which serves only to change their values.
+func (t *captured) valuesRewritten() bool {
+	was, is := t.state.shape, t.shape()
+	return is.rewrittenSince(was) && maps.Equal(is.Columns, was.Columns)
+}
+
 func (t *captured) filter() string {
 	if t.request.Where == "" {
 		return ""
@@ -160,7 +167,7 @@ func (t *captured) toCopy() (copyWork, error) {
 		return w, t.missing("its first copy was begun in mode upsert, and cannot be finished in another")
 	case !t.request.Dedup && t.state.Filter != t.filter():
 		return w, t.missing("its where has changed, and the log does not have the rows that meet it now")
-	case !t.request.Dedup && t.shape().rewrittenSince(t.state.shape):
+	case !t.request.Dedup && t.valuesRewritten():
 		return w, t.missing("ALTER TABLE rewrote its rows, and the log does not show their new values")
 	case !t.request.Dedup: // any other copy would repeat rows
 		attached := t.attachedRows()
