@@ -58,6 +58,10 @@ type Type struct {
 	// kind is a string in the system's own text form.
 	System string `json:"system,omitempty"`
 	Native string `json:"native,omitempty"`
+	// Learnt says that no schema declares the type: it is the narrowest that holds the values seen so far.
+	Learnt bool `json:"learnt,omitempty"`
+	// Unknown says that all of those were null. Kind is then [KindString], for want of a better one.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // A Column is a top-level field of a stream.

@@ -8,7 +8,7 @@ import (
 // MessageType names the body that a [Message] carries.
 type MessageType string
 
-// The message types. TypeReply and TypeSplitEnd exist only inside a session.
+// The message types. The last three exist only inside a session.
 const (
 	TypeRecord             MessageType = "RECORD"
 	TypeState              MessageType = "STATE"
@@ -21,6 +21,7 @@ const (
 	TypeDestinationCatalog MessageType = "DESTINATION_CATALOG"
 	TypeReply              MessageType = "LIGHTER_REPLY"
 	TypeSplitEnd           MessageType = "LIGHTER_SPLIT_END"
+	TypeEvolution          MessageType = "LIGHTER_EVOLUTION"
 )
 
 // A Message is one line of a connector's input or output.
@@ -37,6 +38,7 @@ type Message struct {
 	DestinationCatalog *DestinationCatalog `json:"destination_catalog,omitempty"`
 	Reply              *Reply              `json:"reply,omitempty"`
 	Split              *Split              `json:"split,omitempty"`
+	Evolution          *Evolution          `json:"evolution,omitempty"`
 	Extra              Extra               `json:",embed"`
 }
 
@@ -77,6 +79,8 @@ func (m *Message) hasBody() bool {
 		return m.Reply != nil
 	case TypeSplitEnd:
 		return m.Split != nil
+	case TypeEvolution:
+		return m.Evolution != nil
 	}
 	return false
 }

@@ -187,6 +187,8 @@ type StreamOptions struct {
 	// Deletes tells a destination that records of an upserted stream may have
 	// [FieldCDCDeletedAt], although its schema does not declare that field.
 	Deletes bool `json:"deletes,omitempty"`
+	// Evolves tells a destination that an [Evolution] may come.
+	Evolves bool `json:"evolves,omitempty"`
 	// ChosenNamespace says that the user set the stream's namespace. Otherwise it is the source's.
 	ChosenNamespace bool `json:"chosen_namespace,omitempty"`
 	// Count asks [CommandInspect] for the figures that take a pass over the data.

@@ -97,6 +97,8 @@ const (
 	// FeatureReadBack: it answers [CommandRead] as a source does, with the rows that it holds for
 	// each stream of the catalog that would write them. A flagged row has its changes in its meta.
 	FeatureReadBack Feature = "read_back"
+	// FeatureEvolve: it follows each [Evolution] in a write.
+	FeatureEvolve Feature = "evolve"
 	// FeatureExec: [CommandExec] runs SQL inside it.
 	FeatureExec Feature = "exec"
 	// FeatureUnchanged: it honours [RecordMeta.Unchanged].

@@ -32,11 +32,13 @@ type encoder interface {
 	// shape is that of a part which is finished now. widenTo makes it cover another.
 	shape() manifest.Shape
 	widenTo(manifest.Shape)
+	// evolve takes the stream's new columns and types, in the middle of a part.
+	evolve(t *sdk.Target)
 }
 
 // newEncoder takes the start of the paths of temporary files.
 func newEncoder(cfg *DestinationConfig, t *sdk.Target, scratch string) encoder {
-	g := grid{list: slices.Clip(t.Columns), meta: metaColumn, added: map[string]int{}}
+	g := grid{list: slices.Clone(t.Columns), declared: len(t.Columns), meta: metaColumn, added: map[string]int{}}
 	for slices.ContainsFunc(t.Columns, func(c protocol.Column) bool { return c.Name == g.meta }) {
 		g.meta += "_"
 	}
@@ -53,6 +55,8 @@ func newEncoder(cfg *DestinationConfig, t *sdk.Target, scratch string) encoder {
 // the end, when a record first needs it.
 type grid struct {
 	list []protocol.Column
+	// declared counts the columns that the stream began with. Any that it has gained are among the added ones.
+	declared int
 	// added has the position of each added column among those.
 	added  map[string]int
 	meta   string
@@ -78,9 +82,24 @@ func (g *grid) widenTo(s manifest.Shape) {
 	}
 }
 
+func (g *grid) evolve(t *sdk.Target) {
+	for i, c := range t.Columns {
+		if i >= g.declared {
+			if _, found := g.added[c.Name]; !found {
+				g.add(c.Name)
+			}
+			i = g.declared + g.added[c.Name]
+		}
+		g.list[i] = c
+	}
+}
+
 // layAdded returns the raw JSON of each added column, or nil where the record has none.
 func (g *grid) layAdded(r *sdk.Record) ([][]byte, error) {
 	values := g.pad(g.values[:0])
+	for i := g.declared; i < len(r.Stream.Columns); i++ {
+		values[g.added[r.Stream.Columns[i].Name]] = row.Raw(r.AppendField(nil, i)).Text
+	}
 	for _, f := range r.Undeclared {
 		i, found := g.added[string(f.Name)]
 		if !found && len(g.list) >= infer.MaxColumns {
@@ -183,7 +202,7 @@ func (e *csvEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 	if err != nil {
 		return b, err
 	}
-	declared := len(r.Stream.Columns)
+	declared := e.declared
 	for i := range e.list {
 		if i > 0 {
 			b = append(b, ',')
@@ -261,7 +280,7 @@ func (e *parquetEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 			values[i] = nil
 		}
 	}
-	declared := len(r.Stream.Columns)
+	declared := e.declared
 	added, err = e.note(values[declared:], r, changes)
 	e.row = append(values[:declared], added...)
 	return e.parquet.AppendRow(b, e.row), err
@@ -271,9 +290,9 @@ func (e *parquetEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 func (e *parquetEncoder) layDeclared(r *sdk.Record) [][]byte {
 	values, text := e.row[:0], e.text[:0]
 	if r.Data != nil {
-		return append(values, r.Values...)
+		return append(values, r.Values[:e.declared]...)
 	}
-	for i := range r.Stream.Columns {
+	for i := range e.declared {
 		start := len(text)
 		text = r.AppendField(text, i)
 		values = append(values, row.Raw(text[start:]).Text)
@@ -299,6 +318,13 @@ func (e *parquetEncoder) widenTo(s manifest.Shape) {
 		if slices.Contains(s.Widened, i) {
 			e.parquet.Widen(i)
 		}
+	}
+}
+
+func (e *parquetEncoder) evolve(t *sdk.Target) {
+	e.grid.evolve(t)
+	for i := range e.width {
+		e.parquet.Retype(i, e.list[i])
 	}
 }
 

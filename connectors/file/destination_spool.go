@@ -121,6 +121,17 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 	return err
 }
 
+// Evolve implements [sdk.Evolver].
+func (w *writer) Evolve(_ context.Context, t *sdk.Target) error {
+	o := w.outputs[t.Index]
+	if o.size == 0 && o.schema == "" { // it has no row yet, so its columns can have their order
+		o.encoder = newEncoder(&w.cfg, t, w.spools)
+	} else {
+		o.encoder.evolve(t)
+	}
+	return nil
+}
+
 // partLimit is the most bytes of rows in one part.
 func (w *writer) partLimit(o *output) int64 { return min(w.cfg.PartSizeMB<<20, o.encoder.maxSize()) }
 

@@ -38,6 +38,8 @@ func (s *session) write(ctx context.Context, destination Destination, catalog *p
 			return c.endOfInput()
 		case m.Type == protocol.TypeState:
 			err = c.state(ctx, m.State)
+		case m.Type == protocol.TypeEvolution:
+			err = c.evolve(ctx, m.Evolution)
 		case m.Type == protocol.TypeTrace && m.Trace.StreamStatus != nil:
 			err = c.status(ctx, m.Trace.StreamStatus)
 		}

@@ -272,7 +272,7 @@ func (d *destDialect) DropKey(ctx context.Context, t *sqlload.Table, k sqlload.K
 }
 
 func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, from, to sqlload.Column) error {
-	wider := sqlload.Table{Name: t.Name, Columns: slices.Clone(t.Columns), Keys: t.Keys}
+	wider := sqlload.Table{Name: t.Name, Columns: slices.Clone(t.Columns), Keys: t.Keys, Serial: t.Serial}
 	*wider.Column(from.Name) = to
 	var values []string
 	for _, c := range t.Columns {
@@ -281,6 +281,9 @@ func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, from, to sql
 			value = fmt.Sprintf("CASE typeof(%s) WHEN 'real' THEN quote(%[1]s) ELSE %[1]s END", value)
 		}
 		values = append(values, value)
+	}
+	if t.Serial {
+		values = append(values, sqlload.SerialColumn)
 	}
 	return d.rebuild(ctx, wider, strings.Join(values, ", "))
 }

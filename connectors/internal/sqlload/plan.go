@@ -86,8 +86,11 @@ func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s 
 		}
 		for _, p := range some {
 			s := &stream{Target: load.Streams[len(w.streams)], w: w, found: tables[p.Name]}
-			s.plan(p.Name, mayLeaveOpen && load.Ordered)
-			if err := visit(s, s.obstacle(ctx, p)); err != nil {
+			// A change to a table that has readers must commit at once, which it cannot beside uncommitted rows.
+			mayChange := s.Evolves && (s.found != nil || !w.tr.TransactionalDDL)
+			s.plan(p.Name, mayLeaveOpen && load.Ordered && !mayChange)
+			obstacle := cmp.Or(s.typeEmptyColumns(ctx, s.found), s.obstacle(ctx, p))
+			if err := visit(s, obstacle); err != nil {
 				return nil, err
 			}
 			w.streams = append(w.streams, s)
@@ -168,14 +171,16 @@ func (s *stream) layOut(adopting bool) {
 	}
 	s.entry.Renamed = w.tr.columnNames(fields, s.table.Columns, s.entry.Renamed, adopting)
 	s.columns = make([]Column, 0, len(s.Columns)+1)
-	place := func(want Column, keyParts int) {
+	place := func(want Column, field protocol.Type) {
 		switch have := s.table.Column(want.Name); {
 		case have == nil:
 			s.table.Columns = append(s.table.Columns, want)
+		case field.Unknown:
+			want = *have
 		case s.swaps():
 			*have = want
 		default:
-			*have = w.widened(*have, want, keyParts)
+			*have = w.widened(*have, want, s.keyParts(want.Name))
 			want = *have
 		}
 		s.columns = append(s.columns, want)
@@ -188,20 +193,28 @@ func (s *stream) layOut(adopting bool) {
 		}
 	}
 	for _, c := range s.Columns {
-		keyParts := 0
-		if slices.Contains(s.key, s.columnOf(c.Name)) {
-			keyParts = len(s.key)
-		}
-		want := w.ColumnFor(c.Type, keyParts)
-		want.Name = s.columnOf(c.Name)
-		place(want, keyParts)
+		place(s.wanted(c), c.Type)
 	}
 	meta := w.ColumnFor(protocol.Type{Kind: protocol.KindObject}, 0)
 	meta.Name = MetaColumn
-	place(meta, 0)
+	place(meta, meta.Type)
 	if s.swaps() {
 		s.table.Columns = slices.Concat(s.columns[:len(s.Columns)], s.kept(), []Column{meta})
 	}
+}
+
+// keyParts returns the size of the key if the column is in it, and otherwise 0.
+func (s *stream) keyParts(column string) int {
+	if slices.Contains(s.key, column) {
+		return len(s.key)
+	}
+	return 0
+}
+
+// wanted returns the column that a new table would have for a field.
+func (s *stream) wanted(field protocol.Column) Column {
+	name := s.columnOf(field.Name)
+	return s.w.namedColumn(name, field.Type, s.keyParts(name))
 }
 
 // columnOf returns the name of a field's column.

@@ -12,7 +12,7 @@ import (
 
 // setUp makes the stream's table what the plan says, unless it is to be swapped.
 func (s *stream) setUp(ctx context.Context) error {
-	changes := s.changes()
+	newlyKept := s.noteKept()
 	var err error
 	switch {
 	case s.swaps():
@@ -25,8 +25,11 @@ func (s *stream) setUp(ctx context.Context) error {
 		return err
 	}
 	s.warnIfApart(ctx)
-	for _, change := range changes {
-		s.notify(ctx, protocol.NoticeSchemaChange, "%s", change)
+	if s.found != nil {
+		s.reportChanges(ctx, s.found)
+	}
+	for _, name := range newlyKept {
+		s.notify(ctx, protocol.NoticeSchemaChange, "column %q is not in the stream; it is kept, and gets no value in new rows", name)
 	}
 	return nil
 }
@@ -35,27 +38,22 @@ func (s *stream) notify(ctx context.Context, kind protocol.NoticeKind, format st
 	sdk.Notify(ctx, protocol.Notice{Kind: kind, Stream: s.ID, Message: fmt.Sprintf(format, args...)})
 }
 
-// changes describes how the stream's columns differ from those of the last load.
-func (s *stream) changes() (changes []string) {
-	if s.found == nil {
-		s.entry.Kept = nil
-		return nil
-	}
+// reportChanges says how the stream's columns differ from those of a table.
+func (s *stream) reportChanges(ctx context.Context, before *Table) {
 	for _, c := range s.columns[:len(s.Columns)] {
-		if old := s.found.Column(c.Name); old == nil {
-			changes = append(changes, fmt.Sprintf("column %q was added as %s", c.Name, c.SQL))
+		if old := before.Column(c.Name); old == nil {
+			s.notify(ctx, protocol.NoticeSchemaChange, "column %q was added as %s", c.Name, c.SQL)
 		} else if old.SQL != c.SQL {
-			changes = append(changes, fmt.Sprintf("column %q was changed from %s to %s", c.Name, old.SQL, c.SQL))
+			s.notify(ctx, protocol.NoticeSchemaChange, "column %q was changed from %s to %s", c.Name, old.SQL, c.SQL)
 		}
 	}
-	kept := Names(s.kept())
-	for _, name := range kept {
-		if !slices.Contains(s.entry.Kept, name) {
-			changes = append(changes, fmt.Sprintf("column %q is not in the stream; it is kept, and gets no value in new rows", name))
-		}
-	}
-	s.entry.Kept = kept
-	return changes
+}
+
+// noteKept records the table's columns that the stream does not fill, and returns those that the last load did.
+func (s *stream) noteKept() []string {
+	before := s.entry.Kept
+	s.entry.Kept = Names(s.kept())
+	return slices.DeleteFunc(slices.Clone(s.entry.Kept), func(name string) bool { return slices.Contains(before, name) })
 }
 
 func (s *stream) newKey(kind KeyKind) Key {
@@ -97,23 +95,8 @@ func (s *stream) evolve(ctx context.Context) error {
 	if err := s.dropKeysBut(ctx, t, s.key); err != nil {
 		return err
 	}
-	for _, c := range planned {
-		var err error
-		if old := t.Column(c.Name); old == nil {
-			err = w.alter(ctx, func() error {
-				return w.exec(ctx, "ALTER TABLE "+w.tr.Ref(t.Name)+" ADD COLUMN "+w.tr.Quote(c.Name)+" "+c.SQL)
-			})
-			t.Columns = append(t.Columns, c)
-		} else if old.SQL != c.SQL {
-			err = w.alter(ctx, func() error { return w.Retype(ctx, t, *old, c) })
-			if err != nil {
-				err = fmt.Errorf("widen column %q from %s to %s: %w", c.Name, old.SQL, c.SQL, err)
-			}
-			*old = c
-		}
-		if err != nil {
-			return err
-		}
+	if err := w.changeColumns(ctx, t, planned); err != nil {
+		return err
 	}
 	var err error
 	switch {

@@ -53,6 +53,17 @@ type column struct {
 // Add appends a column.
 func (e *Encoder) Add(c protocol.Column) {
 	e.parser.Limits = limits
+	e.columns = append(e.columns, newColumn(c))
+}
+
+// Retype gives column i a type that holds all of its values so far.
+func (e *Encoder) Retype(i int, c protocol.Column) {
+	if !e.columns[i].widened {
+		e.columns[i] = newColumn(c)
+	}
+}
+
+func newColumn(c protocol.Column) column {
 	added := column{Column: c, scalar: scalarOf(c.Type)}
 	if c.Type.Kind == protocol.KindArray && c.Type.Elem != nil {
 		if elem := scalarOf(*c.Type.Elem); elem.holds.Kind != protocol.KindJSON {
@@ -61,7 +72,7 @@ func (e *Encoder) Add(c protocol.Column) {
 			added.loose = true
 		}
 	}
-	e.columns = append(e.columns, added)
+	return added
 }
 
 // Check returns how column i changes the raw JSON value: [protocol.ChangeNulled],
