@@ -13,6 +13,8 @@ type Protection struct {
 	Names []string `json:"names,omitempty"`
 	// Hashed are the columns of the configured schema that the runner hashes.
 	Hashed []string `json:"hashed,omitempty"`
+	// Inner has, by column, the rules for fields inside it. A column with a hashed field is among Hashed too.
+	Inner map[string]*InnerRules `json:"inner,omitempty"`
 	// Listed says that the user listed the columns to keep, so that a new one does not pass.
 	Listed bool `json:"listed,omitempty"`
 	// Elsewhere says that another stream of the connection hides a column. That

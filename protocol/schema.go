@@ -176,3 +176,9 @@ func (p *property) stringKind() Kind {
 	}
 	return KindString
 }
+
+// TypeOf returns the type that the JSON Schema of one field declares.
+func TypeOf(schema json.RawMessage) Type {
+	t, _ := parseType(schema)
+	return t
+}

@@ -27,7 +27,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Title:       "Files",
 	Description: "JSON lines, CSV or Parquet files, on a disk, in S3 or in Google Cloud Storage.",
 	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append},
-	Features:    []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureRows},
+	Features:    []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureRows, protocol.FeatureEvolve},
 }, openDestination)
 
 const (

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ type SourceConfig struct {
 	Incremental   *bool               `json:"incremental" title:"Incremental" doc:"Whether to offer reads of only what is new. Default: for a folder or a glob, but not for a single file."`
 	FileColumn    string              `json:"file_column" title:"File column" doc:"The name of a column to add, which holds the name of each row's file."`
 	Types         map[string]typeName `json:"types" title:"Column types" doc:"By column, a type to use in place of the inferred one."`
-	InferRows     int64               `json:"infer_rows" default:"0" min:"0" title:"Rows to infer from" doc:"How many rows of each file decide its types; 0 is all. A later value that does not fit is sent as it is."`
+	InferRows     int64               `json:"infer_rows" default:"0" min:"0" title:"Rows to infer from" doc:"How many rows of each file decide its types; 0 is all. A later value that does not fit widens its column."`
 	OnEdit        string              `json:"on_edit" enum:"stop,append" default:"stop" title:"When an appended file is edited" doc:"In mode append, what to do with a file that has rows which were loaded, among others that have changed: stop, or append all of its rows again."`
 	csvfile.Options
 	sdk.SplitOptions
@@ -158,6 +159,9 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 			return nil, err
 		}
 		stream.Schema = protocol.SchemaWithNotes(stream.Columns, set.notes)
+		if s.cfg.InferRows > 0 {
+			stream.Schema = protocol.Opened(stream.Schema)
+		}
 		for _, c := range set.columns {
 			delete(unused, c.Name)
 		}
@@ -183,9 +187,8 @@ func (s *source) isIncremental(set *fileSet) bool {
 func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) error {
 	set.columns = nil
 	set.positions, set.notes = map[string]int{}, map[string]protocol.ColumnNote{}
-	allCSV := !slices.ContainsFunc(set.files, func(f *input) bool { return f.format != formatCSV })
 	for _, c := range known.Columns {
-		set.merge([]protocol.Column{{Name: c.Name, Type: c.Type}}, allCSV)
+		set.merge([]protocol.Column{{Name: c.Name, Type: c.Type}})
 		set.notes[c.Name] = protocol.ColumnNote{Repeats: c.Repeats}
 	}
 	for _, f := range set.files {
@@ -198,7 +201,7 @@ func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) er
 		for name, repeats := range f.layout.repeats() {
 			set.notes[name] = protocol.ColumnNote{Repeats: repeats}
 		}
-		if added := set.merge(f.layout.columns, allCSV); added > 0 && added == len(f.layout.columns) && added < len(set.columns) {
+		if added := set.merge(f.layout.columns); added > 0 && added == len(f.layout.columns) && added < len(set.columns) {
 			sdk.Warnf(ctx, `%s shares no column with the other files of stream %q; if they are different tables, set "stream_per_file"`, s.store.URL(f.Key), set.id)
 		}
 		if len(set.columns) > infer.MaxColumns {
@@ -241,9 +244,8 @@ func (set *fileSet) noteFilesApart(loaded []stateColumn) {
 	}
 }
 
-// merge widens the set's columns to hold those of a file, and returns how many
-// are new. In CSV, values that share no other type are all text.
-func (set *fileSet) merge(columns []protocol.Column, csv bool) (added int) {
+// merge widens the set's columns to hold those of a file, and returns how many are new.
+func (set *fileSet) merge(columns []protocol.Column) (added int) {
 	for _, c := range columns {
 		i, found := set.positions[c.Name]
 		if !found {
@@ -251,25 +253,23 @@ func (set *fileSet) merge(columns []protocol.Column, csv bool) (added int) {
 			set.columns = append(set.columns, protocol.Column{Name: c.Name, Type: c.Type})
 			continue
 		}
-		old := set.columns[i].Type
-		merged := infer.Merge(old, c.Type)
-		if csv && merged.Kind == protocol.KindJSON && old.Kind != protocol.KindJSON && c.Type.Kind != protocol.KindJSON {
-			merged.Kind = protocol.KindString
-		}
-		set.columns[i].Type = merged
+		set.columns[i].Type = infer.Merge(set.columns[i].Type, c.Type)
 	}
 	return added
 }
 
 // declare returns the columns of the set's stream.
 func (s *source) declare(set *fileSet) ([]protocol.Column, error) {
-	unknown := protocol.KindString
-	if s.cfg.InferRows > 0 && set.files[0].format != formatCSV {
-		unknown = protocol.KindJSON
-	}
 	columns := slices.Clone(set.columns)
+	isInferred := slices.ContainsFunc(set.files, func(f *input) bool { return f.root == nil && f.format != formatParquet })
 	for i, c := range columns {
-		columns[i].Type = cmp.Or(s.types[c.Name], c.Type, protocol.Type{Kind: unknown})
+		chosen, isChosen := s.types[c.Name]
+		switch {
+		case isChosen:
+			columns[i].Type = chosen
+		case isInferred && reflect.DeepEqual(c.Type, infer.TypeOf(c.Type.Kind)):
+			columns[i].Type = infer.Learnt(c.Type)
+		}
 	}
 	if s.cfg.FileColumn == "" {
 		return columns, nil

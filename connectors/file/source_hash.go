@@ -8,6 +8,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
 	"github.com/lighterdata/lighter/connectors/internal/seen"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 func shortDigest(text string) string { return strconv.FormatUint(xxhash.Sum64String(text), 36) }
@@ -47,6 +48,9 @@ func (h *rowsHash) covered(rows rowReader, raw []byte) []byte {
 }
 
 func (h *rowsHash) addCell(column string, text []byte) {
+	if h.digester.Inner[column] != nil {
+		text = h.digester.CoveredPart(column, protocol.AppendString(nil, text))
+	}
 	if h.digester.Covers(column) {
 		h.cells = seen.AppendField(h.cells, column, text)
 	}

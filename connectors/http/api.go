@@ -16,6 +16,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/internal/template"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/httpx"
+	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/configspec"
@@ -113,8 +114,9 @@ func (a *api) Streams(ctx context.Context) ([]sdk.Stream, error) {
 		if s.cursor != nil && slices.Contains(names(offered.Columns), s.cursor.Cursor) {
 			offered.Cursor = s.cursor.Cursor
 		}
-		if sample := a.samples[s]; sample != nil && s.Schema == nil {
-			offered.Schema = protocol.SchemaWithNotes(offered.Columns, sample.notes(offered.Columns))
+		if s.Schema == nil {
+			sample := cmp.Or(a.samples[s], &sample{})
+			offered.Schema = protocol.Opened(protocol.SchemaWithNotes(offered.Columns, sample.notes(offered.Columns)))
 		}
 		streams = append(streams, offered)
 	}
@@ -150,7 +152,7 @@ func (a *api) columns(ctx context.Context, s *stream) ([]protocol.Column, error)
 			return nil, protocol.Configf("its records have no field %q for the key%s", name, suggest.DidYouMean(name, known)).
 				WithHint(`correct key; a nested field must first be set under add, as in id: "{{ record.node.id }}"`)
 		} else if i < 0 {
-			i, columns = len(columns), append(columns, protocol.Column{Name: name, Type: protocol.Type{Kind: protocol.KindJSON}})
+			i, columns = len(columns), append(columns, protocol.Column{Name: name, Type: infer.Learnt(protocol.Type{})})
 		}
 		if kind := s.Columns[name]; kind != "" {
 			columns[i].Type = protocol.Type{Kind: protocol.Kind(kind)}

@@ -64,7 +64,7 @@ type Stream struct {
 
 	Key     Names             `json:"key" doc:"The field, or fields, that identify a record."`
 	Add     map[string]string `json:"add" doc:"Fields to set in each record, such as post_id: \"{{ parent.id }}\"."`
-	Columns map[string]Kind   `json:"columns" doc:"Types by field. They replace those that are inferred from the first page."`
+	Columns map[string]Kind   `json:"columns" doc:"Types by field. They replace those that are learnt from the records."`
 	Schema  json.RawMessage   `json:"schema" doc:"The JSON Schema of a record. With it, nothing is inferred."`
 
 	Parent      string       `json:"parent" doc:"Another stream. This one is read once for each of its records, which is {{ parent }}."`

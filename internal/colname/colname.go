@@ -13,6 +13,9 @@ import (
 // Fold returns what all spellings of a name have in common. Spellings differ in
 // letter case, in Unicode normal form, and in spaces or invisible marks around the name.
 func Fold(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) { // as it is asked for each nested field
+		return strings.TrimSpace(strings.ToLower(name))
+	}
 	folded := norm.NFKC.String(cases.Fold().String(norm.NFKC.String(name)))
 	return strings.TrimFunc(folded, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
 }

@@ -80,8 +80,8 @@ func (r *Records) field(d *jx.Decoder, name []byte) error {
 	if err != nil {
 		return err
 	}
-	if t := &r.columns[i].Type; t.Kind != protocol.KindJSON && (t.Kind != protocol.KindString || value[0] != '"') {
-		*t = Merge(*t, typeOf(value))
+	if t := &r.columns[i].Type; t.Kind != protocol.KindString {
+		*t = Merge(*t, TypeOf(KindOf(value)))
 	}
 	return nil
 }
@@ -90,40 +90,60 @@ func (r *Records) field(d *jx.Decoder, name []byte) error {
 // that was always null has the zero type, which [Merge] takes as unknown.
 func (r *Records) Observed() []protocol.Column { return slices.Clone(r.columns) }
 
-// Columns is [Records.Observed] with [protocol.KindJSON] for what is unknown.
+// Columns is [Records.Observed] with the types that a schema is to declare; see [Learnt].
 // Every column is nullable, since no sample proves otherwise.
 func (r *Records) Columns() []protocol.Column {
 	columns := r.Observed()
 	for i := range columns {
-		if columns[i].Type.Kind == "" {
-			columns[i].Type.Kind = protocol.KindJSON
-		}
+		columns[i].Type = Learnt(columns[i].Type)
 	}
 	return columns
 }
 
+// Learnt marks a type as one that was inferred, so that it is remembered and may widen. The zero type is that of nulls.
+func Learnt(t protocol.Type) protocol.Type {
+	if t.Kind == "" {
+		t.Kind, t.Unknown = protocol.KindString, true
+	}
+	t.Learnt = true
+	return t
+}
+
 var anyElem = &protocol.Type{Kind: protocol.KindJSON}
 
-func typeOf(value []byte) protocol.Type {
+// TypeOf returns the type that holds all values of which [KindOf] gives that kind.
+func TypeOf(kind protocol.Kind) protocol.Type {
+	switch kind {
+	case protocol.KindInteger:
+		return protocol.Type{Kind: kind, Bits: 64}
+	case protocol.KindArray:
+		return protocol.Type{Kind: kind, Elem: anyElem}
+	default:
+		return protocol.Type{Kind: kind}
+	}
+}
+
+// KindOf returns the narrowest kind that holds a JSON value. It is empty for null.
+func KindOf(value []byte) protocol.Kind {
 	switch value[0] {
 	case 'n':
-		return protocol.Type{}
+		return ""
 	case 't', 'f':
-		return protocol.Type{Kind: protocol.KindBoolean}
+		return protocol.KindBoolean
 	case '{':
-		return protocol.Type{Kind: protocol.KindObject}
+		return protocol.KindObject
 	case '[':
-		return protocol.Type{Kind: protocol.KindArray, Elem: anyElem}
+		return protocol.KindArray
 	case '"':
 		if m, ok := ParseMoment(value[1 : len(value)-1]); ok && m.Canonical && m.FitsMicros() {
-			return protocol.Type{Kind: m.Kind}
+			return m.Kind
 		}
-		return protocol.Type{Kind: protocol.KindString}
+		return protocol.KindString
 	}
 	if bytes.ContainsAny(value, ".eE") || !FitsInt64(value) {
-		return protocol.Type{Kind: protocol.KindDecimal}
+		return protocol.KindDecimal
 	}
-	return protocol.Type{Kind: protocol.KindInteger, Bits: 64}
+	return protocol.KindInteger
 }
 
 // FitsInt64 reports whether digits, which may follow a minus sign, make a 64-bit integer.
@@ -136,6 +156,8 @@ func FitsInt64(digits []byte) bool {
 }
 
 // Merge returns a type that holds the values of both. The zero type holds only null.
+//
+// Values that share no other type are text, in which a string has no quotes and anything else is its JSON.
 func Merge(a, b protocol.Type) protocol.Type {
 	switch {
 	case a == b || b.Kind == "":
@@ -146,10 +168,10 @@ func Merge(a, b protocol.Type) protocol.Type {
 		return mergeAlike(a, b)
 	case isNumber(a.Kind) && isNumber(b.Kind):
 		return protocol.Type{Kind: protocol.KindDecimal}
-	case IsText(a.Kind) && IsText(b.Kind):
-		return protocol.Type{Kind: protocol.KindString}
+	case a.Kind.IsJSON() && b.Kind.IsJSON():
+		return protocol.Type{Kind: protocol.KindJSON}
 	}
-	return protocol.Type{Kind: protocol.KindJSON}
+	return protocol.Type{Kind: protocol.KindString}
 }
 
 func mergeAlike(a, b protocol.Type) protocol.Type {

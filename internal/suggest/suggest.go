@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -58,4 +59,17 @@ func List(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")
+}
+
+// IsSlip reports whether two names are so alike that one is likely a mistyping of the other: a letter
+// more, less or wrong, or two that are swapped. Short names and numbered ones are often that alike on purpose.
+func IsSlip(a, b string) bool {
+	x, y := []rune(fold(a)), []rune(fold(b))
+	if min(len(x), len(y)) < 4 || strings.ContainsAny(a+b, "0123456789") {
+		return false
+	}
+	distance := levenshtein.ComputeDistance(string(x), string(y))
+	slices.Sort(x)
+	slices.Sort(y)
+	return distance <= 1 || distance == 2 && slices.Equal(x, y)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"encoding/binary"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -23,16 +24,18 @@ import (
 type Scheme struct {
 	// Columns are those that a digest covers; nil for all.
 	Columns []string `json:"columns,omitempty"`
+	// Inner has the rules that leave fields out of some of them.
+	Inner map[string]*protocol.InnerRules `json:"inner,omitempty"`
 	// KeyID tells which key was used, if any.
 	KeyID string `json:"key_id,omitempty"`
 }
 
 // IsZero reports whether s is the zero Scheme.
-func (s Scheme) IsZero() bool { return s.Columns == nil && s.KeyID == "" }
+func (s Scheme) IsZero() bool { return s.Columns == nil && s.Inner == nil && s.KeyID == "" }
 
 // Equal reports whether both schemes give a row the same digest.
 func (s Scheme) Equal(other Scheme) bool {
-	return s.KeyID == other.KeyID && slices.Equal(s.Columns, other.Columns)
+	return s.KeyID == other.KeyID && slices.Equal(s.Columns, other.Columns) && reflect.DeepEqual(s.Inner, other.Inner)
 }
 
 // StateVersion is the format version of a state that holds s. A connector that
@@ -57,27 +60,29 @@ type Digester struct {
 // NewDigester returns the digester for the state that a read writes.
 func NewDigester(req *sdk.Request) (*Digester, error) {
 	keyed := req.Incremental && len(req.Protection.Hashed) > 0 // a full refresh saves no state, and may have no key
-	return newDigester(coveredColumns(req), req, keyed)
+	return newDigester(schemeOf(req), req, keyed)
 }
 
 // NewKeyedDigester is [NewDigester] with the request's key, whether or not the stream has a hashed column.
 func NewKeyedDigester(req *sdk.Request) (*Digester, error) {
-	return newDigester(coveredColumns(req), req, true)
+	return newDigester(schemeOf(req), req, true)
 }
 
-func coveredColumns(req *sdk.Request) (columns []string) {
+// schemeOf returns what a digest may cover.
+func schemeOf(req *sdk.Request) (s Scheme) {
 	if req.Protection.Hides() {
 		for _, c := range req.Columns {
-			columns = append(columns, c.Name)
+			s.Columns = append(s.Columns, c.Name)
 		}
-		slices.Sort(columns)
+		slices.Sort(s.Columns)
 	}
-	return columns
+	s.Inner = req.Protection.Inner
+	return s
 }
 
-func newDigester(columns []string, req *sdk.Request, keyed bool) (_ *Digester, err error) {
-	d := &Digester{Scheme: Scheme{Columns: columns}, covered: map[string]bool{}}
-	for _, name := range columns {
+func newDigester(covers Scheme, req *sdk.Request, keyed bool) (_ *Digester, err error) {
+	d := &Digester{Scheme: Scheme{Columns: covers.Columns, Inner: covers.Inner}, covered: map[string]bool{}}
+	for _, name := range covers.Columns {
 		d.covered[name] = true
 	}
 	if !keyed {
@@ -97,7 +102,7 @@ func (d *Digester) Earlier(saved Scheme, id protocol.StreamID, req *sdk.Request)
 	if saved.Equal(d.Scheme) || req.Dedup && !saved.IsZero() {
 		return d, nil
 	}
-	earlier, err := newDigester(saved.Columns, req, saved.KeyID != "")
+	earlier, err := newDigester(saved, req, saved.KeyID != "")
 	if err != nil || earlier.KeyID != saved.KeyID {
 		return nil, protocol.Configf("its saved state was written under another hash key, so the rows that were sent cannot be told from new ones").
 			WithHint("set the hash key that it had for one more run, or reload it with %s", protocol.ReloadFlags(id))
@@ -108,7 +113,7 @@ func (d *Digester) Earlier(saved Scheme, id protocol.StreamID, req *sdk.Request)
 // Accepts reports whether digests of a saved scheme may stay in the state.
 func (d *Digester) Accepts(saved Scheme) bool {
 	switch {
-	case saved.KeyID != d.KeyID:
+	case saved.KeyID != d.KeyID, !reflect.DeepEqual(saved.Inner, d.Inner):
 		return false
 	case saved.Columns == nil:
 		return d.Columns == nil
@@ -133,11 +138,20 @@ func (d *Digester) Covered(record []byte) []byte {
 		in.Next() // leaves out white space
 		value, err := in.Raw()
 		if d.covered[string(name)] {
-			d.buf = AppendField(d.buf, name, value)
+			d.buf = AppendField(d.buf, name, d.CoveredPart(string(name), value))
 		}
 		return err
 	})
 	return d.buf
+}
+
+// CoveredPart returns a column's value less the fields inside it that are left out. If there may be some, it must be JSON.
+func (d *Digester) CoveredPart(column string, value []byte) []byte {
+	rules := d.Inner[column]
+	if rules == nil {
+		return value
+	}
+	return (&protocol.Protector{Rules: rules}).Append(nil, value)
 }
 
 // AppendField appends a field so that no two lists of fields give the same bytes.

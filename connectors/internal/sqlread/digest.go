@@ -97,10 +97,22 @@ func (t *tracker) digester(scheme *seen.Digester, identity, columns []string) (d
 		}
 		buf = buf[:0]
 		for i, place := range places {
-			buf = appendDigested(buf, names[i], row[place])
+			buf = appendDigested(buf, names[i], t.coveredPart(scheme, names[i], row[place]))
 		}
 		return scheme.Seal(xxhash.Sum64(buf))
 	}, err
+}
+
+// coveredPart leaves out of a value the fields inside it that the user does.
+func (t *tracker) coveredPart(scheme *seen.Digester, name string, value []byte) []byte {
+	if scheme.Inner[name] == nil || value == nil {
+		return value
+	}
+	encoded, outcome := t.Table.Column(name).Encode(nil, value)
+	if outcome == Unfit {
+		return nil
+	}
+	return scheme.CoveredPart(name, encoded)
 }
 
 func appendDigested(buf []byte, name string, value []byte) []byte {

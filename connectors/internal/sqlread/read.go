@@ -116,7 +116,7 @@ func (r *Read) Announce() {
 // Protected reports whether a column's values must stay out of all that is stored, since it is hashed or withheld.
 func Protected(req *sdk.Request, column string) bool {
 	selected := len(req.Columns) == 0 || slices.ContainsFunc(req.Columns, func(c protocol.Column) bool { return c.Name == column })
-	return slices.Contains(req.Protection.Hashed, column) || !selected && req.Protection.Hides()
+	return slices.Contains(req.Protection.Hashed, column) || req.Protection.Inner[column] != nil || !selected && req.Protection.Hides()
 }
 
 // ReadsAll reports whether a request is for every row of its table.

@@ -33,6 +33,8 @@ type stateSaver struct {
 	progress map[protocol.StreamID]loadProgress
 	unsaved  map[protocol.StreamID]bool
 	moved    bool // whether a state has changed
+	// learnt has the columns of the streams whose records have changed them.
+	learnt map[protocol.StreamID][]plan.Column
 }
 
 // loadProgress is how far a stream's load has come. Both of the first two lead only to the last.
@@ -57,6 +59,7 @@ func newStateSaver(ctx context.Context, j *job, loads []*state.Load, start state
 		latest:   state.Position{Streams: map[protocol.StreamID]*protocol.State{}},
 		progress: map[protocol.StreamID]loadProgress{},
 		unsaved:  map[protocol.StreamID]bool{},
+		learnt:   map[protocol.StreamID][]plan.Column{},
 	}
 	for _, load := range loads {
 		id := load.ID()
@@ -92,6 +95,15 @@ func (s *stateSaver) published(load *state.Load, resumeAt json.RawMessage) error
 	}
 	s.Complete(id)
 	return s.Flush()
+}
+
+func (s *stateSaver) Learn(stream *plan.Stream) (memo json.RawMessage) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.learnt[stream.ID()] = stream.Columns
+	record := s.loads[stream.ID()].Record
+	record.Columns = stream.Columns
+	return record.Encode()
 }
 
 func (s *stateSaver) Admit(kind protocol.StateType) error {
@@ -209,6 +221,9 @@ func (s *stateSaver) take() []store.Entry {
 // recordOf returns what to store of a load. The size of an overwrite spares the next one a count.
 func (s *stateSaver) recordOf(load *state.Load) state.Record {
 	record := load.Record
+	if columns := s.learnt[load.ID()]; columns != nil {
+		record.Columns = columns
+	}
 	if load.Mode == plan.Overwrite {
 		record.Rows = new(s.job.tally.stream(load.Stream).rowsLoaded())
 	}

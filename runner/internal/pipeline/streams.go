@@ -44,6 +44,10 @@ func (l *loader) options(v *config.Value) plan.Options {
 	if enabled, ok := v.Get("enabled").Bool(); ok {
 		o.Enabled = &enabled
 	}
+	o.Names = plan.Names(text(v.Get("names")))
+	if flatten, ok := v.Get("flatten").Bool(); ok {
+		o.Flatten = &flatten
+	}
 	if detect, ok := v.Get("detect_deletes").Bool(); ok {
 		o.DetectDeletes = &detect
 	}

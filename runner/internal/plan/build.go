@@ -17,6 +17,8 @@ type Ends struct {
 	// HasRun says that the selection has loaded before. A column that a wide rule
 	// names and no stream has is then gone from the source, and not a mistake.
 	HasRun bool
+	// Known is by the source's names for the streams.
+	Known map[protocol.StreamID]Known
 }
 
 // CheckSupport refuses options that the source does not declare. It needs no catalog.
@@ -85,20 +87,24 @@ func (p *Plan) allProblems(ofSelection error) error {
 func build(selection *Selection, catalog *protocol.Catalog, ends Ends) (*Plan, error) {
 	rules, selective := compile(selection)
 	p := &Plan{Problems: map[protocol.StreamID]error{}}
-	byDest := map[protocol.StreamID]*Stream{}
+	var builders []*builder
 	for _, source := range catalog.Streams {
 		applied, enabled := match(rules, source.ID(), !selective)
 		if !enabled {
 			continue
 		}
-		b := builder{Stream: &Stream{Source: source}, ends: ends, rules: applied, problems: &protocol.Problems{}}
+		b := &builder{Stream: &Stream{Source: source}, ends: ends, rules: applied, problems: &protocol.Problems{}}
 		b.build()
+		builders, p.Streams = append(builders, b), append(p.Streams, b.Stream)
+	}
+	nameTables(p.Streams, ends.Known)
+	byDest := map[protocol.StreamID]*Stream{}
+	for _, b := range builders {
 		if other := byDest[b.Dest]; other != nil {
 			b.fail(nil, protocol.Configf("it would be written as %s, and so would stream %s", b.Dest, other.ID()).
 				WithHint(`give one of them another name with "as", such as "{namespace}_{stream}"`))
 		}
 		byDest[b.Dest] = b.Stream
-		p.Streams = append(p.Streams, b.Stream)
 		if err := b.problems.Err(); err != nil {
 			p.Problems[b.ID()] = err
 		}

@@ -16,31 +16,47 @@ type builder struct {
 	*Stream
 	ends     Ends
 	rules    []*rule
-	names    []string // of the declared columns
 	problems *protocol.Problems
+	known    Known
+	// names are those of its top-level fields, and discovered those of them that the schema has.
+	names, discovered []string
+	types             map[string]protocol.Type
 }
 
 func (b *builder) build() {
-	for _, c := range protocol.Columns(b.Source.JSONSchema) {
-		b.names = append(b.names, c.Name)
-	}
-	b.Dest = b.ID()
 	for _, r := range b.rules {
 		b.Where, b.SQL = cmp.Or(r.Where, b.Where), cmp.Or(r.SQL, b.SQL)
+		b.Names = cmp.Or(r.Names, b.Names)
+		if r.Flatten != nil {
+			b.Flatten = *r.Flatten
+		}
+	}
+	b.gatherFields()
+	b.chooseDest()
+	b.chooseMode()
+	b.addKeyFields()
+	b.chooseColumns()
+	b.chooseDeletes()
+	b.types = nil // a plan of thousands of streams keeps their builders
+}
+
+func (b *builder) chooseDest() {
+	styled := protocol.StreamID{Name: b.Names.apply(b.Source.Name), Namespace: b.Names.apply(b.Source.Namespace)}
+	b.Dest, b.unstyledDest = styled, b.ID()
+	for _, r := range b.rules {
 		if r.As != "" {
-			b.Dest.Name = b.expand(r, r.As)
+			b.checkTemplate(r, r.As)
+			b.Dest.Name, b.unstyledDest.Name = expand(r.As, styled), expand(r.As, b.ID())
 		}
 		if r.Namespace != nil {
-			b.Dest.Namespace = b.expand(r, *r.Namespace)
+			b.checkTemplate(r, *r.Namespace)
+			b.Dest.Namespace, b.unstyledDest.Namespace = expand(*r.Namespace, styled), expand(*r.Namespace, b.ID())
 			b.ChosenNamespace = true
 		}
 	}
 	if b.Dest.Name == "" {
 		b.fail(nil, protocol.Configf("its name in the destination would be empty"))
 	}
-	b.chooseMode()
-	b.chooseColumns()
-	b.chooseDeletes()
 }
 
 // fail adds a problem with the stream, at the place of r or of its most exact rule.
@@ -63,14 +79,17 @@ func CheckTemplate(template string) *protocol.Failure {
 	return nil
 }
 
-func (b *builder) expand(r *rule, template string) string {
+func (b *builder) checkTemplate(r *rule, template string) {
 	if f := CheckTemplate(template); f != nil {
 		b.problems.Add(r.Origin, f)
 	}
-	if b.Source.Namespace == "" { // no separator is left dangling
+}
+
+func expand(template string, id protocol.StreamID) string {
+	if id.Namespace == "" { // no separator is left dangling
 		template = strings.NewReplacer("{namespace}_", "", "{namespace}-", "", "_{namespace}", "").Replace(template)
 	}
-	return strings.NewReplacer("{stream}", b.Source.Name, "{namespace}", b.Source.Namespace).Replace(template)
+	return strings.NewReplacer("{stream}", id.Name, "{namespace}", id.Namespace).Replace(template)
 }
 
 // has reports whether the stream has a column that r names. A rule for one

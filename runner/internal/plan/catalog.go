@@ -3,11 +3,8 @@ package plan
 import (
 	"crypto/hkdf"
 	"crypto/sha256"
-	"encoding/json"
 	"slices"
 	"strings"
-
-	"github.com/go-faster/jx"
 
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -17,8 +14,8 @@ import (
 func (s *Stream) ForSource(source *protocol.Spec, hashKey string) protocol.ConfiguredStream {
 	c := protocol.ConfiguredStream{Stream: s.Source, CursorField: s.Cursor, PrimaryKey: s.Key}
 	c.SyncMode, c.DestinationMode = s.Mode.Protocol()
-	if len(s.Withheld) > 0 {
-		c.Stream.JSONSchema = s.schema(func(c Column) (string, bool) { return c.Name, false })
+	if len(s.Withheld) > 0 || source.Lighter != nil && s.hasLearntColumns() {
+		c.Stream.JSONSchema = s.sourceSchema()
 	}
 	if source.Lighter != nil {
 		c.Lighter = &protocol.StreamOptions{Where: s.Where, SQL: s.SQL, Protection: s.protection(hashKey)}
@@ -27,7 +24,7 @@ func (s *Stream) ForSource(source *protocol.Spec, hashKey string) protocol.Confi
 }
 
 func (s *Stream) protection(hashKey string) protocol.Protection {
-	p := protocol.Protection{Names: s.Protected, Hashed: s.hashedColumns(), Listed: s.Listed && s.Restricted, Elsewhere: s.OthersRestricted}
+	p := protocol.Protection{Names: s.Protected, Hashed: s.hashedColumns(), Inner: s.Inner, Listed: s.Listed && s.Restricted, Elsewhere: s.OthersRestricted}
 	// An incremental stream with no hashed column gets the key too: its state may be from when it had one.
 	if hashKey != "" && (s.Mode.Incremental() || s.Hashes()) {
 		// Not an HMAC under hashKey, which a hashed column could be made to show. The length is a valid one.
@@ -44,8 +41,8 @@ func (s *Stream) ForDestination() protocol.ConfiguredStream {
 	for _, path := range s.Key {
 		c.PrimaryKey = append(c.PrimaryKey, s.rename(path))
 	}
-	if s.Reshaped() || len(protocol.ColumnNotes(s.Source.JSONSchema)) > 0 {
-		c.Stream.JSONSchema = s.schema(func(c Column) (string, bool) { return c.As, c.Hash })
+	if s.Reshaped() || s.hasLearntColumns() || len(protocol.ColumnNotes(s.Source.JSONSchema)) > 0 {
+		c.Stream.JSONSchema = s.destSchema()
 	}
 	if s.Reshaped() {
 		c.Stream.DefaultCursorField, c.Stream.SourceDefinedKey = c.CursorField, c.PrimaryKey
@@ -53,75 +50,23 @@ func (s *Stream) ForDestination() protocol.ConfiguredStream {
 	return c
 }
 
+// rename returns the destination's path of a field.
 func (s *Stream) rename(path []string) []string {
-	for _, c := range s.Columns {
-		if len(path) > 0 && c.Name == path[0] {
-			return append([]string{c.As}, path[1:]...)
+	for length := len(path); length > 0; length-- {
+		if c := s.columnOf(path[:length]); c != nil {
+			return append([]string{c.As}, path[length:]...)
 		}
 	}
 	return path
 }
 
-// HashLength is the number of hexadecimal digits in a hashed value.
-const HashLength = 64
-
-// schema returns the stream's schema with only s.Columns, each as shape says.
-// Notes on columns are for the runner, and are left out.
-func (s *Stream) schema(shape func(Column) (name string, hashed bool)) json.RawMessage {
-	columns := make(map[string]Column, len(s.Columns))
-	for _, c := range s.Columns {
-		columns[c.Name] = c
+// columnOf returns the column that a field is loaded into, or nil.
+func (s *Stream) columnOf(path []string) *Column {
+	wanted := columnAt(path)
+	if i := slices.IndexFunc(s.Columns, func(c Column) bool { return c.Name == wanted.Name && c.Path == wanted.Path }); i >= 0 {
+		return &s.Columns[i]
 	}
-	notes := protocol.ColumnNotes(s.Source.JSONSchema)
-	var e jx.Encoder
-	property := func(d *jx.Decoder, key string) error {
-		raw, err := d.Raw()
-		if c, kept := columns[key]; kept && err == nil {
-			name, hashed := shape(c)
-			if hashed {
-				raw = jx.Raw(protocol.Column{Type: protocol.Type{Kind: protocol.KindString, Length: HashLength}}.Schema())
-			} else if _, noted := notes[key]; noted {
-				raw = withoutNote(raw)
-			}
-			e.FieldStart(name)
-			e.Raw(raw)
-		}
-		return err
-	}
-	e.ObjStart()
-	// The columns came from this schema, so it is an object with properties.
-	_ = jx.DecodeBytes(s.Source.JSONSchema).Obj(func(d *jx.Decoder, key string) error {
-		if key == "properties" {
-			e.FieldStart(key)
-			e.ObjStart()
-			defer e.ObjEnd()
-			return d.Obj(property)
-		}
-		raw, err := d.Raw()
-		if key != "required" {
-			e.FieldStart(key)
-			e.Raw(raw)
-		}
-		return err
-	})
-	e.ObjEnd()
-	return e.Bytes()
-}
-
-func withoutNote(property jx.Raw) jx.Raw {
-	var e jx.Encoder
-	e.ObjStart()
-	// It has a note, so it is an object.
-	_ = jx.DecodeBytes(property).Obj(func(d *jx.Decoder, key string) error {
-		value, err := d.Raw()
-		if !slices.Contains(protocol.ColumnNoteKeywords, key) {
-			e.FieldStart(key)
-			e.Raw(value)
-		}
-		return err
-	})
-	e.ObjEnd()
-	return e.Bytes()
+	return nil
 }
 
 // FromCatalog returns the rules that a configured catalog stands for. A schema

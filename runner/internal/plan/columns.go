@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -31,49 +30,92 @@ func SameColumn(a, b string) bool { return colname.Same(a, b) }
 type columnRules struct {
 	allowed        map[string]bool // nil if no allow list applies
 	denied, hashed []string
-	renamed        map[string]string
 }
 
 // gatherColumnRules adds up the rules. The most exact allow list counts, but
 // denials and hashes add up: a narrower rule never lets out a column that a
 // wider one protects.
 func (b *builder) gatherColumnRules() columnRules {
-	all := columnRules{renamed: map[string]string{}}
+	var all columnRules
+	var listing *rule
 	for _, r := range b.rules {
 		if f := CheckSelect(r.Select); f != nil {
 			b.problems.Add(r.Origin, f)
 		}
-		for i, entry := range r.Select {
+		for _, entry := range r.Select {
 			if name, deny := strings.CutPrefix(entry, "-"); deny {
-				b.checkProtected(r, name)
+				b.checkProtected(r, name, denials)
 				all.denied = append(all.denied, name)
 				continue
 			}
-			if i == 0 {
-				all.allowed = map[string]bool{}
+			listing = r
+			if !r.SchemaOnly && len(b.innerNames(entry)) == 0 {
+				b.hasOrLearns(r, entry)
 			}
-			all.allowed[entry] = r.SchemaOnly || b.has(r, entry)
-			b.Restricted = b.Restricted || !r.SchemaOnly
 		}
 		for _, name := range r.Hash {
-			b.checkProtected(r, name)
+			b.checkProtected(r, name, hashes)
 			all.hashed = append(all.hashed, name)
 		}
-		for _, name := range slices.Sorted(maps.Keys(r.Rename)) {
-			if b.has(r, name) {
-				all.renamed[name] = r.Rename[name]
-			}
-		}
+		b.gatherRenames(r)
+	}
+	if listing != nil {
+		all.allowed = b.allow(listing)
 	}
 	return all
 }
 
+// hasOrLearns is [builder.has], but takes the user's word for a field of a stream whose schema declares none.
+func (b *builder) hasOrLearns(r *rule, name string) bool {
+	if b.Open && len(b.discovered) == 0 && r.exact() && !strings.Contains(name, ".") {
+		b.addField(name, learntType(NoValues))
+	}
+	return b.has(r, name)
+}
+
+// allow returns the top-level fields that r lists, or lists something inside of.
+func (b *builder) allow(r *rule) map[string]bool {
+	allowed := map[string]bool{}
+	for _, entry := range r.Select {
+		allowed[entry] = true
+		isPath := !r.SchemaOnly && !slices.Contains(b.names, entry) && len(b.innerNames(entry)) > 0
+		if isPath && !b.addInner(r, entry, allowList) {
+			b.has(r, entry) // it leads into a column that has no fields
+		}
+	}
+	for column, rules := range b.Inner {
+		if allowed[column] { // listed whole as well
+			rules.Allowed = nil
+		}
+		allowed[column] = allowed[column] || len(rules.Allowed) > 0
+	}
+	b.Restricted = b.Restricted || !r.SchemaOnly
+	return allowed
+}
+
+func (b *builder) gatherRenames(r *rule) {
+	for _, name := range slices.Sorted(maps.Keys(r.Rename)) {
+		isNested := b.Flatten && len(b.innerNames(name)) > 0
+		if isNested {
+			r.found[name] = true
+		}
+		if isNested || b.hasOrLearns(r, name) {
+			if b.Renames == nil {
+				b.Renames = map[string]string{}
+			}
+			b.Renames[name] = r.Rename[name]
+		}
+	}
+}
+
 // checkProtected is [builder.has] for a name that r hashes or denies, which stands for all its spellings.
-func (b *builder) checkProtected(r *rule, name string) {
-	i := slices.IndexFunc(b.names, func(column string) bool { return SameColumn(column, name) })
+// If it is a path into a column, it joins the list that choose returns.
+func (b *builder) checkProtected(r *rule, name string, choose func(*protocol.InnerRules) *[]string) {
+	isInner := b.addInner(r, name, choose)
 	switch {
-	case i >= 0:
+	case isInner || slices.ContainsFunc(b.names, func(column string) bool { return SameColumn(column, name) }):
 		r.found[name] = true
+	case b.ends.HasRun && protocol.IsOpen(b.Source.JSONSchema): // its sample may lack what earlier ones had
 	case r.exact():
 		b.fail(r, noColumn("it has no column", name, b.names).WithHint(
 			"if the column was renamed, hash it or leave it out under its new name; the columns are: %s", suggest.List(b.names)))
@@ -93,7 +135,6 @@ func (b *builder) chooseColumns() {
 	b.Restricted = b.Restricted || len(b.Protected) > 0 || slices.ContainsFunc(b.names, unlisted)
 
 	denied, hashed := colname.NewSet(rules.denied...), colname.NewSet(rules.hashed...)
-	taken := map[string]string{}
 	for _, name := range b.names {
 		repeats := notes[name].Repeats
 		isChangeMark := strings.HasPrefix(name, protocol.FieldCDCPrefix)
@@ -101,14 +142,20 @@ func (b *builder) chooseColumns() {
 			b.Withheld = append(b.Withheld, name)
 			continue
 		}
-		c := Column{Name: name, As: cmp.Or(rules.renamed[name], name), Hash: hashed.Covers(name, repeats)}
-		if other, ok := taken[c.As]; ok {
-			b.fail(nil, protocol.Configf("columns %q and %q would both be named %q", other, name, c.As))
+		c := Column{Name: name, Hash: hashed.Covers(name, repeats), Learnt: learntKind(b.types[name])}
+		if c.Hash {
+			delete(b.Inner, name)
 		}
-		taken[c.As] = name
-		b.Columns = append(b.Columns, c)
+		b.Columns = append(b.Columns, b.protect(c))
 	}
-	if b.Restricted && len(b.Columns) == 0 {
+	maps.DeleteFunc(b.Inner, func(name string, _ *protocol.InnerRules) bool { return slices.Contains(b.Withheld, name) })
+	b.Unconfirmed = !b.ends.HasRun
+	hasColumns := len(b.Columns) > 0
+	if b.Flatten {
+		b.flatten()
+	}
+	b.nameColumns()
+	if b.Restricted && !hasColumns {
 		b.fail(nil, protocol.Configf("select and hash leave it with no declared column").WithHint("select some, or disable the stream"))
 	}
 	b.checkApart(notes)
@@ -139,8 +186,11 @@ func (b *builder) checkApart(notes map[string]protocol.ColumnNote) {
 // absent returns the protected names that the stream's records do not have.
 func (b *builder) absent(notes map[string]protocol.ColumnNote) (absent []string) {
 	for _, name := range b.Protected {
-		present := func(column string) bool { return SameColumn(column, name) && !notes[column].Unseen }
-		if !slices.ContainsFunc(b.names, present) {
+		present := func(column string) bool {
+			leadsInto := b.Inner[column] != nil && protocol.IsWithin(colname.Fold(name), colname.Fold(column))
+			return (SameColumn(column, name) || leadsInto) && !notes[column].Unseen
+		}
+		if !slices.ContainsFunc(b.discovered, present) {
 			absent = append(absent, name)
 		}
 	}
@@ -160,11 +210,16 @@ func noteRestrictions(streams []*Stream) {
 	}
 }
 
-// hashedColumns returns the source's names for the columns that are hashed.
+// hashedColumns returns the source's names for the top-level fields that are hashed, or have a field that is.
 func (s *Stream) hashedColumns() (names []string) {
 	for _, c := range s.Columns {
-		if c.Hash {
+		if c.Hash && c.Path == "" {
 			names = append(names, c.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Inner)) {
+		if len(s.Inner[name].Hashed) > 0 {
+			names = append(names, name)
 		}
 	}
 	return names
@@ -172,24 +227,30 @@ func (s *Stream) hashedColumns() (names []string) {
 
 // checkNeeded refuses to hide a column that the sync itself works by.
 func (b *builder) checkNeeded() {
-	withheld := func(path []string) bool { return len(path) > 0 && slices.Contains(b.Withheld, path[0]) }
+	withheld := func(path []string) bool {
+		return len(path) > 0 && (slices.Contains(b.Withheld, path[0]) || b.fateOf(path) == protocol.FateLeftOut)
+	}
+	hashed := func(path []string) bool {
+		isWhole := func(c Column) bool { return c.Hash && c.Path == "" && c.Name == path[0] }
+		return len(path) > 0 && (slices.ContainsFunc(b.Columns, isWhole) || b.fateOf(path) != protocol.FateKept)
+	}
 	if !b.Mode.Incremental() {
 		if slices.ContainsFunc(b.Key, withheld) {
 			b.Key = nil
 		}
 		return
 	}
-	hashed := b.hashedColumns()
 	// Checkpoints hold these values, and checkpoints go to the destination.
 	for _, path := range slices.Concat([][]string{b.Cursor}, b.Key, b.Source.SourceDefinedKey) {
-		if withheld(path) || len(path) > 0 && slices.Contains(hashed, path[0]) {
-			b.fail(nil, protocol.Configf("column %q cannot be left out or hashed, because mode %s keeps its values in checkpoints", path[0], b.Mode).
+		if withheld(path) || hashed(path) {
+			b.fail(nil, protocol.Configf("column %q cannot be left out or hashed, because mode %s keeps its values in checkpoints", strings.Join(path, "."), b.Mode).
 				WithHint("choose another cursor or key, or use mode overwrite, which keeps no checkpoint and replaces the stream's rows on each run"))
 			return
 		}
 	}
 	deletes := protocol.FieldCDCDeletedAt
-	if slices.Contains(b.names, deletes) && !slices.Contains(b.Columns, Column{Name: deletes, As: deletes}) {
+	arrives := func(c Column) bool { return c.Name == deletes && c.As == deletes && !c.Hash }
+	if slices.Contains(b.names, deletes) && !slices.ContainsFunc(b.Columns, arrives) {
 		b.fail(nil, protocol.Configf("column %q marks deleted rows, and cannot be left out, hashed or renamed", deletes))
 	}
 }

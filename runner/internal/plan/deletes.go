@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -43,14 +41,14 @@ func (s *Stream) FollowsLog() bool {
 	return s.Mode.Incremental() && hasDeletes && s.Source.SourceDefinedCursor && hasOwnPosition
 }
 
-// LoadedKey returns the destination's names for the key's columns. It is nil unless all are top-level columns that are loaded.
+// LoadedKey returns the destination's names for the key's columns. It is nil unless each is a column that is loaded.
 func (s *Stream) LoadedKey() (names []string) {
 	for _, path := range s.Key {
-		i := slices.IndexFunc(s.Columns, func(c Column) bool { return len(path) == 1 && c.Name == path[0] })
-		if i < 0 {
+		c := s.columnOf(path)
+		if c == nil {
 			return nil
 		}
-		names = append(names, s.Columns[i].As)
+		names = append(names, c.As)
 	}
 	return names
 }

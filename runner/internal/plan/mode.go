@@ -46,7 +46,7 @@ func (b *builder) path(r *rule, name string) []string {
 	switch {
 	case name == "":
 		return nil
-	case len(b.names) == 0: // the schema declares nothing to check against
+	case len(b.discovered) == 0: // the schema declares nothing to check against
 		return path
 	case slices.Contains(b.names, name) || !slices.Contains(b.names, path[0]):
 		path = []string{name}

@@ -67,6 +67,9 @@ type Options struct {
 	Hash   []string          `json:"hash,omitempty"`
 	Where  string            `json:"where,omitempty"`
 	SQL    string            `json:"sql,omitempty"`
+	// Flatten turns the fields of objects into columns.
+	Flatten *bool `json:"flatten,omitempty"`
+	Names   Names `json:"names,omitempty"`
 	// DetectDeletes is for upserts by a cursor.
 	DetectDeletes *bool `json:"detect_deletes,omitempty"`
 }
@@ -123,6 +126,18 @@ type Stream struct {
 	// Columns are those that reach the destination; Withheld names the rest.
 	Columns  []Column
 	Withheld []string
+	// Open says that its records may have fields that its schema does not declare.
+	Open bool
+	// Flatten says that the fields of objects are columns. Flattened names the top-level fields that may pass so.
+	Flatten   bool
+	Flattened []string
+	// Names and Renames say what a column is called. The latter is by the source's names.
+	Names   Names
+	Renames map[string]string
+	// Inner has, by top-level field, the rules for the fields inside it.
+	Inner map[string]*protocol.InnerRules
+	// Unconfirmed says that no load has shown yet that the paths of those rules are spelled right.
+	Unconfirmed bool
 	// Restricted says that select or hash applies, so that a field which the
 	// schema does not declare must not pass.
 	Restricted bool
@@ -134,13 +149,27 @@ type Stream struct {
 	// holds those that the stream has no column for, in any spelling, or only one
 	// that the source no longer sees in its records.
 	Protected, Absent []string
+
+	// unstyledDest is Dest before Names was applied to it.
+	unstyledDest protocol.StreamID
 }
 
 // A Column is a field on its way from the source to the destination.
 type Column struct {
+	// Name is the source's. For a field of an object that is flattened, it is like "user.login", and Path is its JSON pointer.
 	Name string `json:"name"`
+	Path string `json:"path,omitempty"`
 	As   string `json:"as"`
 	Hash bool   `json:"hashed,omitempty"`
+	// InnerHash stands for the fields inside it that are hashed.
+	InnerHash string `json:"inner_hash,omitempty"`
+	// Learnt is the kind that holds its values so far, or [NoValues]. It is empty if a schema declares its type.
+	Learnt protocol.Kind `json:"learnt,omitempty"`
+}
+
+// SameHashing reports whether both columns have the same parts of their values hashed.
+func (c Column) SameHashing(other Column) bool {
+	return c.Hash == other.Hash && c.InnerHash == other.InnerHash
 }
 
 // ID returns the source's name for the stream.
@@ -148,13 +177,12 @@ func (s *Stream) ID() protocol.StreamID { return s.Source.ID() }
 
 // Reshaped reports whether the data of its records must be rewritten.
 func (s *Stream) Reshaped() bool {
-	return s.Restricted || slices.ContainsFunc(s.Columns, func(c Column) bool { return c.As != c.Name })
+	isRestyled := s.Flatten || s.Names == SnakeCase
+	return s.Restricted || isRestyled || slices.ContainsFunc(s.Columns, func(c Column) bool { return c.As != c.Name })
 }
 
-// Hashes reports whether any of its columns is hashed.
-func (s *Stream) Hashes() bool {
-	return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Hash })
-}
+// Hashes reports whether any of its columns is hashed, or a field inside one.
+func (s *Stream) Hashes() bool { return len(s.hashedColumns()) > 0 }
 
 // SharesState reports whether the source says that it is read under one GLOBAL state with others.
 func (s *Stream) SharesState() bool { return s.Mode.Incremental() && s.Source.GlobalState }

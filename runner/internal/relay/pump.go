@@ -21,11 +21,13 @@ const writeBufferSize = 256 << 10
 // A pump reads the source and writes to the destination.
 type pump struct {
 	*run
-	ctx     context.Context
-	source  *connector.Connector
-	out     *bufio.Writer
-	scanner protocol.Scanner
-	last    *stream // of the previous record
+	ctx    context.Context
+	source *connector.Connector
+	out    *bufio.Writer
+	// lookahead is what out writes to.
+	lookahead *lookahead
+	scanner   protocol.Scanner
+	last      *stream // of the previous record
 
 	statuses statusTiming
 	heard    heard
@@ -74,8 +76,9 @@ func newPump(ctx context.Context, r *run) *pump {
 	if r.Dest != nil {
 		stdin = r.Dest.Stdin
 	}
-	p.out = bufio.NewWriterSize(timedWriter{stdin, r.clock}, writeBufferSize)
-	p.scanner.SplitData = slices.ContainsFunc(r.streams, func(s *stream) bool { return s.Reshaped() || s.nullKey != nil })
+	p.lookahead = newLookahead(timedWriter{stdin, r.clock}, r)
+	p.out = bufio.NewWriterSize(p.lookahead, writeBufferSize)
+	p.scanner.SplitData = slices.ContainsFunc(r.streams, func(s *stream) bool { return s.Reshaped() || s.Learns() || s.nullKey != nil })
 	return p
 }
 
@@ -131,8 +134,18 @@ func (p *pump) forward() error {
 		if err != nil {
 			return err
 		}
+		if p.lookahead.isFull() {
+			p.release()
+		}
 	}
 	return nil
+}
+
+// release sends all that has been written, after what has been learnt from it.
+func (p *pump) release() {
+	if p.out.Flush() != nil || p.lookahead.release() != nil {
+		p.abort(errDestinationGone)
+	}
 }
 
 func (p *pump) isFrame(line []byte) bool { return p.Frames && protocol.IsFrame(line) }
@@ -179,9 +192,7 @@ func (p *pump) salvage(line []byte) {
 }
 
 func (p *pump) closeInput() {
-	if p.out.Flush() != nil {
-		p.abort(errDestinationGone)
-	}
+	p.release()
 	p.inputClosed.Store(true)
 	p.clock.turn(true)
 	if p.Dest != nil {
@@ -193,6 +204,9 @@ func (p *pump) send(m *protocol.Message) error {
 	line, err := protocol.Encode(m)
 	if err == nil {
 		_, err = p.out.Write(line)
+	}
+	if p.lookahead.learns() { // a state or a status must not wait for more records
+		p.release()
 	}
 	return err
 }

@@ -37,7 +37,7 @@ func (p *pump) record(line []byte) (err error) {
 	}
 	p.count(s, 1, len(record.Data))
 	if s.reshaper != nil {
-		return s.reshaper.writeRecord(p.out, record)
+		return p.blame(s.ID(), s.reshaper.writeRecord(p.out, record, line))
 	}
 	_, _ = p.out.Write(line) // the next write reports it
 	return p.out.WriteByte('\n')
@@ -67,8 +67,11 @@ func (p *pump) frame(frame []byte) error {
 	return err
 }
 
-// blame makes a damaged frame the source's fault.
+// blame makes a damaged frame the source's fault, and a refusal the trouble of its stream alone.
 func (p *pump) blame(stream protocol.StreamID, err error) error {
+	if refusal, ok := errors.AsType[*protocol.Failure](err); ok && !errors.As(err, new(*connector.Error)) {
+		return &connector.Error{Who: p.source.String(), Stream: stream, Failure: refusal}
+	}
 	if errors.Is(err, row.ErrDamaged) {
 		return p.fault(stream, "%v", err)
 	}

@@ -9,6 +9,7 @@ package relay
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,15 +19,18 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
-// A StateSaver is told what is safe to keep. Only Admit and Extend are called at
+// A StateSaver is told what is safe to keep. Only Admit, Extend and Learn are called at
 // the same time as its other methods.
 type StateSaver interface {
 	// Admit refuses a kind of state that cannot follow the saved one.
 	Admit(kind protocol.StateType) error
 	// Extend returns a GLOBAL state with the saved state of each stream that it leaves out.
 	Extend(state *protocol.State) *protocol.State
+	// Learn takes a stream with the columns that its records have shown. It returns what the stream's checkpoint is to hold from now on.
+	Learn(stream *plan.Stream) (memo json.RawMessage)
 	// Confirm takes a state, in the source's names, whose records are committed.
 	Confirm(state *protocol.State)
 	// Complete says that the destination has committed all of a stream.

@@ -8,25 +8,29 @@ import (
 	"encoding/json"
 	"hash"
 
+	"github.com/go-faster/jx"
+
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
-// maxUndeclaredReported bounds the warnings about one stream's undeclared fields.
-const maxUndeclaredReported = 10
-
-// A reshaper rewrites a stream's records: its name, and the columns that are
-// left out, renamed or hashed. It holds for every source, since the runner does it.
+// A reshaper rewrites a stream's records: its name, and the fields that are left out, renamed,
+// hashed or flattened. It also learns from them. It holds for every source, since the runner does it.
 type reshaper struct {
 	stream   *plan.Stream
 	reshaped bool
 	prefix   []byte
-	fields   []field
-	byName   map[string]int
-	renamed  map[string]bool // the new names
-	warn     func(format string, args ...any)
-	reported map[string]bool
+	fields   fields
+	learner  *plan.Learner
+	// foundFields counts those that the plan did not have.
+	foundFields int
+	warn        func(format string, args ...any)
+	reported    map[string]bool
+
+	// out takes the data of the record in hand, and is nil while that is only learnt from. separator comes before its next field.
+	out       *bufio.Writer
+	separator byte
 
 	mac                 hash.Hash
 	text, unquoted, sum []byte
@@ -34,92 +38,133 @@ type reshaper struct {
 	batch row.Batch
 }
 
-type field struct {
-	plan.Column
-	key []byte // its new name as JSON, with the colon; nil if it is withheld
-}
-
 func newReshaper(s *plan.Stream, hashKey []byte, warn func(string, ...any)) *reshaper {
 	r := &reshaper{
-		stream: s, reshaped: s.Reshaped(), prefix: protocol.RecordPrefix(s.Dest), warn: warn, mac: hmac.New(sha256.New, hashKey),
-		byName: map[string]int{}, renamed: map[string]bool{}, reported: map[string]bool{},
+		stream: s, reshaped: s.Reshaped(), prefix: protocol.RecordPrefix(s.Dest), learner: plan.NewLearner(s),
+		warn: warn, reported: map[string]bool{}, mac: hmac.New(sha256.New, hashKey),
 	}
-	for _, c := range s.Columns {
-		r.byName[c.Name] = len(r.fields)
-		r.renamed[c.As] = true
-		r.fields = append(r.fields, field{c, append(protocol.AppendString(nil, c.As), ':')})
-	}
-	for _, name := range s.Withheld {
-		r.byName[name] = len(r.fields)
-		r.fields = append(r.fields, field{Column: plan.Column{Name: name}})
-	}
+	r.layOutFields()
 	return r
 }
 
-// writeRecord writes the scanned record. Values go straight to w, so a large one is not copied.
-func (r *reshaper) writeRecord(w *bufio.Writer, sc *protocol.Scanner) (err error) {
-	meta := sc.Meta
-	if meta != nil && r.reshaped {
+// writeRecord writes the scanned line. Values go straight to w, so a large one is not copied.
+func (r *reshaper) writeRecord(w *bufio.Writer, sc *protocol.Scanner, line []byte) error {
+	if r.reshaped {
+		return r.writeFields(w, sc.Fields, sc.EmittedAt, sc.Meta)
+	}
+	if r.stream.Learns() {
+		r.takeFields(sc.Fields)
+	}
+	if r.stream.Dest == r.stream.ID() {
+		_, _ = w.Write(line) // the last write reports any error
+		return w.WriteByte('\n')
+	}
+	_, _ = w.Write(r.prefix)
+	_, _ = w.Write(sc.Data)
+	return endRecord(w, sc.EmittedAt, sc.Meta)
+}
+
+// writeFields writes a record of these fields, reshaped. It may change their values.
+func (r *reshaper) writeFields(w *bufio.Writer, fields []protocol.Field, emittedAt, meta []byte) (err error) {
+	if err := r.protect(fields); err != nil {
+		return err
+	}
+	if meta != nil {
 		if meta, err = r.meta(meta); err != nil {
 			return err
 		}
 	}
 	_, _ = w.Write(r.prefix) // the last write reports any error
-	if r.reshaped {
-		r.data(w, sc.Fields)
-	} else {
-		_, _ = w.Write(sc.Data)
-	}
-	emittedAt := sc.EmittedAt
-	if emittedAt == nil {
-		emittedAt = []byte(protocol.Now())
-	}
-	_, err = w.Write(protocol.AppendRecordEnd(w.AvailableBuffer(), emittedAt, meta))
-	return err
-}
-
-func (r *reshaper) data(w *bufio.Writer, fields []protocol.Field) {
-	separator, next := byte('{'), 0
-	for _, f := range fields {
-		i, declared := next, true // fields usually come in the schema's order
-		if i >= len(r.fields) || r.fields[i].Name != string(f.Name) {
-			i, declared = r.byName[string(f.Name)]
-		}
-		var key []byte
-		value := f.Value
-		switch {
-		case declared:
-			key, next = r.fields[i].key, i+1
-			if r.fields[i].Hash && value[0] != 'n' {
-				value = r.hashJSON(value)
-			}
-		case r.admitUndeclared(string(f.Name)):
-			r.text = append(protocol.AppendString(r.text[:0], f.Name), ':')
-			key = r.text
-		}
-		if key != nil {
-			_ = w.WriteByte(separator)
-			_, _ = w.Write(key)
-			_, _ = w.Write(value)
-			separator = ','
-		}
-	}
-	if separator == '{' {
+	r.out, r.separator = w, '{'
+	r.takeFields(fields)
+	if r.separator == '{' {
 		_ = w.WriteByte('{')
 	}
 	_ = w.WriteByte('}')
+	return endRecord(w, emittedAt, meta)
 }
 
-// admitUndeclared reports whether a field that the schema lacks may pass, and warns if not.
-func (r *reshaper) admitUndeclared(name string) bool {
-	if !r.stream.Restricted && !r.renamed[name] {
-		return true
+func endRecord(w *bufio.Writer, emittedAt, meta []byte) error {
+	if emittedAt == nil {
+		emittedAt = []byte(protocol.Now())
 	}
-	if !r.reported[name] && len(r.reported) < maxUndeclaredReported {
-		r.reported[name] = true
-		r.warn("stream %s: field %q is not in the source's schema, so it was left out", r.stream.ID(), name)
+	_, err := w.Write(protocol.AppendRecordEnd(w.AvailableBuffer(), emittedAt, meta))
+	return err
+}
+
+// protect applies the rules for the fields inside a record's values, before any of it is written.
+func (r *reshaper) protect(fields []protocol.Field) (err error) {
+	if len(r.stream.Inner) == 0 {
+		return nil
 	}
-	return false
+	next := 0
+	for i, in := range fields {
+		if f := r.fields.find(in.Name, &next); f != nil && f.protector != nil {
+			fields[i].Value, err = f.protector.apply(in.Value)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reshaper) takeFields(fields []protocol.Field) {
+	next := 0
+	for _, in := range fields {
+		f := r.fields.find(in.Name, &next)
+		if f == nil {
+			f = r.admit(nil, in.Name)
+		}
+		if f != nil && !f.withheld {
+			r.take(f, in.Value)
+		}
+	}
+}
+
+// take learns from a field's value, and writes it.
+func (r *reshaper) take(f *field, value []byte) {
+	key, isNull := f.key, value[0] == 'n'
+	switch {
+	case f.hashed && !isNull:
+		r.text = r.appendQuotedHash(r.text[:0], value)
+		value = r.text
+	case value[0] == '{' && r.stream.Flatten && len(f.segments) < plan.MaxFlattenDepth:
+		r.flatten(f, value)
+		return
+	case f.place == noColumn && isNull && r.stream.Flatten: // it may be an object, which needs no column of its own
+		return
+	case f.place == noColumn:
+		key = r.giveColumn(f)
+	}
+	if f.place != noColumn {
+		r.learner.Observe(f.place, value)
+	}
+	if r.out != nil {
+		_ = r.out.WriteByte(r.separator)
+		_, _ = r.out.Write(key)
+		_, _ = r.out.Write(value)
+		r.separator = ','
+	}
+}
+
+func (r *reshaper) flatten(parent *field, object []byte) {
+	d := jx.GetDecoder()
+	defer jx.PutDecoder(d)
+	d.ResetBytes(object)
+	next := 0
+	_ = d.ObjBytes(func(d *jx.Decoder, name []byte) error { // the scanner has checked it
+		f := parent.inside.find(name, &next)
+		if f == nil {
+			f = r.admit(parent, name)
+		}
+		d.Next() // leaves the white space out of the value
+		value, err := d.Raw()
+		if err == nil {
+			r.take(f, value)
+		}
+		return err
+	})
 }
 
 // appendHash appends the keyed hash of a JSON value's text, so that 42 and "42" join.
@@ -134,46 +179,58 @@ func (r *reshaper) appendHash(b, value []byte) []byte {
 	return hex.AppendEncode(b, r.sum)
 }
 
-// hashJSON returns the hash of a value as a JSON string.
-func (r *reshaper) hashJSON(value []byte) []byte {
-	r.text = append(r.text[:0], '"')
-	r.text = r.appendHash(r.text, value)
-	r.text = append(r.text, '"')
-	return r.text
+// appendQuotedHash appends the hash as a JSON string.
+func (r *reshaper) appendQuotedHash(b, value []byte) []byte {
+	return append(r.appendHash(append(b, '"'), value), '"')
 }
 
-// meta renames the fields in a record's meta, and removes the values of those that are hidden.
+// meta renames the fields in a record's meta, and removes the values of those that are hidden, wholly or in part.
 func (r *reshaper) meta(raw []byte) ([]byte, error) {
 	var meta protocol.RecordMeta
 	if err := json.Unmarshal(raw, &meta); err != nil {
 		return nil, err
 	}
-	lookup := func(name string) (plan.Column, bool) {
-		if i, declared := r.byName[name]; declared {
-			return r.fields[i].Column, r.fields[i].key != nil
-		}
-		return plan.Column{As: name}, !r.stream.Restricted
-	}
 	out := meta
 	out.Changes, out.Exact, out.Unchanged, out.Extra = nil, map[string]string{}, nil, nil
 	for _, change := range meta.Changes {
-		if c, passes := lookup(change.Field); passes {
-			change.Field = c.As
-			if c.Hash {
+		if f := r.fieldInMeta(change.Field); f != nil {
+			change.Field = r.nameOf(f)
+			if f.hashed || f.protector != nil {
 				change.Original, change.Extra = "", nil
 			}
 			out.Changes = append(out.Changes, change)
 		}
 	}
 	for name, text := range meta.Exact {
-		if c, passes := lookup(name); passes && !c.Hash {
-			out.Exact[c.As] = text
+		f := r.fieldInMeta(name)
+		isFlattened := r.stream.Flatten && f != nil && f.place != noColumn && r.learner.Column(f.place).Learnt != ""
+		if f != nil && !f.hashed && f.protector == nil && !isFlattened {
+			out.Exact[r.nameOf(f)] = text
 		}
 	}
 	for _, name := range meta.Unchanged {
-		if c, passes := lookup(name); passes {
-			out.Unchanged = append(out.Unchanged, c.As)
+		if f := r.fieldInMeta(name); f != nil {
+			f.eachColumn(func(f *field) { out.Unchanged = append(out.Unchanged, r.nameOf(f)) })
 		}
 	}
 	return protocol.Marshal(out)
+}
+
+// fieldInMeta returns the top-level field of that name, or nil if it does not pass.
+func (r *reshaper) fieldInMeta(name string) *field {
+	f := r.fields.find([]byte(name), new(0))
+	switch {
+	case f == nil && !r.stream.Restricted:
+		return &field{segments: []string{name}, place: noColumn}
+	case f == nil || f.withheld:
+		return nil
+	}
+	return f
+}
+
+func (r *reshaper) nameOf(f *field) string {
+	if f.place == noColumn {
+		return r.learner.NameFor(f.segments)
+	}
+	return r.learner.Column(f.place).As
 }

@@ -1,8 +1,10 @@
 package relay
 
 import (
-	"io"
+	"bufio"
+	"bytes"
 
+	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
 )
 
@@ -15,7 +17,10 @@ type outputColumn struct {
 }
 
 // writeBatch is [reshaper.writeRecord] for a frame of rows.
-func (r *reshaper) writeBatch(w io.Writer, in *row.Batch) error {
+func (r *reshaper) writeBatch(w *bufio.Writer, in *row.Batch) error {
+	if r.stream.Learns() || len(r.stream.Inner) > 0 {
+		return r.writeAsLines(w, in)
+	}
 	if !r.reshaped {
 		in.Stream = r.stream.Dest
 		return in.WriteFrame(w)
@@ -39,17 +44,36 @@ func (r *reshaper) writeBatch(w io.Writer, in *row.Batch) error {
 	return out.WriteFrame(w)
 }
 
+// writeAsLines writes each row as a JSON line, for a stream whose records may differ in their fields.
+func (r *reshaper) writeAsLines(w *bufio.Writer, in *row.Batch) error {
+	fields := make([]protocol.Field, len(in.Columns))
+	texts := make([][]byte, len(in.Columns))
+	for i, name := range in.Columns {
+		fields[i].Name = []byte(name)
+	}
+	now := []byte(protocol.Now())
+	return in.Each(func(values []row.Value) error {
+		for i := range values {
+			texts[i] = values[i].AppendJSON(texts[i][:0])
+			fields[i].Value = texts[i]
+			if bytes.IndexByte(texts[i], '\n') >= 0 { // in valid JSON it can only be white space
+				fields[i].Value = bytes.ReplaceAll(texts[i], []byte("\n"), []byte(" "))
+			}
+		}
+		return r.writeFields(w, fields, now, nil)
+	})
+}
+
 // outputColumns returns those of a frame's columns that pass, with their new names.
 func (r *reshaper) outputColumns(source []string) (names []string, columns []outputColumn) {
 	for from, name := range source {
-		i, declared := r.byName[name]
-		switch {
-		case declared && r.fields[i].key != nil:
-			names = append(names, r.fields[i].As)
-			columns = append(columns, outputColumn{from: from, hashed: r.fields[i].Hash})
-		case !declared && r.admitUndeclared(name):
-			names = append(names, name)
-			columns = append(columns, outputColumn{from: from})
+		f := r.fields.find([]byte(name), new(from))
+		if f == nil {
+			f = r.admit(nil, []byte(name))
+		}
+		if f != nil && !f.withheld {
+			names = append(names, r.nameOf(f))
+			columns = append(columns, outputColumn{from: from, hashed: f.hashed})
 		}
 	}
 	return names, columns

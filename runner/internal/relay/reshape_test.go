@@ -44,7 +44,7 @@ func reshapeLine(t *rapid.T, r *reshaper, values []row.Value) string {
 	require.NoError(t, scanner.Scan(bytes.TrimSpace(protocol.AppendRecordEnd(line, []byte("1"), nil))))
 	var out bytes.Buffer
 	w := bufio.NewWriter(&out)
-	require.NoError(t, r.writeRecord(w, &scanner))
+	require.NoError(t, r.writeRecord(w, &scanner, nil))
 	require.NoError(t, w.Flush())
 	require.NoError(t, scanner.Scan(bytes.TrimSpace(out.Bytes())))
 	return string(scanner.Stream) + string(scanner.Data)
@@ -54,7 +54,9 @@ func reshapeFrame(t *rapid.T, r *reshaper, values []row.Value) (reshaped string)
 	in := &row.Batch{Stream: r.stream.ID(), Columns: sentColumns}
 	in.Add(values)
 	var frame bytes.Buffer
-	require.NoError(t, r.writeBatch(&frame, in))
+	w := bufio.NewWriter(&frame)
+	require.NoError(t, r.writeBatch(w, in))
+	require.NoError(t, w.Flush())
 	out, err := row.ReadFrame(frame.Bytes())
 	require.NoError(t, err)
 	require.NoError(t, out.Each(func(values []row.Value) error {

@@ -105,7 +105,7 @@ func eventOf(status protocol.Status) event {
 
 func (relay *Relay) newStream(s Stream) *stream {
 	live := &stream{Stream: s, nullKey: nullableKey(s.Stream, relay.Source.Connector())}
-	if s.Reshaped() || s.Dest != s.ID() {
+	if s.Reshaped() || s.Learns() || s.Dest != s.ID() {
 		live.reshaper = newReshaper(s.Stream, relay.HashKey, relay.Warn)
 	}
 	return live

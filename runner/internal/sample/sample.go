@@ -4,6 +4,7 @@ package sample
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,7 +42,11 @@ func Columns(r io.Reader, stream string) ([]protocol.Column, error) {
 	case s.added == 0:
 		return nil, protocol.Configf("it holds no record").WithHint("give JSON objects, one after another or in an array")
 	}
-	return s.records.Columns(), nil
+	columns := s.records.Observed()
+	for i := range columns { // a schema that declares it must hold whatever comes
+		columns[i].Type.Kind = cmp.Or(columns[i].Type.Kind, protocol.KindJSON)
+	}
+	return columns, nil
 }
 
 type sample struct {

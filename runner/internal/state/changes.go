@@ -38,7 +38,7 @@ func compare(was, is *Record) []Change {
 			atSource("column %q is new at the source, and is synced", c.Name)
 		case before.As != c.As:
 			edited("column %q was written as %q, and is now %q", c.Name, before.As, c.As)
-		case before.Hash != c.Hash:
+		case !before.SameHashing(c):
 			edited("the hashing of column %q has changed", c.Name)
 		}
 	}
@@ -62,7 +62,7 @@ func addedColumns(was, is *Record) (names []string) {
 	for _, c := range is.Columns {
 		before := was.column(c.Name)
 		if before == nil || before.As != c.As {
-			names = append(names, c.Name)
+			names = append(names, c.Segments()[0])
 		}
 	}
 	return names

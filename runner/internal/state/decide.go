@@ -329,6 +329,9 @@ func (d *decider) describe(stream *plan.Stream) Record {
 	for _, name := range stream.Withheld {
 		r.Withheld = append(r.Withheld, Digest(colname.Fold(name)))
 	}
+	for _, name := range slices.Sorted(maps.Keys(stream.Inner)) {
+		r.Searched = append(r.Searched, colname.Fold(name))
+	}
 	switch {
 	case stream.Where == "" && stream.SQL == "":
 	case stream.Restricted:

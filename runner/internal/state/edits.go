@@ -101,12 +101,12 @@ func (c *candidate) mismatch() string {
 	}
 	for _, column := range is.Columns {
 		before := was.column(column.Name)
-		isKey := slices.ContainsFunc(is.Key, func(path []string) bool { return path[0] == column.Name })
+		isKey := slices.ContainsFunc(is.Key, func(path []string) bool { return slices.Equal(path, column.Segments()) || path[0] == column.Name })
 		mixesWithFormer := slices.ContainsFunc(was.Former, func(former plan.Column) bool {
-			return former.As == column.As && former.Hash != column.Hash
+			return former.As == column.As && !former.SameHashing(column)
 		})
 		switch {
-		case mixesWithFormer, before != nil && before.Hash != column.Hash:
+		case mixesWithFormer, before != nil && !before.SameHashing(column):
 			return fmt.Sprintf("column %q would hold both hashed and plain values", column.Name)
 		case before != nil && before.As != column.As && isKey:
 			return fmt.Sprintf("its key column %q was written as %q", column.Name, before.As)

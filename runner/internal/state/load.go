@@ -109,6 +109,7 @@ func (l *Load) ForDestination(dest *protocol.Spec) protocol.ConfiguredStream {
 			Adopt:           l.mayAdopt,
 			KeepHistory:     l.Write == Merge,
 			Deletes:         l.DetectDeletes,
+			Evolves:         l.Learns() && dest.Has(protocol.FeatureEvolve),
 			ChosenNamespace: l.ChosenNamespace,
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/internal/suggest"
+	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
@@ -19,6 +21,12 @@ func (d *decider) checkProtected(c *candidate) *Question {
 	for _, column := range c.Columns {
 		if !column.Hash && was.column(column.Name) == nil && !was.withheld(column.Name) {
 			unknown = append(unknown, column.Name)
+		}
+	}
+	for _, name := range c.Flattened {
+		isInside := func(column plan.Column) bool { return column.Segments()[0] == name }
+		if !slices.ContainsFunc(was.Columns, isInside) && !slices.Contains(unknown, name) && c.Inner[name] == nil {
+			unknown = append(unknown, name)
 		}
 	}
 	if len(unknown) == 0 {
@@ -56,9 +64,10 @@ func (c *candidate) hasColumnsOf(r *Record) bool {
 	})
 }
 
-// protected reports whether a column of that name, in any spelling, was hashed or left out.
+// protected reports whether a column of that name, in any spelling, was hashed or left out, or a path into a column.
 func (r *Record) protected(name string) bool {
-	return r.withheld(name) || slices.ContainsFunc(r.Columns, func(c plan.Column) bool {
+	leadsInto := func(column string) bool { return protocol.IsWithin(colname.Fold(name), column) }
+	return r.withheld(name) || slices.ContainsFunc(r.Searched, leadsInto) || slices.ContainsFunc(r.Columns, func(c plan.Column) bool {
 		return c.Hash && plan.SameColumn(c.Name, name)
 	})
 }

@@ -38,6 +38,8 @@ type Record struct {
 	Former []plan.Column `json:"former,omitempty"`
 	// Withheld holds digests of the names of the columns that were left out.
 	Withheld []string `json:"withheld,omitempty"`
+	// Searched holds the folded names of the columns that had protected fields inside them.
+	Searched []string `json:"searched,omitempty"`
 	// Filter is a digest of where and sql, or [hiddenFilter].
 	Filter  string `json:"filter,omitempty"`
 	HashKey string `json:"hash_key,omitempty"`

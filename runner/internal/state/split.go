@@ -6,8 +6,12 @@ import (
 )
 
 // Splittable reports whether the load reads all of its stream and counts only once it is
-// complete, so that it makes no difference if its records come in splits.
+// complete, so that it makes no difference if its records come in splits. Workers cannot
+// learn a stream's columns together, and a split's version could betray a field that is left out of a column.
 func (l *Load) Splittable() bool {
+	if l.Learns() || len(l.Inner) > 0 {
+		return false
+	}
 	return l.Read == Restart && (l.Write == Replace || l.Write == Add && l.Mode == plan.FullAppend)
 }
 
@@ -20,6 +24,9 @@ func (l *Load) AsReplacement() *Load {
 	replacement := *l
 	replacement.Write = Replace
 	replacement.Record.Generation++
+	if !replacement.Splittable() {
+		return nil
+	}
 	return &replacement
 }
 

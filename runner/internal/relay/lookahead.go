@@ -1,0 +1,80 @@
+package relay
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// lookaheadSize is how many bytes of records are learnt from before the destination gets any of them.
+const lookaheadSize = 4 << 20
+
+// A lookahead holds records back, so that a destination is told of the columns and types that they
+// need before it gets them. It seldom has to change a column that has rows then. If no stream
+// has anything to learn, it holds nothing.
+type lookahead struct {
+	to    io.Writer
+	saver StateSaver
+	// learning holds the streams that learn, and evolves says that the destination follows them.
+	learning []*stream
+	evolves  bool
+	held     bytes.Buffer
+}
+
+func newLookahead(to io.Writer, r *run) *lookahead {
+	l := &lookahead{to: to, saver: r.Saver}
+	if r.Saver == nil {
+		return l
+	}
+	l.evolves = r.Dest.Connector().Spec.Has(protocol.FeatureEvolve)
+	for _, s := range r.streams {
+		if s.Learns() {
+			l.learning = append(l.learning, s)
+		}
+	}
+	return l
+}
+
+func (l *lookahead) learns() bool { return len(l.learning) > 0 }
+
+func (l *lookahead) isFull() bool { return l.held.Len() >= lookaheadSize }
+
+func (l *lookahead) Write(p []byte) (int, error) {
+	if l.learns() && l.evolves {
+		return l.held.Write(p)
+	}
+	return l.to.Write(p)
+}
+
+// release must be called between two lines.
+func (l *lookahead) release() error {
+	for _, s := range l.learning {
+		if err := l.announce(s); err != nil {
+			return err
+		}
+	}
+	_, err := l.held.WriteTo(l.to)
+	if l.held.Cap() > 2*lookaheadSize { // one huge record must not hold its room for good
+		l.held = bytes.Buffer{}
+	}
+	return err
+}
+
+// announce passes on what has been learnt of a stream. A destination that cannot follow gets it with the next load.
+func (l *lookahead) announce(s *stream) error {
+	learnt := s.reshaper.learner.TakeChange()
+	if learnt == nil {
+		return nil
+	}
+	memo := l.saver.Learn(learnt)
+	if !l.evolves {
+		return nil
+	}
+	evolution := &protocol.Evolution{Stream: s.Dest, JSONSchema: learnt.ForDestination().Stream.JSONSchema, Memo: memo}
+	line, err := protocol.Encode(&protocol.Message{Type: protocol.TypeEvolution, Evolution: evolution})
+	if err == nil {
+		_, err = l.to.Write(line)
+	}
+	return err
+}
