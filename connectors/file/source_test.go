@@ -118,7 +118,7 @@ func TestJSONLayouts(t *testing.T) {
 		"array.jsonl":  "[" + strings.Join(want, ",") + "]",
 	} {
 		h := local(t).put(name, content).source(name)
-		assert.Equal(t, "id:integer v:json late:array", kinds(h.Discover()[0]))
+		assert.Equal(t, "id:integer v:string late:array", kinds(h.Discover()[0]))
 		assert.Equal(t, want, readAll(h), name)
 	}
 	for content, want := range map[string]string{

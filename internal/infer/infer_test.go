@@ -28,8 +28,10 @@ func TestTypeHoldsEveryValueInAnyOrder(t *testing.T) {
 		`"2024-07-01T12:00:00Z" ""`:        protocol.KindString,
 		`{} {"a":1}`:                       protocol.KindObject,
 		`[] [1,"a"]`:                       protocol.KindArray,
-		`1 "n/a"`:                          protocol.KindJSON,
-		`null`:                             protocol.KindJSON,
+		`1 "n/a"`:                          protocol.KindString,
+		`true 1 {}`:                        protocol.KindString,
+		`[] {}`:                            protocol.KindJSON,
+		`null`:                             protocol.KindString,
 	} {
 		var forwards, backwards infer.Records
 		list := strings.Fields(values)

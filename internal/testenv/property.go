@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"flag"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -20,4 +21,14 @@ func Check(t *testing.T, property func(*rapid.T)) {
 		_ = flag.Set("rapid.nofailfile", "true")
 	})
 	rapid.Check(t, property)
+}
+
+// CheckSome is [Check] with that many cases, for a property that starts programs. Its test must not be parallel.
+func CheckSome(t *testing.T, cases int, property func(*rapid.T)) {
+	t.Helper()
+	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
+		_ = checks.Value.Set(strconv.Itoa(cases))
+		defer func() { _ = checks.Value.Set(checks.DefValue) }()
+	}
+	Check(t, property)
 }

@@ -1,0 +1,92 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/lighterdata/lighter/internal/testenv"
+)
+
+func TestFlattenAndSnakeCaseGiveStableNames(t *testing.T) {
+	f := newFeed(t)
+	f.options("{mode: full-append, flatten: true, names: snake_case, rename: {user.homeTown.zip: zip}}")
+	f.serves(`{"id":1,"user":{"login":"ann","homeTown":{"name":"Oslo","zip":"0150"},"tags":["a"]},"createdAt":"2024-01-01"}`, `{"id":2,"user":null}`)
+	f.ok("run")
+	assert.Equal(t, "created_at:date id:int8 user_home_town_name:text user_login:text user_tags:jsonb zip:text", f.columns())
+
+	f.serves(`{"id":3,"user_login":"rival","user":{"login":"bob"}}`, `{"id":4,"user":"gone"}`)
+	for range 2 {
+		f.ok("run")
+		assert.Regexp(t, `user:text user_home_town_name:text user_login:text user_login_[0-9a-f]{8}:text user_tags`, f.columns())
+		assert.Equal(t, []string{"ann", "bob"}, f.dst.Rows(`SELECT DISTINCT user_login FROM things WHERE user_login IS NOT NULL ORDER BY 1`))
+	}
+	f.verifies(isEqual, "c")
+}
+
+func TestATablesJSONIsFlattenedAndUpsertedByCursor(t *testing.T) {
+	s := newShop(t)
+	s.src.Must(`CREATE TABLE "OrderItems" ("ID" int PRIMARY KEY, at int, doc jsonb); CREATE TABLE order_items (id int);
+		INSERT INTO "OrderItems" VALUES (1, 1, '{"size": {"cm": 9}}'), (2, 1, 'null')`)
+	s.more = ", defaults: {names: snake_case}"
+	s.streams(`{OrderItems: {cursor: at, flatten: true}}`)
+	s.ok("run")
+	s.src.Must(`INSERT INTO "OrderItems" VALUES (3, 2, '{"size": {"cm": 10.5}, "gift": true}')`)
+	s.streams(`{OrderItems: {cursor: at, flatten: true}, order_items: }`)
+	s.ok("run")
+	assert.Equal(t, []string{"1|9|NULL", "2|NULL|NULL", "3|10.5|t"}, s.dst.Rows(`SELECT id, doc_size_cm, doc_gift FROM order_items ORDER BY id`))
+	assert.Len(t, s.dst.Rows(`SELECT tablename FROM pg_tables WHERE tablename ~ '^order_items_[0-9a-f]{8}$'`), 1)
+	assert.Zero(t, s.ok("run", "--json").decodeRuns()[0].Read)
+	s.verifies(isEqual, "shop")
+}
+
+const nestedPerson = `{"id":1,"user":{"Email":"ann@example.com","ssn":"078-05","name":"Ann"},"friends":[{"email":"bob@example.com"}],"text":"{\"pin\":1234}"}`
+
+func TestSelectAndHashTakeANestedPath(t *testing.T) {
+	const all = `SELECT to_jsonb(things)::text FROM things`
+	for _, flatten := range []bool{false, true} {
+		f := newFeed(t)
+		f.serves(nestedPerson, `{"id":2,"user":{"email":"cy@example.com","late":1}}`)
+		f.options(fmt.Sprintf(`{flatten: %v, hash: [user.email, friends.email], select: ["-user.ssn", "-text.pin"]}`, flatten))
+		f.ok("run")
+		rows := fmt.Sprint(f.dst.Rows(all))
+		assert.NotRegexp(t, `example\.com|078-05|ssn|pin`, rows)
+		assert.Regexp(t, `(?s)Email": "[0-9a-f]{64}".*late": 1`, rows)
+		assert.Contains(t, rows, "Ann")
+		f.verifies(isEqual, "c")
+
+		f.dst.Must(`DROP TABLE things`)
+		f.options(fmt.Sprintf(`{flatten: %v, select: [id, user.name]}`, flatten))
+		f.ok("run")
+		assert.Regexp(t, `^\[\{"id": 1, ("user": \{"name": "Ann"\}|"user_name": "Ann"), "_lighter_meta": null\}`, fmt.Sprint(f.dst.Rows(all+" ORDER BY id")))
+	}
+}
+
+func TestASlipInANestedPathLetsNothingOut(t *testing.T) {
+	f := newFeed(t)
+	f.serves(nestedPerson)
+	f.options(`{hash: [user.emial]}`)
+	f.run("run").exits(1, `one has "user.email"`)
+	assert.Empty(t, f.dst.Rows(`SELECT 1 FROM pg_tables WHERE tablename = 'things'`))
+
+	w := newWorkspace(t)
+	w.connect(w.thirdParty(`{"properties":{"user":{"type":"object","properties":{"email":{"type":"string"}}}}}`),
+		destEndpoint("sqlite", "path", "out.db"), "{things: {hash: [user.mail]}}")
+	w.run("run").exits(2, `did you mean "email"`)
+}
+
+func TestG8ACheckpointDoesNotCoverANestedFieldThatIsLeftOut(t *testing.T) {
+	src := testenv.MySQL(t, testenv.MariaDB)
+	src.Must(`CREATE TABLE users (id int PRIMARY KEY, at datetime, doc json)`)
+	src.Must(`INSERT INTO users VALUES (1, '2024-01-01', '{"dob": "1990-01-01", "city": "Oslo"}')`)
+	w := newWorkspace(t)
+	w.write("lighter.yaml", `endpoints: {src: %s, dst: %s}
+connections: {c: {source: src, dest: dst, streams: {users: {cursor: at, select: ["-doc.dob"]}}}}`, endpoint("mysql", "url", src.URL), destEndpoint("sqlite", "path", "out.db"))
+	w.ok("run")
+	src.Must(`UPDATE users SET doc = '{"dob": "1985-05-05", "city": "Oslo"}'`)
+	assert.Zero(t, w.ok("run", "--json").decodeRuns()[0].Read, "the digest is the same for another value")
+	src.Must(`UPDATE users SET doc = '{"dob": "1985-05-05", "city": "Rome"}'`)
+	w.ok("run")
+	assert.Equal(t, []string{`{"city":"Rome"}`}, w.sqlite("out.db", `SELECT doc FROM users`))
+}

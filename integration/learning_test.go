@@ -1,0 +1,201 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/lighterdata/lighter/internal/testenv"
+)
+
+// A feed is an API whose pages a test sets, on its way into Postgres.
+type feed struct {
+	*workspace
+	url string
+	dst *testenv.PostgresDB
+
+	mu    sync.Mutex
+	pages []string
+}
+
+func newFeed(t *testing.T) *feed {
+	f := &feed{workspace: newWorkspace(t), dst: testenv.Postgres(t)}
+	f.url = localAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		page, _ := strconv.Atoi(r.URL.Query().Get("page"))
+		fmt.Fprintf(w, "[%s]", append(slices.Clone(f.pages), "")[min(max(page-1, 0), len(f.pages))])
+	})
+	return f
+}
+
+// serves sets the pages, each a list of records with commas between them.
+func (f *feed) serves(pages ...string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.pages = pages
+}
+
+func (f *feed) source() string {
+	return fmt.Sprintf(`{use: builtin:source-http, config: {base_url: %q, streams: [{name: things, path: /, paging: {type: page, param: page}}]}}`, f.url)
+}
+
+func (w *workspace) connect(source, dest, streams string) {
+	w.write("lighter.yaml", `endpoints: {src: %s, dst: %s}
+connections: {c: {source: src, dest: dst, retries: 0, hash_key: sixteen-characters, streams: %s}}`, source, dest, streams)
+}
+
+func (f *feed) options(options string) {
+	f.connect(f.source(), destEndpoint("postgres", "url", f.dst.URL), "{things: "+options+"}")
+}
+
+func (f *feed) columns() string {
+	return f.dst.Rows(`SELECT string_agg(column_name || ':' || udt_name, ' ' ORDER BY column_name COLLATE "C")
+		FROM information_schema.columns WHERE table_name = 'things' AND column_name <> '_lighter_meta'`)[0]
+}
+
+func TestT1NullsOnAFirstPageAndEmptyRunsTeachNothing(t *testing.T) {
+	f := newFeed(t)
+	f.options("{mode: full-append}")
+	f.serves(`{"id":1,"label":"ham","at":"2024-01-01T00:00:00Z","n":1}`)
+	f.ok("run")
+	const columns = "at:timestamptz id:int8 label:text n:int8"
+	for _, pages := range [][]string{{`{"id":2,"label":null,"at":null,"n":null}`, `{"id":3,"label":"spam","at":"2024-01-02T00:00:00Z","n":2}`}, {}} {
+		f.serves(pages...)
+		require.NoError(t, os.RemoveAll(f.path(".lighter")))
+		assert.Empty(t, f.ok("run", "--json").decodeRuns()[0].SchemaChanges)
+		assert.Equal(t, columns, f.columns())
+	}
+	assert.Equal(t, []string{"spam"}, f.dst.Rows(`SELECT label FROM things WHERE id = 3 AND _lighter_meta IS NULL`))
+}
+
+func (o outcome) decodeRuns() (runs []summary) {
+	o.t.Helper()
+	o.decode(&runs)
+	return runs
+}
+
+func TestT2LaterPagesGiveTypesAndColumnsInTheFirstRun(t *testing.T) {
+	f := newFeed(t)
+	f.options("")
+	f.serves(`{"id":1,"price":10,"name":null,"when":"2024-01-01T12:00:00+02:00"}`, `{"id":2,"price":10.5,"name":"b","new":true,"when":"never"}`)
+	f.ok("run")
+	assert.Equal(t, "id:int8 name:text new:bool price:numeric when:text", f.columns())
+	assert.Equal(t, []string{"10|NULL|NULL|2024-01-01T12:00:00+02:00", "10.5|b|t|never"},
+		f.dst.Rows(`SELECT price, name, new, "when" FROM things WHERE _lighter_meta IS NULL ORDER BY id`))
+	f.verifies(isEqual, "c")
+
+	f.serves(`{"id":3,"price":1}`)
+	f.ok("run")
+	assert.Contains(t, f.columns(), "price:numeric", "a type only widens")
+	f.ok("refresh", "c")
+	assert.Contains(t, f.columns(), "price:int8", "until the stream is reloaded")
+}
+
+func TestT3TextNeverGainsQuotes(t *testing.T) {
+	w := newWorkspace(t)
+	w.connect(endpoint("file", "path", "in"), destEndpoint("sqlite", "path", "out.db"), "[in]")
+	for i, value := range []string{`"a"`, `42`, `"b"`, `{"x":1}`, `"c"`} {
+		w.write(fmt.Sprintf("in/%d.jsonl", i), `{"id":%d,"v":%s}`+"\n", i, value)
+		w.ok("run")
+	}
+	assert.Equal(t, []string{"a", "42", "b", `{"x":1}`, "c"}, w.sqlite("out.db", `SELECT v FROM "in" ORDER BY id`))
+}
+
+// thirdParty returns the endpoint of a source that declares that schema, and sends the records in the file "records".
+func (w *workspace) thirdParty(schema string) string {
+	w.write("source", `#!/bin/sh
+case $1 in
+spec) echo '{"type":"SPEC","spec":{"connectionSpecification":{}}}';;
+check) echo '{"type":"CONNECTION_STATUS","connectionStatus":{"status":"SUCCEEDED"}}';;
+discover) echo '{"type":"CATALOG","catalog":{"streams":[{"name":"things","supported_sync_modes":["full_refresh"],"json_schema":%s}]}}';;
+read) sed 's/.*/{"type":"RECORD","record":{"stream":"things","emitted_at":1,"data":&}}/' %s;;
+esac
+`, schema, w.path("records"))
+	return `{use: "exec:./source"}`
+}
+
+func TestAThirdPartysUndeclaredFieldsBecomeColumnsInEveryFormat(t *testing.T) {
+	// The last record comes after the destination has been given the others.
+	records := strings.Repeat(`{"id":1,"n":1,"none":null,"pad":"`+strings.Repeat("x", 1000)+"\"}\n", 5000) + `{"id":2,"n":1.5,"none":3,"late":"y"}` + "\n"
+	for format, reader := range map[string]string{"csv": "read_csv('%s', sample_size = -1)", "parquet": "read_parquet('%s')", "jsonl": "read_json('%s', sample_size = -1)"} {
+		w := newWorkspace(t)
+		w.write("records", records)
+		w.connect(w.thirdParty(`{"properties":{"id":{"type":"integer"}}}`), "{use: builtin:destination-file, config: {path: out, format: "+format+"}}", "[things]")
+		w.ok("run")
+		query := "SELECT count(*), max(n)::double, sum(none), max(late) FROM " + fmt.Sprintf(reader, w.path("out/things."+format))
+		assert.Equal(t, "5001,1.5,3,y\n", string(pipe(t, nil, testenv.Program(t, "duckdb"), "-csv", "-noheader", "-c", query)), format)
+		w.verifies(isEqual, "c")
+	}
+}
+
+func TestFieldsPastTheLimitStayUndeclared(t *testing.T) {
+	w := newWorkspace(t)
+	var fields []string
+	for i := range 510 {
+		fields = append(fields, fmt.Sprintf(`"f%d":%d`, i, i))
+	}
+	w.write("records", "{"+strings.Join(fields, ",")+"}\n")
+	w.connect(w.thirdParty(`{}`), destEndpoint("sqlite", "path", "out.db"), "[things]")
+	w.run("run").exits(0, "the most columns")
+	assert.Equal(t, []string{"499|509"}, w.sqlite("out.db", `SELECT f499, _lighter_meta ->> '$.undeclared.f509' FROM things`))
+	w.verifies(isEqual, "c")
+}
+
+// someValues are what a field may hold. The empty one stands for a record that lacks it.
+var someValues = []string{``, `null`, `7`, `-12`, `2.5`, `"spam"`, `"007"`, `"2024-07-01"`}
+
+func TestTheTableDoesNotDependOnHowTheRecordsWereSplit(t *testing.T) {
+	f := newFeed(t)
+	table := func() []string {
+		defer f.dst.Must(`DROP SCHEMA public CASCADE; CREATE SCHEMA public`)
+		return append(f.dst.Rows(`SELECT to_jsonb(things)::text FROM things ORDER BY id`), f.columns())
+	}
+	ways := map[string]func(parts []string){
+		"pages": func(parts []string) {
+			f.serves(parts...)
+			f.ok("run")
+		},
+		"runs": func(parts []string) {
+			for _, part := range parts {
+				f.serves(part)
+				f.ok("run")
+			}
+		},
+		"files": func(parts []string) {
+			f.connect(endpoint("file", "path", "things"), destEndpoint("postgres", "url", f.dst.URL), "[things]")
+			defer os.RemoveAll(f.path("things"))
+			for i, part := range parts {
+				f.write(fmt.Sprintf("things/%d.json", i), "["+part+"]")
+				f.ok("run")
+			}
+		},
+	}
+	testenv.CheckSome(t, 12, func(t *rapid.T) {
+		var parts []string
+		for id := range rapid.IntRange(2, 4).Draw(t, "records") {
+			record := fmt.Sprintf(`{"id":%d`, id)
+			for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
+				if value := rapid.SampledFrom(someValues).Draw(t, name); value != "" {
+					record += fmt.Sprintf(`,%q:%s`, name, value)
+				}
+			}
+			parts = append(parts, record+"}")
+		}
+		f.options("{mode: full-append}")
+		ways["pages"]([]string{strings.Join(parts, ",")})
+		want := table()
+		ways[rapid.SampledFrom([]string{"pages", "runs", "files"}).Draw(t, "way")](parts)
+		require.Equal(t, want, table())
+		require.NoError(t, os.RemoveAll(f.path(".lighter")))
+	})
+}

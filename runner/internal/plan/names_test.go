@@ -1,0 +1,43 @@
+package plan
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/lighterdata/lighter/internal/testenv"
+)
+
+func TestSnakeCase(t *testing.T) {
+	for name, want := range map[string]string{
+		"Order ID": "order_id", "orderID": "order_id", "HTTPStatus": "http_status", "userIDs": "user_ids", "Price ($)": "price",
+		"_id": "_id", "address2Line": "address2_line", "GrößeÄnderung": "größe_änderung", "名前": "名前", "a--b": "a_b", "%": "%",
+	} {
+		assert.Equal(t, want, snakeCase(name), name)
+	}
+}
+
+func TestANameThatWasGivenIsKeptWhateverComesLater(t *testing.T) {
+	spellings := rapid.SliceOfDistinct(rapid.SampledFrom([]string{"user_id", "userId", "User ID", "UserID", "id", "ID"}), rapid.ID)
+	testenv.Check(t, func(t *rapid.T) {
+		s, given := &Stream{Names: SnakeCase}, map[string]string{}
+		var fields []string
+		for _, field := range spellings.Draw(t, "fields") {
+			fields = rapid.Permutation(append(fields, field)).Draw(t, "order")
+			var claims []claim
+			for _, field := range fields {
+				c := s.claimOf(Column{Name: field})
+				c.former = given[field]
+				claims = append(claims, c)
+			}
+			taken := map[string]bool{}
+			for i, name := range settle(claims, taken) {
+				require.Contains(t, []string{"", name}, given[fields[i]])
+				given[fields[i]] = name
+			}
+			require.Len(t, taken, len(fields))
+		}
+	})
+}
