@@ -21,7 +21,7 @@ func (w *writer) Evolve(ctx context.Context, t *sdk.Target) error {
 
 func (s *stream) follow(ctx context.Context) error {
 	before, current := s.columns, *s.table
-	current.Columns = slices.Clone(current.Columns)
+	s.table.Columns = slices.Clone(s.table.Columns) // the replacement may share them
 	s.encoder = nil
 	s.layOut(false)
 	if err := s.typeEmptyColumns(ctx, &current); err != nil {
