@@ -147,14 +147,12 @@ func (c *comparison) sharesCursorWithLoadedVersion(r row) bool {
 	}
 	return slices.ContainsFunc(c.got, func(got record) bool {
 		isOtherForm := got.version() != r.version || r.rewrites > 0
-		return isOtherForm && c.haveSameCursor(c.versions[got.version()], r)
+		loaded := c.versions[got.version()]
+		return isOtherForm && loaded.origin == r.origin && c.cursorOf(loaded) == c.cursorOf(r)
 	})
 }
 
-// haveSameCursor reports whether two versions are of one row, and have one cursor value.
-func (c *comparison) haveSameCursor(a, b row) bool {
-	return a.origin == b.origin && a.cells[c.cursor].text == b.cells[c.cursor].text
-}
+func (c *comparison) cursorOf(r row) string { return canonical(r.cells[c.cursor].text, timestamp) }
 
 func (c *comparison) checkHistoryIsKept() {
 	if c.mode == upsert {
@@ -165,8 +163,11 @@ func (c *comparison) checkHistoryIsKept() {
 	before := countVersions(c.last.records)
 	merges := c.load.reloads || c.load.adopts || c.load.repairs || c.load.span != nil
 	for _, was := range live(c.last.records) {
-		// A merge updates the version that has the same key and cursor.
-		isUpdated := merges && slices.ContainsFunc(c.want, func(r row) bool { return c.haveSameCursor(c.versions[was.version()], r) })
+		// A key and a cursor value identify a version, which a merge updates.
+		isUpdated := merges && slices.ContainsFunc(c.want, func(r row) bool {
+			old := c.versions[was.version()]
+			return c.key != "" && old.cells[c.key].text == r.cells[c.key].text && c.cursorOf(old) == c.cursorOf(r)
+		})
 		if found[was.version()] < before[was.version()] && !isUpdated {
 			fail(lostHistory, "%s is gone", was)
 		}

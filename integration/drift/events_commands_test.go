@@ -101,9 +101,15 @@ func (w *world) damageAndRepair() {
 		c.to.(*sqlDestination).damage(w, c.table)
 		c.model.last.records = c.to.read(c.table)
 	}
-	if r := w.runner("verify", c.name, "--repair"); r.code != 0 {
+	r := w.runner("verify", c.name, "--repair")
+	switch {
+	case r.code == 0:
+		c.compare(load{repairs: true})
+		w.runSecond()
+	case c.mode == appendMode: // it cannot always be repaired, and then a run must do
+		w.tally.stopsFollowed++
+		w.sync(c.followHints([]string{"run", c.name}, r.stderr)...)
+	default:
 		fail(failedRepair, "it exits %d", r.code)
 	}
-	c.compare(load{repairs: true})
-	w.runSecond()
 }

@@ -37,7 +37,7 @@ var editEvents = []event{
 		w.first.email, w.first.emailSince = another(w, w.first.email, plain, leftOut, hashed, renamed), w.next()
 		w.log("the column email is %s", w.first.email)
 	}},
-	// The second connection of a chain needs a table with one row for each version.
+	// The second connection of a chain needs a table with one row for each key.
 	{"edit-mode", 2, not(all(with("chain"), intoSQL)), func(w *world) {
 		w.first.mode = another(w, w.first.mode, where(modes, w.allows)...)
 		w.log("mode: %s", w.first.mode)

@@ -44,6 +44,9 @@ func hintsIn(stderr string) []string {
 func waysIn(hint string) []way {
 	var ways []way
 	for _, part := range betweenWays.Split(hint, -1) {
+		if required, _, hasOption := strings.Cut(part, "; with "); hasOption {
+			ways = append(ways, waysIn(required)...)
+		}
 		offered := way{renames: renamePattern.MatchString(part)}
 		if match := commandPattern.FindStringSubmatch(part); match != nil {
 			offered.command = strings.Fields(match[1])

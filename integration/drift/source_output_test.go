@@ -23,7 +23,7 @@ func (c *connection) follow(first *connection) {
 	}
 	switch {
 	case intoSQL(c.w.setup):
-		c.mode, c.cursor, c.key = upsert, versionColumn, versionColumn
+		c.mode, c.cursor, c.key = upsert, versionColumn, first.key
 	case first.mode == overwrite:
 		c.mode = overwrite
 	default:
