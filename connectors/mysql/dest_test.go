@@ -53,6 +53,23 @@ func TestDestinationChosenNamespaceIsADatabase(t *testing.T) {
 	})
 }
 
+func TestDestinationReloadsByAKeyThatWasPlainText(t *testing.T) {
+	testenv.EachMySQL(t, func(t *testing.T, db *testenv.MySQLDB) {
+		load := func(key string, generation int64) {
+			stream := protocol.Stream{Name: "t", SourceDefinedKey: [][]string{{key}}, JSONSchema: []byte(`{"properties":{"id":{"type":"integer"},"code":{"type":"string"}}}`)}
+			configured := sdktest.Configure(stream, protocol.Incremental, protocol.AppendDedup)
+			configured.GenerationID, configured.MinimumGenerationID = generation, generation
+			record := sdktest.Record(stream.ID(), fmt.Sprintf(`{"id":1,"code":"k%d"}`, generation))
+			written := sdktest.New(t, Destination, map[string]any{"url": db.URL}).Write(sdktest.Catalog(configured), record, sdktest.Complete(stream.ID()))
+			require.NoError(t, written.Err())
+		}
+		load("id", 0)
+		load("code", 1)
+		assert.Equal(t, []string{"k1"}, db.Rows("SELECT code FROM t"))
+		assert.Equal(t, []string{"code"}, db.Rows("SELECT column_name FROM information_schema.statistics WHERE table_schema = database() AND table_name = 't'"))
+	})
+}
+
 func TestDestinationLetsNoAdoptedTableChangeAValue(t *testing.T) {
 	testenv.EachMySQL(t, func(t *testing.T, db *testenv.MySQLDB) {
 		db.Must("CREATE TABLE t (k varchar(20) PRIMARY KEY)")

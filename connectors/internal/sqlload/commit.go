@@ -196,6 +196,9 @@ func (s *stream) copyRows(ctx context.Context, from, to *Table) error {
 // afterCommit follows a commit.
 func (s *stream) afterCommit(ctx context.Context) error {
 	if s.method == byRefill {
+		if err := s.boundKeyColumns(ctx); err != nil {
+			return err
+		}
 		if k := s.replacement.key(s.key); k != nil && s.table.key(s.key) == nil {
 			if err := s.addKey(ctx, s.table, k.Kind, KeyUnique); err != nil {
 				return err
@@ -206,6 +209,22 @@ func (s *stream) afterCommit(ctx context.Context) error {
 		}
 	}
 	return s.clear(ctx)
+}
+
+// boundKeyColumns gives the key's columns the types that they had in the replacement, which all rows now fit.
+func (s *stream) boundKeyColumns(ctx context.Context) error {
+	for _, name := range s.key {
+		have, want := s.table.Column(name), s.replacement.Column(name)
+		if have.SQL == want.SQL {
+			continue
+		}
+		err := s.w.alter(ctx, func() error { return s.w.Retype(ctx, s.table, *have, *want) })
+		if err != nil {
+			return err
+		}
+		*have = *want
+	}
+	return nil
 }
 
 // clear drops the stream's scratch tables.

@@ -181,7 +181,7 @@ func (s *stream) layOut(adopting bool) {
 			*have = want
 		default:
 			*have = w.widened(*have, want, s.keyParts(want.Name))
-			want = *have
+			want = s.refilling(*have)
 		}
 		s.columns = append(s.columns, want)
 	}
@@ -215,6 +215,21 @@ func (s *stream) keyParts(column string) int {
 func (s *stream) wanted(field protocol.Column) Column {
 	name := s.columnOf(field.Name)
 	return s.w.namedColumn(name, field.Type, s.keyParts(name))
+}
+
+// refilling returns the column in which rows gather for one of the table's. The two differ only
+// if a reload makes a key of a column that is too long for one. The table follows once it is refilled.
+func (s *stream) refilling(c Column) Column {
+	keyParts := s.keyParts(c.Name)
+	isUnbounded := c.Type.Length == 0 && (c.Type.Kind == protocol.KindString || c.Type.Kind == protocol.KindBinary)
+	if !s.Replace || keyParts == 0 || c.Unmanaged || !isUnbounded {
+		return c
+	}
+	keyed := s.w.namedColumn(c.Name, c.Type, keyParts)
+	if keyed.Type.Length == 0 {
+		return c
+	}
+	return keyed
 }
 
 // columnOf returns the name of a field's column.
