@@ -92,3 +92,19 @@ func TestACutReadByAnUnpaddedCharKeySkipsNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestARowThatComesBackIsAppendedOnce(t *testing.T) {
+	eachSource(t, readtest.ARowThatComesBackIsAppendedOnce)
+}
+
+func TestARetypedCursorOrKeyRepeatsNoRow(t *testing.T) {
+	eachSource(t, func(db readtest.Database) {
+		db.Must("CREATE TABLE t (id int PRIMARY KEY, at datetime); INSERT INTO t VALUES (1, '2020-01-01 12:00:00')")
+		c := db.Copy(protocol.Append, "t", "at")
+		c.Load()
+		db.Must("ALTER TABLE t MODIFY id bigint; INSERT INTO t VALUES (2, '2020-01-01 12:00:01')")
+		c.IsRight(0)
+		db.Must("ALTER TABLE t MODIFY at datetime(6)")
+		c.Stops("retyped")
+	})
+}

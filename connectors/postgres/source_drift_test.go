@@ -73,6 +73,14 @@ func TestI1ARewriteStopsAnAppendOnlyIfRowsHaveChanged(t *testing.T) {
 	appended.Stops("rewritten")
 }
 
+func TestARewriteStopsAnAppendThatCannotCompareItsRows(t *testing.T) {
+	db := sourceDB(t)
+	db.Must("CREATE TABLE t (id int PRIMARY KEY, n int, other int); INSERT INTO t VALUES (1, 1, 1)")
+	_, appended := loaded(db, "id")
+	db.Must("ALTER TABLE t DROP other, ALTER n TYPE int USING n + 7")
+	appended.Stops("rewritten")
+}
+
 func capturedCopy(db readtest.Database, mode protocol.DestinationMode) *readtest.Copy {
 	c := db.With("replication", "cdc").Copy(mode, "t", fieldLSN)
 	db.T.Cleanup(func() { c.Request(protocol.Request{Command: protocol.CommandRelease}) })

@@ -103,7 +103,8 @@ func (s *source) goByCursor(ctx context.Context, r *sqlread.Read, m, now *waterm
 	}
 	// Release 0.1.0 left nothing to compare. The runner has made the user say that another database has the same data.
 	same := rows == 0 || m.Sample == nil && m.Instance != now.Instance
-	if !same && m.Rows != nil && m.Sample != nil && rows == *m.Rows {
+	canCompare := m.Rows != nil && m.Sample != nil && digestSQL(r, m.Sample.Columns) != noDigest
+	if !same && canCompare && rows == *m.Rows {
 		survivors, err := s.survivors(ctx, r, m.Sample)
 		if err != nil {
 			return err

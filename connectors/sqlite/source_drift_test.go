@@ -28,6 +28,19 @@ func TestI10ASwappedTableIsNoticed(t *testing.T)            { readtest.ASwappedT
 func TestI10ARestoreIsNoticed(t *testing.T)                 { readtest.ARestoreIsNoticed(sourceDB(t)) }
 func TestI10DeletesStopNothing(t *testing.T)                { readtest.DeletesStopNothing(sourceDB(t)) }
 
+func TestARowThatComesBackIsAppendedOnce(t *testing.T) {
+	readtest.ARowThatComesBackIsAppendedOnce(sourceDB(t))
+}
+
+func TestARetypedKeyStopsAnAppend(t *testing.T) {
+	db := sourceDB(t)
+	db.Must("CREATE TABLE t (id INTEGER PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, '2020-01-01 12:00:00')")
+	c := db.Copy(protocol.Append, "t", "at")
+	c.Load()
+	db.Must(`CREATE TABLE u (id TEXT PRIMARY KEY, at DATETIME); INSERT INTO u SELECT * FROM t; DROP TABLE t; ALTER TABLE u RENAME TO t`)
+	c.Stops("retyped")
+}
+
 func TestI10IDsStartAgain(t *testing.T) { readtest.I10(sourceDB(t), "DELETE FROM orders") }
 
 func TestI10ARowidThatIsGivenOutAgainArrives(t *testing.T) {

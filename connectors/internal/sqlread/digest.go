@@ -66,7 +66,8 @@ func (t *tracker) chooseDigests(columns []string) error {
 		return err
 	}
 	t.earlier, err = t.digester(earlier, sent.Identity, columns)
-	t.converting = earlier != next || !slices.Equal(identity, sent.Identity) || !slices.Equal(columns, t.selectedNames())
+	coversOtherColumns := identity == nil && !slices.Equal(columns, t.selectedNames())
+	t.converting = earlier != next || !slices.Equal(identity, sent.Identity) || coversOtherColumns
 	sent.Identity, sent.Digest = identity, next.Scheme
 	return err
 }
@@ -184,7 +185,11 @@ func (r *Read) listOf(names []string) string {
 // That is safe if the same rows are still there. Otherwise it says why not.
 func (r *Read) renewDigests(ctx context.Context, state *lookbackState) (why string, err error) {
 	now := r.Shape(state.Shape)
-	if r.Request.Dedup || state.Identity != nil || now.Keeps(state.Shape, state.Shape.names()) {
+	covered := state.Shape.names()
+	if state.Identity != nil {
+		covered = slices.DeleteFunc(covered, func(name string) bool { return !slices.Contains(state.Identity, name) })
+	}
+	if r.Request.Dedup || now.Keeps(state.Shape, covered) {
 		return "", nil
 	}
 	why = "a column was dropped, renamed or retyped while rows within the lookback changed"

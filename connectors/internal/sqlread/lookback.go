@@ -22,7 +22,7 @@ type lookbackState struct {
 	// Excluded says which of the rows that do not meet the filter have been removed.
 	Excluded  *sentRows  `json:"excluded,omitempty"`
 	Witnesses *witnesses `json:"witnesses,omitempty"`
-	// Extent is kept only where the loss of a column would leave an append's digests useless.
+	// Extent is kept for an append, whose digests a change of a column can leave useless.
 	Extent *extent `json:"extent,omitempty"`
 }
 
@@ -40,6 +40,8 @@ type sentRows struct {
 	// NullRows has the rows with no cursor value: those up to the key NullsAfter, or with no key, all.
 	NullRows   rowSet  `json:"nulls,omitzero"`
 	NullsAfter []Value `json:"nulls_after,omitempty"`
+	// Gone has rows that were appended, and have since been changed or deleted. A restore can bring them back.
+	Gone goneRows `json:"gone,omitempty"`
 	// Digest says how the digests were made. It lists no columns, since one that is left out is not read.
 	Digest seen.Scheme `json:"digest,omitzero"`
 	// Tied is what release 0.1.0 had for Overflow: a count of the rows up to the position that have its cursor value.
@@ -203,7 +205,7 @@ func (r *Read) sendUnseen(ctx context.Context, state *lookbackState) error {
 	if err := r.removeUnseen(ctx, state); err != nil {
 		return err
 	}
-	if !r.Request.Dedup && state.Identity == nil {
+	if !r.Request.Dedup {
 		state.Extent, err = r.takeExtent(ctx, &state.sentRows)
 		if err != nil {
 			return err

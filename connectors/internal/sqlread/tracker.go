@@ -21,6 +21,9 @@ type tracker struct {
 	checkpoint func() error
 	// lastKey is that of the latest row with no cursor value.
 	lastKey heldValues
+	// gone has the state's Gone, less the rows that have come back. newlyGone are to join them.
+	gone      multiset
+	newlyGone []uint64
 }
 
 // newTracker gives sent the identity and the scheme of this read. columns are those that were selected when it was saved.
@@ -32,6 +35,12 @@ func (r *Read) newTracker(ctx context.Context, sent *sentRows, columns []string)
 	}
 	if err := t.chooseDigests(columns); err != nil {
 		return nil, err
+	}
+	if !r.Request.Dedup {
+		t.gone = newMultiset(sent.Gone)
+	}
+	if !t.remembersGone() {
+		sent.Gone = nil
 	}
 	t.horizon, err = r.findHorizon(ctx, sent)
 	return t, err
@@ -53,7 +62,11 @@ func (t *tracker) run(ctx context.Context) error {
 	if err := t.reviewOverflow(ctx); err != nil {
 		return err
 	}
-	return t.sendNewest(ctx)
+	if err := t.sendNewest(ctx); err != nil {
+		return err
+	}
+	t.saveGone()
+	return nil
 }
 
 // sendNulls sends the new rows among those with no cursor value.
@@ -80,7 +93,7 @@ func (t *tracker) sendNulls(ctx context.Context) error {
 	pass.Row = func(row [][]byte) error {
 		remember(row)
 		t.lastKey.hold(row, t.order[1:])
-		return t.Emit(row)
+		return t.emitUnlessBack(row)
 	}
 	if t.checkpoint != nil && !t.converting {
 		pass.Checkpoint = func(at []Value) error {
@@ -130,9 +143,11 @@ func (t *tracker) review(ctx context.Context, saved rowSet, pass Pass, remember 
 			if known.take(t.earlier(row)) {
 				return nil
 			}
-			return t.Emit(row)
+			return t.emitUnlessBack(row)
 		}
-		return t.Pass(ctx, pass)
+		err := t.Pass(ctx, pass)
+		t.noteGone(known)
+		return err
 	}
 	difference := slices.Clone(saved.Sketch)
 	pass.Row = func(row [][]byte) error {
@@ -154,7 +169,7 @@ func (t *tracker) review(ctx context.Context, saved rowSet, pass Pass, remember 
 		if complete && !added.take(t.earlier(row)) {
 			return nil
 		}
-		return t.Emit(row)
+		return t.emitUnlessBack(row)
 	}
 	return t.Pass(ctx, pass)
 }
@@ -174,7 +189,7 @@ func (t *tracker) sendNewest(ctx context.Context) error {
 		if unmet.take(digest) {
 			return nil
 		}
-		return t.Emit(row)
+		return t.emitUnlessBack(row)
 	}
 	emitted := t.emitted
 	pass.Checkpoint = func([]Value) error {
@@ -190,6 +205,7 @@ func (t *tracker) sendNewest(ctx context.Context) error {
 		return err
 	}
 	w.save()
+	t.noteGone(unmet)
 	return nil
 }
 

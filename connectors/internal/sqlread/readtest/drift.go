@@ -316,6 +316,21 @@ func ARestoreIsNoticed(db Database) {
 	}
 }
 
+// ARowThatComesBackIsAppendedOnce checks rows that a restore brings back within the lookback, by each cursor.
+func ARowThatComesBackIsAppendedOnce(db Database) {
+	db = db.orders()
+	db.Must("INSERT INTO orders VALUES (0, NULL, 0); CREATE TABLE backup AS SELECT * FROM orders")
+	copies := db.copies(appended, "")
+	db.Must("DELETE FROM orders WHERE id = 0 OR id = 100")
+	for _, c := range copies {
+		c.Load()
+	}
+	db.Must("INSERT INTO orders SELECT * FROM backup WHERE id IN (0, 100)")
+	for _, c := range copies {
+		assert.Zero(db.T, c.Load(), c.label())
+	}
+}
+
 // DeletesStopNothing checks that an append goes on when its newest rows go, its oldest, or all.
 func DeletesStopNothing(db Database) {
 	db = db.orders()
