@@ -328,3 +328,26 @@ func TestRecheckCanBeTurnedOff(t *testing.T) {
 		assert.Equal(t, want, api.requests)
 	}
 }
+
+func TestI1ColumnsThatChangeReloadAnUpsertAndRepeatNoAppendedRecord(t *testing.T) {
+	for mode, wantAfterRetype := range map[protocol.DestinationMode]int{protocol.Append: 0, protocol.AppendDedup: 3} {
+		var idType, rest string
+		f := newFixture(t, oneStream("key: id, incremental: {cursor: at, format: unix}"), func(w http.ResponseWriter, _ *http.Request) {
+			quote := map[string]string{"string": `"`}[idType]
+			fmt.Fprintf(w, `[{"id":%s1%[1]s,"at":1%s},{"id":%[1]s2%[1]s,"at":1000000000%[2]s},{"id":%[1]s3%[1]s,"at":null%[2]s}]`, quote, rest)
+		})
+		sent := func(moreColumns string) int {
+			schema := fmt.Sprintf(`{"properties":{"id":{"type":%q},"at":{"type":"integer"}%s}}`, idType, moreColumns)
+			stream := protocol.Stream{Name: "s", JSONSchema: []byte(schema)}
+			out := f.Read(sdktest.Catalog(sdktest.Configure(stream, protocol.Incremental, mode)), f.states...)
+			require.NoError(t, out.Err())
+			f.states = out.States()
+			return len(out.Records("s"))
+		}
+		idType = "integer"
+		assert.Equal(t, 3, sent(""))
+		idType, rest = "string", `,"more":1`
+		assert.Equal(t, wantAfterRetype, sent(`,"more":{"type":"integer"}`), mode)
+		assert.Zero(t, sent(`,"more":{"type":"integer"}`), mode)
+	}
+}

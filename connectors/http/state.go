@@ -30,6 +30,8 @@ type state struct {
 	Selection string `json:"selection,omitempty"`
 	// Start is incremental.start, as the last run had it.
 	Start string `json:"start,omitempty"`
+	// Columns are the stream's, as the last run had them.
+	Columns columnTypes `json:"columns,omitempty"`
 	// Sent holds the position and hash of each record sent from Floor on.
 	Sent  string `json:"sent,omitempty"`
 	Floor string `json:"floor,omitempty"`
@@ -124,6 +126,7 @@ func (p *progress) checkRequest(fingerprint, selection, start string) error {
 	startsAt, _ := p.stream.cursor.typed(start) // the read reports one that is not valid
 	startedAt, _ := p.stream.cursor.typed(p.before.Start)
 	selectsOthers := cmp.Or(p.before.Selection, selection) != selection || startsAt < startedAt
+	columns := typesOf(p.req.Columns, p.before.Columns)
 	switch {
 	case p.before.Version > stateVersion:
 		return protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
@@ -131,13 +134,14 @@ func (p *progress) checkRequest(fingerprint, selection, start string) error {
 		return protocol.Configf("the stream's path, cursor or settings are not those that its saved cursor belongs to").
 			WithHint("for the same data, take \"request\" out of the state with `runner state set`; for other data, use another "+
 				"connection name, or reload the stream with %s, after which an upserted one holds only what the API gives now", protocol.ReloadFlags(p.req.Stream()))
-	case p.dedup && (selectsOthers || len(p.req.Fill) > 0):
+	case p.dedup && (selectsOthers || len(p.req.Fill) > 0 || columns.retypes(p.before.Columns)):
 		p.before = state{}
 	case selectsOthers:
 		return protocol.Configf("the stream's params, body, records or add have changed, or its start is earlier, so it may have other records before its saved cursor").
 			WithHint("%s; or to go on without those, take \"selection\" and \"start\" out of the state with `runner state set`", p.reloadHint())
 	}
 	p.before.Request, p.before.Selection, p.before.Start = fingerprint, selection, start
+	p.before.Columns = columns
 	return nil
 }
 
@@ -211,11 +215,9 @@ func (p *progress) resumesAt() int64 {
 	return p.since
 }
 
-// byKey reports whether the hash at a position stands for a record's key alone. The key and
+// byKey reports whether a record's hash stands for its key alone. The key and
 // the cursor identify a version; other fields, such as signed links, may differ with each request.
-func (p *progress) byKey(position int64) bool {
-	return !p.dedup && p.stream.Key != nil && position != nullPosition
-}
+func (p *progress) byKey() bool { return !p.dedup && p.stream.Key != nil }
 
 // appendKey appends the fields that identify a record.
 func (s *stream) appendKey(b, record []byte) []byte {
@@ -226,17 +228,18 @@ func (s *stream) appendKey(b, record []byte) []byte {
 }
 
 func (p *progress) digest(d *seen.Digester, record []byte, position int64) sentRecord {
-	if !p.byKey(position) {
+	if !p.byKey() {
 		return sentRecord{position, d.Sum(record)}
 	}
 	p.scratch = p.stream.appendKey(p.scratch[:0], record)
-	return sentRecord{position, d.Seal(hash(p.scratch))}
+	key := slices.DeleteFunc(p.scratch, func(b byte) bool { return b == '"' }) // an id that becomes a string is the same id
+	return sentRecord{position, d.Seal(hash(key))}
 }
 
 // meet reports whether the last run sent the record, which has that digest.
 func (p *progress) meet(m sentRecord, record, cursor []byte) bool {
 	forms := []uint64{m.hash}
-	if p.earlier[m] == 0 && len(p.earlier) > 0 && p.byKey(m.position) {
+	if p.earlier[m] == 0 && len(p.earlier) > 0 && p.byKey() {
 		// An upsert hashes the record as it is, and an append before version 3 the text of its cursor with its key.
 		p.scratch = p.stream.appendKey(append(p.scratch[:0], cursor...), record)
 		forms = append(forms, p.earlierDigester.Sum(record), hash(p.scratch))
@@ -368,6 +371,6 @@ func (p *progress) checkpoint() error {
 		Version: stateVersion, Digest: p.digester.Scheme, Request: p.before.Request, Selection: p.before.Selection, Start: p.before.Start,
 		Cursor: k.stored(p.position()), Floor: k.stored(min(p.floor, p.position())),
 		Sent: packPairs(slices.Concat(p.sent, p.unmet(away))), Partial: p.forgotten > unbounded && p.forgotten >= p.position(),
-		Nulls: p.nulls, Parents: p.parents.read, Away: packPairs(away),
+		Columns: p.before.Columns, Nulls: p.nulls, Parents: p.parents.read, Away: packPairs(away),
 	})
 }
