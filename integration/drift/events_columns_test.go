@@ -15,6 +15,10 @@ var columnEvents = []event{
 	{"drop-and-add-column", 1, fromTable, withOrdinaryColumn(func(t *table, c column) {
 		t.dropColumn(c)
 		t.addColumn(c.name, t.w.random.IntN(2) == 0)
+		t.changeRows(func(r row) row {
+			r.rewrites++ // it has another value under that name
+			return r
+		})
 	})},
 	{"rename-column", 2, fromTable, withOrdinaryColumn((*table).renameColumn)},
 	{"retype-column", 3, fromTable, withOrdinaryColumn(func(t *table, c column) {

@@ -19,6 +19,8 @@ type contents struct {
 	lookback *lookback
 	// logged says that a read finds deletes too.
 	logged bool
+	// untyped says that a reader sees only values, and must infer the columns' types.
+	untyped bool
 }
 
 // A lookback is how far back a read by cursor must find writes.
@@ -175,7 +177,8 @@ func (c *comparison) isBehindLookback(r row) bool {
 func (c *comparison) hasLookalikeColumn() bool {
 	return slices.ContainsFunc(c.source.columns, func(is column) bool {
 		return slices.ContainsFunc(c.last.columns, func(was column) bool {
-			return was.name == is.name && was.kind == is.kind && was != is
+			hasSameType := was.kind == is.kind || c.source.untyped && was.id != is.id
+			return was.name == is.name && hasSameType && was != is
 		})
 	})
 }

@@ -99,7 +99,7 @@ func newTable(w *world, db *database, d dialect, config endpoint, lookback time.
 func (t *table) endpoint() endpoint { return t.config }
 
 func (t *table) contents(cursor string) contents {
-	c := contents{columns: t.columns, rows: t.rows, logged: fromLog(t.w.setup)}
+	c := contents{columns: t.columns, rows: t.rows, logged: fromLog(t.w.setup), untyped: fromAPI(t.w.setup)}
 	if t.lookback > 0 {
 		c.lookback = t.lookbackOf(cursor)
 	}
