@@ -129,6 +129,7 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 	for _, column := range load.Record.Former {
 		s.Former = append(s.Former, column.As)
 	}
+	s.Former = append(s.Former, load.Record.Added...) // or a repair would append each earlier row again
 	switch {
 	case load.Mode == plan.Append && load.FollowsLog(): // a change may leave out the values that stayed
 		s.Rule, extent = verify.AtLeastOnce, keysOnly
@@ -146,7 +147,8 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 	mayHaveLog := isThirdParty || load.Source.GlobalState
 	for _, column := range protocol.Columns(written.Stream.JSONSchema) {
 		isOfLog := mayHaveLog && strings.HasPrefix(column.Name, protocol.FieldCDCPrefix)
-		isCompared := extent == wholeRows && !isOfLog || slices.Contains(s.Key, column.Name)
+		isLater := slices.Contains(load.Record.Added, column.Name)
+		isCompared := extent == wholeRows && !isOfLog && !isLater || slices.Contains(s.Key, column.Name)
 		if !isCompared {
 			continue
 		}

@@ -276,7 +276,7 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 		load.RowsBefore = d.rowsBefore(c)
 	}
 	if !load.Replaces() && load.Read != Span {
-		load.Record.Former = c.formerColumns()
+		load.Record.Former, load.Record.Added = c.formerColumns(), d.unfilledColumns(c)
 		d.warnOfKeptValues(c, load)
 	}
 	return load, nil

@@ -36,6 +36,8 @@ type Record struct {
 	Columns []plan.Column     `json:"columns,omitempty"`
 	// Former holds the columns that are no longer loaded, but whose values earlier rows still have.
 	Former []plan.Column `json:"former,omitempty"`
+	// Added names the columns of an appended stream that its earlier rows lack for good, as they are written.
+	Added []string `json:"added,omitempty"`
 	// Withheld holds digests of the names of the columns that were left out.
 	Withheld []string `json:"withheld,omitempty"`
 	// Searched holds the folded names of the columns that had protected fields inside them.

@@ -12,7 +12,7 @@ type Stream struct {
 	ID protocol.StreamID
 	// Columns are compared as values of their types. The key's columns are among them.
 	Columns []Column
-	// Former names the columns that the stream no longer has. They are not compared.
+	// Former names the columns that the stream no longer has, or that its earlier rows lack for good. They are not compared.
 	Former []string
 	// Key is empty if a row is known only by all its values.
 	Key  []string
