@@ -92,6 +92,11 @@ func TestI12AVersionIsKnownByItsKeyAndItsMoment(t *testing.T) {
 	assert.Equal(t, 0, sent("2024-01-01T14:00:00.000+02:00", "a"), "the same moment")
 	assert.Equal(t, 0, sent("2024-01-01T12:00:00Z", "a?signature=2"))
 	assert.Equal(t, 1, sent("2024-01-01T04:00:00.5-08:00", "a"), "later, though it sorts first as text")
+
+	record = `{"id":"1","at":"2024-01-01T12:00:00.5Z"},{"id":2,"at":null}`
+	assert.Equal(t, []string{`{"id":2,"at":null}`}, f.sync("s", protocol.Append).Records("s"), "the key has become text")
+	record = `{"id":2,"at":null,"new":1}`
+	assert.Empty(t, f.ids("s", protocol.Append))
 }
 
 func TestI8RecordsWithNoCursorArriveOnce(t *testing.T) {

@@ -1,6 +1,10 @@
 package state
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/lighterdata/lighter/runner/internal/plan"
+)
 
 // A Change is a difference between a stream's last load and its next.
 type Change struct {
@@ -55,13 +59,14 @@ func compare(was, is *Record) []Change {
 }
 
 // addedColumns returns the source's names for the columns that the last load did not write under their present names.
+// After an append that may be any, since an appended row keeps the columns of its time.
 func addedColumns(was, is *Record) (names []string) {
 	if !was.Loaded() {
 		return nil
 	}
 	for _, c := range is.Columns {
 		before := was.column(c.Name)
-		if before == nil || before.As != c.As {
+		if before == nil || before.As != c.As || was.Mode == plan.Append {
 			names = append(names, c.Segments()[0])
 		}
 	}
