@@ -40,7 +40,7 @@ func (s *stream) merge(ctx context.Context) error {
 	var statements []string
 	span := "1 = 1"
 	for _, row := range truncates {
-		if s.soft() && s.deletedAt() >= 0 {
+		if s.soft() {
 			deletedAt := w.tr.Quote(s.columns[s.deletedAt()].Name)
 			statements = append(statements, s.mergeSpan(span+" AND "+SerialColumn+" < "+row[0])...)
 			statements = append(statements, fmt.Sprintf("UPDATE %s SET %s = (SELECT s.%[2]s FROM %s AS s WHERE %s = %s) WHERE %[2]s IS NULL",

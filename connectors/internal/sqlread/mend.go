@@ -57,18 +57,13 @@ func (r *Read) refilter(ctx context.Context, why string) error {
 	return r.ReadAgain(ctx, why)
 }
 
-// replaceAll is [Read.ReadAgain] where nothing can say which of the loaded rows still belong. They
-// all go, in the same commit that brings the present ones.
-func (r *Read) replaceAll(ctx context.Context, why string) error {
-	switch {
-	case !r.Mends():
-		return r.cannotGoOn(why)
-	case !r.destinationHas(protocol.FeatureRemove) || !r.destinationHas(protocol.FeatureUnchanged):
+// requery stops a stream that has a new statement. Nothing can say which of the loaded
+// rows still belong, and replacing them all would erase those that the source has deleted.
+func (r *Read) requery(why string) error {
+	if r.Mends() {
 		return r.CannotRemove(why)
 	}
-	sdk.Warnf(ctx, "%s, so the loaded rows are replaced by those that it gives now", why)
-	r.oneCommit = true
-	return r.Out.RawWithMeta([]byte("{}"), &protocol.RecordMeta{Truncate: true, Remove: true})
+	return r.cannotGoOn(why)
 }
 
 // Removes reports whether the read removes the rows that do not meet its filter from the destination.
@@ -83,7 +78,7 @@ func (r *Read) excluded() *Read {
 	req.Protection.Hashed = nil // a key is never hashed
 	e := &Read{
 		Options: r.Options, Table: r.Table, Request: &req, Out: r.Out, Cursor: r.Cursor,
-		db: r.db, restrictions: r.restrictions, sortedCursor: r.sortedCursor, inState: map[string]bool{}, removing: true, oneCommit: true,
+		db: r.db, restrictions: r.restrictions, sortedCursor: r.sortedCursor, inState: map[string]bool{}, removing: true,
 	}
 	for _, name := range req.Key {
 		e.columns = append(e.columns, *r.Table.Column(name))

@@ -74,7 +74,7 @@ func (r *Read) Pass(ctx context.Context, p Pass) error {
 	// holds to differ. Text cannot show that for 1.0 and 1.00, or "a" and "A".
 	first := r.columns[order[0]]
 	tellsValuesApart := r.KeyOrder() != nil || first.Temporal() || first.Type.Kind == protocol.KindInteger
-	if p.Checkpoint == nil || r.oneCommit || r.Out == nil || !tellsValuesApart {
+	if p.Checkpoint == nil || r.removing || r.Out == nil || !tellsValuesApart {
 		return r.scan(ctx, sql, nil, p.Row)
 	}
 	var due []Value

@@ -31,8 +31,8 @@ type Read struct {
 	restrictions []string
 	// sortedCursor is what rows are sorted by for the cursor: that itself, or an expression.
 	sortedCursor *Column
-	// removing says that a record removes its key, and oneCommit that no checkpoint may come before the last.
-	removing, oneCommit bool
+	// removing says that a record removes its key. Such a read sends no checkpoint before its last.
+	removing bool
 	// columns are those selected, then those that only the state needs.
 	columns  []Column
 	selected int

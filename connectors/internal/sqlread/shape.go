@@ -132,7 +132,7 @@ func (r *Read) CheckShape(ctx context.Context, saved *Shape) (again bool, err er
 	}
 	switch {
 	case now.Query.differs(saved.Query):
-		return true, r.replaceAll(ctx, "its sql has changed")
+		return true, r.requery("its sql has changed")
 	case now.Where.differs(saved.Where):
 		return true, r.refilter(ctx, "its where has changed")
 	case now.View.differs(saved.View):

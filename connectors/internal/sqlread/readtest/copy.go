@@ -58,8 +58,6 @@ func (c *Copy) LoadUpTo(keep func(checkpoints int) int) int {
 	ids, metas := IDs(records), c.Meta()
 	for i, record := range records {
 		switch id := ids[i]; {
-		case metas[i].Truncate:
-			clear(c.versions)
 		case metas[i].Remove:
 			delete(c.versions, id)
 		case c.DestinationMode == protocol.AppendDedup:
@@ -114,6 +112,7 @@ func (c *Copy) Stops(cause string) {
 	require.NotNil(c.T, f, c.label())
 	assert.Equal(c.T, protocol.ConfigError, f.Kind, f.Message)
 	assert.Contains(c.T, f.Message, cause)
-	assert.Contains(c.T, f.Hint, protocol.ReloadFlags(c.Stream.ID()))
+	assert.Contains(c.T, f.Hint, protocol.StreamFlag("--refresh", c.Stream.ID()))
+	assert.Contains(c.T, f.Hint, "--keep-history")
 	assert.Empty(c.T, c.Output.Records(c.Stream.Name))
 }

@@ -165,8 +165,7 @@ func I6Query(db Database) {
 	for _, c := range queried {
 		c.Lighter.SQL = "SELECT * FROM orders WHERE n < 70"
 	}
-	assert.Equal(db.T, 1+69, queried[0].LoadUpTo(func(int) int { return 1 }), "the rows are replaced in one commit")
-	queried[0].IsRight(0)
+	queried[0].Stops("its sql has changed")
 	queried[1].Stops("its sql has changed")
 
 	db.Must("DROP VIEW some_orders; CREATE VIEW some_orders AS SELECT * FROM orders WHERE n > 20")
