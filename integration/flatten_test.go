@@ -2,9 +2,11 @@ package integration
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/internal/testenv"
 )
@@ -89,4 +91,51 @@ connections: {c: {source: src, dest: dst, streams: {users: {cursor: at, select: 
 	src.Must(`UPDATE users SET doc = '{"dob": "1985-05-05", "city": "Rome"}'`)
 	w.ok("run")
 	assert.Equal(t, []string{`{"city":"Rome"}`}, w.sqlite("out.db", `SELECT doc FROM users`))
+}
+
+func TestAFlattenedObjectThatAFirstPageLacksIsStillLoadedAndProtected(t *testing.T) {
+	f := newFeed(t)
+	f.options(`{flatten: true, hash: [user.email], rename: {user.login: author, team.name: squad}}`)
+	f.serves(`{"id":1,"user":{"login":"ann","email":"ann@example.com"},"team":null}`)
+	f.ok("run")
+	for _, first := range []string{`{"id":2}`, `{"id":2,"user":7}`} {
+		f.serves(first, `{"id":3,"user":{"login":"bob","email":"bob@example.com"},"team":{"name":"red"}}`)
+		f.ok("run")
+		assert.Equal(t, []string{"bob|64|red"}, f.dst.Rows(`SELECT author, length(user_email), squad FROM things WHERE id = 3`))
+	}
+}
+
+func TestAPathProtectsAFieldThatIsNoObjectAtFirst(t *testing.T) {
+	f := newFeed(t)
+	f.options(`{hash: [user.email]}`)
+	f.serves(`{"id":1,"user":false}`, `{"id":2,"user":{"email":"bob@example.com"}}`)
+	f.ok("run")
+	assert.Regexp(t, `^\{"email":"[0-9a-f]{64}"\}$`, f.dst.Rows(`SELECT "user" FROM things WHERE id = 2`)[0])
+}
+
+func TestNoFieldArrivesAsItIsUnderAProtectedName(t *testing.T) {
+	f := newFeed(t)
+	f.serves(`{"id":1,"user_email":"a","user":{"email":"ann@example.com"},"homePhone":"1","home_phone":"2"}`)
+	f.options(`{flatten: true, hash: [user_email]}`)
+	f.run("run").exits(1, `hash "user.email" too`)
+	f.options(`{names: snake_case, select: ["-home_phone"]}`)
+	f.run("run").exits(2, `hash "homePhone" too`)
+	assert.Empty(t, f.dst.Rows(`SELECT 1 FROM pg_tables WHERE tablename = 'things'`))
+
+	f.options(`{flatten: true, hash: [user_email, user.email]}`)
+	f.ok("run")
+	f.options(`{flatten: true, hash: [user_email, user.email, user_name]}`)
+	f.run("run").exits(2, `by its path at the source, such as "user.name"`)
+}
+
+func TestTheFilesOfAStreamHaveItsColumnsInOneOrder(t *testing.T) {
+	f := newFeed(t)
+	f.connect(f.source(), `{use: builtin:destination-file, config: {path: out, format: csv}}`, `{things: {mode: full-append, flatten: true}}`)
+	f.serves(`{"id":1,"size":{"cm":9}}`, `{"id":2,"gift":true}`)
+	f.ok("run")
+	f.serves(`{"gift":false,"id":3,"size":{"cm":5}}`)
+	f.ok("run")
+	second, err := os.ReadFile(f.path("out/things.part00002.csv"))
+	require.NoError(t, err)
+	assert.Equal(t, "id,size_cm,gift\n3,5,false\n", string(second))
 }

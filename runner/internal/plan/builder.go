@@ -99,7 +99,7 @@ func (b *builder) has(r *rule, name string) bool {
 	found := slices.Contains(b.names, name)
 	nearly := slices.ContainsFunc(b.names, func(n string) bool { return strings.EqualFold(n, name) })
 	if !found && (r.exact() || nearly) {
-		b.fail(r, noColumn("it has no column", name, b.names))
+		b.fail(r, b.noColumn(name, ""))
 		return false
 	}
 	r.found[name] = r.found[name] || found
@@ -107,6 +107,22 @@ func (b *builder) has(r *rule, name string) bool {
 		r.columns = append(r.columns, b.names...)
 	}
 	return found
+}
+
+// noColumn reports a name that the stream lacks. Its hint starts with advice, unless the name shows a likelier mistake.
+func (b *builder) noColumn(name, advice string) *protocol.Failure {
+	for _, field := range b.names {
+		styled := b.Names.apply(field)
+		inside, isFlattened := strings.CutPrefix(name, styled+"_")
+		switch {
+		case styled == name:
+			advice = fmt.Sprintf("name it as the source does, %q; ", field)
+		case isFlattened && b.Flatten && mayBeObject(b.types[field]):
+			advice = fmt.Sprintf("name a nested field by its path at the source, such as %q; ", field+"."+inside)
+		}
+	}
+	columns := slices.Sorted(slices.Values(b.names))
+	return noColumn("it has no column", name, columns).WithHint("%sthe columns are: %s", advice, suggest.List(columns))
 }
 
 func noColumn(message, name string, columns []string) *protocol.Failure {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/lighterdata/lighter/internal/colname"
-	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte/cdk"
 )
@@ -117,8 +116,7 @@ func (b *builder) checkProtected(r *rule, name string, choose func(*protocol.Inn
 		r.found[name] = true
 	case b.ends.HasRun && protocol.IsOpen(b.Source.JSONSchema): // its sample may lack what earlier ones had
 	case r.exact():
-		b.fail(r, noColumn("it has no column", name, b.names).WithHint(
-			"if the column was renamed, hash it or leave it out under its new name; the columns are: %s", suggest.List(b.names)))
+		b.fail(r, b.noColumn(name, "if the column was renamed, hash it or leave it out under its new name; "))
 	default:
 		b.has(r, name) // some other stream must have it
 	}
@@ -154,7 +152,11 @@ func (b *builder) chooseColumns() {
 	if b.Flatten {
 		b.flatten()
 	}
+	if b.Flatten || b.hasLearntColumns() && b.Mode != Overwrite {
+		b.keepOrder()
+	}
 	b.nameColumns()
+	b.checkNewNames()
 	if b.Restricted && !hasColumns {
 		b.fail(nil, protocol.Configf("select and hash leave it with no declared column").WithHint("select some, or disable the stream"))
 	}

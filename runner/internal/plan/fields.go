@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -18,11 +19,38 @@ func (b *builder) gatherFields() {
 		b.addField(c.Name, c.Type)
 	}
 	b.discovered = slices.Clip(b.names)
+	if b.Open {
+		b.addKnownFields()
+	}
+}
+
+// addKnownFields adds those that earlier loads had, since the sample that a schema was made from may lack them.
+func (b *builder) addKnownFields() {
 	for _, c := range b.known.Columns {
-		if b.Open && c.Learnt != "" && c.Path == "" {
+		if c.Learnt != "" && c.Path == "" {
 			b.addField(c.Name, learntType(c.Learnt))
 		}
 	}
+	for _, c := range b.known.Columns {
+		if c.Learnt != "" && c.Path != "" {
+			b.addField(c.Segments()[0], learntType(NoValues))
+		}
+	}
+	for _, name := range b.known.Flattened {
+		b.addField(name, learntType(NoValues))
+	}
+}
+
+// keepOrder puts the columns that earlier loads had in the order of that time, and new ones after them.
+// Otherwise a field's place would depend on the sample, and differ from one file of a stream to the next.
+func (b *builder) keepOrder() {
+	places := map[[2]string]int{}
+	for i, c := range b.known.Columns {
+		places[[2]string{c.Name, c.Path}] = i - len(b.known.Columns) // below the zero of a new one
+	}
+	slices.SortStableFunc(b.Columns, func(x, y Column) int {
+		return cmp.Compare(places[[2]string{x.Name, x.Path}], places[[2]string{y.Name, y.Path}])
+	})
 }
 
 func (b *builder) addField(name string, t protocol.Type) {

@@ -37,7 +37,8 @@ func (b *builder) addInner(r *rule, name string, choose func(*protocol.InnerRule
 	isInner := false
 	for _, inner := range b.innerNames(name) {
 		t := b.types[inner.column]
-		if !t.Kind.IsJSON() && t.Kind != protocol.KindString {
+		mayHaveFields := t.Kind.IsJSON() || t.Kind == protocol.KindString || t.Learnt // a later record may have an object
+		if !mayHaveFields {
 			continue
 		}
 		if !isColumn {

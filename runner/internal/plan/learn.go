@@ -21,6 +21,8 @@ const (
 type Known struct {
 	Dest    protocol.StreamID
 	Columns []Column
+	// Flattened is [Stream.Flattened]. It also has the fields that have been null so far, and so have no column.
+	Flattened []string
 }
 
 // column returns the zero one if there is none.

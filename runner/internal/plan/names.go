@@ -3,6 +3,7 @@ package plan
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -128,6 +129,33 @@ func (b *builder) nameColumns() {
 		c.As = name
 		if other, isTaken := holders[c.Name]; isTaken && claims[i].isOwn && c.Learnt == "" {
 			b.fail(nil, protocol.Configf("columns %q and %q would both be named %q", other, c.Name, c.Name))
+		}
+	}
+}
+
+// CheckNewName refuses a field that passes as it is, if flatten or names gives it the name of a protected column.
+// The user may have meant this one, and written its name in the destination.
+func (s *Stream) CheckNewName(segments []string) *protocol.Failure {
+	c := columnAt(segments)
+	_, isRenamed := s.Renames[c.Name]
+	wanted := s.claimOf(c).wanted
+	isProtectedName := slices.ContainsFunc(s.Protected, func(name string) bool { return SameColumn(name, wanted) })
+	if !isProtectedName || isRenamed || SameColumn(wanted, c.Name) || s.protect(c).Hash {
+		return nil
+	}
+	return protocol.Configf("%q is protected, but field %q, which is written under that name, would arrive as it is", wanted, c.Name).
+		WithHint("hash %q too, or leave it out; if it may arrive as it is, give it another name with rename", c.Name)
+}
+
+// checkNewNames applies [Stream.CheckNewName] to each column, and to the objects that it is inside.
+func (b *builder) checkNewNames() {
+	for _, c := range b.Columns {
+		segments := c.Segments()
+		for length := len(segments); length > 0 && !c.Hash; length-- {
+			if f := b.CheckNewName(segments[:length]); f != nil {
+				b.fail(nil, f)
+				return
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -27,6 +28,8 @@ type reshaper struct {
 	foundFields int
 	warn        func(format string, args ...any)
 	reported    map[string]bool
+	// refusal is set once a record has a field that must stop the stream.
+	refusal error
 
 	// out takes the data of the record in hand, and is nil while that is only learnt from. separator comes before its next field.
 	out       *bufio.Writer
@@ -81,7 +84,7 @@ func (r *reshaper) writeFields(w *bufio.Writer, fields []protocol.Field, emitted
 		_ = w.WriteByte('{')
 	}
 	_ = w.WriteByte('}')
-	return endRecord(w, emittedAt, meta)
+	return cmp.Or(endRecord(w, emittedAt, meta), r.refusal)
 }
 
 func endRecord(w *bufio.Writer, emittedAt, meta []byte) error {
@@ -160,7 +163,7 @@ func (r *reshaper) flatten(parent *field, object []byte) {
 		}
 		d.Next() // leaves the white space out of the value
 		value, err := d.Raw()
-		if err == nil {
+		if err == nil && f != nil {
 			r.take(f, value)
 		}
 		return err

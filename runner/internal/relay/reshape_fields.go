@@ -111,6 +111,10 @@ func (r *reshaper) admit(parent *field, name []byte) *field {
 	switch {
 	case parent != nil:
 		f.segments, siblings = append(slices.Clip(parent.segments), f.name()), &parent.inside
+		if refusal := r.stream.CheckNewName(f.segments); refusal != nil {
+			r.refusal = refusal
+			return nil
+		}
 	case r.stream.Restricted:
 		r.warnOnce(f.name(), "stream %s: field %q is not in the source's schema, so it was left out", r.stream.ID(), f.name())
 		return nil

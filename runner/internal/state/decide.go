@@ -315,16 +315,17 @@ func (d *decider) chooseSync(c *candidate, load *Load) *Question {
 // describe returns the record of a load of the stream, less its generation.
 func (d *decider) describe(stream *plan.Stream) Record {
 	r := Record{
-		Stream:   stream.ID(),
-		Dest:     stream.Dest,
-		From:     d.Source.Identity,
-		To:       d.Dest.Identity,
-		Mode:     stream.Mode,
-		Cursor:   stream.Cursor,
-		Key:      stream.Key,
-		Columns:  stream.Columns,
-		Settings: d.Settings,
-		Job:      d.Job,
+		Stream:    stream.ID(),
+		Dest:      stream.Dest,
+		From:      d.Source.Identity,
+		To:        d.Dest.Identity,
+		Mode:      stream.Mode,
+		Cursor:    stream.Cursor,
+		Key:       stream.Key,
+		Columns:   stream.Columns,
+		Flattened: stream.Flattened,
+		Settings:  d.Settings,
+		Job:       d.Job,
 	}
 	for _, name := range stream.Withheld {
 		r.Withheld = append(r.Withheld, Digest(colname.Fold(name)))

@@ -25,7 +25,8 @@ func (d *decider) checkProtected(c *candidate) *Question {
 	}
 	for _, name := range c.Flattened {
 		isInside := func(column plan.Column) bool { return column.Segments()[0] == name }
-		if !slices.ContainsFunc(was.Columns, isInside) && !slices.Contains(unknown, name) && c.Inner[name] == nil {
+		isKnown := slices.Contains(was.Flattened, name) || slices.ContainsFunc(was.Columns, isInside)
+		if !isKnown && !slices.Contains(unknown, name) && c.Inner[name] == nil {
 			unknown = append(unknown, name)
 		}
 	}

@@ -34,6 +34,8 @@ type Record struct {
 	Cursor  []string          `json:"cursor,omitempty"`
 	Key     [][]string        `json:"key,omitempty"`
 	Columns []plan.Column     `json:"columns,omitempty"`
+	// Flattened names the top-level fields whose objects were flattened, or would have been.
+	Flattened []string `json:"flattened,omitempty"`
 	// Former holds the columns that are no longer loaded, but whose values earlier rows still have.
 	Former []plan.Column `json:"former,omitempty"`
 	// Added names the columns of an appended stream that its earlier rows lack for good, as they are written.

@@ -39,7 +39,8 @@ func (c *streamChoice) addColumns(stream protocol.Stream) {
 // columnChoices returns a row for each column of the stream, and for each other one that the options name.
 func columnChoices(stream protocol.Stream, o registry.StreamOptions) []columnChoice {
 	var rows []columnChoice
-	for _, column := range protocol.Columns(stream.JSONSchema) {
+	columns := protocol.Columns(stream.JSONSchema)
+	for _, column := range columns {
 		rows = append(rows, columnChoice{Name: column.Name, Type: string(column.Type.Kind)})
 	}
 	// rowsOf returns the name of the row that stands for each of the names.
@@ -51,7 +52,7 @@ func columnChoices(stream protocol.Stream, o registry.StreamOptions) []columnCho
 			}
 			if i < 0 {
 				i = len(rows)
-				rows = append(rows, columnChoice{Name: name, Missing: true})
+				rows = append(rows, unlistedRow(name, columns))
 			}
 			found = append(found, rows[i].Name)
 		}
@@ -80,6 +81,14 @@ func columnChoices(stream protocol.Stream, o registry.StreamOptions) []columnCho
 		row.HashedWithOther = row.Hashed && !slices.Contains(hashed, row.Name)
 	}
 	return rows
+}
+
+// unlistedRow returns the row of a name that is none of the columns.
+func unlistedRow(name string, columns []protocol.Column) columnChoice {
+	if slices.ContainsFunc(columns, func(c protocol.Column) bool { return registry.LeadsInto(name, c.Name) }) {
+		return columnChoice{Name: name, Type: "nested field"}
+	}
+	return columnChoice{Name: name, Missing: true}
 }
 
 // choosable returns the names of the rows that the user can tick.

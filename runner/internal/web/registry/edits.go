@@ -160,8 +160,19 @@ func (o StreamOptions) exposes(before StreamOptions) string {
 		if wasHidden && !hidden.Covers(name, "") {
 			return fmt.Sprintf("column %q", name)
 		}
+		for _, other := range hiddenBefore {
+			overlaps := LeadsInto(other, name) || LeadsInto(name, other)
+			if overlaps && !hidden.Covers(name, "") && !hidden.Covers(other, "") {
+				return fmt.Sprintf("column %q", other)
+			}
+		}
 	}
 	return ""
+}
+
+// LeadsInto reports whether a name such as user.email is a path into the column, in any spelling.
+func LeadsInto(path, column string) bool {
+	return column != "" && protocol.IsWithin(colname.Fold(path), colname.Fold(column))
 }
 
 // or fills the options that are not given from kept.

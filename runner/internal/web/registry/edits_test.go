@@ -56,6 +56,14 @@ func TestAnEditThatExposesNothingLetsNoMoreThrough(t *testing.T) {
 	})
 }
 
+func TestAnEditThatListsAColumnExposesTheFieldsInsideIt(t *testing.T) {
+	nested, whole := StreamOptions{Hash: []string{"User.email"}}, StreamOptions{Hash: []string{"user"}}
+	require.NotEmpty(t, StreamOptions{Select: []string{"user"}}.exposes(nested))
+	require.NotEmpty(t, StreamOptions{Select: []string{"user.email"}}.exposes(whole))
+	require.Empty(t, StreamOptions{Select: []string{"user"}, Hash: nested.Hash}.exposes(nested))
+	require.Empty(t, StreamOptions{Select: []string{"user.name"}}.exposes(nested))
+}
+
 func TestAnEditIsRefusedIfAnotherCameWhileItWasChecked(t *testing.T) {
 	r, v := openVersion1(t)
 	before := v.Connections[0].Draft
