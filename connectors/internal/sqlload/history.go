@@ -163,11 +163,11 @@ func (s *stream) appendVersions(ctx context.Context) error {
 	})
 }
 
-// What the tally may say of a version. One that came once and is stored many times is left alone.
+// What the tally may say of a version.
 const (
 	notStored         = "v." + tallyStored + " = 0"
 	storedOnce        = "v." + tallyStored + " = 1 AND v." + tallyIncoming + " = 1"
-	repeatedAndStored = "v." + tallyStored + " > 0 AND v." + tallyIncoming + " > 1"
+	repeatedAndStored = "v." + tallyStored + " > 0 AND v." + tallyStored + " + v." + tallyIncoming + " > 2"
 )
 
 // countStored returns the statement that tallies the table's rows.
@@ -188,7 +188,7 @@ func (h history) update() string {
 	return fmt.Sprintf(h.tr.UpdateFrom, h.table, tables, condition, strings.Join(assignments, ", "))
 }
 
-// insertSurplus returns the statement for versions that came more than once, and
+// insertSurplus returns the statement for versions that came or are stored more than once, and
 // so are not told apart by their key and cursor. Each stored row stands for one
 // incoming row with the same values, and the incoming rows beyond those are added.
 // A column that is NULL in all stored rows of the version may be new, so it is

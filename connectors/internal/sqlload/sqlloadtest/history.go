@@ -69,6 +69,14 @@ var historyTests = map[string]func(*testing.T, *DB){
 			"4|1|x|NULL|7", "4|1|y|NULL|7", "4|1|z|e|NULL")
 	},
 
+	"G3ReloadAddsARowThatDiffersFromAllOfItsKeyAndCursor": func(_ *testing.T, db *DB) {
+		db.load(versions("t"), `{"id":"1","at":1,"v":"first"}`, `{"id":"1","at":1,"v":"second"}`)
+		for range 2 {
+			db.load(versions("t").keeping(), `{"id":"1","at":1,"v":"third"}`)
+			db.has(allVersions, "1|1|first", "1|1|second", "1|1|third")
+		}
+	},
+
 	"G3ReloadCommitsOnceWithItsCheckpoint": func(t *testing.T, db *DB) {
 		s := versions("t")
 		db.write(catalog(s.held(0)), s.rows(`{"id":"1","at":1,"v":"old"}`), s.state(1))
@@ -249,9 +257,9 @@ func mergeVersions(stored, incoming []versionRow) []versionRow {
 		switch {
 		case twin >= 0:
 			unpaired = slices.Delete(unpaired, twin, twin+1)
-		case count(stored, row) == 0 || count(incoming, row) > 1:
+		case count(stored, row) != 1 || count(incoming, row) > 1:
 			merged = append(merged, row)
-		case count(stored, row) == 1:
+		default:
 			merged[slices.IndexFunc(stored, func(r versionRow) bool { return r[0] == row[0] && r[1] == row[1] })] = row
 		}
 	}
