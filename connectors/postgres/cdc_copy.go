@@ -23,6 +23,8 @@ type shape struct {
 	File     uint32 `json:"file,omitempty"`
 	// KeyVersions is Versions for the columns of the key. Release 0.1.0 did not keep it.
 	KeyVersions string `json:"key_versions,omitempty"`
+	// ColumnVersions is Versions for each column by itself. Release 0.1.0 did not keep it either.
+	ColumnVersions map[string]string `json:"column_versions,omitempty"`
 	// Labels are as in [sqlread.Table].
 	Labels sqlread.IDs `json:"labels,omitempty"`
 	// Partitions change when one is emptied, rewritten or attached anew.
@@ -30,7 +32,7 @@ type shape struct {
 }
 
 func (t *captured) shape() shape {
-	s := shape{Columns: map[string]string{}, File: t.family[0].file, Labels: t.Labels, Partitions: map[uint32]string{}}
+	s := shape{Columns: map[string]string{}, ColumnVersions: map[string]string{}, File: t.family[0].file, Labels: t.Labels, Partitions: map[uint32]string{}}
 	for name := range t.state.Columns {
 		s.Columns[name] = ""
 	}
@@ -38,6 +40,7 @@ func (t *captured) shape() shape {
 	for _, i := range t.selected {
 		name := t.Columns[i].Name
 		s.Columns[name], versions = t.definitions[name].identity, append(versions, t.definitions[name].version)
+		s.ColumnVersions[name] = t.definitions[name].version
 	}
 	s.Versions = digest(versions...)
 	var keyVersions []string
@@ -124,10 +127,18 @@ func (t *captured) drift() (w copyWork) {
 	return w
 }
 
-// valuesRewritten reports whether ALTER TABLE rewrote the table and left its columns as they were, which serves only to change their values.
+// valuesRewritten reports whether ALTER TABLE rewrote a column and left its type as it was, which serves only to change its values.
 func (t *captured) valuesRewritten() bool {
 	was, is := t.state.shape, t.shape()
-	return is.rewrittenSince(was) && maps.Equal(is.Columns, was.Columns)
+	if !is.rewrittenSince(was) {
+		return false
+	}
+	for name, version := range was.ColumnVersions {
+		if is.Columns[name] == was.Columns[name] && is.ColumnVersions[name] != version {
+			return true
+		}
+	}
+	return maps.Equal(is.Columns, was.Columns)
 }
 
 func (t *captured) filter() string {

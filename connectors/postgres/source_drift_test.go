@@ -199,6 +199,15 @@ func TestI6ARewrittenKeyLeavesNoOldRow(t *testing.T) {
 	assert.Contains(t, f.Hint, "--refresh=public.t ")
 }
 
+func TestANewColumnDoesNotHideARewriteFromAnAppendedLog(t *testing.T) {
+	db := sourceDB(t)
+	db.Must("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1)")
+	c := capturedCopy(db, protocol.Append)
+	c.Load()
+	db.Must("ALTER TABLE t ALTER n TYPE int USING n + 7; ALTER TABLE t ADD more int")
+	c.Stops("rewrote its rows")
+}
+
 func TestI6ACapturedTableFollowsItsFilter(t *testing.T) {
 	db := sourceDB(t)
 	db.Must("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 9)")
