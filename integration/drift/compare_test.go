@@ -116,7 +116,7 @@ func (c *comparison) checkAppend() {
 		case c.mayBeMissed(r), c.sharesCursorWithLoadedVersion(r):
 		case found[r.version] < wanted[r.version]:
 			fail(missingRow, "%s", c.describe(r))
-		case c.load.reloads, before[r.version] == 0 && !c.source.logged:
+		case c.load.reloads && c.timesLoaded(r) <= 1, before[r.version] == 0 && !c.source.logged:
 			c.requireRow(r, c.difference)
 		default:
 			c.requireRow(r, c.differenceAsWritten)
@@ -152,6 +152,17 @@ func (c *comparison) sharesCursorWithLoadedVersion(r row) bool {
 	})
 }
 
+// mergesInto reports whether a row has a record's key and cursor value, by which a merge knows a version.
+func (c *comparison) mergesInto(r row, loaded record) bool {
+	old := c.versions[loaded.version()]
+	return c.key != "" && old.cells[c.key].text == r.cells[c.key].text && c.cursorOf(old) == c.cursorOf(r)
+}
+
+// timesLoaded counts the earlier records that a row merges into. A merge fills new columns only where there is one.
+func (c *comparison) timesLoaded(r row) int {
+	return len(where(c.last.records, func(loaded record) bool { return c.mergesInto(r, loaded) }))
+}
+
 func (c *comparison) cursorOf(r row) string { return canonical(r.cells[c.cursor].text, timestamp) }
 
 func (c *comparison) checkHistoryIsKept() {
@@ -163,11 +174,7 @@ func (c *comparison) checkHistoryIsKept() {
 	before := countVersions(c.last.records)
 	merges := c.load.reloads || c.load.adopts || c.load.repairs || c.load.span != nil
 	for _, was := range live(c.last.records) {
-		// A key and a cursor value identify a version, which a merge updates.
-		isUpdated := merges && slices.ContainsFunc(c.want, func(r row) bool {
-			old := c.versions[was.version()]
-			return c.key != "" && old.cells[c.key].text == r.cells[c.key].text && c.cursorOf(old) == c.cursorOf(r)
-		})
+		isUpdated := merges && slices.ContainsFunc(c.want, func(r row) bool { return c.mergesInto(r, was) })
 		if found[was.version()] < before[was.version()] && !isUpdated {
 			fail(lostHistory, "%s is gone", was)
 		}

@@ -177,8 +177,8 @@ func (w *world) writePipeline() {
 
 // A result is how the runner ended.
 type result struct {
-	code   int
-	stderr string
+	code           int
+	stdout, stderr string
 	// overtaken says that the source changed meanwhile.
 	overtaken bool
 }
@@ -211,7 +211,7 @@ func (w *world) runner(args ...string) result {
 	if ctx.Err() != nil {
 		fail(hungRun, "runner %s", strings.Join(args, " "))
 	}
-	return result{code: cmd.ProcessState.ExitCode(), stderr: stderr.String(), overtaken: overtaken}
+	return result{code: cmd.ProcessState.ExitCode(), stdout: stdout.String(), stderr: stderr.String(), overtaken: overtaken}
 }
 
 // load runs a command, and follows hints until one succeeds.

@@ -3,6 +3,7 @@ package drift
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -104,6 +105,9 @@ func (w *world) damageAndRepair() {
 	r := w.runner("verify", c.name, "--repair")
 	switch {
 	case r.code == 0:
+		if strings.Contains(r.stdout, "not counting") { // it has left some rows to a run that is due to read them
+			c.load("run", c.name)
+		}
 		c.compare(load{repairs: true})
 		w.runSecond()
 	case c.mode == appendMode: // it cannot always be repaired, and then a run must do
