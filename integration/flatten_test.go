@@ -139,3 +139,32 @@ func TestTheFilesOfAStreamHaveItsColumnsInOneOrder(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "id,size_cm,gift\n3,5,false\n", string(second))
 }
+
+func TestAnUpsertFillsItsOldRowsWhenMoreOfAnObjectIsLoaded(t *testing.T) {
+	s := newShop(t)
+	s.src.Must(`CREATE TABLE users (id int PRIMARY KEY, at int, doc jsonb);
+		INSERT INTO users VALUES (1, 1, '{"city": "Oslo", "zip": 150}'), (2, 1000, '{}')`)
+	s.streams(`{users: {cursor: at, select: ["-doc.zip"]}}`)
+	s.ok("run")
+	s.streams(`{users: {cursor: at}}`)
+	s.ok("run")
+	assert.Equal(t, []string{"150"}, s.dst.Rows(`SELECT doc->>'zip' FROM users WHERE id = 1`))
+	s.streams(`{users: {cursor: at, flatten: true}}`)
+	assert.NotContains(t, fmt.Sprint(s.ok("run", "--json").decodeRuns()[0].SchemaChanges), "gone from the source")
+	assert.Equal(t, []string{"Oslo"}, s.dst.Rows(`SELECT doc_city FROM users WHERE id = 1`))
+	assert.Zero(t, s.ok("run", "--json").decodeRuns()[0].Read)
+}
+
+func TestARecordWithNoValueInANestedKeyStopsTheStream(t *testing.T) {
+	s := newShop(t)
+	s.src.Must(`CREATE TABLE users (at int, doc jsonb NOT NULL); INSERT INTO users VALUES (1, '{"id": 1}')`)
+	s.streams(`{users: {cursor: at, key: [doc.id], flatten: true}}`)
+	s.ok("run")
+	s.src.Must(`INSERT INTO users VALUES (2, '{"id": null}'), (3, '{}')`)
+	s.run("run").exits(1, `no value in its key ["doc.id"]`)
+
+	w := newWorkspace(t)
+	w.write("in/a.jsonl", `{"doc":{"id":1}}`+"\n"+`{"doc":{"id":null}}`+"\n")
+	w.connect(endpoint("file", "path", "in"), destEndpoint("sqlite", "path", "out.db"), "{in: {key: [doc.id], flatten: true}}")
+	w.run("run").exits(1, `no value in its key ["doc.id"]`)
+}

@@ -213,7 +213,7 @@ func newTarget(index int, c *protocol.ConfiguredStream) (*Target, error) {
 	}
 	if t.Dedup && t.Key == nil {
 		return nil, t.Fail(protocol.Configf("stream %q needs a key of top-level columns to be upserted", t.ID).
-			WithHint("name one with --key, or use mode append"))
+			WithHint("name one with --key, set flatten: true if it is a nested field, or use mode append"))
 	}
 	return t, nil
 }

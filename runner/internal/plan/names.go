@@ -3,6 +3,7 @@ package plan
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -35,13 +36,24 @@ func snakeCase(name string) string {
 	body := strings.TrimLeft(name, "_")
 	isSeparator := func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark) }
 	var words []string
-	for _, part := range strings.FieldsFunc(norm.NFC.String(body), isSeparator) {
+	for _, part := range strings.FieldsFunc(spellSigns(norm.NFC.String(body)), isSeparator) {
 		words = append(words, splitCamelCase([]rune(part))...)
 	}
 	if len(words) == 0 {
 		return name
 	}
 	return name[:len(name)-len(body)] + strings.ToLower(strings.Join(words, "_"))
+}
+
+var (
+	plusSign  = regexp.MustCompile(`(^|_)\+(\d)`)
+	minusSign = regexp.MustCompile(`(^|_)-(\d)`)
+)
+
+// spellSigns keeps names such as "+1" and "-1" apart.
+func spellSigns(name string) string {
+	name = plusSign.ReplaceAllString(name, "${1}plus_$2")
+	return minusSign.ReplaceAllString(name, "${1}minus_$2")
 }
 
 // splitCamelCase starts a word at each capital, but keeps an acronym whole, as in "HTTPStatus" and "userIDs".

@@ -14,6 +14,7 @@ func TestSnakeCase(t *testing.T) {
 	for name, want := range map[string]string{
 		"Order ID": "order_id", "orderID": "order_id", "HTTPStatus": "http_status", "userIDs": "user_ids", "Price ($)": "price",
 		"_id": "_id", "address2Line": "address2_line", "GrößeÄnderung": "größe_änderung", "名前": "名前", "a--b": "a_b", "%": "%",
+		"reactions_+1": "reactions_plus_1", "-1": "minus_1", "2024-01": "2024_01",
 	} {
 		assert.Equal(t, want, snakeCase(name), name)
 	}

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
+
+	"github.com/go-faster/jx"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
@@ -115,10 +118,10 @@ func (p *pump) count(s *stream, records int64, size int) {
 	s.Bytes.Add(int64(size))
 }
 
-func lacksKey(record *protocol.Scanner, key []string) bool {
+func lacksKey(record *protocol.Scanner, key [][]string) bool {
 	for _, f := range record.Fields {
-		for _, name := range key {
-			if name == string(f.Name) && f.Value[0] != 'n' {
+		for _, path := range key {
+			if path[0] == string(f.Name) && hasValueAt(f.Value, path[1:]) {
 				return false
 			}
 		}
@@ -126,26 +129,50 @@ func lacksKey(record *protocol.Scanner, key []string) bool {
 	return !bytes.Contains(record.Meta, []byte(`"lighter_truncate"`))
 }
 
+// hasValueAt reports whether a path leads to something other than null in valid JSON.
+func hasValueAt(value []byte, path []string) (found bool) {
+	if len(path) == 0 {
+		return value[0] != 'n'
+	}
+	_ = jx.DecodeBytes(value).ObjBytes(func(d *jx.Decoder, name []byte) error { // what is no object has no fields
+		d.Next() // leaves the white space out of the value
+		inner, err := d.Raw()
+		if err == nil && string(name) == path[0] {
+			found = hasValueAt(inner, path[1:])
+		}
+		return err
+	})
+	return found
+}
+
 func (p *pump) checkKeys(s *stream, batch *row.Batch) error {
 	if s.nullKey == nil {
 		return nil
 	}
-	var places []int
-	for place, name := range batch.Columns {
-		if slices.Contains(s.nullKey, name) {
-			places = append(places, place)
-		}
+	places := make([]int, len(s.nullKey))
+	for i, path := range s.nullKey {
+		places[i] = slices.Index(batch.Columns, path[0])
 	}
 	return batch.Each(func(values []row.Value) error {
-		if slices.ContainsFunc(places, func(place int) bool { return values[place].Kind != row.Null }) {
-			return nil
+		for i, place := range places {
+			if place < 0 || values[place].Kind == row.Null {
+				continue
+			}
+			inside := s.nullKey[i][1:]
+			if len(inside) == 0 || hasValueAt(values[place].AppendJSON(nil), inside) {
+				return nil
+			}
 		}
 		return p.keyless(s)
 	})
 }
 
 func (p *pump) keyless(s *stream) error {
-	failure := protocol.Configf("a record has no value in its key %q, so it cannot be told from others", s.nullKey).
+	var names []string
+	for _, path := range s.nullKey {
+		names = append(names, strings.Join(path, "."))
+	}
+	failure := protocol.Configf("a record has no value in its key %q, so it cannot be told from others", names).
 		WithHint("name another key with --key, or use mode append")
 	return &connector.Error{Who: p.source.String(), Stream: s.ID(), Failure: failure}
 }

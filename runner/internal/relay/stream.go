@@ -31,8 +31,8 @@ type Stream struct {
 // A stream is a [Stream] during the run. Only the source's goroutine writes to it, but for its receipt.
 type stream struct {
 	Stream
-	reshaper *reshaper // nil if its records pass as they are
-	nullKey  []string  // key columns to check, if all of them could be null
+	reshaper *reshaper  // nil if its records pass as they are
+	nullKey  [][]string // the paths of the key's fields to check, if all of them could be null
 
 	phase      phase
 	forwarded  int64
@@ -111,18 +111,16 @@ func (relay *Relay) newStream(s Stream) *stream {
 	return live
 }
 
-// nullableKey returns the key columns of an upserted stream, unless one of them is certain to have a value.
-func nullableKey(s *plan.Stream, source *connector.Connector) []string {
+// nullableKey returns the key of an upserted stream, unless one of its columns is certain to have a value.
+func nullableKey(s *plan.Stream, source *connector.Connector) [][]string {
 	if s.Mode != plan.Upsert {
 		return nil
 	}
-	var key []string
-	for _, path := range s.Key {
-		key = append(key, path[0])
+	isCertain := func(c protocol.Column) bool {
+		return c.NotNull && slices.ContainsFunc(s.Key, func(path []string) bool { return slices.Equal(path, []string{c.Name}) })
 	}
-	isCertain := func(c protocol.Column) bool { return c.NotNull && slices.Contains(key, c.Name) }
 	if source.Capabilities().TruthfulNotNull && slices.ContainsFunc(protocol.Columns(s.Source.JSONSchema), isCertain) {
 		return nil
 	}
-	return key
+	return s.Key
 }

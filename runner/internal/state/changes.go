@@ -2,6 +2,8 @@ package state
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -33,11 +35,18 @@ func compare(was, is *Record) []Change {
 	if filterChanged(was.Filter, is.Filter) {
 		edited("its where or sql has changed")
 	}
+	if was.Flatten != is.Flatten {
+		edited("flatten was %t", was.Flatten)
+	}
+	isFlattenEdited := func(c plan.Column) bool {
+		return was.Flatten != is.Flatten && slices.Contains(slices.Concat(was.Flattened, is.Flattened), c.Segments()[0])
+	}
 	for _, c := range is.Columns {
 		before := was.column(c.Name)
 		switch {
 		case before == nil && was.withheld(c.Name):
 			edited("column %q is now selected", c.Name)
+		case before == nil && isFlattenEdited(c):
 		case before == nil:
 			atSource("column %q is new at the source, and is synced", c.Name)
 		case before.As != c.As:
@@ -48,8 +57,8 @@ func compare(was, is *Record) []Change {
 	}
 	for _, c := range was.Columns {
 		switch {
-		case is.column(c.Name) != nil:
-		case is.withheld(c.Name):
+		case is.column(c.Name) != nil, isFlattenEdited(c):
+		case is.withheld(c.Name), is.withheld(c.Segments()[0]), was.Trimmed[c.Segments()[0]] != is.Trimmed[c.Segments()[0]]:
 			edited("column %q is now left out", c.Name)
 		default:
 			atSource("column %q is gone from the source", c.Name)
@@ -70,7 +79,34 @@ func addedColumns(was, is *Record) (names []string) {
 			names = append(names, c.Segments()[0])
 		}
 	}
+	return append(names, reshapedFields(was, is)...)
+}
+
+// reshapedFields returns the top-level fields of which more may be loaded than before, though no column shows it yet.
+func reshapedFields(was, is *Record) (names []string) {
+	if was.Flatten != is.Flatten {
+		names = slices.Concat(was.Flattened, is.Flattened)
+	}
+	for _, name := range slices.Sorted(maps.Keys(was.Trimmed)) {
+		if was.Trimmed[name] != is.Trimmed[name] && !is.withheld(name) {
+			names = append(names, name)
+		}
+	}
 	return names
+}
+
+// trimmedFields returns [Record.Trimmed].
+func trimmedFields(stream *plan.Stream) map[string]string {
+	digests := map[string]string{}
+	for name, rules := range stream.Inner {
+		if len(rules.Denied)+len(rules.Allowed) > 0 {
+			digests[name] = Digest(Digest(rules.Denied...), Digest(rules.Allowed...))
+		}
+	}
+	if len(digests) == 0 {
+		return nil
+	}
+	return digests
 }
 
 func filterChanged(was, is string) bool {

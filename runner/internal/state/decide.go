@@ -323,6 +323,7 @@ func (d *decider) describe(stream *plan.Stream) Record {
 		Cursor:    stream.Cursor,
 		Key:       stream.Key,
 		Columns:   stream.Columns,
+		Flatten:   stream.Flatten,
 		Flattened: stream.Flattened,
 		Settings:  d.Settings,
 		Job:       d.Job,
@@ -333,6 +334,7 @@ func (d *decider) describe(stream *plan.Stream) Record {
 	for _, name := range slices.Sorted(maps.Keys(stream.Inner)) {
 		r.Searched = append(r.Searched, colname.Fold(name))
 	}
+	r.Trimmed = trimmedFields(stream)
 	switch {
 	case stream.Where == "" && stream.SQL == "":
 	case stream.Restricted:

@@ -34,7 +34,8 @@ type Record struct {
 	Cursor  []string          `json:"cursor,omitempty"`
 	Key     [][]string        `json:"key,omitempty"`
 	Columns []plan.Column     `json:"columns,omitempty"`
-	// Flattened names the top-level fields whose objects were flattened, or would have been.
+	// Flatten and Flattened are those of [plan.Stream].
+	Flatten   bool     `json:"flatten,omitempty"`
 	Flattened []string `json:"flattened,omitempty"`
 	// Former holds the columns that are no longer loaded, but whose values earlier rows still have.
 	Former []plan.Column `json:"former,omitempty"`
@@ -44,6 +45,8 @@ type Record struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Searched holds the folded names of the columns that had protected fields inside them.
 	Searched []string `json:"searched,omitempty"`
+	// Trimmed has, by top-level field, a digest of the rules that left out fields inside it.
+	Trimmed map[string]string `json:"trimmed,omitempty"`
 	// Filter is a digest of where and sql, or [hiddenFilter].
 	Filter  string `json:"filter,omitempty"`
 	HashKey string `json:"hash_key,omitempty"`
