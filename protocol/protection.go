@@ -28,7 +28,7 @@ type Protection struct {
 // Hides reports whether some field of a record may be kept from the destination.
 func (p *Protection) Hides() bool { return len(p.Names) > 0 || p.Listed }
 
-// A ColumnNote holds the keywords of a column's schema that tell the runner what to protect.
+// A ColumnNote holds the keywords of a column's schema that tell the runner what to protect, and what to keep apart.
 type ColumnNote struct {
 	// Repeats is the name that the column has in the source, where an earlier column has it too.
 	Repeats string `json:"lighter_repeats,omitempty"`
@@ -37,10 +37,12 @@ type ColumnNote struct {
 	// Apart names the one file that has the column, if that file shares no column with the
 	// stream's others. Its header may be a row of values.
 	Apart string `json:"lighter_apart,omitempty"`
+	// TextKey says that the type was inferred from texts which it may make equal, such as 1.1 and 1.10. In a key the column is text.
+	TextKey bool `json:"lighter_text_key,omitempty"`
 }
 
 // ColumnNoteKeywords are the keywords of a [ColumnNote].
-var ColumnNoteKeywords = []string{"lighter_repeats", "lighter_unseen", "lighter_apart"}
+var ColumnNoteKeywords = []string{"lighter_repeats", "lighter_unseen", "lighter_apart", "lighter_text_key"}
 
 // SchemaWithNotes is [Schema] with notes on some columns, by name.
 func SchemaWithNotes(columns []Column, notes map[string]ColumnNote) json.RawMessage {

@@ -18,7 +18,7 @@ import (
 var Source = sdk.NewSource(sdk.Info{
 	Name:        "source-file",
 	Title:       "Files",
-	Description: "CSV, TSV, JSON and Parquet files, on a disk, in S3 or in Google Cloud Storage.",
+	Description: "CSV, TSV, JSON, Parquet and Excel files, on a disk, in S3 or in Google Cloud Storage.",
 }, openSource)
 
 // Destination is destination-file.
@@ -36,6 +36,10 @@ const (
 	formatJSON    = "json"
 	formatJSONL   = "jsonl"
 	formatParquet = "parquet"
+	formatXLSX    = "xlsx"
+
+	extGeoJSON = "geojson"
+	extZip     = "zip"
 
 	compressionGzip = "gzip"
 	compressionZstd = "zstd"
@@ -45,8 +49,9 @@ var (
 	// formats gives the reader for an extension, or for a format's name.
 	formats = map[string]string{
 		formatCSV: formatCSV, formatTSV: formatCSV, "tab": formatCSV, "psv": formatCSV,
-		formatJSON: formatJSONL, formatJSONL: formatJSONL, "ndjson": formatJSONL,
+		formatJSON: formatJSONL, formatJSONL: formatJSONL, "ndjson": formatJSONL, extGeoJSON: formatJSONL,
 		formatParquet: formatParquet, "parq": formatParquet,
+		formatXLSX: formatXLSX, "xlsm": formatXLSX,
 	}
 	compressionExts = map[string]string{compressionGzip: ".gz", compressionZstd: ".zst"}
 	// compressedExts are all that are read.

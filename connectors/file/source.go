@@ -5,16 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
+	"github.com/lighterdata/lighter/connectors/file/internal/jsonfile"
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
+	"github.com/lighterdata/lighter/connectors/file/internal/xlsxfile"
 	"github.com/lighterdata/lighter/connectors/sdk"
-	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -22,12 +23,14 @@ import (
 // SourceConfig is the config of source-file.
 type SourceConfig struct {
 	Path          string              `json:"path" required:"true" path:"read" title:"Path" doc:"A file, a folder or a glob: local, s3://bucket/key or gs://bucket/key." example:"./orders.csv"`
-	Format        string              `json:"format" enum:"csv,tsv,jsonl,json,parquet" title:"Format" doc:"Default: by each file's extension."`
+	Format        string              `json:"format" enum:"csv,tsv,jsonl,json,parquet,xlsx" title:"Format" doc:"Default: by each file's extension."`
 	Compression   string              `json:"compression" enum:"none,gzip,zstd" title:"Compression" doc:"Default: by each file's first bytes."`
 	Encoding      string              `json:"encoding" title:"Encoding" doc:"Of files with no byte-order mark. Default: UTF-8." example:"windows-1252"`
 	Stream        string              `json:"stream" title:"Stream name" doc:"Default: the name of the file less its extensions, or of the folder."`
 	StreamPerFile bool                `json:"stream_per_file" title:"A stream for each file" doc:"Treat each file of a folder or a glob as a single file."`
 	Incremental   *bool               `json:"incremental" title:"Incremental" doc:"Whether to offer reads of only what is new. Default: for a folder or a glob, but not for a single file."`
+	Sheet         string              `json:"sheet" title:"Sheet" doc:"The one sheet of each workbook to read. Default: every visible sheet, each as a stream."`
+	Records       string              `json:"records" title:"Records" doc:"The path to the list of records in a JSON file, or a dot for the file's own objects. Default: the one list of objects in a .json file that is one object." example:"data.items"`
 	FileColumn    string              `json:"file_column" title:"File column" doc:"The name of a column to add, which holds the name of each row's file."`
 	Types         map[string]typeName `json:"types" title:"Column types" doc:"By column, a type to use in place of the inferred one."`
 	InferRows     int64               `json:"infer_rows" default:"0" min:"0" title:"Rows to infer from" doc:"How many rows of each file decide its types; 0 is all. A later value that does not fit widens its column."`
@@ -61,6 +64,9 @@ func (c *SourceConfig) Validate() error {
 // rowSettings stands for the settings that decide what records a file gives.
 func (c *SourceConfig) rowSettings() string {
 	settings := []any{c.Format, c.Compression, c.Encoding, c.FileColumn, c.Types, c.InferRows, c.Options}
+	if c.Sheet != "" || c.Records != "" { // a state from before these keys has a digest without them
+		settings = append(settings, c.Sheet, c.Records)
+	}
 	encoded, _ := protocol.Marshal(settings) // they were decoded from JSON
 	return shortDigest(string(encoded))
 }
@@ -81,6 +87,10 @@ type source struct {
 	last *layout
 	// planned is the read that the open plan stands for, or nil.
 	planned *reading
+	// unopened are files of the listing that are in no set.
+	unopened []unopened
+	// lastArchive is the one that was read last, unless it is in use.
+	lastArchive atomic.Pointer[archive]
 }
 
 // A fileSet is the files of one stream.
@@ -98,14 +108,25 @@ type fileSet struct {
 	positions map[string]int
 	// notes say what the runner must know to protect a column.
 	notes map[string]protocol.ColumnNote
+	// records is the path of a list of records that was found in its files, or "".
+	records string
+	// failure says why its columns are not known. It fails only this stream's read.
+	failure error
 }
 
-// An input is one file.
+// An input is one file, or one sheet.
 type input struct {
 	objstore.Object
 	// name identifies it in the state.
 	name   string
 	format string
+	// member is set for a file in the archive that Object is, and sheet for a sheet of a workbook.
+	member *member
+	sheet  *xlsxfile.Sheet
+	// folders are the key=value folders in its name.
+	folders []folderValue
+	// mayBeDocument says that it is JSON that may be one object around its records.
+	mayBeDocument bool
 	// origin is set for a file that a manifest lists, and root and schema if that describes it too.
 	origin string
 	root   *manifest.Root
@@ -116,9 +137,27 @@ type input struct {
 	// These are set once it has been examined.
 	layout     *layout
 	compressed bool
+	found      *jsonfile.Finding
 	// checksum is that of a fresh file's bytes, or 0 until all have been read.
 	checksum uint64
 }
+
+// size is that of a file in an archive once it is unpacked.
+func (f *input) size() int64 {
+	if f.member != nil {
+		return f.member.size
+	}
+	return f.Size
+}
+
+// isPacked reports whether it is a part of a zip file, which cannot be read until all of it is there.
+func (f *input) isPacked() bool { return f.member != nil || f.sheet != nil }
+
+// isLooseCSV reports whether its types are inferred from texts.
+func (f *input) isLooseCSV() bool { return f.format == formatCSV && f.root == nil }
+
+// hasHeader reports whether a row of it may name its columns.
+func (f *input) hasHeader() bool { return f.format == formatCSV || f.format == formatXLSX }
 
 func openSource(ctx context.Context, cfg SourceConfig) (*source, error) {
 	if cfg.Format == formatTSV {
@@ -146,35 +185,70 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	}
 	saved, unused := sdk.SavedStates(ctx), maps.Clone(s.types)
 	var streams []sdk.Stream
+	var failures []error
 	for _, set := range sets {
-		stream := sdk.Stream{Name: set.id.Name, Namespace: set.id.Namespace, Incremental: s.isIncremental(set)}
 		var known state
-		if !stream.Incremental || json.Unmarshal(saved[set.id], &known) != nil || known.Version > stateVersion {
+		if !s.isIncremental(set) || json.Unmarshal(saved[set.id], &known) != nil || known.Version > stateVersion {
 			known = state{}
 		}
-		if err := s.inferColumns(ctx, set, known); err != nil {
-			return nil, err
+		set.failure = s.inferColumns(ctx, set, known)
+		if set.failure != nil {
+			// The user cannot take a sheet or a member out of the path, so its fault must not stop the others.
+			if protocol.AsFailure(set.failure).Kind != protocol.ConfigError || !set.files[0].isPacked() {
+				return nil, set.failure
+			}
+			failures = append(failures, set.failure)
+			clear(unused) // it may have those columns
+		} else if len(set.columns) == 0 && set.files[0].sheet != nil {
+			continue
 		}
-		if stream.Columns, err = s.declare(set); err != nil {
+		stream, err := s.stream(set)
+		if err != nil {
 			return nil, err
-		}
-		stream.Schema = protocol.SchemaWithNotes(stream.Columns, set.notes)
-		if s.cfg.InferRows > 0 {
-			stream.Schema = protocol.Opened(stream.Schema)
 		}
 		for _, c := range set.columns {
 			delete(unused, c.Name)
 		}
-		stream.Read = func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
-			return newReading(s, set, slices.Concat(stream.Columns, req.Columns), req, out).run(ctx)
-		}
 		streams = append(streams, stream)
 	}
-	if len(unused) > 0 {
+	switch {
+	case len(streams) == 0:
+		return nil, protocol.Configf("%s is empty", s.urlOf(sets[0].files[0])).WithHint("a table with no rows still needs its header")
+	case len(failures) == len(streams):
+		return nil, failures[0]
+	case len(unused) > 0:
 		return nil, protocol.Configf(`"types" names columns that no file has: %q`, slices.Sorted(maps.Keys(unused))).
 			WithHint("correct or remove them; `runner discover` shows the columns")
 	}
+	for _, failure := range failures {
+		sdk.Warnf(ctx, "%v", failure)
+	}
 	return streams, nil
+}
+
+func (s *source) stream(set *fileSet) (sdk.Stream, error) {
+	columns, err := s.declare(set)
+	if err != nil {
+		return sdk.Stream{}, err
+	}
+	notes := maps.Clone(set.notes)
+	hasCSV := slices.ContainsFunc(set.files, (*input).isLooseCSV)
+	for _, c := range columns {
+		note := notes[c.Name]
+		note.TextKey = hasCSV && c.Type.Learnt && c.Type.Kind == protocol.KindDecimal
+		notes[c.Name] = note
+	}
+	stream := sdk.Stream{
+		Name: set.id.Name, Namespace: set.id.Namespace, Incremental: s.isIncremental(set),
+		Columns: columns, Schema: protocol.SchemaWithNotes(columns, notes),
+		Read: func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
+			return newReading(s, set, slices.Concat(columns, req.Columns), req, out).run(ctx)
+		},
+	}
+	if s.cfg.InferRows > 0 {
+		stream.Schema = protocol.Opened(stream.Schema)
+	}
+	return stream, nil
 }
 
 func (s *source) isIncremental(set *fileSet) bool {
@@ -182,100 +256,4 @@ func (s *source) isIncremental(set *fileSet) bool {
 		return *s.cfg.Incremental
 	}
 	return !set.whole
-}
-
-func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) error {
-	set.columns = nil
-	set.positions, set.notes = map[string]int{}, map[string]protocol.ColumnNote{}
-	for _, c := range known.Columns {
-		set.merge([]protocol.Column{{Name: c.Name, Type: c.Type}})
-		set.notes[c.Name] = protocol.ColumnNote{Repeats: c.Repeats}
-	}
-	for _, f := range set.files {
-		if f.isVersion(known.Files[f.name].Version) {
-			continue
-		}
-		if err := s.examine(ctx, f); err != nil {
-			return err
-		}
-		for name, repeats := range f.layout.repeats() {
-			set.notes[name] = protocol.ColumnNote{Repeats: repeats}
-		}
-		if added := set.merge(f.layout.columns); added > 0 && added == len(f.layout.columns) && added < len(set.columns) {
-			sdk.Warnf(ctx, `%s shares no column with the other files of stream %q; if they are different tables, set "stream_per_file"`, s.store.URL(f.Key), set.id)
-		}
-		if len(set.columns) > infer.MaxColumns {
-			return protocol.Configf("stream %q: %v", set.id, infer.ErrTooManyColumns)
-		}
-	}
-	set.noteFilesApart(known.Columns)
-	unfinished := slices.IndexFunc(set.files, (*input).isUnfinished)
-	if len(set.columns) == 0 && unfinished >= 0 {
-		return s.explainUnfinished(ctx, set.files[unfinished])
-	}
-	// A failed download must not pass for a table with no rows.
-	if len(set.columns) == 0 && !slices.ContainsFunc(set.files, func(f *input) bool { return f.root != nil || f.Size > 0 && f.format != formatCSV }) {
-		return protocol.Configf("%s is empty", s.store.URL(set.files[0].Key)).WithHint("a table with no rows still needs its header, or [] in JSON")
-	}
-	set.inferred = true
-	return nil
-}
-
-// noteFilesApart marks the columns of each new CSV file that shares none with another file.
-func (set *fileSet) noteFilesApart(loaded []stateColumn) {
-	files := map[string]int{} // by column
-	for _, c := range loaded {
-		files[c.Name]++
-	}
-	examined := slices.DeleteFunc(slices.Clone(set.files), func(f *input) bool { return f.layout == nil })
-	for _, f := range examined {
-		for _, c := range f.layout.columns {
-			files[c.Name]++
-		}
-	}
-	for _, f := range examined {
-		shares := slices.ContainsFunc(f.layout.columns, func(c protocol.Column) bool { return files[c.Name] > 1 })
-		if shares || f.format != formatCSV || len(f.layout.columns) == len(set.columns) {
-			continue
-		}
-		for _, c := range f.layout.columns {
-			set.notes[c.Name] = protocol.ColumnNote{Repeats: set.notes[c.Name].Repeats, Apart: f.name}
-		}
-	}
-}
-
-// merge widens the set's columns to hold those of a file, and returns how many are new.
-func (set *fileSet) merge(columns []protocol.Column) (added int) {
-	for _, c := range columns {
-		i, found := set.positions[c.Name]
-		if !found {
-			set.positions[c.Name], added = len(set.columns), added+1
-			set.columns = append(set.columns, protocol.Column{Name: c.Name, Type: c.Type})
-			continue
-		}
-		set.columns[i].Type = infer.Merge(set.columns[i].Type, c.Type)
-	}
-	return added
-}
-
-// declare returns the columns of the set's stream.
-func (s *source) declare(set *fileSet) ([]protocol.Column, error) {
-	columns := slices.Clone(set.columns)
-	isInferred := slices.ContainsFunc(set.files, func(f *input) bool { return f.root == nil && f.format != formatParquet })
-	for i, c := range columns {
-		chosen, isChosen := s.types[c.Name]
-		switch {
-		case isChosen:
-			columns[i].Type = chosen
-		case isInferred && reflect.DeepEqual(c.Type, infer.TypeOf(c.Type.Kind)):
-			columns[i].Type = infer.Learnt(c.Type)
-		}
-	}
-	if s.cfg.FileColumn == "" {
-		return columns, nil
-	}
-	if _, taken := set.positions[s.cfg.FileColumn]; taken {
-		return nil, protocol.Configf("stream %q already has a column %q", set.id, s.cfg.FileColumn).WithHint(`give "file_column" another name`)
-	}
-	return append(columns, protocol.Column{Name: s.cfg.FileColumn, Type: protocol.Type{Kind: protocol.KindString}, NotNull: true}), nil
 }

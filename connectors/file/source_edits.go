@@ -68,7 +68,7 @@ func (m *matching) isReplacedPart() func(*sentFile) bool {
 }
 
 func (m *matching) checkChange(ctx context.Context, c *change, suspects map[uint64][]*sentFile) error {
-	url := m.store.URL(c.Key)
+	url := m.urlOf(c.input)
 	own := m.latest[c.name]
 	if own != nil && own.heir == nil && own.presence == justLost && own.Sample == "" && c.continues == nil && c.rows > 0 {
 		return m.refuseEdit("%s no longer starts with the %d rows that were appended from it", url, own.Rows)

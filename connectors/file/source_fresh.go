@@ -20,6 +20,8 @@ import (
 // settleTime also allows for times in whole seconds, and for clocks that differ.
 const settleTime = time.Minute
 
+func (s *source) isFresh(o objstore.Object) bool { return s.opened.Sub(o.Written).Abs() < settleTime }
+
 // A cut says where a fresh file stops.
 type cut int
 
@@ -43,10 +45,13 @@ func (f *input) isUnfinished() bool { return f.layout != nil && f.layout.cut != 
 func (f *input) isUnreadable() bool { return f.layout != nil && f.layout.cut == cutBeforeRows }
 
 // mayEndInsideRow is false for a compressed file, whose format marks its end.
-func (f *input) mayEndInsideRow() bool { return f.fresh && !f.compressed }
+func (f *input) mayEndInsideRow() bool { return f.fresh && !f.compressed && !f.isPacked() }
 
 // isCutShort reports whether more bytes may cure the error with which the file was examined.
 func (f *input) isCutShort(err error) bool {
+	if f.isPacked() {
+		return false
+	}
 	if err == nil || f.format != formatParquet {
 		return errors.Is(err, io.ErrUnexpectedEOF)
 	}
@@ -71,7 +76,7 @@ func (s *source) explainUnfinished(ctx context.Context, f *input) error {
 	if err := s.examine(ctx, f); err != nil {
 		return err
 	}
-	return protocol.Configf("%s stops in its header", s.store.URL(f.Key)).
+	return protocol.Configf("%s stops in its header", s.urlOf(f)).
 		WithHint("run again once it has a line end, or has not changed for a minute")
 }
 

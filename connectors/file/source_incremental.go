@@ -23,6 +23,8 @@ type incrementalRead struct {
 	stale int64
 	// order is the highest that a file has been given.
 	order int64
+	// lacksSpellings says that the files which were sent must be read again, to learn how they spell the key.
+	lacksSpellings bool
 }
 
 func (r *reading) readIncrementally(ctx context.Context) (err error) {
@@ -32,6 +34,15 @@ func (r *reading) readIncrementally(ctx context.Context) (err error) {
 	}
 	if read.last.Version > stateVersion {
 		return protocol.Configf("the saved state has format version %d, from a newer connector", read.last.Version).WithHint("upgrade Lighter")
+	}
+	if err := r.checkCanSeal(); err != nil {
+		return err
+	}
+	read.last = r.unsealed(read.last)
+	for column, spelling := range r.spellings {
+		saved, isSaved := read.last.Spellings[column]
+		maps.Copy(spelling, saved)
+		read.lacksSpellings = read.lacksSpellings || !isSaved
 	}
 	if r.digester, err = seen.NewDigester(r.req); err != nil {
 		return err
@@ -43,8 +54,11 @@ func (r *reading) readIncrementally(ctx context.Context) (err error) {
 	if err := read.sendAll(ctx, files); err != nil {
 		return err
 	}
+	for _, f := range r.unopened {
+		read.later.files = append(read.later.files, f.name)
+	}
 	read.later.report(ctx)
-	return r.out.Checkpoint(read.next.tidied())
+	return r.out.Checkpoint(r.sealed(read.next.tidied()))
 }
 
 // prepare makes the state that holds before any row is sent, and returns the files that can be read, in order.
@@ -156,7 +170,10 @@ func (r *incrementalRead) carryOver(m *matching) {
 func (r *incrementalRead) givesOtherRecords() bool {
 	for _, name := range r.req.Fill {
 		wasInFiles := slices.ContainsFunc(r.last.Columns, func(c stateColumn) bool { return c.Name == name })
-		if wasInFiles || name == r.cfg.FileColumn {
+		isInSentFolders := slices.ContainsFunc(r.set.files, func(f *input) bool {
+			return r.last.Files[f.name].Rows > 0 && slices.ContainsFunc(f.folders, func(v folderValue) bool { return v.key == name })
+		})
+		if wasInFiles || isInSentFolders || name == r.cfg.FileColumn {
 			return true
 		}
 	}
@@ -176,12 +193,13 @@ func (r *incrementalRead) sendAll(ctx context.Context, files []*input) error {
 			skip = 0
 		case r.wasPassedOver(f):
 			skip = math.MaxInt64
+		case r.lacksSpellings && f.isLooseCSV():
 		case r.changes[f] == nil && r.digester.Accepts(r.last.Digests[saved.Digest]):
 			applied = appliedAfter(applied, saved)
 			continue
 		}
 		if canSave && unsaved.worthACheckpoint(len(r.next.Files)+len(r.next.Gone)) && r.out.WantsCheckpoint() {
-			if err := r.out.Checkpoint(r.next.tidied()); err != nil {
+			if err := r.out.Checkpoint(r.sealed(r.next.tidied())); err != nil {
 				return err
 			}
 			unsaved = progress{}
@@ -205,16 +223,20 @@ func appliedAfter(applied int64, f fileState) int64 {
 	return max(applied, f.Order)
 }
 
-// hasNewNameInRows reports whether the file was moved, and its rows hold its name.
+// hasNewNameInRows reports whether the file was moved, and its rows hold its name or the values of its folders.
 func (r *incrementalRead) hasNewNameInRows(f *input) bool {
 	c := r.changes[f]
-	return r.cfg.FileColumn != "" && c != nil && c.continues != nil && c.continues.Name != f.name
+	if c == nil || c.continues == nil || c.continues.Name == f.name {
+		return false
+	}
+	return r.cfg.FileColumn != "" || !slices.Equal(f.folders, folderValues(c.continues.Name))
 }
 
-// wasPassedOver reports whether an older release skipped this rotated file. It may have appended its rows under their first name.
+// wasPassedOver reports whether an older release skipped this rotated or zipped file. It may have appended its rows under their first name.
 func (r *incrementalRead) wasPassedOver(f *input) bool {
 	c := r.changes[f]
-	return r.last.predatesOrder() && r.isFolder && !r.req.Dedup && c != nil && c.continues == nil && unrotated(f.name) != f.name
+	wasSkipped := unrotated(f.name) != f.name || f.member != nil
+	return r.last.predatesOrder() && r.isFolder && !r.req.Dedup && c != nil && c.continues == nil && wasSkipped
 }
 
 // send sends the file's rows after the first skip, and notes that in the next state.

@@ -43,7 +43,7 @@ func (s *source) fileSets(ctx context.Context) ([]*fileSet, error) {
 	}
 	for _, set := range sets {
 		for _, f := range set.files {
-			f.fresh = s.isIncremental(set) && f.origin == "" && s.opened.Sub(f.Written).Abs() < settleTime
+			f.fresh = s.isIncremental(set) && f.origin == "" && s.isFresh(f.Object)
 		}
 	}
 	s.found = sets
@@ -84,29 +84,20 @@ func (s *source) list(ctx context.Context) ([]*fileSet, error) {
 }
 
 func (s *source) single(ctx context.Context, o objstore.Object) ([]*fileSet, error) {
-	f, err := s.looseInput(o, path.Base(o.Key))
+	inputs, err := s.inputsOf(ctx, o, path.Base(o.Key))
 	if err != nil {
 		return nil, err
+	}
+	if len(inputs) == 0 {
+		return nil, protocol.Configf("there is nothing to read in %s", s.url()).
+			WithHint(`set "format" to read the .txt files of an archive, or "sheet" to read a hidden sheet`)
 	}
 	stem, _ := splitName(o.Key)
 	family := manifest.Family{Stem: stem, Ext: path.Base(o.Key)[len(stem):]}
 	if _, err := s.store.Stat(ctx, path.Join(path.Dir(o.Key), family.Name(2))); err == nil {
 		sdk.Warnf(ctx, "%s has further parts, such as %s; give their folder as the path to read them all", s.url(), family.Name(2))
 	}
-	return []*fileSet{{id: protocol.StreamID{Name: cmp.Or(s.cfg.Stream, printable(stem))}, files: []*input{f}, whole: true}}, nil
-}
-
-func (s *source) looseInput(o objstore.Object, name string) (*input, error) {
-	_, ext := splitName(unrotated(o.Key))
-	if ext == "txt" {
-		ext = formatCSV
-	}
-	f := &input{Object: o, name: printable(name), format: formats[cmp.Or(s.cfg.Format, ext)]}
-	if f.format == "" {
-		return nil, protocol.Configf("the name of %s does not tell its format", s.store.URL(o.Key)).
-			WithHint(`set "format" to csv, tsv, jsonl, json or parquet; save a spreadsheet as CSV`)
-	}
-	return f, nil
+	return s.addApart(nil, streamNameOf(path.Base(o.Key)), inputs), nil
 }
 
 // printable makes a name fit for JSON, which would otherwise change it on its way into the state.
@@ -131,10 +122,14 @@ func (l *listing) gather(ctx context.Context) error {
 			l.objects[o.Key] = o
 		}
 		if len(l.objects) > maxFiles {
-			return protocol.Configf("%s holds more than the limit of %d files", l.url(), maxFiles).WithHint("select fewer with a glob")
+			return l.tooManyFiles()
 		}
 		return nil
 	})
+}
+
+func (l *listing) tooManyFiles() error {
+	return protocol.Configf("%s holds more than the limit of %d files", l.url(), maxFiles).WithHint("select fewer with a glob")
 }
 
 func (l *listing) name(key string) string {
@@ -145,9 +140,11 @@ func (l *listing) selects(key string) bool {
 	return strings.HasPrefix(key, objstore.Join(l.folder, "")) && (l.pattern == "" || doublestar.MatchUnvalidated(l.pattern, l.name(key)))
 }
 
-// hidden is true of what programs keep beside the data: dot files, lock files, _SUCCESS and _temporary/.
-func (l *listing) hidden(key string) bool {
-	parts := strings.Split(l.name(key), "/")
+func (l *listing) hidden(key string) bool { return isHiddenName(l.name(key)) }
+
+// isHiddenName is true of what programs keep beside the data: dot files, lock files, _SUCCESS and _temporary/.
+func isHiddenName(name string) bool {
+	parts := strings.Split(name, "/")
 	for i, part := range parts {
 		_, ext := splitName(part)
 		if strings.HasPrefix(part, ".") || strings.HasPrefix(part, "~$") || strings.HasPrefix(part, "_") && (i < len(parts)-1 || formats[ext] == "") {
@@ -164,36 +161,38 @@ func (l *listing) wanted(key string) bool {
 	if formats[extBeforeRotation] != "" && !l.cfg.StreamPerFile {
 		ext = extBeforeRotation
 	}
-	switch {
-	case l.pattern != "":
-		return true
-	case l.cfg.Format == "":
-		return formats[ext] != ""
-	}
-	return formats[ext] == formats[l.cfg.Format] || ext == "" || ext == "txt"
+	return l.pattern != "" || ext == extZip || l.takesExtension(ext)
 }
 
 // addLooseSets adds the files that no manifest has accounted for.
 func (l *listing) addLooseSets(ctx context.Context, sets []*fileSet) ([]*fileSet, error) {
 	var skipped []string
+	count := 0
 	for _, key := range slices.Sorted(maps.Keys(l.objects)) {
 		if !l.wanted(key) {
 			skipped = append(skipped, l.name(key))
 			continue
 		}
-		f, err := l.looseInput(l.objects[key], l.name(key))
+		inputs, err := l.inputsOf(ctx, l.objects[key], l.name(key))
+		if l.mayOpenLater(l.objects[key], err) {
+			l.unopened = append(l.unopened, unopened{printable(l.name(key)), err})
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
-		name := cmp.Or(l.cfg.Stream, l.streamName())
-		if stem, _ := splitName(key); l.cfg.StreamPerFile {
-			name = strings.ReplaceAll(path.Join(path.Dir(f.name), stem), "/", "_")
+		count += len(inputs)
+		if count > maxFiles {
+			return nil, l.tooManyFiles()
 		}
-		sets = addInput(sets, protocol.StreamID{Name: printable(name)}, f, l.cfg.StreamPerFile)
+		sets = l.addInputs(sets, key, inputs)
+	}
+	if len(sets) == 0 && l.unopened != nil {
+		return nil, l.unopened[0].err
 	}
 	if len(sets) == 0 {
 		return nil, protocol.Configf("there is no file to read at %s", l.url()).
-			WithHint(`check the path; in a folder, files that end in .csv, .tsv, .json, .jsonl or .parquet are read, and a glob selects any`)
+			WithHint(`check the path; in a folder, files that end in .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .zip are read, and a glob selects any`)
 	}
 	if len(skipped) > 0 {
 		sdk.Warnf(ctx, "%d files in %s, such as %s, are not read because of their extensions; a glob selects exactly", len(skipped), l.url(), skipped[0])
@@ -202,6 +201,21 @@ func (l *listing) addLooseSets(ctx context.Context, sets []*fileSet) ([]*fileSet
 		sets[0].id = protocol.StreamID{Name: l.cfg.Stream}
 	}
 	return sets, nil
+}
+
+// addInputs adds those of one file. Sheets of one name are one stream, as all other files are.
+func (l *listing) addInputs(sets []*fileSet, key string, inputs []*input) []*fileSet {
+	if l.cfg.StreamPerFile {
+		return l.addApart(sets, streamNameOf(printable(l.name(key))), inputs)
+	}
+	for _, f := range inputs {
+		name := l.streamName()
+		if f.sheet != nil {
+			name = cmp.Or(l.cfg.Sheet, f.sheet.Name)
+		}
+		sets = addInput(sets, protocol.StreamID{Name: printable(cmp.Or(l.cfg.Stream, name))}, f, false)
+	}
+	return sets
 }
 
 // streamName is the folder's, or the start of a glob such as orders_*.csv.

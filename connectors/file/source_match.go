@@ -267,6 +267,8 @@ func (c *change) mayBe(sent *sentFile, stem string, series seriesPath) bool {
 	switch {
 	case c.origin != "": // destination-file moves no part
 		return c.name == sent.Name
+	case c.contradicts(sent.Name): // its rows have another value in that column
+		return false
 	case c.Inode != "" && c.Written.UnixMicro() == sent.Time: // a local file keeps its time when it is moved
 		return true
 	case sent.presence == superseded:

@@ -218,7 +218,7 @@ func TestG7AFieldThatIsRenamedWithinAJSONFile(t *testing.T) {
 }
 
 func TestG7TheRefusalQuotesNoRowThatWasTakenForAHeader(t *testing.T) {
-	run := follow(local(t).put("a.csv", "name,Email\nAda,ada@a.test\n").put("b.csv", "Bo,bo@b.test\nCy,cy@c.test\n").source(""))
+	run := follow(local(t).put("a.csv", "name,Email\nAda,ada@a.test\n").put("b.csv", "Bo,bo@b.test\nCy,cy@c.test\n").source("", settings{"header": true}))
 	_, err := run.try(run.protecting("Email"))
 	require.ErrorContains(t, err, "b.csv lacks the protected column Email")
 	assert.NotContains(t, explain(t, err), "bo@b.test")

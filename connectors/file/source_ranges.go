@@ -113,9 +113,9 @@ func (x *fileIndex) cut(s span, share int64) (ranges []any) {
 		return nil
 	}
 	from := s.From
-	filled := x.files[s.start].Size
+	filled := x.files[s.start].size()
 	for i := s.start + 1; i < s.end; i++ {
-		size := x.files[i].Size
+		size := x.files[i].size()
 		if filled+size/2 > share { // most of this file would be beyond the share
 			ranges = append(ranges, fileRange{From: from, To: &x.positions[i]})
 			from, filled = &x.positions[i], 0
@@ -127,7 +127,7 @@ func (x *fileIndex) cut(s span, share int64) (ranges []any) {
 
 func totalSize(files []*input) (total int64) {
 	for _, f := range files {
-		total += f.Size
+		total += f.size()
 	}
 	return total
 }

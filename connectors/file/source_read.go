@@ -1,11 +1,14 @@
 package file
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
+	"github.com/lighterdata/lighter/connectors/file/internal/xlsxfile"
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -22,19 +25,33 @@ type reading struct {
 	// digester makes the hashes of the next state. It is nil if there is none.
 	digester *seen.Digester
 	later    leftForLater
+	// spellings holds those of an upsert's key columns that CSV files give an inferred type.
+	spellings map[string]csvfile.Spelling
 }
 
 func newReading(s *source, set *fileSet, declared []protocol.Column, req *sdk.Request, out *sdk.Emitter) *reading {
-	r := &reading{source: s, set: set, req: req, out: out, text: map[string]bool{}}
+	r := &reading{source: s, set: set, req: req, out: out, text: map[string]bool{}, spellings: map[string]csvfile.Spelling{}}
 	for _, c := range declared {
 		r.text[c.Name] = r.text[c.Name] || c.Type.Kind == protocol.KindString
+	}
+	for _, column := range req.Key {
+		_, isChosen := s.types[column]
+		if req.Dedup && !isChosen && !r.text[column] && slices.ContainsFunc(set.files, (*input).isLooseCSV) {
+			r.spellings[column] = csvfile.Spelling{}
+		}
 	}
 	return r
 }
 
 func (r *reading) run(ctx context.Context) error {
+	if r.set.failure != nil {
+		return r.set.failure
+	}
 	if r.req.Incremental {
 		return r.readIncrementally(ctx)
+	}
+	if err := r.checkAllOpened(); err != nil {
+		return err
 	}
 	takeAsWhole(r.set.files)
 	if _, err := r.checkProtection(ctx, &state{}, r.set.files); err != nil {
@@ -66,7 +83,9 @@ func (r *reading) sendFile(ctx context.Context, f *input, skip int64) (sent file
 
 func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, skip int64) (fileState, error) {
 	var extended []byte
-	name := protocol.AppendString(nil, f.name)
+	added := r.addedFields(f)
+	checkKey := r.keyCheck(rows)
+	sheet, _ := rows.(*xlsxfile.Reader)
 	summary := newRowsSummary(r.digester)
 	for n := int64(0); ; n++ {
 		raw, err := rows.Next()
@@ -83,6 +102,11 @@ func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, skip i
 		case err != nil:
 			return fileState{}, err
 		}
+		if checkKey != nil {
+			if err := checkKey(); err != nil {
+				return fileState{}, err
+			}
+		}
 		if r.digester != nil {
 			summary.add(rows, raw)
 		}
@@ -90,13 +114,60 @@ func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, skip i
 			continue
 		}
 		record := rows.Record()
-		if r.cfg.FileColumn != "" {
-			extended = appendField(extended[:0], record, r.cfg.FileColumn, name)
+		if added != nil {
+			extended = appendExtended(extended[:0], record, added)
 			record = extended
 		}
-		if err := r.out.Raw(record); err != nil {
+		var meta *protocol.RecordMeta
+		if sheet != nil {
+			meta = sheet.Meta()
+		}
+		if err := r.out.RawWithMeta(record, meta); err != nil {
 			return fileState{}, err
 		}
+	}
+}
+
+// addedFields returns those that each record gets from the file's name, each after a comma.
+func (r *reading) addedFields(f *input) (fields []byte) {
+	appendName := func(name string) { fields = append(protocol.AppendString(append(fields, ','), name), ':') }
+	for _, v := range f.addedValues() {
+		appendName(v.key)
+		fields = v.appendJSON(fields, r.text[v.key])
+	}
+	if r.cfg.FileColumn != "" {
+		appendName(r.cfg.FileColumn)
+		fields = protocol.AppendString(fields, r.shownName(f))
+	}
+	return fields
+}
+
+// appendExtended appends the record with the added fields.
+func appendExtended(b, record, added []byte) []byte {
+	own := bytes.TrimSpace(record[1 : len(record)-1])
+	if len(own) == 0 {
+		added = added[len(","):]
+	}
+	return append(append(append(append(b, '{'), own...), added...), '}')
+}
+
+// keyCheck returns the check that the current row's key cannot equal one with another text, or nil if none is needed.
+func (r *reading) keyCheck(rows rowReader) func() error {
+	csv, isCSV := rows.(*csvfile.Reader)
+	if !isCSV || len(r.spellings) == 0 {
+		return nil
+	}
+	return func() error {
+		for _, column := range r.req.Key {
+			spelling := r.spellings[column]
+			if spelling == nil {
+				continue
+			}
+			if err := csv.CheckSpelling(column, spelling); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 }
 
@@ -115,9 +186,9 @@ func (r *reading) stateOf(f *input, summary *rowsSummary) fileState {
 }
 
 func (r *reading) warnOfSkipped(ctx context.Context, f *input, rows rowReader) {
-	if csv, ok := rows.(*csvfile.Reader); ok {
-		for _, note := range csv.Notes() {
-			sdk.Warnf(ctx, "%s: %s", r.store.URL(f.Key), note)
+	if table, ok := rows.(interface{ Notes() []string }); ok {
+		for _, note := range table.Notes() {
+			sdk.Warnf(ctx, "%s: %s", r.urlOf(f), note)
 		}
 	}
 }

@@ -93,7 +93,7 @@ func (c *renameCheck) checkRepeats(ctx context.Context, due []*input) error {
 			if passes && c.protected.Covers(name, repeats) && !slices.Contains(c.req.Protection.Hashed, name) {
 				return &protocol.Failure{
 					Kind:    protocol.TransientError,
-					Message: fmt.Sprintf("%s repeats the protected column %q, and came after the sync was planned", c.store.URL(f.Key), repeats),
+					Message: fmt.Sprintf("%s repeats the protected column %q, and came after the sync was planned", c.urlOf(f), repeats),
 					Hint:    "run the sync again",
 				}
 			}
@@ -118,13 +118,13 @@ func (c *renameCheck) addFile(ctx context.Context, f *input) error {
 		return err
 	}
 	whole := c.newHeader(f)
-	for _, column := range f.layout.columns {
+	for _, column := range f.columns() {
 		c.addColumn(whole, column.Name)
 	}
 	headers := []header{whole}
-	if f.format != formatCSV && f.format != formatParquet && f.root == nil && len(whole.protected) > 0 {
-		err := c.withText(ctx, f, func(text io.Reader) (err error) {
-			headers, err = c.split(whole, text)
+	if f.format == formatJSONL && f.root == nil && len(whole.protected) > 0 {
+		err := c.withJSON(ctx, f, func(text io.Reader, path string) (err error) {
+			headers, err = c.split(whole, jsonfile.NewReader(text, path))
 			return err
 		})
 		if err != nil {
@@ -145,7 +145,7 @@ func (c *renameCheck) addFile(ctx context.Context, f *input) error {
 // split divides a JSON file where its records change in the protected fields that
 // they have, as when a program that appends to it renames one. If some set of
 // them comes back, they are merely optional, and the file is one header.
-func (c *renameCheck) split(whole header, text io.Reader) ([]header, error) {
+func (c *renameCheck) split(whole header, records *jsonfile.Reader) ([]header, error) {
 	protectedAs := map[string]string{} // by column; empty for one that is not protected
 	for column := range whole.columns {
 		if name, found := c.protected.Find(column); found {
@@ -154,7 +154,8 @@ func (c *renameCheck) split(whole header, text io.Reader) ([]header, error) {
 	}
 	var runs []header
 	record := c.newHeader(whole.file)
-	for records := jsonfile.NewReader(text); ; {
+	fromFolders := whole.file.addedValues()
+	for {
 		raw, err := records.Next()
 		if errors.Is(err, io.EOF) || records.Unended() && whole.file.mayEndInsideRow() {
 			return runs, nil
@@ -163,6 +164,9 @@ func (c *renameCheck) split(whole header, text io.Reader) ([]header, error) {
 		}
 		clear(record.columns)
 		clear(record.protected)
+		for _, v := range fromFolders {
+			c.addColumn(record, v.key)
+		}
 		_ = jx.DecodeBytes(raw).Obj(func(d *jx.Decoder, field string) error { // the reader has checked it
 			if whole.columns[field] { // the runner lets no undeclared field pass
 				record.columns[field] = true
@@ -239,9 +243,9 @@ func (c *renameCheck) refusal(at header, suspects []string) error {
 		}
 	}
 	const keep = "or list the columns to keep with select"
-	file := c.store.URL(at.file.Key)
+	file := c.urlOf(at.file)
 	// What shares no name with the other files may be a row of values that was taken for the header.
-	if len(suspects) == len(at.columns) && at.file.format == formatCSV {
+	if len(suspects) >= len(at.file.layout.columns) && at.file.hasHeader() {
 		return protocol.Configf("%s lacks the protected column %s, and none of its columns is known, so one may hold the same values", file, suggest.List(lacking)).
 			WithHint("give the file its header if it has none; otherwise hash the new column or leave it out, %s", keep)
 	}

@@ -49,9 +49,11 @@ func (s *source) Size(ctx context.Context, req *sdk.Request) (sdk.Size, error) {
 	bytes := totalSize(set.files)
 	switch {
 	case len(set.files) < 2, bytes < s.cfg.SplitBytes:
+	case set.failure != nil, s.unopened != nil: // only a whole read deals with those
 	case req.Dedup: // a key may be in several files, of which the last must win
 	case req.Incremental && !s.isIncremental(set):
 	case s.protectsFileNames(req): // ranges are made of them
+	case set.hiddenFolderKey(func(column string) bool { return hides(req, column) }) != "":
 	default:
 		return sdk.Size{Bytes: bytes}, nil
 	}
@@ -202,7 +204,7 @@ func (s *source) ReadSplit(ctx context.Context, req *sdk.Request, split sdk.Spli
 		return "", err
 	}
 	for _, f := range files {
-		if f.format == formatCSV { // the other formats are read without a layout
+		if f.hasHeader() || f.folders != nil { // the others are read without a layout
 			if err := s.examine(ctx, f); err != nil {
 				return "", err
 			}
@@ -214,7 +216,7 @@ func (s *source) ReadSplit(ctx context.Context, req *sdk.Request, split sdk.Spli
 	return r.splitVersion(ctx, files)
 }
 
-// splitVersion stands for all that decides the records of the files. Those in CSV must have been examined.
+// splitVersion stands for all that decides the records of the files. Those with a header or with key=value folders must have been examined.
 func (r *reading) splitVersion(ctx context.Context, files []*input) (string, error) {
 	identity, err := r.Identity(ctx)
 	if err != nil {
@@ -225,7 +227,10 @@ func (r *reading) splitVersion(ctx context.Context, files []*input) (string, err
 	kinds := map[*layout][]protocol.Kind{}
 	for _, f := range files {
 		fmt.Fprintf(sum, "%q %d %q %q %q\n", f.name, f.Size, r.contentVersion(f), f.Inode, f.schema)
-		if f.format != formatCSV {
+		if f.folders != nil {
+			fmt.Fprintf(sum, "%s\n", r.addedFields(f))
+		}
+		if !f.hasHeader() {
 			continue
 		}
 		if kinds[f.layout] == nil {
@@ -236,7 +241,7 @@ func (r *reading) splitVersion(ctx context.Context, files []*input) (string, err
 	return string(sum.Sum(nil)), nil
 }
 
-// kindsAsRead returns what a CSV file's columns are read as, which also depends on the stream's other files.
+// kindsAsRead returns what the columns of a CSV file or a sheet are read as, which also depends on the stream's other files.
 func (r *reading) kindsAsRead(l *layout) (kinds []protocol.Kind) {
 	for _, c := range l.columns {
 		switch {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -32,6 +33,10 @@ type state struct {
 	Protected protectedCount `json:"protected,omitzero"`
 	// Settings is [SourceConfig.rowSettings].
 	Settings string `json:"settings,omitempty"`
+	// Records is [fileSet.records].
+	Records string `json:"records,omitempty"`
+	// Spellings is [reading.spellings].
+	Spellings map[string]csvfile.Spelling `json:"spellings,omitempty"`
 }
 
 // A fileState describes the rows of a file that have been sent. Before version 3 it has only the first four fields.
@@ -68,6 +73,7 @@ type stateColumn struct {
 // newState returns a state with the stream's columns, in which no file has been read.
 func (r *reading) newState() state {
 	s := state{Version: stateVersion, Files: map[string]fileState{}, Digests: map[string]seen.Scheme{}, Settings: r.cfg.rowSettings()}
+	s.Records, s.Spellings = r.set.records, r.spellings
 	for _, c := range r.set.columns {
 		s.Columns = append(s.Columns, stateColumn{c.Name, c.Type, r.set.notes[c.Name].Repeats})
 	}

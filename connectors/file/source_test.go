@@ -126,7 +126,7 @@ func TestJSONLayouts(t *testing.T) {
 		"{\"a\":1}\n{\"a\":\n{\"a\":3}": "line 2",
 		"[{\"a\":1},\n":                 "line 2: the array is never closed",
 		"{\"a\":1}\n\n7\n":              "line 3: expected a JSON object",
-		"{\"a\":NaN}":                   "line 1: the object that starts here is not valid JSON",
+		"{\"a\":nan}":                   "line 1: the value that starts here is not valid JSON",
 		"{\"a\":1,\"a\":2}":             "line 1: a record has two fields of one name",
 		"{}\n{\"a\":\"Zo\xeb\"}":        "line 2: the text is not in UTF-8",
 	} {

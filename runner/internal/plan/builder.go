@@ -35,6 +35,7 @@ func (b *builder) build() {
 	b.chooseDest()
 	b.chooseMode()
 	b.addKeyFields()
+	b.keepKeyTexts()
 	b.chooseColumns()
 	b.chooseDeletes()
 	b.types = nil // a plan of thousands of streams keeps their builders

@@ -68,3 +68,23 @@ func (b *builder) addKeyFields() {
 		}
 	}
 }
+
+// keepKeyTexts makes text of a key column whose inferred type could make two different texts equal.
+// One that is loaded with that type keeps it, since its rows no longer have their texts.
+func (b *builder) keepKeyTexts() {
+	if len(b.Key) == 0 {
+		return
+	}
+	notes := protocol.ColumnNotes(b.Source.JSONSchema)
+	for _, path := range b.Key {
+		if len(path) != 1 || !notes[path[0]].TextKey {
+			continue
+		}
+		name := path[0]
+		loaded := b.known.column(name, "")
+		keepsType := loaded.Name != "" && (loaded.Learnt == "" || loaded.Learnt == b.types[name].Kind)
+		if b.types[name].Learnt && !keepsType {
+			b.types[name] = learntType(protocol.KindString)
+		}
+	}
+}

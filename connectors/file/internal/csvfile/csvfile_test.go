@@ -2,11 +2,13 @@ package csvfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math/big"
 	"strings"
 	"testing"
 
@@ -44,7 +46,8 @@ func TestTokenizerReadsWhatTheStandardLibraryWrites(t *testing.T) {
 
 // Whatever the input, the size of the window does not matter, and what Scan accepts reads as JSON.
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{"a,b\r\n1,\"x\"\"\"\r\n", "T\n\na;b\n1.234,5;1.2.2024\n", "a, b\n(1.5e3), \"x\\\"\" \n", "sep=|\n\"", "a,\n1\n"} {
+	for _, seed := range []string{"a,b\r\n1,\"x\"\"\"\r\n", "T\n\na;b\n1.234,5;1.2.2024\n", "a, b\n(1.5e3), \"x\\\"\" \n", "sep=|\n\"", "a,\n1\n",
+		"T,,\nU,1,\n,,\na,2020,2021\nx,1,2\n", "a\tb\n1\t\"x\n2\ty\"\n", "# c\na,b\n1,\"x\n2,y\n3,z\"\n"} {
 		f.Add(seed, true)
 		f.Add(seed, false)
 	}
@@ -125,4 +128,28 @@ func BenchmarkRead(b *testing.B) {
 	for b.Loop() {
 		readOrders(b, file, l)
 	}
+}
+
+func TestT8TextsOfOneSpellingHaveDifferentValues(t *testing.T) {
+	patterns := map[protocol.Kind]string{
+		protocol.KindDecimal:     ` ?-?(0|1|1,?000)(\.[01]{1,2})?-? ?`,
+		protocol.KindTimestampTZ: `2024(-01-01|/0?1/0?1)[ T]0?[12]:00(:00(\.[05]{1,2})?)?(Z| UTC|\+0[01](:00)?)`,
+	}
+	testenv.Check(t, func(t *rapid.T) {
+		for _, kind := range []protocol.Kind{protocol.KindDecimal, protocol.KindTimestampTZ} {
+			f := &field{kind: kind, style: style{mark: '.', grouped: true}}
+			spelling, texts := Spelling{}, map[string]string{}
+			for _, text := range rapid.SliceOfN(rapid.StringMatching(patterns[kind]), 30, 30).Draw(t, "texts") {
+				value, isOfType := converter(kind, false)(f, nil, []byte(strings.TrimSpace(text)))
+				if !isOfType || !spelling.add([]byte(text), f) {
+					continue
+				}
+				if number, isNumber := new(big.Rat).SetString(string(value)); isNumber {
+					value = []byte(number.String())
+				}
+				require.Equal(t, cmp.Or(texts[string(value)], text), text)
+				texts[string(value)] = text
+			}
+		}
+	})
 }

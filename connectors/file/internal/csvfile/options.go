@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/file/internal/header"
 	"github.com/lighterdata/lighter/protocol"
 )
 
 // Options are the settings for CSV and TSV. Each overrides what [Scan] would find out.
 type Options struct {
-	Delimiter    string   `json:"delimiter" group:"csv" title:"Delimiter" doc:"One character, or tab. Default: the comma, semicolon, tab or bar that the file uses."`
-	Quote        string   `json:"quote" group:"csv" title:"Quote" doc:"One character, or none. Default: the double quote."`
-	Escape       string   `json:"escape" group:"csv" title:"Escape" doc:"A character, usually the backslash, that makes the next quote, delimiter or line end ordinary text."`
-	Header       *bool    `json:"header" group:"csv" title:"Header" doc:"Whether the first row names the columns. Without one they are column_1, column_2 and so on."`
-	SkipRows     *int     `json:"skip_rows" group:"csv" min:"0" title:"Rows to skip" doc:"How many lines come before the header. Default: blank lines and a title."`
+	Delimiter string `json:"delimiter" group:"csv" title:"Delimiter" doc:"One character, or tab. Default: the comma, semicolon, tab or bar that the file uses."`
+	Quote     string `json:"quote" group:"csv" title:"Quote" doc:"One character, or none. Default: the double quote."`
+	Escape    string `json:"escape" group:"csv" title:"Escape" doc:"A character, usually the backslash, that makes the next quote, delimiter or line end ordinary text."`
+	header.Settings
 	ShortRows    string   `json:"short_rows" group:"csv" enum:"fail,pad" default:"fail" title:"Short rows" doc:"What to do with a row that has too few fields: fail, or pad it with nulls."`
 	NullValues   []string `json:"null_values" group:"csv" title:"Null values" doc:"Texts that stand for null, such as NA. An empty field without quotes always does."`
 	Decimal      string   `json:"decimal" group:"csv" enum:"point,comma" title:"Decimal mark" doc:"Needed where the file leaves it open, as with 1,234."`

@@ -127,7 +127,7 @@ func (r *Reader) Record() []byte {
 }
 
 // Notes says, once the file has been read, what the user may not expect.
-func (r *Reader) Notes() []string { return append(r.table.notes(), r.layout.notes...) }
+func (r *Reader) Notes() []string { return append(r.table.notes.List(), r.layout.notes...) }
 
 func appendPlain(b, text []byte) []byte { return append(append(append(b, '"'), text...), '"') }
 

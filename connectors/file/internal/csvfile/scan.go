@@ -115,6 +115,13 @@ func (t *table) layout(columns []facts, types map[string]protocol.Type, whole bo
 			h.shown |= columns[i].proof()
 		}
 	}
+	hasValues := make([]bool, len(columns))
+	for i := range columns {
+		hasValues[i] = columns[i].seen || columns[i].can == 0
+	}
+	if err := t.options.CheckUnnamed(t.headerLine, t.unnamed, hasValues); err != nil {
+		return nil, err
+	}
 	l := &Layout{Repeats: t.repeated, options: t.options, omitted: make([]bool, len(columns)), quotesNull: t.quotesNull}
 	for i, name := range t.names {
 		found, s, err := columns[i].decide(name, h)

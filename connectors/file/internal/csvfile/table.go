@@ -3,12 +3,10 @@ package csvfile
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/lighterdata/lighter/connectors/file/internal/header"
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
@@ -33,9 +31,10 @@ type table struct {
 	unnamed    []bool
 	held       bool // the current row is the first of the data
 
-	// Lines that the notes speak of.
-	titleEnd, secondHeader, total int64
-	repeats, blanks, blanksAhead  int64
+	headerLine int64
+	// strayLine is that of the first row whose quotes may be ordinary text. strayRows counts all such rows.
+	strayLine, strayRows int64
+	notes                header.Notes
 }
 
 // openTable reads up to the first row of data. An empty file has no names.
@@ -63,11 +62,11 @@ func openTable(r io.Reader, o *Options, mayGrow bool) (*table, error) {
 	if err := skipLines(in, first); err != nil {
 		return nil, err
 	}
-	hasHeader := o.Header == nil || *o.Header
-	g := sniff(in, s, hasHeader && o.SkipRows == nil)
+	hasHeader := o.HasHeader()
+	g := sniff(in, s, o.FindsTitle())
 	t := &table{tokenizer: newTokenizer(in, g.syntax), options: o}
 	if g.titled {
-		t.titleEnd, first = g.rows[0].line-1, g.rows[0].line
+		t.notes.TitleEnd, first = g.rows[0].Line-1, g.rows[0].Line
 	}
 	for err == nil && (t.line < first || t.blank()) {
 		err = t.tokenizer.next()
@@ -80,11 +79,12 @@ func openTable(r io.Reader, o *Options, mayGrow bool) (*table, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if len(g.rows) > 3 && !slices.ContainsFunc(g.rows[1].cells, isValue) && g.rows[1].headsValues(g.rows[2:]) && g.rows[1].headsValues(g.rows[3:]) {
-		t.secondHeader = g.rows[1].line
+	if err := o.Settings.Check(g.rows); err != nil {
+		return nil, err
 	}
-	t.trailing = len(g.rows) > 2 && !slices.ContainsFunc(g.rows[1:], func(r sampleRow) bool {
-		return len(r.cells) != g.width()+1 || len(r.cells[g.width()].text) > 0
+	t.notes.Units = header.UnitsLine(g.rows)
+	t.trailing = len(g.rows) > 2 && !slices.ContainsFunc(g.rows[1:], func(r header.Row) bool {
+		return len(r.Cells) != g.width()+1 || len(r.Cells[g.width()]) > 0
 	})
 	return t, t.readHeader(hasHeader)
 }
@@ -119,51 +119,18 @@ func (t *table) readHeader(hasHeader bool) error {
 	}
 	t.quotesAll = !slices.ContainsFunc(t.cells, func(c cell) bool { return !c.quoted && !c.blank() }) &&
 		slices.ContainsFunc(t.cells, func(c cell) bool { return !needsQuotes(c.text) && bytes.IndexByte(c.text, t.delimiter) < 0 })
-	t.names, t.unnamed = make([]string, len(t.cells)), make([]bool, len(t.cells))
-	if t.held = !hasHeader; hasHeader {
-		if t.options.Header == nil && !slices.ContainsFunc(t.cells, func(c cell) bool { return !isValue(c) }) {
-			return window.Errorf(t.line, "the first row holds values, not the names of columns").
-				WithHint(`set "header" to false, or to true if these are the names`)
-		}
-		t.header = bytes.Clone(t.raw)
+	written := make([]string, len(t.cells))
+	t.unnamed = make([]bool, len(t.cells))
+	t.held = !hasHeader
+	if hasHeader {
+		t.header, t.headerLine = bytes.Clone(t.raw), t.line
 		for i, c := range t.cells {
-			t.names[i] = strings.Trim(string(t.text(c)), " \t\r\n\u00a0\ufeff")
-			t.unnamed[i] = t.names[i] == ""
+			written[i] = header.Trim(t.text(c))
+			t.unnamed[i] = written[i] == ""
 		}
 	}
-	written := slices.Clone(t.names)
-	t.names, t.repeated = uniqueNames(t.names), map[string]string{}
-	for i, name := range t.names {
-		if written[i] != "" && written[i] != name {
-			t.repeated[name] = written[i]
-		}
-	}
+	t.names, t.repeated = header.Names(written)
 	return nil
-}
-
-// uniqueNames calls an empty name column_N, and a repeated one name_2, name_3 and so on.
-func uniqueNames(names []string) []string {
-	first := map[string]int{}
-	for i, name := range slices.Backward(names) {
-		first[name] = i
-	}
-	for i, name := range names {
-		if name != "" && first[name] == i {
-			continue
-		}
-		if name == "" {
-			name = "column_" + strconv.Itoa(i+1)
-		}
-		names[i] = name
-		for n := 2; ; n++ {
-			if _, taken := first[names[i]]; !taken {
-				break
-			}
-			names[i] = name + "_" + strconv.Itoa(n)
-		}
-		first[names[i]] = i
-	}
-	return names
 }
 
 func (t *table) blank() bool {
@@ -184,20 +151,17 @@ func (t *table) next() error {
 	for {
 		switch err := t.tokenizer.next(); {
 		case err != nil:
-			return err
+			return t.checkQuotesAtEnd(err)
 		case t.exact:
 			return t.fit()
 		case t.blank():
 			if len(t.cells) == len(t.names) {
-				t.blanksAhead++
+				t.notes.Blank(1)
 			}
 		case len(t.names) > 1 && t.header != nil && bytes.Equal(bytes.TrimPrefix(t.raw, []byte("\ufeff")), t.header):
-			t.repeats++
+			t.notes.Repeats++
 		default:
-			t.blanks, t.blanksAhead = t.blanks+t.blanksAhead, 0
-			if t.total = 0; len(t.cells[0].text) == len("total") && bytes.EqualFold(t.cells[0].text, []byte("total")) {
-				t.total = t.line
-			}
+			t.notes.Data(t.line, t.cells[0].text)
 			return t.fit()
 		}
 	}
@@ -206,6 +170,8 @@ func (t *table) next() error {
 func (t *table) fit() error {
 	have, want := len(t.cells), len(t.names)
 	switch {
+	case t.breaks > 0 && t.mayBeSeveralRows():
+		return t.fitSeveralRows()
 	case have == want:
 	case have == want+1 && t.trailing && len(t.cells[want].text) == 0:
 		t.cells = t.cells[:want]
@@ -216,7 +182,7 @@ func (t *table) fit() error {
 			t.cells = append(t.cells, cell{plain: true})
 		}
 	default:
-		return t.ragged().WithHint(`correct or remove the row, or set "short_rows" to "pad" if its last fields are empty`)
+		return t.ragged().WithHint(`correct or remove the row, or set "short_rows" to "pad" if its last fields are empty; if quotes are ordinary text in the file, set "quote" to "none"`)
 	}
 	return nil
 }
@@ -244,24 +210,4 @@ func (t *table) text(c cell) []byte {
 		return c.text[1:]
 	}
 	return c.text
-}
-
-// notes says what was left out, and what perhaps should have been.
-func (t *table) notes() (notes []string) {
-	if t.titleEnd > 0 {
-		notes = append(notes, fmt.Sprintf(`the text above line %d was taken as a title; set "skip_rows" if that is not the header`, t.titleEnd+1))
-	}
-	if t.secondHeader > 0 {
-		notes = append(notes, fmt.Sprintf(`line %d looks like units or a second header, and was read as a row; remove it, or set "skip_rows"`, t.secondHeader))
-	}
-	if t.total > 0 {
-		notes = append(notes, fmt.Sprintf("line %d looks like a total, and was read as a row", t.total))
-	}
-	if t.repeats > 0 {
-		notes = append(notes, fmt.Sprintf("skipped %d rows that repeat the header", t.repeats))
-	}
-	if t.blanks > 0 {
-		notes = append(notes, fmt.Sprintf("skipped %d rows that have no value", t.blanks))
-	}
-	return notes
 }

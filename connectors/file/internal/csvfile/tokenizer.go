@@ -53,6 +53,8 @@ type tokenizer struct {
 
 	unescaped []byte
 	breaks    int64 // line ends inside the row
+	// quotedCells counts those of all rows so far.
+	quotedCells int64
 }
 
 var errMore = errors.New("the row goes on past the window")
@@ -72,9 +74,11 @@ func newTokenizer(in *window.Window, s syntax) *tokenizer {
 // next moves to the next row, which may be blank, or returns [io.EOF].
 func (t *tokenizer) next() error {
 	for {
+		before := t.quotedCells
 		if err := t.split(); err != errMore { //nolint:errorlint // it is never wrapped
 			return err
 		}
+		t.quotedCells = before
 		if err := t.in.Fill(); err != nil {
 			return err
 		}
@@ -159,6 +163,7 @@ func (t *tokenizer) intricateCell(data []byte, start, i int) (c cell, end int, e
 	if !c.quoted {
 		return c, i, nil
 	}
+	t.quotedCells++
 	end, err = t.closeQuote(data, i)
 	return c, end, err
 }

@@ -1,5 +1,5 @@
-// Package jsonfile reads the records of JSON lines, of an array of objects, or
-// of objects that follow one another in any layout, one record at a time.
+// Package jsonfile reads the records of JSON lines, of an array of objects, of objects that
+// follow one another in any layout, or of a list inside an object, one record at a time.
 package jsonfile
 
 import (
@@ -7,9 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"unicode/utf8"
-
-	"github.com/go-faster/jx"
+	"strings"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
 	"github.com/lighterdata/lighter/internal/infer"
@@ -28,99 +26,124 @@ const (
 
 // A Reader yields the objects of a file.
 type Reader struct {
-	in     *window.Window
-	dec    jx.Decoder
+	scanner
+	// path leads from each object of the file to its list of records. It is empty if the objects are the records.
+	path string
+	// depth counts the objects that are open around that list.
+	depth  int
 	place  place
 	record []byte
 	line   int64 // on which the record starts
-	// unended says that the file stops inside an object or an array.
-	unended bool
 
 	compact bytes.Buffer
 }
 
-// NewReader returns a reader of r.
-func NewReader(r io.Reader) *Reader { return &Reader{in: window.New(r, window.Size)} }
+// NewReader returns a reader of r. Unless it is empty, path has the names that lead to the records, joined by dots.
+func NewReader(r io.Reader, path string) *Reader {
+	return &Reader{scanner: scanner{in: window.New(r, window.Size)}, path: path}
+}
 
 // Next returns the next object, valid until the next call, or [io.EOF].
 func (r *Reader) Next() ([]byte, error) {
-	for in := r.in; ; in.Data = in.Data[1:] {
-		if len(in.Data) == 0 {
-			if err := in.Fill(); err != nil {
-				return nil, err
-			}
+	for {
+		c, err := r.peek()
+		if errors.Is(err, io.EOF) && r.place != outside {
+			return nil, r.neverClosed("the array")
 		}
-		if len(in.Data) == 0 {
-			if r.place != outside {
-				r.unended = true
-				return nil, window.Errorf(in.Line, "the array is never closed").WithHint("the file may be cut short")
-			}
-			return nil, io.EOF
+		if err != nil {
+			return nil, err
 		}
-		switch c := in.Data[0]; {
-		case c == '\n':
-			in.Line++
-		case c == ' ', c == '\t', c == '\r':
+		switch {
+		case r.place == outside && r.path != "":
+			err = r.enter(r.path)
 		case c == '{' && r.place != afterElement:
 			return r.object()
 		case c == '[' && r.place == outside:
-			r.place = afterBracket
+			r.step(afterBracket)
 		case c == ',' && r.place == afterElement:
-			r.place = afterComma
+			r.step(afterComma)
 		case c == ']' && r.place != outside:
-			r.place = outside
-		case c == 0:
-			return nil, window.NotUTF8(in.Line)
+			r.step(outside)
+			err = r.leave()
 		default:
-			return nil, window.Errorf(in.Line, "expected a JSON object").
+			err = window.Errorf(r.in.Line, "expected a JSON object").
 				WithHint("the file must hold one object a line or an array of objects, and no comments")
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 }
 
-func (r *Reader) object() ([]byte, error) {
-	in := r.in
-	for {
-		r.dec.ResetBytes(in.Data)
-		raw, err := r.dec.Raw()
-		if err == nil {
-			r.record, r.line = raw, in.Line
-			break
-		}
-		if in.EOF || !isCut(err) {
-			r.unended = isCut(err)
-			return nil, r.malformed(r.unended)
-		}
-		if err := in.Fill(); err != nil {
-			return nil, err
-		}
-	}
-	if !utf8.Valid(r.record) {
-		return nil, window.NotUTF8(in.Line)
-	}
-	in.Data = in.Data[len(r.record):]
-	in.Line += int64(bytes.Count(r.record, []byte("\n")))
-	if r.place != outside {
+func (r *Reader) step(to place) {
+	r.consume()
+	r.place = to
+}
+
+func (r *Reader) object() (_ []byte, err error) {
+	r.line = r.in.Line
+	r.record, err = r.value()
+	if err == nil && r.place != outside {
 		r.place = afterElement
 	}
-	return r.record, nil
+	return r.record, err
+}
+
+// enter moves into the list at the rest of the path, from the start of an object.
+func (r *Reader) enter(rest string) error {
+	line := r.in.Line
+	isObject, err := r.take('{')
+	if err != nil {
+		return err
+	}
+	r.depth++
+	for first := true; isObject; first = false {
+		name, found, err := r.field(first)
+		if err != nil {
+			return err
+		}
+		if !found {
+			break
+		}
+		if inner, leadsOn := strings.CutPrefix(rest, name+"."); leadsOn {
+			return r.enter(inner)
+		}
+		if name == rest {
+			return r.enterList()
+		}
+		if err := r.skip(0); err != nil {
+			return err
+		}
+	}
+	return r.noList(line)
+}
+
+func (r *Reader) enterList() error {
+	isList, err := r.take('[')
+	if err == nil && !isList {
+		return r.noList(r.in.Line)
+	}
+	r.place = afterBracket
+	return err
+}
+
+func (r *Reader) noList(line int64) error {
+	return window.Errorf(line, "there is no list at %q", r.path).
+		WithHint(`set "records" to the names that lead to the list, as in data.items, or to "." if the file's objects are the records`)
+}
+
+// leave moves past the objects around a list that has ended.
+func (r *Reader) leave() error {
+	for ; r.depth > 0; r.depth-- {
+		if err := r.skipFields(false, 0); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Unended reports whether Next failed because the file stops inside an object or an array.
 func (r *Reader) Unended() bool { return r.unended }
-
-func isCut(err error) bool { return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) }
-
-func (r *Reader) malformed(cut bool) error {
-	switch data := r.in.Data; {
-	case len(data) > 1 && data[1] == 0:
-		return window.NotUTF8(r.in.Line)
-	case cut:
-		return window.Errorf(r.in.Line, "the object that starts here is never closed").WithHint("the file may be cut short")
-	}
-	return window.Errorf(r.in.Line, "the object that starts here is not valid JSON").
-		WithHint("look for a trailing comma, a comment, single quotes, NaN or a line that is cut short")
-}
 
 // Record returns what Next did, on one line.
 func (r *Reader) Record() []byte {
@@ -134,9 +157,10 @@ func (r *Reader) Record() []byte {
 
 // Scan returns the columns of the first rows of a file, or of all if rows is 0. One that
 // was always null has the zero type. Only a file that may still grow may be unended.
-func Scan(from io.Reader, rows int64, mayGrow bool) (columns []protocol.Column, unended bool, err error) {
+func Scan(from io.Reader, path string, rows int64, mayGrow bool) (columns []protocol.Column, unended bool, err error) {
 	var records infer.Records
-	r := NewReader(from)
+	r := NewReader(from, path)
+	r.nonFiniteAsZero = true
 	for n := int64(0); rows == 0 || n < rows; n++ {
 		record, err := r.Next()
 		if errors.Is(err, io.EOF) || mayGrow && r.unended {

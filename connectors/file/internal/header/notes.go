@@ -1,0 +1,48 @@
+package header
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// Notes gather what was left out of a table, and what perhaps should have been. A line that is 0 stands for none.
+type Notes struct {
+	TitleEnd, Units int64
+	// Repeats counts the rows that repeat the header.
+	Repeats int64
+
+	total               int64
+	blanks, blanksAhead int64
+}
+
+// Blank notes rows whose cells are all empty.
+func (n *Notes) Blank(rows int64) { n.blanksAhead += rows }
+
+// Data notes a row of data, by its first cell.
+func (n *Notes) Data(line int64, first []byte) {
+	n.blanks += n.blanksAhead
+	n.blanksAhead, n.total = 0, 0
+	if len(first) == len("total") && bytes.EqualFold(first, []byte("total")) {
+		n.total = line
+	}
+}
+
+// List returns the notes as sentences, once the table has been read.
+func (n *Notes) List() (notes []string) {
+	if n.TitleEnd > 0 {
+		notes = append(notes, fmt.Sprintf(`the text above line %d was taken as a title; set "skip_rows" if that is not the header`, n.TitleEnd+1))
+	}
+	if n.Units > 0 {
+		notes = append(notes, fmt.Sprintf(`line %d looks like units or a second header, and was read as a row; remove it, or set "skip_rows"`, n.Units))
+	}
+	if n.total > 0 {
+		notes = append(notes, fmt.Sprintf("line %d looks like a total, and was read as a row", n.total))
+	}
+	if n.Repeats > 0 {
+		notes = append(notes, fmt.Sprintf("skipped %d rows that repeat the header", n.Repeats))
+	}
+	if n.blanks > 0 {
+		notes = append(notes, fmt.Sprintf("skipped %d rows that have no value", n.blanks))
+	}
+	return notes
+}
