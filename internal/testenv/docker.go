@@ -79,6 +79,8 @@ type Foreign struct {
 	Programs map[string]string
 	// Files maps paths in the image to other files or folders on this machine.
 	Files map[string]string
+	// Private says that only uid 1000 and its group can read the files in [ForeignWorkDir], as in Airbyte's Java images.
+	Private bool
 	// Changes are more Dockerfile instructions, such as "ENV A=b".
 	Changes []string
 }
@@ -123,7 +125,11 @@ func (f Foreign) archive(w io.Writer) error {
 		entries, err := os.ReadDir(source)
 		if err != nil {
 			data, err := os.ReadFile(source)
-			files[strings.TrimPrefix(target, "/")] = &fstest.MapFile{Mode: 0o755, Data: data}
+			file := &fstest.MapFile{Mode: 0o755, Data: data}
+			if f.Private && strings.HasPrefix(target, ForeignWorkDir) {
+				file.Mode, file.Sys = 0o751, &tar.Header{Uid: 1000, Gid: 1000}
+			}
+			files[strings.TrimPrefix(target, "/")] = file
 			return err
 		}
 		for _, e := range entries {

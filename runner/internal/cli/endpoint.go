@@ -28,8 +28,8 @@ func (f *containerFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.memory, "memory", "", "memory limit of each container (default 2GiB)")
 }
 
-// endpoint reads a REF and its config file, which may be "".
-func (f *containerFlags) endpoint(ref, configFile string) (e connector.Endpoint, err error) {
+// endpoint reads a REF, its config file, which may be "", and the mounts that only it gets.
+func (f *containerFlags) endpoint(ref, configFile string, ownMounts ...string) (e connector.Endpoint, err error) {
 	e.Network = f.network
 	if e.Ref, err = launch.ParseRef(ref); err != nil {
 		return e, err
@@ -39,7 +39,7 @@ func (f *containerFlags) endpoint(ref, configFile string) (e connector.Endpoint,
 			return e, err
 		}
 	}
-	for _, spec := range f.mounts {
+	for _, spec := range slices.Concat(f.mounts, ownMounts) {
 		mount, err := connector.ParseMount(spec, "")
 		if err != nil {
 			return e, err

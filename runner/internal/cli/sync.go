@@ -50,6 +50,7 @@ type syncFlags struct {
 	source, dest, sourceConfig, destConfig string
 	mode, catalog                          string
 	streams, cursors, keys                 []string
+	sourceMounts, destMounts               []string
 }
 
 func (a *app) syncCommand() *cobra.Command {
@@ -98,6 +99,8 @@ Modes:
 	flags.DurationVar(&f.conn.Timeout, "timeout", 0, "fail when the job takes longer than this")
 	flags.IntVar(&f.conn.Parallelism, "parallelism", 0, "the most workers, which share the streams and large tables (default: one, and up to 4 on a large table)")
 	f.register(cmd)
+	flags.StringArrayVar(&f.sourceMounts, "source-mount", nil, "show `HOST:CONTAINER[:ro]` only to the source's container (repeatable)")
+	flags.StringArrayVar(&f.destMounts, "dest-mount", nil, "show `HOST:CONTAINER[:ro]` only to the destination's container (repeatable)")
 	for _, other := range []string{"stream", "mode", "cursor", "key"} {
 		cmd.MarkFlagsMutuallyExclusive("catalog", other)
 	}
@@ -115,10 +118,10 @@ func (f *syncFlags) connection() (conn engine.Connection, err error) {
 	if conn.Retries < 0 || conn.IdleTimeout < 0 || conn.Timeout < 0 || conn.Parallelism < 0 || conn.Parallelism > engine.MaxParallelism {
 		return conn, protocol.Configf("--retries and the timeouts cannot be negative, and --parallelism is from 1 to %d", engine.MaxParallelism)
 	}
-	if conn.Source, err = f.endpoint(f.source, f.sourceConfig); err != nil {
+	if conn.Source, err = f.endpoint(f.source, f.sourceConfig, f.sourceMounts...); err != nil {
 		return conn, err
 	}
-	if conn.Dest, err = f.endpoint(f.dest, f.destConfig); err != nil {
+	if conn.Dest, err = f.endpoint(f.dest, f.destConfig, f.destMounts...); err != nil {
 		return conn, err
 	}
 	if f.catalog != "" {

@@ -81,6 +81,11 @@ func (l *Launcher) Start(ctx context.Context, cmd launch.Command) (launch.Proces
 	if err != nil {
 		return nil, err
 	}
+	if req.config.User != "" && !img.ours() {
+		if err := d.addImageGroups(ctx, &req, img); err != nil {
+			return nil, fmt.Errorf("start %s: %w", cmd.Ref, err)
+		}
+	}
 	p := newProcess(d)
 	if img.ours() && !l.opts.ForceAttach {
 		p.fifos = offerFIFOs(ctx, place, l.opts.TempDir)

@@ -250,3 +250,26 @@ func TestMounts(t *testing.T) {
 	p := r.Launch(t, launch.Command{Ref: thirdParty(t), Args: []string{"report"}, Mounts: []launch.Mount{{Source: public, Target: "/data", ReadOnly: true}}})
 	assert.Equal(t, 1000, launchtest.ReadReport(t, p.Stdout()).UID, "a third-party image keeps its user where it can")
 }
+
+func TestP5AnEntryScriptThatOnlyTheImagesUserCanReadStartsUnderAMount(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, docker.Options{})
+	files := map[string]string{}
+	for target, content := range map[string]string{
+		testenv.ForeignWorkDir + "/base.sh": "#!/bin/sh\necho written > /data/out\n",
+		"/etc/passwd":                       "airbyte:x:1000:1000::/airbyte:/bin/sh\n",
+	} {
+		files[target] = filepath.Join(t.TempDir(), "file")
+		require.NoError(t, os.WriteFile(files[target], []byte(content), 0o600))
+	}
+	for _, user := range []string{"1000:1000", "airbyte"} {
+		ref := image(testenv.ForeignImage(t, testenv.Foreign{
+			Name: "java", Entrypoint: []string{"./base.sh"}, Private: true, Changes: []string{"USER " + user},
+			Programs: map[string]string{"/bin/sh": testenv.Program(t, "sh")}, Files: files,
+		}))
+		dir, uid := usersFolder(t)
+		p := r.Launch(t, launch.Command{Ref: ref, Mounts: []launch.Mount{{Source: dir, Target: "/data"}}})
+		require.Equal(t, launchtest.Result{}, launchtest.Finish(t, p, nil), user)
+		requireOwner(t, filepath.Join(dir, "out"), uid)
+	}
+}

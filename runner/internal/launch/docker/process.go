@@ -198,7 +198,12 @@ func (s stdout) Read(b []byte) (int, error) {
 
 // OpenFile implements [launch.FileReader].
 func (p *process) OpenFile(name string) (io.ReadCloser, error) {
-	body, _, err := p.api.CopyFromContainer(p.alive, p.name, path.Join(filesDir, name))
+	return p.open(path.Join(filesDir, name))
+}
+
+// open returns the content of a file in the container.
+func (p *process) open(file string) (io.ReadCloser, error) {
+	body, _, err := p.api.CopyFromContainer(p.alive, p.name, file)
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,7 @@ const progressEvery = 2 * time.Second
 // A localImage is one that the engine has.
 type localImage struct {
 	id     string
+	user   string
 	labels map[string]string
 }
 
@@ -58,7 +59,7 @@ func (d *daemon) image(ctx context.Context, ref launch.Ref) (localImage, error) 
 	}
 	img := localImage{id: found.ID}
 	if found.Config != nil {
-		img.labels = found.Config.Labels
+		img.user, img.labels = found.Config.User, found.Config.Labels
 	}
 	return img, nil
 }
