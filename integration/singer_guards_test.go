@@ -231,3 +231,18 @@ func TestP1AnOverwriteFromANewStoreHasAHigherVersion(t *testing.T) {
 		last = sent["ACTIVATE_VERSION"][0].Version
 	}
 }
+
+func TestP9AutoUpsertsOnlyIntoATargetThatIsKnownToMerge(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string]string{"target-sqlite": "append", "target-postgres": "upsert"} {
+		w := newWorkspace(t)
+		target, sync := w.intoTarget("")
+		target.plays("about", 0, `{"name": "`+name+`", "capabilities": ["target-schema"]}`)
+		sync = with(sync, "--cursor", "id", "--json")
+		assert.Equal(t, want, w.ok(sync...).summary().Streams[0].Mode, name)
+
+		sync = with(sync, "--name", "chosen")
+		w.ok(with(sync, "--mode", "upsert")...)
+		assert.Equal(t, "upsert", w.ok(sync...).summary().Streams[0].Mode, "a stream that has been upserted goes on so")
+	}
+}

@@ -174,7 +174,7 @@ func TestTargetSQLiteTranscript(t *testing.T) {
 	w := newWorkspace(t)
 	tap, target := w.recordedTapPostgres(), w.recording("meltano-target-sqlite", "writer").replays("about", "about")
 	sync := w.syncArgs(tap.ref, tap.file("config.json"), target.ref, target.file("config.json"), "--retries", "0", "--json")
-	upsert := with(sync, "--stream", "orders", "--cursor", "updated_at", "--name", "orders")
+	upsert := with(sync, "--stream", "orders", "--cursor", "updated_at", "--name", "orders", "--mode", "upsert")
 
 	target.replays("write", "write-draft4")
 	w.run(upsert...).exits(1, "exited with code 1")

@@ -108,6 +108,8 @@ const (
 	// FeatureSendsOnce: each record has an effect that cannot be undone, such as
 	// a message, so a full refresh is never chosen for it automatically.
 	FeatureSendsOnce Feature = "sends_once"
+	// FeatureUnsureUpsert: it takes [AppendDedup], but may only insert, so that mode is never chosen for it automatically.
+	FeatureUnsureUpsert Feature = "unsure_upsert"
 	// FeatureOneWriter: only one process at a time can write to it, so workers do not share a stream.
 	FeatureOneWriter Feature = "one_writer"
 )

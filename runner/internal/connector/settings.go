@@ -164,6 +164,19 @@ func (s *settings) store(ctx context.Context, key string, u update) error {
 	return s.connector.runtime.Cache.SaveSecret(ctx, key, raw)
 }
 
+var refreshTokenKey = regexp.MustCompile(`(?i)refresh[_-]?token$`)
+
+// HasRefreshToken reports whether the config holds an OAuth refresh token. Some servers replace that each time it is used.
+func (e Endpoint) HasRefreshToken() bool {
+	for path, value := range jsontree.Leaves(jsontree.Decode(e.Config.JSON())) {
+		text, _ := value.(string)
+		if text != "" && len(path) > 0 && refreshTokenKey.MatchString(path[len(path)-1]) {
+			return true
+		}
+	}
+	return false
+}
+
 var passwordLike = regexp.MustCompile(`(?i)pass(word|phrase|wd)?$`)
 
 // ConfigDigest stands in for the identity of a connector that reports none. It

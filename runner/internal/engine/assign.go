@@ -24,7 +24,7 @@ func (j *job) workers(ctx context.Context, p *preflight) []*worker {
 		return []*worker{j.newWorker(p, j.remote.Index, p.Loads, j.remote.queue, j.remote.owners)}
 	}
 	streamOf := func(l *state.Load) *plan.Stream { return l.Stream }
-	assignments := assign(p.Loads, j.mostOwners(p, j.conn.Parallelism), j.separable(p.Position), streamOf)
+	assignments := assign(p.Loads, j.mostOwners(p, j.parallelism()), j.separable(p.Position), streamOf)
 	owners := ownersOf(assignments)
 	backend := work.InMemory()
 	workers := make([]*worker, max(len(assignments), j.mostPerStream()))
@@ -41,6 +41,15 @@ func (j *job) workers(ctx context.Context, p *preflight) []*worker {
 		}
 	}
 	return workers
+}
+
+// parallelism returns [Connection.Parallelism], or 1 where a second worker could spend the token that the first needs.
+func (j *job) parallelism() int {
+	if j.conn.Parallelism > 1 && (j.conn.Source.HasRefreshToken() || j.conn.Dest.HasRefreshToken()) {
+		j.log.Info().Msg("one worker is used, since a refresh token may be good for only one use")
+		return 1
+	}
+	return j.conn.Parallelism
 }
 
 // ownersOf returns the indexes of the workers that have been assigned something.

@@ -92,7 +92,7 @@ func (d *dispatch) host(ctx context.Context) error {
 		return err
 	}
 	d.setOpened(lock, row)
-	d.remote = &remote{RemoteWorker: RemoteWorker{Job: row.ID, Token: d.token, Count: min(max(1, d.conn.Parallelism), MaxParallelism)}, Sharing: sharing}
+	d.remote = &remote{RemoteWorker: RemoteWorker{Job: row.ID, Token: d.token, Count: min(max(1, d.parallelism()), MaxParallelism)}, Sharing: sharing}
 	if d.options.Backfill != nil {
 		d.remote.Count = 1
 	}

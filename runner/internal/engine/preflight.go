@@ -153,7 +153,14 @@ func (j *job) planStreams(ctx context.Context, p *preflight) error {
 	}
 	r.MovesLog = airbyte.MovesLog(j.source, catalog)
 	gone := r.State.AbsentFrom(catalog.IDs())
-	ends := plan.Ends{Source: j.source.Spec, Dest: j.dest.Spec, Gone: gone, HasRun: r.State.HasRunWith(r.Settings), Known: r.Known()}
+	ends := plan.Ends{
+		Source:       j.source.Spec,
+		Dest:         j.dest.Spec,
+		Gone:         gone,
+		HasRun:       r.State.HasRunWith(r.Settings),
+		DestMayMerge: airbyte.MayMergeStreams(j.dest),
+		Known:        r.Known(),
+	}
 	r.Plan, err = plan.BuildEach(&j.conn.Streams, catalog, ends)
 	if err != nil {
 		return err

@@ -17,6 +17,8 @@ type Ends struct {
 	// HasRun says that the selection has loaded before. A column that a wide rule
 	// names and no stream has is then gone from the source, and not a mistake.
 	HasRun bool
+	// DestMayMerge says that the destination may ignore namespaces, letter case and punctuation in the names of streams.
+	DestMayMerge bool
 	// Known is by the source's names for the streams.
 	Known map[protocol.StreamID]Known
 }
@@ -98,13 +100,8 @@ func build(selection *Selection, catalog *protocol.Catalog, ends Ends) (*Plan, e
 		builders, p.Streams = append(builders, b), append(p.Streams, b.Stream)
 	}
 	nameTables(p.Streams, ends.Known)
-	byDest := map[protocol.StreamID]*Stream{}
+	checkTablesDiffer(builders)
 	for _, b := range builders {
-		if other := byDest[b.Dest]; other != nil {
-			b.fail(nil, protocol.Configf("it would be written as %s, and so would stream %s", b.Dest, other.ID()).
-				WithHint(`give one of them another name with "as", such as "{namespace}_{stream}"`))
-		}
-		byDest[b.Dest] = b.Stream
 		if err := b.problems.Err(); err != nil {
 			p.Problems[b.ID()] = err
 		}

@@ -151,6 +151,8 @@ func (b *builder) chooseColumns() {
 	hasColumns := len(b.Columns) > 0
 	if b.Flatten {
 		b.flatten()
+	} else {
+		b.addNestedKey()
 	}
 	if b.Flatten || b.hasLearntColumns() && b.Mode != Overwrite {
 		b.keepOrder()

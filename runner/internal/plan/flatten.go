@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -32,6 +33,25 @@ func (b *builder) flatten() {
 			b.addNested(path, NoValues)
 		}
 	}
+}
+
+// addNestedKey gives each nested field of an upsert's key a column beside its object, since our destinations merge only by columns.
+func (b *builder) addNestedKey() {
+	if b.Mode != Upsert || !b.ends.Dest.Has(protocol.FeatureEvolve) {
+		return
+	}
+	for _, path := range b.Key {
+		if len(path) > 1 {
+			c := columnAt(path)
+			c.Learnt = cmp.Or(b.known.column(c.Name, c.Path).Learnt, NoValues)
+			b.Columns = append(b.Columns, c)
+		}
+	}
+}
+
+// HasNestedColumns reports whether any of its columns takes its values from inside an object.
+func (s *Stream) HasNestedColumns() bool {
+	return s.Flatten || slices.ContainsFunc(s.Key, func(path []string) bool { return len(path) > 1 && s.columnOf(path) != nil })
 }
 
 func mayBeObject(t protocol.Type) bool {

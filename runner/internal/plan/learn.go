@@ -20,6 +20,7 @@ const (
 // Known is what earlier loads have settled about a stream.
 type Known struct {
 	Dest    protocol.StreamID
+	Mode    Mode
 	Columns []Column
 	// Flattened is [Stream.Flattened]. It also has the fields that have been null so far, and so have no column.
 	Flattened []string
@@ -91,7 +92,7 @@ func (c Column) Segments() []string {
 }
 
 // Learns reports whether its records may give the stream more columns, or wider types.
-func (s *Stream) Learns() bool { return s.Open || s.Flatten }
+func (s *Stream) Learns() bool { return s.Open || s.HasNestedColumns() }
 
 // A Learner gives a stream the columns and types that its records show. The stream itself is left as it is.
 type Learner struct {

@@ -71,7 +71,11 @@ func (b *builder) checkCursor(r *rule) {
 }
 
 func (b *builder) chooseAutomatically() {
-	for _, b.Mode = range []Mode{Upsert, Append} {
+	incremental := []Mode{Upsert, Append}
+	if b.ends.Dest.Has(protocol.FeatureUnsureUpsert) && b.known.Mode != Upsert {
+		incremental = []Mode{Append}
+	}
+	for _, b.Mode = range incremental {
 		if b.obstacle(b.Mode) == nil {
 			return
 		}

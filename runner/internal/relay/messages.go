@@ -153,12 +153,19 @@ func (p *pump) sharedState(m *protocol.Message) error {
 	return p.sendState(*m, out, &pending{state: saved, records: records, covers: covers})
 }
 
-// takeCount holds a state's count against the records since the previous one. It returns how many were forwarded.
+// takeCount holds a state's count against the records that have arrived. It returns how many were forwarded since the previous state.
+//
+// A third party's source may read partitions side by side. Its state then counts those of one, and later states count the rest.
 func (p *pump) takeCount(stream protocol.StreamID, state *protocol.State, since *counts) (int64, error) {
 	counted := *since
 	*since = counts{}
-	if claimed, ok := state.SourceStats.Records(); ok && claimed != counted.seen {
+	claimed, hasCount := state.SourceStats.Records()
+	switch {
+	case !hasCount:
+	case claimed > counted.seen, claimed < counted.seen && p.source.Capabilities().Literal:
 		return 0, p.fault(stream, "its state counts %d records since the previous one, but %d arrived", claimed, counted.seen)
+	default:
+		since.seen = counted.seen - claimed
 	}
 	return counted.forwarded, nil
 }

@@ -149,6 +149,29 @@ func (r *reshaper) take(f *field, value []byte) {
 		_, _ = r.out.Write(value)
 		r.separator = ','
 	}
+	if !r.stream.Flatten {
+		r.takeNested(f, value)
+	}
+}
+
+// takeNested takes those fields inside a value that have columns of their own.
+func (r *reshaper) takeNested(parent *field, value []byte) {
+	if len(parent.inside.list) == 0 || value[0] != '{' {
+		return
+	}
+	_ = jx.DecodeBytes(value).ObjBytes(func(d *jx.Decoder, name []byte) error { // the scanner has checked it
+		f := parent.inside.find(name, new(0))
+		d.Next() // leaves the white space out of the value
+		inner, err := d.Raw()
+		switch {
+		case err != nil || f == nil:
+		case f.place == noColumn:
+			r.takeNested(f, inner)
+		default:
+			r.take(f, inner)
+		}
+		return err
+	})
 }
 
 func (r *reshaper) flatten(parent *field, object []byte) {

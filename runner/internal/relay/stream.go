@@ -44,8 +44,11 @@ type stream struct {
 	receipt receipt // guarded by the tracker
 }
 
-// counts are the records between two states.
-type counts struct{ seen, forwarded int64 }
+// counts are the records since a state.
+type counts struct {
+	// seen also has earlier records that no state has counted yet.
+	seen, forwarded int64
+}
 
 // A phase is how far the source has come with a stream.
 type phase int

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/lighterdata/lighter/runner/internal/connector"
-	"github.com/lighterdata/lighter/runner/internal/launch"
 )
 
 // generationsSince holds Airbyte's destinations that replace data by generation,
@@ -30,7 +29,7 @@ func HonoursGenerations(dest *connector.Connector) bool {
 	}
 	ref := dest.Endpoint.Ref
 	since, known := generationsSince[ref.Name()]
-	if !known || ref.Kind != launch.Image || path.Base(path.Dir(ref.Target)) != "airbyte" {
+	if !known || !isAirbytesImage(ref) {
 		return false
 	}
 	image, _, _ := strings.Cut(path.Base(ref.Target), "@")

@@ -23,7 +23,12 @@ const (
 	takesState      = "state"
 	canActivate     = "activate-version"
 	canUpsert       = "upsert"
+	// hasTargetSchema marks the SDK's SQL targets. The SDK only inserts, and leaves it to each of them to merge by key.
+	hasTargetSchema = "target-schema"
 )
+
+// mergingTargets are the SDK's SQL targets that are known to merge by key, by the names that they give themselves.
+var mergingTargets = []string{"target-postgres", "target-snowflake"}
 
 // Settings of a target that is built on Meltano's SDK.
 const (
@@ -67,8 +72,8 @@ func (s *session) probe() (*plugin, error) {
 		p.settings = about.child("settings")
 	}
 	if p.capabilities == nil && about != nil {
-		// Only the SDK's SQL targets have a target schema, and only they merge by key.
-		if p.capabilities = append([]string{}, about.texts("capabilities")...); p.can("target-schema") {
+		p.capabilities = append([]string{}, about.texts("capabilities")...)
+		if p.can(hasTargetSchema) && slices.Contains(mergingTargets, about.text("name")) {
 			p.capabilities = append(p.capabilities, canUpsert)
 		}
 	}
@@ -97,7 +102,7 @@ func (p *plugin) roleByCapabilities() protocol.Role {
 	switch {
 	case p.can(canDiscover) || p.can(takesCatalog) || p.can(takesProperties):
 		return protocol.RoleSource
-	case p.can(canUpsert) || p.can("validate-records"):
+	case p.can(canUpsert) || p.can(hasTargetSchema) || p.can("validate-records"):
 		return protocol.RoleDestination
 	}
 	return ""
@@ -172,8 +177,11 @@ func (p *plugin) spec() *protocol.Spec {
 		return spec
 	}
 	spec.DestinationModes = []protocol.DestinationMode{protocol.Append}
-	if p.can(canUpsert) {
+	if p.can(canUpsert) || p.can(hasTargetSchema) {
 		spec.DestinationModes = append(spec.DestinationModes, protocol.AppendDedup)
+	}
+	if p.can(hasTargetSchema) && !p.can(canUpsert) {
+		spec.Lighter.Features = append(spec.Lighter.Features, protocol.FeatureUnsureUpsert)
 	}
 	if p.can(canActivate) {
 		spec.DestinationModes = append(spec.DestinationModes, protocol.Overwrite)
