@@ -70,6 +70,10 @@ func TestASlipInANestedPathLetsNothingOut(t *testing.T) {
 	f.serves(nestedPerson)
 	f.options(`{hash: [user.emial]}`)
 	f.run("run").exits(1, `one has "user.email"`)
+	f.options(`{hash: [friends.0.email]}`)
+	f.run("run").exits(1, `one has "friends.email"`)
+	f.options(`{hash: ["user.*"]}`)
+	f.run("run").exits(2, `has a wildcard or an index`)
 	assert.Empty(t, f.dst.Rows(`SELECT 1 FROM pg_tables WHERE tablename = 'things'`))
 
 	w := newWorkspace(t)

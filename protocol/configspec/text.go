@@ -36,6 +36,12 @@ func LookOf(text string) any {
 	return text
 }
 
+// ParseBool reads text as a field of type boolean does, which also takes yes, no, on, off, 1 and 0.
+func ParseBool(text string) (value, ok bool) {
+	value, ok = booleans[strings.ToLower(strings.TrimSpace(text))]
+	return value, ok
+}
+
 // read returns t as a type that f takes, or else as it looks.
 func (f *Field) read(t Text) any {
 	if f.takes(t.Look) {
@@ -50,7 +56,7 @@ func (f *Field) read(t Text) any {
 	if digits = padding.ReplaceAllString(digits, "$1$2"); isNumber(digits) {
 		readings = append(readings, json.Number(digits))
 	}
-	if b, ok := booleans[strings.ToLower(trimmed)]; ok {
+	if b, ok := ParseBool(t.Text); ok {
 		readings = append(readings, b)
 	}
 	for _, v := range readings {

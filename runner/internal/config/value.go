@@ -100,8 +100,7 @@ func (v *Value) Int() (int64, bool) {
 // Bool returns a scalar as true or false, and whether it is either.
 func (v *Value) Bool() (value, ok bool) {
 	text, _ := v.Text()
-	value, ok = configspec.LookOf(text).(bool)
-	return value, ok
+	return configspec.ParseBool(text)
 }
 
 // JSON returns v with its keys in order and each scalar as it looks, since no

@@ -66,6 +66,18 @@ connections:
 	}, c.Streams.Rules)
 }
 
+func TestEverySpellingOfABooleanThatIsAcceptedTakesEffect(t *testing.T) {
+	for word, want := range map[string]bool{"yes": true, "On": true, "1": true, "no": false, "OFF": false, "0": false} {
+		p, err := load(strings.ReplaceAll(`
+endpoints: {a: {use: builtin:source-mysql}, b: {use: builtin:destination-file}}
+connections: {c: {source: a, dest: b, streams: {x: WORD, y: {enabled: WORD, flatten: WORD, detect_deletes: WORD}}}}
+`, "WORD", word))
+		require.NoError(t, err)
+		rules := p.Connections[0].Streams.Rules
+		assert.Equal(t, []*bool{&want, &want, &want, &want}, []*bool{rules[0].Enabled, rules[1].Enabled, rules[1].Flatten, rules[1].DetectDeletes}, word)
+	}
+}
+
 func TestEveryMistakeIsReportedAtOnceWithItsPlace(t *testing.T) {
 	_, err := load(`endpoints:
   shop: {use: "builtin:"}

@@ -118,6 +118,8 @@ func (b *builder) noColumn(name, advice string) *protocol.Failure {
 		switch {
 		case styled == name:
 			advice = fmt.Sprintf("name it as the source does, %q; ", field)
+		case strings.HasPrefix(name, field+".") && !b.Flatten && mayBeObject(b.types[field]):
+			advice = "a nested field is a column only with flatten: true; "
 		case isFlattened && b.Flatten && mayBeObject(b.types[field]):
 			advice = fmt.Sprintf("name a nested field by its path at the source, such as %q; ", field+"."+inside)
 		}

@@ -94,7 +94,8 @@ func (b *builder) allow(r *rule) map[string]bool {
 
 func (b *builder) gatherRenames(r *rule) {
 	for _, name := range slices.Sorted(maps.Keys(r.Rename)) {
-		isNested := b.Flatten && len(b.innerNames(name)) > 0
+		leadsInto := func(field string) bool { return strings.HasPrefix(name, field+".") }
+		isNested := b.Flatten && slices.ContainsFunc(b.names, leadsInto)
 		if isNested {
 			r.found[name] = true
 		}

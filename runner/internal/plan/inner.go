@@ -42,6 +42,7 @@ func (b *builder) addInner(r *rule, name string, choose func(*protocol.InnerRule
 			continue
 		}
 		if !isColumn {
+			b.checkLiteral(r, name, inner)
 			b.checkDeclared(r, name, inner)
 		}
 		if b.Inner == nil {
@@ -61,6 +62,14 @@ func (b *builder) addInner(r *rule, name string, choose func(*protocol.InnerRule
 func denials(r *protocol.InnerRules) *[]string   { return &r.Denied }
 func hashes(r *protocol.InnerRules) *[]string    { return &r.Hashed }
 func allowList(r *protocol.InnerRules) *[]string { return &r.Allowed }
+
+// checkLiteral refuses a path in the syntax of JSONPath or jq, which would match nothing.
+func (b *builder) checkLiteral(r *rule, name string, inner innerName) {
+	if strings.ContainsAny(inner.path, "*[") {
+		b.fail(r, protocol.Configf("path %q has a wildcard or an index, which no path can have", name).
+			WithHint("write only names, as in items.price, which leads through every element of an array; to cover all of an object, name the object"))
+	}
+}
 
 // checkDeclared refuses a path that the schema of an object, if it lists its fields, does not have.
 func (b *builder) checkDeclared(r *rule, name string, inner innerName) {

@@ -110,9 +110,16 @@ func settle(claims []claim, taken map[string]bool) []string {
 	return names
 }
 
-// claimOf returns the column's wish, in the stream's style.
+// claimOf returns the column's wish, in the stream's style. It starts with the new name of an object that has the field, if that is renamed.
 func (s *Stream) claimOf(c Column) claim {
-	wanted := s.Names.apply(strings.Join(c.Segments(), "_"))
+	segments := c.Segments()
+	wanted := s.Names.apply(strings.Join(segments, "_"))
+	for depth := 1; depth < len(segments); depth++ {
+		prefix, isRenamed := s.Renames[strings.Join(segments[:depth], ".")]
+		if isRenamed {
+			wanted = prefix + "_" + s.Names.apply(strings.Join(segments[depth:], "_"))
+		}
+	}
 	return claim{wanted: wanted, identity: c.Path + "\x00" + c.Name, isOwn: c.Path == "" && wanted == c.Name}
 }
 

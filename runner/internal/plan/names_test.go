@@ -20,6 +20,13 @@ func TestSnakeCase(t *testing.T) {
 	}
 }
 
+func TestARenamedObjectGivesItsFieldsTheirPrefix(t *testing.T) {
+	l := NewLearner(&Stream{Names: SnakeCase, Renames: map[string]string{"user": "By", "user.home": "at", "user.id": "uid"}})
+	assert.Equal(t, "By_first_name", l.NameFor([]string{"user", "firstName"}))
+	assert.Equal(t, "at_city", l.NameFor([]string{"user", "home", "city"}))
+	assert.Equal(t, "uid", l.NameFor([]string{"user", "id"}))
+}
+
 func TestANameThatWasGivenIsKeptWhateverComesLater(t *testing.T) {
 	spellings := rapid.SliceOfDistinct(rapid.SampledFrom([]string{"user_id", "userId", "User ID", "UserID", "id", "ID"}), rapid.ID)
 	testenv.Check(t, func(t *rapid.T) {

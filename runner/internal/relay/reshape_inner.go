@@ -60,8 +60,14 @@ func (p *protector) apply(value []byte) ([]byte, error) {
 }
 
 // mayBeSlipFor reports whether a path, as far as it goes beside another, differs from it only by a slip in the last name.
+// A path that numbers the elements of an array, as in items.0.price, is a slip for the one that does not.
 func mayBeSlipFor(path, other string) bool {
 	names, others := strings.Split(path, "."), strings.Split(other, ".")
+	if slices.Equal(slices.DeleteFunc(slices.Clone(names), isIndex), others) {
+		return true
+	}
 	last := len(others) - 1
 	return last < len(names) && slices.Equal(names[:last], others[:last]) && suggest.IsSlip(names[last], others[last])
 }
+
+func isIndex(name string) bool { return strings.Trim(name, "0123456789") == "" }
