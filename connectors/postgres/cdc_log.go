@@ -168,6 +168,7 @@ func (f *follower) receive(ctx context.Context, data []byte) (done bool, err err
 		f.commit, f.xid, f.time = position(m.FinalLSN), m.Xid, appendTime(nil, m.CommitTime)
 		return f.commit >= f.end, nil
 	case *pglogrepl.CommitMessage:
+		f.state.LastCommit = max(f.state.LastCommit, f.commit)
 		f.commit, f.state.LSN = 0, position(m.TransactionEndLSN)
 		return f.state.LSN >= f.end, f.committed(ctx)
 	case *pglogrepl.RelationMessage:

@@ -20,7 +20,9 @@ const captureVersion = 1
 // transaction lies before it if its commit record starts before it.
 type position pglogrepl.LSN
 
-func (p position) MarshalText() ([]byte, error) { return []byte(pglogrepl.LSN(p).String()), nil }
+func (p position) String() string { return pglogrepl.LSN(p).String() }
+
+func (p position) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 func (p *position) UnmarshalText(text []byte) error {
 	lsn, err := pglogrepl.ParseLSN(string(text))
@@ -37,6 +39,9 @@ type logState struct {
 	Serial position `json:"serial"`
 	// History names the cluster and its timeline, outside which a position means nothing.
 	History string `json:"history"`
+	// Started is when the server started, and LastCommit the position of the last transaction that was read. Release 0.1.0 kept neither.
+	Started    string   `json:"started,omitempty"`
+	LastCommit position `json:"last_commit,omitempty"`
 	// Tables are those that the run followed, or kept the changes of.
 	Tables []uint32 `json:"tables"`
 }
@@ -118,7 +123,20 @@ func (c *capture) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	start, err := c.serverStart(ctx)
+	if err != nil {
+		return err
+	}
 	lost := c.lost(&saved, history, slot, pub)
+	if lost == nil {
+		restored, err := c.wasRestored(ctx, &saved, start, slot)
+		if err != nil {
+			return err
+		}
+		if restored {
+			lost = c.missing("the server has been restored since the last run")
+		}
+	}
 	if err := c.limitWaiting(ctx, slot); err != nil {
 		return err
 	}
@@ -133,7 +151,7 @@ func (c *capture) resume(ctx context.Context) error {
 		saved = logState{LSN: position(slot.confirmed)}
 	}
 	c.hasSlot = slot.usable && pub.exists
-	c.state = logState{Version: captureVersion, Slot: c.name, LSN: saved.LSN, Serial: saved.Serial, History: history}
+	c.state = logState{Version: captureVersion, Slot: c.name, LSN: saved.LSN, Serial: saved.Serial, History: history, Started: start.time, LastCommit: saved.LastCommit}
 	c.resumedAt = saved.LSN
 	c.confirmed.Store(uint64(slot.confirmed))
 

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -181,6 +182,40 @@ func TestI5AParentsOwnRowWins(t *testing.T) {
 	upsert.Load()
 	assert.ElementsMatch(t, []string{`{"id":1,"n":0}`, `{"id":2,"n":6}`}, upsert.Rows())
 	assert.Len(t, appended.Rows(), 3)
+}
+
+func TestI4ARestoreIsNoticedAfterTheLogCatchesUp(t *testing.T) {
+	server := testenv.StartPostgres(t, "fsync=off")
+	created := server.Database(t)
+	db := sourceAt(t, created.URL)
+	db.Must("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+	c := db.With("replication", "cdc").Copy(protocol.AppendDedup, "t", fieldLSN)
+	save := func() string {
+		dir := filepath.Join(t.TempDir(), "backup")
+		server.SaveFiles(t, dir)
+		return dir
+	}
+	restore := func(dir string) {
+		server.RestoreFiles(t, dir)
+		db = sourceAt(t, created.URL)
+		c.MoveTo(db.With("replication", "cdc"))
+	}
+	restart := func() { restore(save()) }
+	c.Load()
+	db.Must("INSERT INTO t VALUES (2)")
+	c.Load()
+	restart()
+	db.Must("INSERT INTO t VALUES (3)")
+	assert.Equal(t, 1, c.Load(), "a restart alone stops nothing")
+
+	backup := save()
+	db.Must("INSERT INTO t SELECT generate_series(4, 100)")
+	c.Load()
+	restore(backup)
+	db.Must("CREATE TABLE other AS SELECT generate_series(1, 10000)")
+	require.ErrorContains(t, c.Try(), "has been restored")
+	restart() // after which the end of its recovery no longer shows it
+	require.ErrorContains(t, c.Try(), "has been restored")
 }
 
 func TestI6ARewrittenKeyLeavesNoOldRow(t *testing.T) {
