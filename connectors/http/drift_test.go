@@ -356,3 +356,9 @@ func TestI1ColumnsThatChangeReloadAnUpsertAndRepeatNoAppendedRecord(t *testing.T
 		assert.Zero(t, sent(`,"more":{"type":"integer"}`), mode)
 	}
 }
+
+func TestAnAppendStopsIfColumnsHaveChangedSinceTheUpsert(t *testing.T) {
+	f := newFixture(t, oneStream(feedStream+"}"), (&feed{pageSize: 5, events: tied(2)}).serve)
+	f.resumeFrom(state{Version: stateVersion, Cursor: "2001-09-09T01:46:40Z", Upserted: true, Columns: columnTypes{"gone": "string"}})
+	assert.ErrorContains(t, f.sync("s", protocol.Append).Err(), "columns have changed since it was upserted")
+}

@@ -172,6 +172,6 @@ func (p *progress) checkpoint() error {
 		Version: stateVersion, Digest: p.digester.Scheme, Request: p.before.Request, Selection: p.before.Selection, Start: p.before.Start,
 		Cursor: k.stored(p.position()), Floor: k.stored(min(p.floor, p.position())),
 		Sent: packPairs(slices.Concat(p.sent, p.unmet(away))), Partial: p.forgotten > unbounded && p.forgotten >= p.position(),
-		Columns: p.before.Columns, Nulls: p.nulls, Parents: p.parents.read, Away: packPairs(away),
+		Columns: p.before.Columns, Upserted: p.dedup, Nulls: p.nulls, Parents: p.parents.read, Away: packPairs(away),
 	})
 }

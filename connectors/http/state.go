@@ -3,6 +3,7 @@ package httpsource
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -31,6 +32,8 @@ type state struct {
 	Start string `json:"start,omitempty"`
 	// Columns are the stream's, as the last run had them.
 	Columns columnTypes `json:"columns,omitempty"`
+	// Upserted says that Sent knows each record by all of its values.
+	Upserted bool `json:"upserted,omitempty"`
 	// Sent holds the position and hash of each record sent from Floor on.
 	Sent  string `json:"sent,omitempty"`
 	Floor string `json:"floor,omitempty"`
@@ -135,6 +138,9 @@ func (p *progress) checkRequest(fingerprint, selection, start string) error {
 				"connection name, or reload the stream with %s, after which an upserted one holds only what the API gives now", protocol.ReloadFlags(p.req.Stream()))
 	case p.dedup && (selectsOthers || len(p.req.Fill) > 0 || columns.retypes(p.before.Columns)):
 		p.before = state{}
+	case !p.dedup && p.before.Upserted && !maps.Equal(columns, p.before.Columns):
+		return protocol.Configf("its columns have changed since it was upserted, so an append cannot recognise the records that were sent").
+			WithHint("sync it once more in mode upsert, or %s", p.reloadHint())
 	case selectsOthers:
 		return protocol.Configf("the stream's params, body, records or add have changed, or its start is earlier, so it may have other records before its saved cursor").
 			WithHint("%s; or to go on without those, take \"selection\" and \"start\" out of the state with `runner state set`", p.reloadHint())
