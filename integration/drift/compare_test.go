@@ -129,7 +129,10 @@ func (c *comparison) checkAppend() {
 		if before[version] == 0 && wanted[version] == 0 && !wasCurrent {
 			fail(extraRow, "a fresh load would not give %s", got)
 		}
-		most := max(before[version], wanted[version], 1+c.versions[version].rewrites)
+		most := max(before[version], wanted[version], 1)
+		if c.hasNewForm(c.versions[version]) {
+			most++
+		}
 		if c.source.logged && c.load.reloads { // the log gains a snapshot, at a new position
 			most++
 		}
@@ -139,16 +142,31 @@ func (c *comparison) checkAppend() {
 	}
 }
 
-// sharesCursorWithLoadedVersion reports whether the row was updated in a way that left its cursor as it
-// was. Where only a cursor tells versions apart, that is no new version to append.
+// hasNewForm reports whether a version has got values, with no write, that none of its earlier records has.
+func (c *comparison) hasNewForm(r row) bool {
+	earlier := where(c.last.records, func(loaded record) bool { return loaded.version() == r.version })
+	hasLostField := func(loaded record) bool {
+		return slices.ContainsFunc(sortedKeys(loaded), func(name string) bool { return loaded[name] != "" && c.describe(r)[name] == "" })
+	}
+	// To a repair, a field that an API no longer sends has become null.
+	if c.source.untyped && c.load.repairs && slices.ContainsFunc(earlier, hasLostField) {
+		return true
+	}
+	return r.rewrites > 0 && !slices.ContainsFunc(earlier, func(loaded record) bool { return c.difference(r, loaded) == "" })
+}
+
+// sharesCursorWithLoadedVersion reports whether a write left a key's cursor as it was. Where only a cursor
+// tells versions apart, that is no new version to append. An id that is given out again is.
 func (c *comparison) sharesCursorWithLoadedVersion(r row) bool {
 	if c.source.lookback == nil || c.load.reloads {
 		return false
 	}
+	cursor, _ := findColumn(c.source.columns, c.cursor)
 	return slices.ContainsFunc(c.got, func(got record) bool {
 		isOtherForm := got.version() != r.version || r.rewrites > 0
 		loaded := c.versions[got.version()]
-		return isOtherForm && loaded.origin == r.origin && c.cursorOf(loaded) == c.cursorOf(r)
+		isSameRow := loaded.origin == r.origin || cursor.kind.isTime() && c.mergesInto(r, got)
+		return isOtherForm && isSameRow && c.cursorOf(loaded) == c.cursorOf(r)
 	})
 }
 

@@ -25,9 +25,6 @@ const quickSequences = 24
 //	DRIFT_ONLY       words that each must have or lack, such as "mysql upsert -truncate"
 //	DRIFT_REPLAY     sequences to play in their place, as a failure prints them, with ";" between them
 func TestDrift(t *testing.T) {
-	if os.Getenv("DRIFT_SEQUENCES") == "" {
-		t.Skip("run it with make drift")
-	}
 	sequences := chosenSequences(t)
 	isReplay := os.Getenv("DRIFT_REPLAY") != ""
 	// A run spends about half of its time waiting for other processes.

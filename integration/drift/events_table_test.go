@@ -1,5 +1,7 @@
 package drift
 
+import "slices"
+
 // tableEvents are what an administrator does to a whole table or server.
 var tableEvents = []event{
 	{"rewrite", 2, fromSQL, func(w *world) { w.table.alter("%s", oneOf(w.random, w.table.dialect.rewrites)) }},
@@ -12,6 +14,9 @@ var tableEvents = []event{
 	}},
 	{"truncate-and-refill", 1, fromSQL, func(w *world) {
 		w.table.commit()
+		if fromLog(w.setup) { // in a log, each insert is a change of its own
+			w.table.changeRows(func(r row) row { return r.revised(w.next()) })
+		}
 		rows := w.table.rows
 		w.table.truncate()
 		w.table.insert(append(where(rows, func(row) bool { return w.random.IntN(5) > 0 }), w.table.newRow(w.table.now()))...)
@@ -46,7 +51,11 @@ func (t *table) backUp(name string, putBack func()) {
 	t.w.restores[name] = func() {
 		t.rollBack()
 		t.w.log("the %s is restored", name)
+		lost := t.columns
 		t.tableState, t.spare = saved, nil
+		for _, back := range where(saved.columns, func(c column) bool { return !slices.Contains(lost, c) }) {
+			t.redefine(back)
+		}
 		putBack()
 		t.correctSettings()
 	}
