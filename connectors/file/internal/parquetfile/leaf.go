@@ -3,6 +3,7 @@ package parquetfile
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"math"
 	"strconv"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/x448/float16"
 
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
@@ -40,6 +42,10 @@ func leafOf(t parquet.Type) (protocol.Type, printer) {
 		}
 	case *format.DecimalType:
 		return protocol.Type{Kind: protocol.KindDecimal, Precision: int(l.Precision), Scale: int(l.Scale)}, decimalPrinter(int(l.Scale))
+	case *format.Float16Type:
+		return protocol.Type{Kind: protocol.KindFloat, Bits: 32}, func(b []byte, v parquet.Value) []byte {
+			return appendFloat(b, float64(float16.Frombits(binary.LittleEndian.Uint16(v.ByteArray())).Float32()), 32)
+		}
 	case *format.DateType:
 		return protocol.Type{Kind: protocol.KindDate}, momentPrinter(protocol.KindDate, math.MaxInt32, func(days int64) time.Time {
 			return time.Unix(days*secondsPerDay, 0)
@@ -80,15 +86,19 @@ func physicalLeaf(t parquet.Type) (protocol.Type, printer) {
 		return protocol.Type{Kind: protocol.KindFloat, Bits: 64}, func(b []byte, v parquet.Value) []byte { return appendFloat(b, v.Double(), 64) }
 	case parquet.Int96: // the timestamp of Spark and Impala
 		return protocol.Type{Kind: protocol.KindTimestamp}, func(b []byte, v parquet.Value) []byte {
-			words := v.Int96()
-			t := time.Unix((int64(words[2])-julianEpoch)*secondsPerDay, int64(words[1])<<32|int64(words[0]))
-			return infer.AppendTime(b, t.UTC(), protocol.KindTimestamp)
+			return appendMoment(b, int96Time(v.Int96()), protocol.KindTimestamp)
 		}
 	default:
 		return protocol.Type{Kind: protocol.KindBinary}, func(b []byte, v parquet.Value) []byte {
 			return append(base64.StdEncoding.AppendEncode(append(b, '"'), v.ByteArray()), '"')
 		}
 	}
+}
+
+// int96Time counts in microseconds, as Spark does. Where they overflowed in Spark, they overflow back here.
+func int96Time(words [3]uint32) time.Time {
+	days, nanos := int64(int32(words[2]))-julianEpoch, int64(words[1])<<32|int64(words[0])
+	return time.UnixMicro(days*secondsPerDay*1e6 + nanos/1e3).Add(time.Duration(nanos % 1e3))
 }
 
 func signed(v parquet.Value) int64 {
@@ -152,15 +162,19 @@ func momentPrinter(kind protocol.Kind, infinity int64, at func(int64) time.Time)
 		case -infinity:
 			return append(b, `"-infinity"`...)
 		default:
-			t := at(n).UTC()
-			if t.Year() > 0 {
-				return infer.AppendTime(b, t, kind)
-			}
-			// Year 0 is 1 BC. The calendar repeats every 400 years.
-			text := infer.AppendTime(nil, t.AddDate(2000-t.Year()/400*400, 0, 0), kind)
-			year := strconv.Itoa(1 - t.Year())
-			b = append(append(append(b, '"'), "000"[min(len(year)-1, 3):]...), year...)
-			return append(append(b, text[len(`"2000`):len(text)-1]...), ` BC"`...)
+			return appendMoment(b, at(n), kind)
 		}
 	}
+}
+
+func appendMoment(b []byte, t time.Time, kind protocol.Kind) []byte {
+	t = t.UTC()
+	if t.Year() > 0 {
+		return infer.AppendTime(b, t, kind)
+	}
+	// Year 0 is 1 BC. The calendar repeats every 400 years.
+	text := infer.AppendTime(nil, t.AddDate(2000-t.Year()/400*400, 0, 0), kind)
+	year := strconv.Itoa(1 - t.Year())
+	b = append(append(append(b, '"'), "000"[min(len(year)-1, 3):]...), year...)
+	return append(append(b, text[len(`"2000`):len(text)-1]...), ` BC"`...)
 }

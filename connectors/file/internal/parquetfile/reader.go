@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -49,7 +50,9 @@ type node struct {
 func NewReader(file io.ReaderAt, size int64) (r *Reader, err error) {
 	defer describe(&err)
 	open := func(buffer int) (*parquet.File, error) {
-		return parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(buffer))
+		return parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(buffer),
+			parquet.FileCompressionCodecs(emptyPageCodec{&parquet.Snappy}, emptyPageCodec{&parquet.Gzip}, emptyPageCodec{&parquet.Brotli},
+				emptyPageCodec{&parquet.Zstd}, emptyPageCodec{&parquet.Lz4Raw}))
 	}
 	f, err := open(readBuffers / bandColumns)
 	if err != nil {
@@ -62,6 +65,16 @@ func NewReader(file io.ReaderAt, size int64) (r *Reader, err error) {
 		}
 	}
 	return &Reader{root: newNode(f.Root()), groups: f.RowGroups(), values: make([][]parquet.Value, leaves)}, nil
+}
+
+// An emptyPageCodec also takes a page of no bytes, which is what some writers leave of one that has only nulls.
+type emptyPageCodec struct{ compress.Codec }
+
+func (c emptyPageCodec) Decode(dst, src []byte) ([]byte, error) {
+	if len(src) == 0 {
+		return dst[:0], nil
+	}
+	return c.Codec.Decode(dst, src)
 }
 
 // describe, when deferred, puts down to the file whatever else went wrong.
