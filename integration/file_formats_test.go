@@ -47,3 +47,21 @@ func TestAWorkbookGivesATableForEachSheet(t *testing.T) {
 	assert.Equal(t, []string{"north|0"}, dst.Rows(`SELECT region, units FROM report WHERE each IS NULL AND _lighter_meta::text LIKE '%#DIV/0!%'`))
 	w.verifies(isEqual, "c")
 }
+
+func TestT8AnUpgradeKeepsADecimalKeyAndFillsAFoldersColumn(t *testing.T) {
+	t.Parallel()
+	u := newUpgrade(t, "sqlite")
+	u.connect("file", "{path: parts}", "sqlite", "{parts: {mode: upsert, key: [section]}}")
+	u.write("parts/region=north/1.csv", "section,n\n1.10,1\n1.25,2\n")
+	u.old.ok("run")
+	u.ok("run")
+	u.write("parts/region=south/2.csv", "section,n\n1.25,3\n")
+	u.ok("run")
+	assert.Equal(t, []string{"1|north", "3|south"}, u.dest.rows("parts", "n", "region"))
+
+	u.write("parts/region=south/3.csv", "section,n\n1.1,4\n")
+	u.run("run").exits(1, `the key column "section"`)
+	u.connect("file", "{path: parts, types: {section: string}}", "sqlite", "{parts: {mode: upsert, key: [section]}}")
+	u.ok("refresh", "shop")
+	assert.ElementsMatch(t, []string{"1.10|1", "1.1|4", "1.25|3"}, u.dest.rows("parts", "section", "n"))
+}
