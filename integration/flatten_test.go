@@ -172,3 +172,20 @@ func TestARecordWithNoValueInANestedKeyStopsTheStream(t *testing.T) {
 	w.connect(endpoint("file", "path", "in"), destEndpoint("sqlite", "path", "out.db"), "{in: {key: [doc.id], flatten: true}}")
 	w.run("run").exits(1, `no value in its key ["doc.id"]`)
 }
+
+func TestAThirdPartysDestinationGetsTheRowsAgainOnceItKnowsTheirColumns(t *testing.T) {
+	w := newWorkspace(t)
+	w.write("in/a.jsonl", `{"id":1,"user":{"login":"ann"}}`+"\n")
+	w.write("dest", `#!/bin/sh
+case $1 in
+spec) echo '{"type":"SPEC","spec":{"connectionSpecification":{},"supported_destination_sync_modes":["append_dedup"]}}';;
+check) echo '{"type":"CONNECTION_STATUS","connectionStatus":{"status":"SUCCEEDED"}}';;
+write) sed -n '/"type":"STATE"/p';;
+esac
+`)
+	w.connect(endpoint("file", "path", "in"), `{use: "exec:./dest"}`, "{in: {key: [id], flatten: true}}")
+	assert.Contains(t, w.ok("plan").stdout, "user (to be flattened)")
+	w.run("run").exits(0, "the destination learns of only with the next run")
+	assert.EqualValues(t, 1, w.ok("run", "--json").decodeRuns()[0].Read)
+	assert.Zero(t, w.ok("run", "--json").decodeRuns()[0].Read)
+}

@@ -134,6 +134,12 @@ func describeColumns(s *engine.StreamPreview) string {
 		if c.Hash {
 			names[i] += " (hashed)"
 		}
+		if c.InnerHash != "" {
+			names[i] += " (partly hashed)"
+		}
+	}
+	for _, name := range s.Unlearnt {
+		names = append(names, name+" (to be flattened)")
 	}
 	return strings.Join(names, ", ")
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -45,7 +46,9 @@ type StreamPreview struct {
 	Where       string            `json:"where,omitempty"`
 	Columns     []plan.Column     `json:"columns"`
 	Withheld    []string          `json:"left_out,omitempty"`
-	Start       Start             `json:"start"`
+	// Unlearnt names the flattened fields whose columns only their records will show.
+	Unlearnt []string `json:"unlearnt,omitempty"`
+	Start    Start    `json:"start"`
 	// Resume is the cursor's saved value, where the state shows it plainly.
 	Resume string `json:"resume,omitempty"`
 	// Replaces says that the load will take the place of the destination's data.
@@ -106,6 +109,11 @@ func (j *job) previewStream(load *state.Load, at state.Position) StreamPreview {
 		Name: load.Source.Name, Namespace: load.Source.Namespace, Destination: load.Dest, Mode: load.Mode,
 		Cursor: strings.Join(load.Cursor, "."), Where: j.Masker.Mask(load.Where), Columns: load.Columns, Withheld: load.Withheld,
 		Start: StartBeginning, Replaces: load.Replaces(), New: load.New, Workers: 1,
+	}
+	for _, name := range load.Flattened {
+		if !slices.ContainsFunc(load.Columns, func(c plan.Column) bool { return c.Segments()[0] == name }) {
+			p.Unlearnt = append(p.Unlearnt, name)
+		}
 	}
 	for _, path := range load.Key {
 		p.Key = append(p.Key, strings.Join(path, "."))

@@ -101,9 +101,19 @@ func (s *stateSaver) Learn(stream *plan.Stream) (memo json.RawMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.learnt[stream.ID()] = stream.Columns
+	if s.isUntold(stream) {
+		s.job.warn("stream %s: its records have columns or types that the destination learns of only with the next run, so it may have "+
+			"dropped some values. That run mends an overwrite, and an upsert from one of Lighter's sources; refresh any other stream", stream.ID())
+	}
 	record := s.loads[stream.ID()].Record
 	record.Columns = stream.Columns
 	return record.Encode()
+}
+
+// isUntold reports whether the destination goes by a schema that we have inferred, and cannot follow what is learnt later.
+func (s *stateSaver) isUntold(stream *plan.Stream) bool {
+	isInferred := stream.Flatten || protocol.IsOpen(stream.Source.JSONSchema) && s.job.source.Spec.Lighter != nil
+	return isInferred && !s.job.dest.Spec.Has(protocol.FeatureEvolve)
 }
 
 func (s *stateSaver) Admit(kind protocol.StateType) error {
@@ -222,7 +232,7 @@ func (s *stateSaver) take() []store.Entry {
 func (s *stateSaver) recordOf(load *state.Load) state.Record {
 	record := load.Record
 	if columns := s.learnt[load.ID()]; columns != nil {
-		record.Columns = columns
+		record.Columns, record.Untold = columns, s.isUntold(load.Stream)
 	}
 	if load.Mode == plan.Overwrite {
 		record.Rows = new(s.job.tally.stream(load.Stream).rowsLoaded())

@@ -75,7 +75,7 @@ func addedColumns(was, is *Record) (names []string) {
 	}
 	for _, c := range is.Columns {
 		before := was.column(c.Name)
-		if before == nil || before.As != c.As || was.Mode == plan.Append {
+		if before == nil || before.As != c.As || was.Mode == plan.Append || was.Untold {
 			names = append(names, c.Segments()[0])
 		}
 	}

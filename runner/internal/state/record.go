@@ -37,6 +37,8 @@ type Record struct {
 	// Flatten and Flattened are those of [plan.Stream].
 	Flatten   bool     `json:"flatten,omitempty"`
 	Flattened []string `json:"flattened,omitempty"`
+	// Untold says that the load learnt columns or types which its destination could not follow, so its rows may lack values.
+	Untold bool `json:"untold,omitempty"`
 	// Former holds the columns that are no longer loaded, but whose values earlier rows still have.
 	Former []plan.Column `json:"former,omitempty"`
 	// Added names the columns of an appended stream that its earlier rows lack for good, as they are written.
