@@ -76,11 +76,28 @@ func TitleRows(rows []Row) int {
 			continue
 		}
 		fitsBelow := len(below) == 0 || len(below[0].Cells) == len(header.Cells)
-		if fitsBelow && isTitle(rows[:n], widest, header, below) {
+		if fitsBelow && !hasTable(rows[:n]) && isTitle(rows[:n], widest, header, below) {
 			return n
 		}
 	}
 	return 0
+}
+
+// hasTable reports whether some row has only names, of which one stands above two values that look alike.
+func hasTable(rows []Row) bool {
+	for n := 0; n+2 < len(rows); n++ {
+		names := rows[n]
+		if names.Filled() < 2 || !names.isNames() {
+			continue
+		}
+		for i := range names.Cells {
+			first, second := looksOf(rows[n+1].cell(i)), looksOf(rows[n+2].cell(i))
+			if looksOf(names.cell(i)) == name && first.isValue() && first == second {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isTitle looks for a sign that rows are a title, since a header above ragged rows looks much the same.
