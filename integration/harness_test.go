@@ -36,7 +36,8 @@ type workspace struct {
 
 func newWorkspace(t *testing.T, env ...string) *workspace {
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LIGHTER_") })
-	return &workspace{t: t, dir: t.TempDir(), env: append(inherited, env...)}
+	offline := []string{"LIGHTER_CONNECTOR_INDEX=none"}
+	return &workspace{t: t, dir: t.TempDir(), env: slices.Concat(inherited, offline, env)}
 }
 
 func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }

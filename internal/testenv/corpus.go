@@ -2,8 +2,10 @@ package testenv
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,4 +38,25 @@ func AirbyteLines(t testing.TB) (lines [][]byte) {
 		}
 	}
 	return lines
+}
+
+// PublishedSpecs returns every spec of Airbyte's in the [Corpus], by a name that is the same in no two.
+func PublishedSpecs(t testing.TB) map[string]json.RawMessage {
+	t.Helper()
+	specs := map[string]json.RawMessage{}
+	for path, content := range CorpusFiles(t, "airbyte*/specs/*.json") {
+		specs[filepath.Base(filepath.Dir(filepath.Dir(path)))+"-"+strings.TrimSuffix(filepath.Base(path), ".json")] = content
+	}
+	type entry struct {
+		DockerRepository string
+		Spec             json.RawMessage
+	}
+	var registry struct{ Sources, Destinations []entry }
+	content, err := os.ReadFile(Corpus(t, "registry", "oss_registry.json"))
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(content, &registry))
+	for _, e := range append(registry.Sources, registry.Destinations...) {
+		specs[filepath.Base(e.DockerRepository)] = e.Spec
+	}
+	return specs
 }

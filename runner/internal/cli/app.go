@@ -39,6 +39,7 @@ type app struct {
 	started bool
 
 	stateDir, storeURL, logLevel string
+	indexLocation                string
 	json                         bool
 	keepJobs                     int
 	grace                        time.Duration
@@ -104,7 +105,7 @@ func (a *app) engine(ctx context.Context) (*engine.Engine, error) {
 		return nil, err
 	}
 	return &engine.Engine{
-		Launcher: a.launchers(), Store: st, Masker: a.masker,
+		Launcher: a.launchers(), Store: st, Masker: a.masker, Index: a.index(),
 		HashKey: os.Getenv(secretKeyEnv), KeepJobs: max(1, a.keepJobs), Grace: a.grace,
 	}, nil
 }

@@ -104,6 +104,7 @@ func (a *app) root() *cobra.Command {
 		Long: `Lighter moves data between connectors: its own, Airbyte's images and Singer's taps and targets.
 
 A connector is named by a REF:
+  stripe, postgres             a name; find one with "runner connector search WORD"
   airbyte/source-github:2.1    a container image (docker: in front settles any doubt)
   builtin:source-postgres      one of Lighter's own, which needs no Docker
   exec:./my-connector          any executable
@@ -130,6 +131,7 @@ Exit codes: 0 success, 1 the sync or check failed, 2 wrong usage or config, 128+
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.stateDir, "state-dir", "", "folder of the SQLite store (default .lighter beside the pipeline file, or here)")
 	flags.StringVar(&a.storeURL, "store", "", "keep state and history in this postgres:// database instead")
+	flags.StringVar(&a.indexLocation, "connector-index", "", "find connectors in this mirror's `URL|FILE` or folder, or with \"none\" download no list")
 	flags.BoolVar(&a.json, "json", false, "print one JSON document")
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error; debug shows all that connectors log")
 	flags.IntVar(&a.keepJobs, "keep-jobs", engine.DefaultKeepJobs, "finished jobs to keep for each connection, with their logs")

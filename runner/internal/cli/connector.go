@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +11,8 @@ import (
 )
 
 func (a *app) connectorCommand() *cobra.Command {
-	return group("connector", "List, create, build and test connectors",
+	return group("connector", "Find, create, build and test connectors",
+		a.connectorSearchCommand(), a.connectorShowCommand(),
 		a.connectorListCommand(), a.connectorNewCommand(), a.connectorBuildCommand(), a.connectorTestCommand(), a.connectorInferCommand())
 }
 
@@ -44,14 +42,9 @@ func (a *app) connectorListCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			var entries []entry
 			t := newTable("NAME", "DESCRIPTION")
-			for _, name := range slices.Sorted(maps.Keys(a.builtins)) {
-				spec := a.builtins[name]()
-				e := entry{Name: name, Role: spec.Lighter.Role, Builtin: "builtin:" + name, Image: launch.LocalRegistry + name}
-				if err := json.Unmarshal(spec.ConnectionSpecification, &e); err != nil {
-					return err
-				}
-				entries = append(entries, e)
-				t.add(name, e.Description)
+			for _, e := range a.index().Own() {
+				entries = append(entries, entry{e.Name, e.Role, e.Ref().String(), e.Image, e.Title, e.Description})
+				t.add(e.Name, e.Description)
 			}
 			if a.json {
 				return a.printJSON(entries)
@@ -59,7 +52,7 @@ func (a *app) connectorListCommand() *cobra.Command {
 			if err := t.print(a.stdout); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(a.stdout, "\nUse one as builtin:NAME, or as the image %sNAME.\n", launch.LocalRegistry)
+			_, err := fmt.Fprintf(a.stdout, "\nUse one as builtin:NAME, or as the image %sNAME. Find others with `runner connector search WORD`.\n", launch.LocalRegistry)
 			return err
 		},
 	}

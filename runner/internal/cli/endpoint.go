@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 )
 
@@ -28,28 +30,75 @@ func (f *containerFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.memory, "memory", "", "memory limit of each container (default 2GiB)")
 }
 
-// endpoint reads a REF, its config file, which may be "", and the mounts that only it gets.
-func (f *containerFlags) endpoint(ref, configFile string, ownMounts ...string) (e connector.Endpoint, err error) {
+// A wanted is a connector as a command line names it.
+type wanted struct {
+	// text is a REF, a bare word, a URL or a path.
+	text string
+	// role and configFile may be empty.
+	role       protocol.Role
+	configFile string
+	// mounts are those that only this connector gets.
+	mounts []string
+	// mayBe, if set, reports whether a saved connection may be the one that is about to run again.
+	mayBe func(*engine.Connection) bool
+}
+
+// endpoint finds the wanted connector, and reads its config.
+func (a *app) endpoint(ctx context.Context, f *containerFlags, w wanted) (e connector.Endpoint, err error) {
 	e.Network = f.network
-	if e.Ref, err = launch.ParseRef(ref); err != nil {
-		return e, err
-	}
 	if f.memory != "" {
 		if e.Memory, err = connector.ParseMemory(f.memory); err != nil {
 			return e, err
 		}
 	}
-	for _, spec := range slices.Concat(f.mounts, ownMounts) {
+	for _, spec := range slices.Concat(f.mounts, w.mounts) {
 		mount, err := connector.ParseMount(spec, "")
 		if err != nil {
 			return e, err
 		}
 		e.Mounts = append(e.Mounts, mount)
 	}
-	if configFile != "" {
-		e.Config, err = config.Load(configFile, os.LookupEnv)
+	if w.configFile != "" {
+		if e.Config, err = config.Load(w.configFile, os.LookupEnv); err != nil {
+			return e, err
+		}
+	}
+	at, err := a.locateAny(ctx, w)
+	switch {
+	case err != nil:
+	case at == nil:
+		e.Ref, err = a.find(ctx, w)
+	default:
+		e.Ref = launch.Ref{Kind: launch.Builtin, Target: string(cmp.Or(w.role, protocol.RoleSource)) + "-" + at.name}
+		e.Config = at.addTo(e.Config)
 	}
 	return e, err
+}
+
+// locateAny is [locate], and also takes a file or folder that exists, unless a config or a local connector of that name shows that it is not meant.
+func (a *app) locateAny(ctx context.Context, w wanted) (*location, error) {
+	at, err := locate(w.text, w.role)
+	if at != nil || err != nil || w.configFile != "" || !exists(w.text) {
+		return at, err
+	}
+	if bareWord.MatchString(w.text) {
+		if _, found, _ := a.findLocal(ctx, w.text, w.role); found {
+			return nil, nil
+		}
+	}
+	return &location{files, w.text}, nil
+}
+
+// find returns the connector that a REF or a bare word stands for.
+func (a *app) find(ctx context.Context, w wanted) (launch.Ref, error) {
+	if !bareWord.MatchString(w.text) {
+		ref, err := launch.ParseRef(w.text)
+		return ref, cmp.Or(err, a.checkNotListed(ref))
+	}
+	if ref, found, err := a.findLocal(ctx, w.text, w.role); found {
+		return ref, err
+	}
+	return a.findListed(ctx, w)
 }
 
 // A connectorRun is the body of a command that takes one REF and its config.
@@ -62,7 +111,7 @@ func (a *app) withConnector(cmd *cobra.Command, role protocol.Role, run connecto
 	container.register(cmd)
 	cmd.Args, cmd.ValidArgsFunction = one("REF, such as builtin:source-postgres"), a.completeRef(role)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		e, err := container.endpoint(args[0], *configFile)
+		e, err := a.endpoint(cmd.Context(), &container, wanted{text: args[0], role: role, configFile: *configFile})
 		if err != nil {
 			return err
 		}

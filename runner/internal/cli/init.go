@@ -13,6 +13,7 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/pipeline"
 )
 
@@ -25,12 +26,10 @@ func (a *app) initCommand() *cobra.Command {
   runner init builtin:source-faker -f -`,
 	}
 	file := cmd.Flags().StringP("file", "f", pipeline.DefaultFile, "the `FILE` to write, or - for stdout")
-	return a.withConnector(cmd, protocol.RoleSource, func(ctx context.Context, client *connector.Client) (err error) {
-		starter := pipeline.Starter{Ref: cmd.Flags().Arg(0), Source: client.Connector}
-		if configFile := cmd.Flag("config").Value.String(); configFile != "" {
-			if starter.Written, err = config.Load(configFile, nil); err != nil {
-				return err
-			}
+	return a.withConnector(cmd, protocol.RoleSource, func(ctx context.Context, client *connector.Client) error {
+		starter, err := a.newStarter(ctx, cmd.Flags().Arg(0), cmd.Flag("config").Value.String(), client.Connector)
+		if err != nil {
+			return err
 		}
 		if starter.Catalog, err = client.Discover(ctx, nil); err != nil {
 			return err
@@ -53,6 +52,27 @@ func (a *app) initCommand() *cobra.Command {
 		_, err = fmt.Fprintf(a.stdout, "Wrote %s with %d streams. %s\n", *file, len(starter.Catalog.Streams), next)
 		return err
 	})
+}
+
+// newStarter returns one that names the source as the user did, but a bare word or a location by what it stood for.
+func (a *app) newStarter(ctx context.Context, text, configFile string, source *connector.Connector) (_ *pipeline.Starter, err error) {
+	s := &pipeline.Starter{Ref: source.Endpoint.Ref.String(), Source: source}
+	if source.Endpoint.Ref.Kind == launch.Exec { // whose path has been made absolute
+		s.Ref = text
+	}
+	if listed := a.index().EntryOf(ctx, source.Endpoint.Ref); listed != nil {
+		s.Suggested = listed.SuggestedStreams
+	}
+	if configFile != "" {
+		if s.Written, err = config.Load(configFile, nil); err != nil {
+			return nil, err
+		}
+	}
+	at, err := a.locateAny(ctx, wanted{text: text, role: protocol.RoleSource, configFile: configFile})
+	if at != nil {
+		s.Written = at.addTo(s.Written)
+	}
+	return s, err
 }
 
 func createFile(path string, content []byte) error {

@@ -22,7 +22,7 @@ func (a *app) specCommand() *cobra.Command {
 		Args:              one("REF, such as builtin:source-postgres"),
 		ValidArgsFunction: a.completeRef(""),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			e, err := container.endpoint(args[0], "")
+			e, err := a.endpoint(cmd.Context(), &container, wanted{text: args[0]})
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/index"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -87,7 +88,17 @@ func printPreview(w io.Writer, p *engine.Preview) {
 	if len(p.Dropped) > 0 {
 		fmt.Fprintf(&b, "\n  no longer synced, but not deleted: %s\n", strings.Join(p.Dropped, ", "))
 	}
+	for _, u := range p.Upgrades {
+		describeUpgrade(&b, u)
+	}
 	fmt.Fprint(w, printable(b.String()))
+}
+
+func describeUpgrade(w io.Writer, u index.Upgrade) {
+	fmt.Fprintf(w, "\n  %s %s is out. This connection keeps %s until you name another version.\n", u.Image, u.Latest, u.Version)
+	for _, change := range u.BreakingChanges {
+		fmt.Fprintf(w, "    breaking in %s: %s\n", change.Version, strings.Join(strings.Fields(change.Message+" "+change.Docs), " "))
+	}
 }
 
 func describeMode(s *engine.StreamPreview) string {

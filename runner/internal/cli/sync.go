@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/pipeline"
 	"github.com/lighterdata/lighter/runner/internal/plan"
-	"github.com/lighterdata/lighter/runner/internal/relay"
 )
 
 // observed returns the options with the console watching the run.
@@ -57,9 +57,12 @@ func (a *app) syncCommand() *cobra.Command {
 	var f syncFlags
 	var options engine.Options
 	cmd := &cobra.Command{
-		Use:   "sync --source REF --dest REF",
+		Use:   "sync SOURCE DEST",
 		Short: "Move a source's records into a destination",
 		Long: `Move a source's records into a destination, and save where to resume.
+
+SOURCE and DEST, which --source and --dest give too, are each a REF with its config, a URL
+(postgres://, mysql://, sqlite:PATH, s3://, gs://), a SQLite file or a folder. SOURCE may be any file.
 
 Modes:
   overwrite    replace the stream's data with a full read, in one step
@@ -69,12 +72,14 @@ Modes:
   auto         the first of upsert, append and overwrite that is possible; it never guesses a cursor`,
 		Example: `  runner sync --source builtin:source-faker --dest builtin:destination-sqlite --dest-config examples/sqlite.yaml
 
+  runner sync stripe out.db --source-config stripe.yaml
+
   runner sync --source lighter.local/source-postgres --source-config src.yaml \
               --dest lighter.local/destination-postgres --dest-config dst.yaml \
               --name shop --stream 'public.order*' --cursor updated_at`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error { return f.takeEnds(args) },
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			conn, err := f.connection()
+			conn, err := a.connection(cmd.Context(), &f)
 			if err != nil {
 				return err
 			}
@@ -95,7 +100,7 @@ Modes:
 	flags.StringVar(&f.catalog, "catalog", "", "take streams and modes from this configured catalog `FILE`")
 	addRunFlags(cmd, &options)
 	flags.IntVar(&f.conn.Retries, "retries", engine.DefaultRetries, "how many more attempts in a row may fail without progress")
-	flags.DurationVar(&f.conn.IdleTimeout, "idle-timeout", relay.DefaultIdleTimeout, "fail when the source sends nothing for this long")
+	flags.DurationVar(&f.conn.IdleTimeout, "idle-timeout", 0, "fail when the source sends nothing for this long (default 1h, or what its registry allows it)")
 	flags.DurationVar(&f.conn.Timeout, "timeout", 0, "fail when the job takes longer than this")
 	flags.IntVar(&f.conn.Parallelism, "parallelism", 0, "the most workers, which share the streams and large tables (default: one, and up to 4 on a large table)")
 	f.register(cmd)
@@ -105,23 +110,44 @@ Modes:
 		cmd.MarkFlagsMutuallyExclusive("catalog", other)
 	}
 	// These fail only for a flag that does not exist.
-	_ = cmd.MarkFlagRequired("source")
-	_ = cmd.MarkFlagRequired("dest")
 	_ = cmd.RegisterFlagCompletionFunc("source", a.completeRef(protocol.RoleSource))
 	_ = cmd.RegisterFlagCompletionFunc("dest", a.completeRef(protocol.RoleDestination))
 	_ = cmd.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions(plan.ModeNames, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
-func (f *syncFlags) connection() (conn engine.Connection, err error) {
+// takeEnds takes the arguments for those of --source and --dest that are not given. An error repeats none, as a URL may hold a password.
+func (f *syncFlags) takeEnds(args []string) error {
+	for _, end := range []*string{&f.source, &f.dest} {
+		if *end == "" && len(args) > 0 {
+			*end, args = args[0], args[1:]
+		}
+	}
+	if f.source == "" || f.dest == "" || len(args) > 0 {
+		return errors.New("runner sync takes one SOURCE and one DEST, as arguments or as --source and --dest")
+	}
+	return nil
+}
+
+// mayBe reports whether a saved connection may be this one. Without --name, that is not known until both connectors have started.
+func (f *syncFlags) mayBe(saved *engine.Connection) bool {
+	if f.conn.Name != "" {
+		return saved.Name == f.conn.Name
+	}
+	return engine.IsDerivedName(saved.Name)
+}
+
+func (a *app) connection(ctx context.Context, f *syncFlags) (conn engine.Connection, err error) {
 	conn = f.conn
 	if conn.Retries < 0 || conn.IdleTimeout < 0 || conn.Timeout < 0 || conn.Parallelism < 0 || conn.Parallelism > engine.MaxParallelism {
 		return conn, protocol.Configf("--retries and the timeouts cannot be negative, and --parallelism is from 1 to %d", engine.MaxParallelism)
 	}
-	if conn.Source, err = f.endpoint(f.source, f.sourceConfig, f.sourceMounts...); err != nil {
+	source := wanted{text: f.source, role: protocol.RoleSource, configFile: f.sourceConfig, mounts: f.sourceMounts, mayBe: f.mayBe}
+	if conn.Source, err = a.endpoint(ctx, &f.containerFlags, source); err != nil {
 		return conn, err
 	}
-	if conn.Dest, err = f.endpoint(f.dest, f.destConfig, f.destMounts...); err != nil {
+	dest := wanted{text: f.dest, role: protocol.RoleDestination, configFile: f.destConfig, mounts: f.destMounts, mayBe: f.mayBe}
+	if conn.Dest, err = a.endpoint(ctx, &f.containerFlags, dest); err != nil {
 		return conn, err
 	}
 	if f.catalog != "" {

@@ -74,7 +74,7 @@ func (f *verifyFlags) checkFlags(cmd *cobra.Command, isPair bool) error {
 func (a *app) verify(ctx context.Context, f *verifyFlags, args []string) (*engine.Verification, error) {
 	options := a.observed(engine.Options{}, "")
 	if len(args) == 2 {
-		conn, err := f.pair(args[0], args[1])
+		conn, err := a.pair(ctx, f, args[0], args[1])
 		if err != nil {
 			return nil, err
 		}
@@ -91,12 +91,15 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, args []string) (*engin
 	return e.Verify(ctx, conn, options), nil
 }
 
-func (f *verifyFlags) pair(source, dest string) (conn engine.Connection, err error) {
-	if conn.Source, err = f.sourceAt("SOURCE", source, f.sourceConfig); err != nil {
-		return conn, err
+// pair returns a connection whose two ends are both sources.
+func (a *app) pair(ctx context.Context, f *verifyFlags, source, dest string) (conn engine.Connection, err error) {
+	conn.Source, err = a.endpoint(ctx, &f.containerFlags, wanted{text: source, role: protocol.RoleSource, configFile: f.sourceConfig})
+	if err != nil {
+		return conn, fmt.Errorf("SOURCE: %w", err)
 	}
-	if conn.Dest, err = f.sourceAt("DEST", dest, f.destConfig); err != nil {
-		return conn, err
+	conn.Dest, err = a.endpoint(ctx, &f.containerFlags, wanted{text: dest, role: protocol.RoleSource, configFile: f.destConfig})
+	if err != nil {
+		return conn, fmt.Errorf("DEST: %w", err)
 	}
 	f.mode = string(plan.Auto)
 	conn.Streams, err = f.selection()

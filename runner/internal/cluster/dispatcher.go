@@ -53,7 +53,9 @@ func CheckStore(storeURL string) error {
 
 // Run is [engine.Engine.Run] in the cluster; see [engine.Engine.Dispatch].
 func (d *Dispatcher) Run(ctx context.Context, e *engine.Engine, c *pipeline.Connection, options engine.Options) *engine.Result {
-	pods, err := d.newPool(ctx, e, c, options)
+	listed := *c
+	listed.Connection = e.WithListed(ctx, c.Connection) // the pods have no index
+	pods, err := d.newPool(ctx, e, &listed, options)
 	if err != nil {
 		return e.Failed(c.Name, err)
 	}

@@ -169,16 +169,18 @@ func TestNoConfigIsTheDefaults(t *testing.T) {
 }
 
 func TestStartersOfPublishedSpecsParse(t *testing.T) {
-	for path, raw := range testenv.CorpusFiles(t, "airbyte/specs/*.json") {
-		var spec protocol.Spec
-		require.NoError(t, json.Unmarshal(raw, &spec))
-		s, err := configspec.Compile(spec.ConnectionSpecification)
-		require.NoError(t, err)
-		v, err := Parse(path+".yaml", s.Starter(), func(string) (string, bool) { return "x", true })
-		require.NoError(t, err)
-		if _, _, err := v.Check(s, true); err != nil {
-			assert.NotRegexp(t, regexp.MustCompile(`unknown key|is required`), err.Error(), "only blanks are left to fill in")
-		}
+	for name, raw := range testenv.PublishedSpecs(t) {
+		t.Run(name, func(t *testing.T) {
+			var spec protocol.Spec
+			require.NoError(t, json.Unmarshal(raw, &spec))
+			s, err := configspec.Compile(spec.ConnectionSpecification)
+			require.NoError(t, err)
+			v, err := Parse(name+".yaml", s.Starter(), func(string) (string, bool) { return "x", true })
+			require.NoError(t, err)
+			if _, _, err := v.Check(s, true); err != nil {
+				assert.NotRegexp(t, regexp.MustCompile(`unknown key|is required`), err.Error(), "only blanks are left to fill in")
+			}
+		})
 	}
 }
 

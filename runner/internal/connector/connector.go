@@ -33,6 +33,8 @@ type Endpoint struct {
 	Network string         `json:"network,omitempty"`
 	Mounts  []launch.Mount `json:"mounts,omitempty"`
 	Memory  int64          `json:"memory,omitempty"`
+	// SupportsRefreshes says that the registry lists its image as replacing data by generation.
+	SupportsRefreshes bool `json:"supports_refreshes,omitempty"`
 	// Placement counts only on Kubernetes.
 	Placement launch.Placement `json:"kubernetes,omitzero"`
 

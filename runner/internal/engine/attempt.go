@@ -19,6 +19,8 @@ type attempt struct {
 	err, unavailable error
 	// progressed says that a state moved, a stage grew, or a stream was loaded for the first time in this job.
 	progressed bool
+	// reachedSource says that the source showed that it could read.
+	reachedSource bool
 	// unfinished names the streams that may have more to load.
 	unfinished []protocol.StreamID
 	// inseparable names those that must not be left out while the others go on.
@@ -27,6 +29,12 @@ type attempt struct {
 
 // attempt tries once to sync all that is left, from the last checkpoint.
 func (j *job) attempt(ctx context.Context) attempt {
+	a := j.loadAll(ctx)
+	j.checkAfterwards(ctx, &a)
+	return a
+}
+
+func (j *job) loadAll(ctx context.Context) attempt {
 	p, err := j.preflight(ctx, j.options.Choices)
 	if err != nil {
 		return attempt{err: err, unfinished: j.planned}
@@ -53,6 +61,7 @@ func (j *job) attempt(ctx context.Context) attempt {
 			j.account(&a, w, load)
 		}
 	}
+	a.reachedSource = j.reachedSource(p.Loads)
 	j.detectDeletes(ctx, &a, workers)
 	return a
 }

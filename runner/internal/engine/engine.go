@@ -20,6 +20,7 @@ import (
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/index"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/secret"
@@ -41,6 +42,8 @@ type Engine struct {
 	Launcher launch.Launcher
 	Store    store.Store
 	Masker   *secret.Masker
+	// Index knows more of some images than their specs say. It may be nil.
+	Index *index.Index
 	// HashKey hashes the columns of a connection that has no key of its own.
 	HashKey string
 	// KeepJobs is how many finished jobs of each connection are kept.

@@ -12,8 +12,12 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/state"
 )
 
-// identify checks a connector, and returns which system it leads to.
+// identify returns which system a connector leads to. It checks any that might report that.
 func identify(ctx context.Context, c *connector.Client) (state.Identity, error) {
+	assumed := state.Identity{Identity: protocol.Identity{Address: c.Endpoint.Ref.Name(), Instance: c.ConfigDigest()}, Assumed: true}
+	if checkCanWait(c.Connector) {
+		return assumed, nil
+	}
 	reported, err := c.Check(ctx)
 	switch {
 	case err != nil:
@@ -21,8 +25,7 @@ func identify(ctx context.Context, c *connector.Client) (state.Identity, error) 
 	case reported != nil:
 		return state.Identity{Identity: *reported}, nil
 	}
-	assumed := protocol.Identity{Address: c.Endpoint.Ref.Name(), Instance: c.ConfigDigest()}
-	return state.Identity{Identity: assumed, Assumed: true}, nil
+	return assumed, nil
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -41,3 +44,8 @@ func deriveName(source, dest *connector.Connector, from, to state.Identity) stri
 	}
 	return fmt.Sprintf("%s-to-%s-%s", short(source), short(dest), state.Digest(from.Address, to.Address)[:8])
 }
+
+var derivedName = regexp.MustCompile(`^[a-z0-9-]+-to-[a-z0-9-]+-[0-9a-f]{8}$`)
+
+// IsDerivedName reports whether a name is of the form that an unnamed sync is given.
+func IsDerivedName(name string) bool { return derivedName.MatchString(name) }

@@ -40,6 +40,8 @@ type job struct {
 	givenUp map[protocol.StreamID]error
 	// announced says that the streams' modes and changes have been logged.
 	announced bool
+	// checksPutOff says that the latest attempt has not checked every connector.
+	checksPutOff bool
 
 	mu   sync.Mutex // guards what follows, which the monitor reads
 	lock store.Lock
@@ -92,7 +94,7 @@ func outcome(ctx context.Context, err error) (store.Status, error) {
 func (e *Engine) newJob(ctx context.Context, conn Connection, options Options) (*job, context.Context) {
 	j := &job{
 		Engine:     e,
-		conn:       conn,
+		conn:       e.WithListed(ctx, conn),
 		options:    options,
 		token:      rand.Text(),
 		loaded:     map[protocol.StreamID]bool{},

@@ -104,7 +104,9 @@ func (j *job) preflight(ctx context.Context, choices state.Choices) (*preflight,
 	for id := range j.givenUp {
 		p.request.GivenUp[id] = true
 	}
-	steps := []func(context.Context, *preflight) error{j.checkBoth, j.readState, j.planStreams, j.takeAssignment, j.inspect, j.decide, j.listStages}
+	steps := []func(context.Context, *preflight) error{
+		j.identifyBoth, j.readState, j.checkUnproven, j.planStreams, j.takeAssignment, j.inspect, j.decide, j.listStages,
+	}
 	for _, step := range steps {
 		if err := step(ctx, p); err != nil {
 			p.close()
@@ -114,8 +116,8 @@ func (j *job) preflight(ctx context.Context, choices state.Choices) (*preflight,
 	return p, nil
 }
 
-// checkBoth checks source and destination side by side, and names the connection if it has no name.
-func (j *job) checkBoth(ctx context.Context, p *preflight) error {
+// identifyBoth identifies source and destination side by side, and names the connection if it has no name.
+func (j *job) identifyBoth(ctx context.Context, p *preflight) error {
 	r := p.request
 	checks, checkCtx := errgroup.WithContext(ctx)
 	checks.Go(func() (err error) {

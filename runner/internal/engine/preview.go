@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/index"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/state"
 )
@@ -19,9 +20,10 @@ type Preview struct {
 	Destination string          `json:"destination,omitempty"`
 	Streams     []StreamPreview `json:"streams"`
 	// Dropped names streams that were synced before and are no longer selected. Their data stays.
-	Dropped  []string `json:"dropped,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
-	Error    *Problem `json:"error,omitempty"`
+	Dropped  []string        `json:"dropped,omitempty"`
+	Upgrades []index.Upgrade `json:"upgrades,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
+	Error    *Problem        `json:"error,omitempty"`
 }
 
 // Start is where a stream's next read begins.
@@ -66,7 +68,7 @@ func (e *Engine) Preview(ctx context.Context, conn Connection, options Options) 
 	options.Adopt = []string{state.All} // so that the plan is shown, with a warning of what would need it
 	j, ctx := e.newJob(ctx, conn, options)
 	defer j.cancel(nil)
-	p := &Preview{Streams: []StreamPreview{}}
+	p := &Preview{Streams: []StreamPreview{}, Upgrades: e.upgrades(ctx, conn)}
 	if err := j.preview(ctx, p); err != nil {
 		p.Error = Describe(err, e.Masker)
 	}

@@ -1,13 +1,19 @@
 package engine_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/index"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -76,4 +82,64 @@ func TestP12TwoWorkersDoNotSpendOneRefreshToken(t *testing.T) {
 	assert.Len(t, r.succeeds().Streams, 2)
 	assert.Len(t, r.source.reads, 1)
 	assert.Contains(t, r.log.String(), "one worker is used")
+}
+
+func TestARepeatedRunChecksOnlyIfItsOutcomeLeavesADoubt(t *testing.T) {
+	const badPassword = `{"type":"CONNECTION_STATUS","connectionStatus":{"status":"FAILED","message":"the password has expired"}}`
+	r := newRig(t, "a")
+	checks, answer := 0, checkOK
+	r.source.check = func(c *invocation) int {
+		checks++
+		return c.say(answer)
+	}
+	r.source.says(0, record("a", 1), state("a", 1))
+	r.succeeds()
+	r.succeeds()
+	r.source.says(0, status("a", protocol.StatusStarted), status("a", protocol.StatusComplete))
+	r.succeeds()
+	assert.Equal(t, 1, checks)
+
+	r.conn.Source = endpoint("source", `{"host":"another"}`)
+	r.fails("--keep-state")
+	assert.Equal(t, 2, checks, "an edited config is checked first")
+
+	r.conn.Source, answer = endpoint("source", `{}`), badPassword
+	for _, code := range []int{0, 1} {
+		r.source.says(code)
+		r.fails("the password has expired")
+	}
+}
+
+func TestWhatTheRegistryKnowsOnlyRaisesDefaults(t *testing.T) {
+	registry := filepath.Join(t.TempDir(), "registry.json")
+	require.NoError(t, os.WriteFile(registry, []byte(`{
+		"sources": [{"dockerRepository": "acme/source-slow", "dockerImageTag": "1.0.0", "maxSecondsBetweenMessages": 86400,
+		             "resourceRequirements": {"jobSpecific": [{"resourceRequirements": {"memory_limit": "4Gi"}}]}},
+		            {"dockerRepository": "acme/source-quick", "dockerImageTag": "1.0.0", "maxSecondsBetweenMessages": 1}],
+		"destinations": [{"dockerRepository": "acme/destination-lake", "dockerImageTag": "2.0.0", "supportsRefreshes": true}]}`), 0o600))
+	r := newRig(t, "a")
+	r.Index = &index.Index{Location: registry}
+	use := func(source, dest string) engine.Connection {
+		r.conn.Source.Ref, r.conn.Dest.Ref = launch.Ref{Kind: launch.Image, Target: source}, launch.Ref{Kind: launch.Image, Target: dest}
+		r.programs[source], r.programs[dest] = r.source.run, r.dest.run
+		return r.WithListed(t.Context(), r.conn)
+	}
+	conn := use("acme/source-quick:1.0.0", "acme/destination-lake:1.9.0")
+	assert.Zero(t, conn.IdleTimeout)
+	assert.False(t, conn.Dest.SupportsRefreshes)
+
+	conn = use("acme/source-slow:0.9.0", "acme/destination-lake:2.0.0")
+	assert.Equal(t, 24*time.Hour, conn.IdleTimeout)
+	r.source.says(0, record("a", 1), state("a", 1))
+	r.succeeds()
+	assert.EqualValues(t, 4<<30, r.source.lastRead().Memory)
+	r.options.Refresh = []string{"a"}
+	r.succeeds()
+	reload := r.dest.writes[len(r.dest.writes)-1].catalog().Streams[0]
+	assert.Equal(t, protocol.AppendDedup, reload.DestinationMode)
+	assert.Len(t, r.dest.writes, 2, "it is not emptied first")
+
+	r.conn.IdleTimeout, r.conn.Source.Memory = time.Minute, 1<<30
+	conn = r.WithListed(t.Context(), r.conn)
+	assert.Equal(t, []any{time.Minute, int64(1 << 30)}, []any{conn.IdleTimeout, conn.Source.Memory})
 }

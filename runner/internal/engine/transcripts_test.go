@@ -99,7 +99,7 @@ func TestPythonCDKTranscripts(t *testing.T) {
 		t.Run(cdk, func(t *testing.T) {
 			r, tr := replayRig(t, cdk+"-source")
 			check := r.source.check
-			r.source.check = tr.replay("check-bad")
+			r.source.check, r.conn.Name = tr.replay("check-bad"), "new"
 			r.fails("check failed")
 			r.source.check = check
 
@@ -137,7 +137,7 @@ func TestFarosCDKTranscripts(t *testing.T) {
 	r.succeeds()
 	assert.JSONEq(t, tr.file("state-legacy.json"), r.source.lastRead().file("state"))
 
-	r.source.check = tr.replay("check-bad")
+	r.source.check, r.conn.Name = tr.replay("check-bad"), "new"
 	r.fails("check failed")
 }
 

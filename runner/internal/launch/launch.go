@@ -32,6 +32,9 @@ type Info struct {
 	Remote bool
 }
 
+// DefaultMemory is a container's memory limit, in bytes, if its command sets none.
+const DefaultMemory = 2 << 30
+
 // A Command is one start of a connector.
 type Command struct {
 	Ref Ref
@@ -55,7 +58,7 @@ type Command struct {
 	Network string
 	// Loopback says that the config names localhost, meaning the user's machine.
 	Loopback bool
-	// Memory is the limit in bytes; 0 is the launcher's default.
+	// Memory is the limit in bytes; 0 is [DefaultMemory].
 	Memory    int64
 	Placement Placement
 }

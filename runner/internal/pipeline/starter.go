@@ -20,6 +20,8 @@ type Starter struct {
 	// Written is its config with no variable expanded; it may be nil.
 	Written *config.Value
 	Catalog *protocol.Catalog
+	// Suggested names the streams that most users want. If the catalog has any, the others start disabled.
+	Suggested []string
 
 	out strings.Builder
 	// Variables are those that the file reads in place of secrets written in the config.
@@ -52,7 +54,13 @@ func (s *Starter) YAML() []byte {
 		s.printf("    defaults: {as: \"{namespace}_{stream}\"}\n")
 	}
 	s.printf("    streams: # remove those that you do not want\n")
+	isSuggested := func(stream protocol.Stream) bool { return slices.Contains(s.Suggested, stream.Name) }
+	hasSuggested := slices.ContainsFunc(s.Catalog.Streams, isSuggested)
 	for _, stream := range s.Catalog.Streams {
+		if hasSuggested && !isSuggested(stream) {
+			s.printf("      %s: {enabled: false} # not among those that its registry suggests\n", yamlKey(stream.ID().Pattern()))
+			continue
+		}
 		s.stream(&stream)
 	}
 	return []byte(s.out.String())

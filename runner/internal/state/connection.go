@@ -139,6 +139,16 @@ func (c *Connection) HasRunWith(settings string) bool {
 	return false
 }
 
+// HasLoaded reports whether some stream was last loaded from that source into that destination.
+func (c *Connection) HasLoaded(from, to Identity) bool {
+	for _, record := range c.lastLoads() {
+		if record.From == from && record.To == to {
+			return true
+		}
+	}
+	return false
+}
+
 // lacksSettings reports whether the connection last ran with release 0.1.0, which kept no digest of the settings.
 func (c *Connection) lacksSettings() bool {
 	isLoaded := false

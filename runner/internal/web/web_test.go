@@ -254,3 +254,24 @@ func TestEveryPublishedSpecsFormGivesAValidConfig(t *testing.T) {
 		}
 	}
 }
+
+func TestEverySpecOfTheRegistryGivesAFormWithItsFields(t *testing.T) {
+	specs := map[string]*protocol.Spec{}
+	for name, raw := range testenv.PublishedSpecs(t) {
+		specs[name] = &protocol.Spec{}
+		require.NoError(t, json.Unmarshal(raw, specs[name]))
+	}
+	f, tab := newFixture(t, specs, ""), testenv.NewTab(t)
+	tab.Open(f.url+"/login#"+testToken, "Sign out")
+	for name, spec := range specs {
+		schema, err := configspec.Compile(spec.ConnectionSpecification)
+		require.NoError(t, err, name)
+		tab.Eval(load, "/add", "a/"+name)
+		inputs := tab.Eval(`[...document.querySelectorAll("form[data-stay] [name]")].map(input => input.name).join(" ")`)
+		for _, field := range schema.Root.Fields {
+			if field.Required && field.Default == nil && field.Is("string") && len(field.Enum) != 1 {
+				assert.Contains(t, inputs, field.Name, name)
+			}
+		}
+	}
+}

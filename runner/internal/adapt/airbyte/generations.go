@@ -10,7 +10,7 @@ import (
 )
 
 // generationsSince holds Airbyte's destinations that replace data by generation,
-// each with a version that its registry lists as doing so. A spec does not tell.
+// each with a version that its registry lists as doing so. A spec does not tell, and the registry tells only of its latest version.
 var generationsSince = map[string]string{
 	"destination-bigquery":     "v2.9.2",
 	"destination-databricks":   "v3.3.3",
@@ -24,7 +24,7 @@ var generationsSince = map[string]string{
 // HonoursGenerations reports whether the destination is known to replace a
 // stream's data when its minimum generation says so, in any mode.
 func HonoursGenerations(dest *connector.Connector) bool {
-	if dest.Spec.Lighter != nil {
+	if dest.Spec.Lighter != nil || dest.Endpoint.SupportsRefreshes {
 		return true
 	}
 	ref := dest.Endpoint.Ref

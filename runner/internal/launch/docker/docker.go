@@ -17,9 +17,6 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/launch"
 )
 
-// DefaultMemory is a container's memory limit, in bytes, if its command sets none.
-const DefaultMemory = 2 << 30
-
 // Options configure a [Launcher].
 type Options struct {
 	// Host is the engine's address; by default, the one that the docker command uses.

@@ -49,6 +49,10 @@ func (d *daemon) image(ctx context.Context, ref launch.Ref) (localImage, error) 
 			return localImage{}, protocol.Configf("the image %s has not been built", ref.Target).
 				WithHint("run `runner connector build builtin:%s`, or `make images` in Lighter's source folder; builtin:%[1]s needs no image", ref.Name())
 		}
+		if !strings.ContainsAny(ref.Target, "/:@") { // a slip must not fetch and run a stranger's image
+			return localImage{}, protocol.Configf("there is no image %s here, and a bare word is never pulled", ref.Target).
+				WithHint("write builtin:NAME or an image such as airbyte/source-stripe:5.8.3; `runner connector search WORD` finds both")
+		}
 		if err := d.pull(ctx, reference.TagNameOnly(named)); err != nil {
 			return localImage{}, pullFailure(ctx, ref, err)
 		}

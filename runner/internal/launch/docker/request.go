@@ -40,7 +40,7 @@ func newRequest(ctx context.Context, cmd launch.Command, img localImage, p *plac
 	if err != nil {
 		return request{}, err
 	}
-	memory := cmp.Or(cmd.Memory, DefaultMemory)
+	memory := cmp.Or(cmd.Memory, launch.DefaultMemory)
 	r := request{
 		name: "lighter-" + notInNames.ReplaceAllString(cmd.Ref.Name(), "-") + "-" + strings.ToLower(rand.Text()[:10]),
 		config: container.Config{
