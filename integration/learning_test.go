@@ -152,14 +152,63 @@ func TestFieldsPastTheLimitStayUndeclared(t *testing.T) {
 }
 
 // someValues are what a field may hold. The empty one stands for a record that lacks it.
-var someValues = []string{``, `null`, `7`, `-12`, `2.5`, `"spam"`, `"007"`, `"2024-07-01"`}
+var someValues = []string{
+	``, `null`, `7`, `-12`, `2.5`, `12345678901234567890.5`, `true`, `false`, `"spam"`, `"007"`, `"2024-07-01"`,
+	`"2024-07-01T10:00:00"`, `"2024-07-01T10:00:00.5Z"`, `{"a":[1,"b c"]}`, `[null,{}]`,
+}
+
+// A learningDatabase is a destination whose table "things" a test can read and drop.
+type learningDatabase struct {
+	endpoint string
+	rows     func(sql string) []string
+	// columnsSQL lists the table's columns by name, each with its type.
+	columnsSQL string
+}
+
+var learningDatabases = map[string]func(f *feed) learningDatabase{
+	"postgres": func(f *feed) learningDatabase {
+		return learningDatabase{destEndpoint("postgres", "url", f.dst.URL), f.dst.Rows,
+			"SELECT column_name, udt_name FROM information_schema.columns WHERE table_name = 'things' ORDER BY 1"}
+	},
+	"mariadb": func(f *feed) learningDatabase {
+		db := testenv.MySQL(f.t, testenv.MariaDB)
+		return learningDatabase{destEndpoint("mysql", "url", db.URL), db.Rows,
+			"SELECT column_name, column_type FROM information_schema.columns WHERE table_name = 'things' AND table_schema = database() ORDER BY 1"}
+	},
+	"sqlite": func(f *feed) learningDatabase {
+		return learningDatabase{destEndpoint("sqlite", "path", "out.db"), func(sql string) []string { return f.sqlite("out.db", sql) },
+			"SELECT name, type FROM pragma_table_info('things') ORDER BY 1"}
+	},
+}
+
+// take returns the table's columns and rows, and empties the database.
+func (db learningDatabase) take() []string {
+	columns := db.rows(db.columnsSQL)
+	var names []string
+	for _, column := range columns {
+		name, _, _ := strings.Cut(column, "|")
+		if name != "_lighter_meta" { // its changes are in the order of the columns
+			names = append(names, name)
+		}
+	}
+	rows := db.rows("SELECT " + strings.Join(names, ", ") + ", _lighter_meta IS NULL FROM things ORDER BY id")
+	for _, table := range []string{"things", "_lighter_tables", "_lighter_checkpoints"} {
+		db.rows("DROP TABLE " + table)
+	}
+	return append(columns, rows...)
+}
 
 func TestTheTableDoesNotDependOnHowTheRecordsWereSplit(t *testing.T) {
-	f := newFeed(t)
-	table := func() []string {
-		defer f.dst.Must(`DROP SCHEMA public CASCADE; CREATE SCHEMA public`)
-		return append(f.dst.Rows(`SELECT to_jsonb(things)::text FROM things ORDER BY id`), f.columns())
+	for name, open := range learningDatabases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFeed(t)
+			testSplitting(t, f, open(f))
+		})
 	}
+}
+
+func testSplitting(t *testing.T, f *feed, db learningDatabase) {
 	ways := map[string]func(parts []string){
 		"pages": func(parts []string) {
 			f.serves(parts...)
@@ -172,7 +221,7 @@ func TestTheTableDoesNotDependOnHowTheRecordsWereSplit(t *testing.T) {
 			}
 		},
 		"files": func(parts []string) {
-			f.connect(endpoint("file", "path", "things"), destEndpoint("postgres", "url", f.dst.URL), "[things]")
+			f.connect(endpoint("file", "path", "things"), db.endpoint, "[things]")
 			defer os.RemoveAll(f.path("things"))
 			for i, part := range parts {
 				f.write(fmt.Sprintf("things/%d.json", i), "["+part+"]")
@@ -180,22 +229,25 @@ func TestTheTableDoesNotDependOnHowTheRecordsWereSplit(t *testing.T) {
 			}
 		},
 	}
-	testenv.CheckSome(t, 12, func(t *rapid.T) {
+	// Many columns make each run try many orders of values.
+	const columns = 20
+	testenv.CheckSome(t, 5, func(t *rapid.T) {
 		var parts []string
-		for id := range rapid.IntRange(2, 4).Draw(t, "records") {
+		for id := range rapid.IntRange(2, 3).Draw(t, "records") {
 			record := fmt.Sprintf(`{"id":%d`, id)
-			for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
-				if value := rapid.SampledFrom(someValues).Draw(t, name); value != "" {
-					record += fmt.Sprintf(`,%q:%s`, name, value)
+			for column := range columns {
+				if value := rapid.SampledFrom(someValues).Draw(t, "value"); value != "" {
+					record += fmt.Sprintf(`,"c%d":%s`, column, value)
 				}
 			}
 			parts = append(parts, record+"}")
 		}
-		f.options("{mode: full-append}")
+		f.connect(f.source(), db.endpoint, "{things: {mode: full-append}}")
 		ways["pages"]([]string{strings.Join(parts, ",")})
-		want := table()
-		ways[rapid.SampledFrom([]string{"pages", "runs", "files"}).Draw(t, "way")](parts)
-		require.Equal(t, want, table())
+		want := db.take()
+		ways[rapid.SampledFrom([]string{"runs", "files", "pages"}).Draw(t, "way")](parts)
+		got := db.take()
 		require.NoError(t, os.RemoveAll(f.path(".lighter")))
+		require.Equal(t, want, got)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 func (d *destDialect) fold(name string) string {
@@ -92,15 +93,22 @@ func (*destDialect) readCustomization(t *sqlload.Table, _ []string) { t.Customiz
 func (d *destDialect) readColumn(t *sqlload.Table, row []string) {
 	c := d.column(row[1], row[2])
 	c.Name = row[0]
-	id, hasID := strings.CutPrefix(row[3], destIDPrefix)
-	hasID = hasID && c.Name == sqlload.MetaColumn
-	if hasID {
+	comment := row[3]
+	id, hasID := strings.CutPrefix(comment, destIDPrefix)
+	due, isDue := strings.CutPrefix(comment, destRespellPrefix)
+	switch {
+	case hasID && c.Name == sqlload.MetaColumn:
 		t.ID = id
+	case comment == destJSONComment:
+		c = destAsJSON(c)
+	case isDue && destSpellings[protocol.Kind(due)].ofRecord != "":
+		c.Successor, c.SQL = c.SQL, destCommented(c.SQL, comment)
+	case comment != "":
+		t.Customized = true
 	}
 	// MODIFY would drop a default or NOT NULL, so such a column is left as it is.
 	c.Unmanaged = c.Unmanaged || row[4] == "1"
 	t.Columns = append(t.Columns, c)
-	t.Customized = t.Customized || row[3] != "" && !hasID
 }
 
 func (*destDialect) readKeyPart(t *sqlload.Table, row []string) {

@@ -35,6 +35,8 @@ var destTraits = sqlload.Traits{
 	Same:            "%s <=> %s",
 	KeyNote:         sqlload.TextKeyNote,
 	Fingerprint:     destFingerprint,
+	Widened:         destWidened,
+	IsJSON:          "JSON_VALID(%s)",
 	ShareLock:       " LOCK IN SHARE MODE",
 	UseSchema:       "USE %s",
 	Limits: sqlload.Limits{
@@ -157,20 +159,6 @@ func (d *destDialect) Create(ctx context.Context, t *sqlload.Table) error {
 
 func (d *destDialect) SetID(ctx context.Context, t *sqlload.Table, id string) error {
 	return d.alter(ctx, t, fmt.Sprintf("MODIFY %s %s COMMENT '%s%s'", sqlload.MetaColumn, t.Column(sqlload.MetaColumn).SQL, destIDPrefix, id))
-}
-
-func (*destDialect) CheckChange(_ context.Context, t, planned *sqlload.Table) error {
-	for _, c := range t.Retyped(planned) {
-		if c.Type.Kind == protocol.KindBinary && planned.Column(c.Name).Type.Kind != protocol.KindBinary {
-			return protocol.Configf("column %q of table %q cannot be widened to text, since its bytes may not be text", c.Name, t.Name).
-				WithHint("rename the column, which keeps its values, and the next run adds a new one")
-		}
-	}
-	return nil
-}
-
-func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, _, to sqlload.Column) error {
-	return d.alter(ctx, t, "MODIFY "+d.tr.Quote(to.Name)+" "+to.SQL)
 }
 
 // AddKey indexes only the start of a long column, so that cannot be in a unique key.

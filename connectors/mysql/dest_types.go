@@ -16,6 +16,25 @@ var destKinds = map[string]protocol.Kind{
 	"varchar": protocol.KindString, "longtext": protocol.KindString, "varbinary": protocol.KindBinary, "longblob": protocol.KindBinary,
 }
 
+// destAnyDecimal holds the decimals that declare no precision.
+const destAnyDecimal = "decimal(65,30)"
+
+// destJSONComment marks a key's column whose strings have their quotes, so that 1 and "1" are two keys.
+const destJSONComment = "JSON. Keep this comment: lighter"
+
+// destCommented returns a column's SQL with a comment of ours, in the place of any that it has.
+func destCommented(sql, comment string) string {
+	sql, _, _ = strings.Cut(sql, " COMMENT ")
+	return sql + " COMMENT '" + comment + "'"
+}
+
+// destAsJSON returns a column of text as one of JSON.
+func destAsJSON(c sqlload.Column) sqlload.Column {
+	c.SQL = destCommented(c.SQL, destJSONComment)
+	c.Type.Kind, c.Type.Native = protocol.KindJSON, "text"
+	return c
+}
+
 // column returns the column of a type as information_schema gives it. The server checks the values of an unmanaged one.
 func (d *destDialect) column(sql, collation string) sqlload.Column {
 	base, numbers := sqlload.SplitType(sql)
@@ -82,7 +101,7 @@ func (d *destDialect) ColumnFor(t protocol.Type, keyParts int) sqlload.Column {
 		}
 	case protocol.KindDecimal:
 		if t.Precision == 0 {
-			sql = "decimal(65,30)"
+			sql = destAnyDecimal
 		} else if t.Precision <= 65 && t.Scale >= 0 && t.Scale <= min(30, t.Precision) {
 			sql = fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 		}
@@ -105,6 +124,8 @@ func (d *destDialect) ColumnFor(t protocol.Type, keyParts int) sqlload.Column {
 	switch {
 	case sql != "":
 		return d.column(sql, "")
+	case keyParts > 0 && t.Kind.IsJSON():
+		return destAsJSON(d.column(bounded("varchar", destMaxKey/4/keyParts), d.collation))
 	case keyParts > 0:
 		return d.column(bounded("varchar", destMaxKey/4/keyParts), d.collation)
 	}

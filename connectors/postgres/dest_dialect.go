@@ -189,44 +189,6 @@ func (d *destDialect) Create(ctx context.Context, t *sqlload.Table) error {
 	return d.SetID(ctx, t, t.ID)
 }
 
-// destDependentsSQL lists the views, rules, triggers and policies that use a column.
-const destDependentsSQL = `
-SELECT DISTINCT coalesce(
-	(SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite
-		WHERE d.classid = 'pg_rewrite'::regclass AND oid = d.objid AND rulename = '_RETURN'),
-	pg_describe_object(d.classid, d.objid, 0))
-FROM pg_depend d JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
-JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE d.refclassid = 'pg_class'::regclass AND n.nspname = $1 AND c.relname = $2 AND a.attname = $3
-	AND d.classid IN ('pg_rewrite'::regclass, 'pg_trigger'::regclass, 'pg_policy'::regclass)
-ORDER BY 1`
-
-func (d *destDialect) CheckChange(ctx context.Context, t, planned *sqlload.Table) error {
-	for _, c := range t.Retyped(planned) {
-		dependents, err := d.Query(ctx, destDependentsSQL, t.Schema, t.Table, c.Name)
-		if err != nil {
-			return err
-		}
-		if len(dependents) > 0 {
-			return protocol.Configf("column %q of table %q cannot be widened from %s to %s while it is used by %s",
-				c.Name, t.Name, c.SQL, planned.Column(c.Name).SQL, strings.Join(slices.Concat(dependents...), ", ")).WithHint(destDependentsHint)
-		}
-	}
-	return nil
-}
-
-func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, from, to sqlload.Column) error {
-	name := d.tr.Quote(from.Name)
-	value := name + "::text::" + to.SQL // a direct cast of a float would round it
-	switch {
-	case from.Type.Kind == protocol.KindBinary:
-		value = "translate(encode(" + name + ", 'base64'), E'\\n', '')"
-	case from.Type.Kind == to.Type.Kind && from.Type.Kind != protocol.KindFloat && from.Type.Elem == nil && from.Type.Native == "":
-		value = name // which may spare the server a rewrite
-	}
-	return d.script(ctx, "ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s", d.tr.Ref(t.Name), name, to.SQL, value)
-}
-
 func (d *destDialect) AddKey(ctx context.Context, t *sqlload.Table, k sqlload.Key) error {
 	sql := d.tr.CreateIndex(t, k)
 	if k.Kind == sqlload.KeyPrimary {

@@ -4,6 +4,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"net/url"
 	"path/filepath"
@@ -28,18 +29,30 @@ type session struct {
 	pool *sql.DB
 }
 
+// A connector opens a file with a driver of its own.
+type connector struct {
+	driver driver.Driver
+	name   string
+}
+
+func (c connector) Connect(context.Context) (driver.Conn, error) { return c.driver.Open(c.name) }
+func (c connector) Driver() driver.Driver                        { return c.driver }
+
 // connect opens the file in one of SQLite's modes: "ro", "rw", or "rwc" to
 // create it. Each pragma is like "synchronous(NORMAL)".
 func (c Connection) connect(ctx context.Context, mode string, pragmas ...string) (*session, error) {
+	return c.connectWith(ctx, &sqlite.Driver{}, mode, pragmas...)
+}
+
+// connectWith takes a driver that has functions or collations.
+func (c Connection) connectWith(ctx context.Context, d *sqlite.Driver, mode string, pragmas ...string) (*session, error) {
 	path, err := filepath.Abs(c.Path)
 	if err != nil {
 		return nil, err
 	}
 	query := url.Values{"mode": {mode}, "_pragma": append([]string{busyTimeout}, pragmas...)}
-	s := &session{}
-	if s.pool, err = sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: query.Encode()}).String()); err != nil {
-		return nil, err
-	}
+	name := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: query.Encode()}
+	s := &session{pool: sql.OpenDB(connector{d, name.String()})}
 	if s.Conn, err = s.pool.Conn(ctx); err != nil {
 		_ = s.pool.Close()
 		return nil, c.classify(err)

@@ -93,7 +93,9 @@ func (d *destDialect) describe(ctx context.Context, t *sqlload.Table) error {
 	for _, row := range rows {
 		switch what, column, detail := row[0], row[1], row[2]; what {
 		case "column":
-			t.Columns = append(t.Columns, sqlload.Column{Name: column, SQL: detail, Type: destParseType(detail), Unmanaged: detail == ""})
+			t.Columns = append(t.Columns, sqlload.Column{
+				Name: column, SQL: detail, Type: destParseType(detail), Unmanaged: detail == "", Successor: destSuccessor(detail),
+			})
 		case "primary":
 			t.AddKeyPart("primary", sqlload.KeyPrimary, column)
 		case "unique":

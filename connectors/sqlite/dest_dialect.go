@@ -43,7 +43,8 @@ var destTraits = sqlload.Traits{
 	Same:             "%s IS %s",
 	KeyNote:          sqlload.TextKeyNote,
 	Fingerprint:      destFingerprint,
-	Limits:           sqlload.Limits{Limits: row.Unlimited, TextDecimals: true},
+	AppendText:       destAppendText,
+	Limits:           sqlload.Limits{Limits: row.Unlimited, RoundsDecimals: true},
 }
 
 // destFingerprint spells the values out, since SQLite has no hash function.
@@ -68,6 +69,7 @@ type destDialect struct {
 	db       *session
 	writable bool
 	locks    map[string]*session
+	calls    destCalls
 }
 
 func (*destDialect) Traits() sqlload.Traits { return destTraits }
@@ -111,10 +113,13 @@ func (d *destDialect) open(ctx context.Context, create bool) (bool, error) {
 			return false, &protocol.Failure{Kind: protocol.ConfigError, Err: err, Hint: `check "path", and the permissions of its folders`}
 		}
 	}
+	withCalls, err := d.calls.driver()
+	if err != nil {
+		return false, err
+	}
 	// Under legacy_alter_table, renaming a table leaves the views that name it alone.
 	// Under secure_delete, a checkpoint that is replaced leaves nothing in its page.
-	var err error
-	d.db, err = d.connect(ctx, "rwc", "synchronous(FULL)", "legacy_alter_table(ON)", "cache_size(-1024)", "secure_delete(FAST)")
+	d.db, err = d.connectWith(ctx, withCalls, "rwc", "synchronous(FULL)", "legacy_alter_table(ON)", "cache_size(-1024)", "secure_delete(FAST)")
 	return err == nil, err
 }
 
@@ -268,68 +273,7 @@ func (d *destDialect) DropKey(ctx context.Context, t *sqlload.Table, k sqlload.K
 	if k.Kind != sqlload.KeyPrimary {
 		return d.run(ctx, "DROP INDEX "+destTraits.Quote(k.Name))
 	}
-	return d.rebuild(ctx, sqlload.Table{Name: t.Name, Columns: t.Columns}, destTraits.List(sqlload.Names(t.Columns)))
-}
-
-func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, from, to sqlload.Column) error {
-	wider := sqlload.Table{Name: t.Name, Columns: slices.Clone(t.Columns), Keys: t.Keys, Serial: t.Serial}
-	*wider.Column(from.Name) = to
-	var values []string
-	for _, c := range t.Columns {
-		value := destTraits.Quote(c.Name)
-		if c.Name == from.Name && from.Type.Kind == protocol.KindFloat { // quote gives all the digits
-			value = fmt.Sprintf("CASE typeof(%s) WHEN 'real' THEN quote(%[1]s) ELSE %[1]s END", value)
-		}
-		values = append(values, value)
-	}
-	if t.Serial {
-		values = append(values, sqlload.SerialColumn)
-	}
-	return d.rebuild(ctx, wider, strings.Join(values, ", "))
-}
-
-func (d *destDialect) CheckChange(ctx context.Context, t, planned *sqlload.Table) error {
-	isPrimary := func(k sqlload.Key) bool { return k.Kind == sqlload.KeyPrimary }
-	losesPrimary := slices.ContainsFunc(t.Keys, isPrimary) && !slices.ContainsFunc(planned.Keys, isPrimary)
-	if !losesPrimary && len(t.Retyped(planned)) == 0 {
-		return nil
-	}
-	rows, err := d.Query(ctx, "SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE", t.Table)
-	if len(rows) > 0 && destHasConstraints(rows[0][0]) {
-		return destCannotRebuild(t.Name)
-	}
-	return err
-}
-
-func destCannotRebuild(name sqlload.Name) error {
-	return protocol.Configf("SQLite can change a type or a primary key only by rebuilding table %q, which would lose its constraints and defaults", name).
-		WithHint("make the change yourself; or rename the table, which keeps its rows, and the next run loads a new one")
-}
-
-// rebuild makes the changes that ALTER TABLE cannot: it replaces the table of
-// t's name by t, filled with values, and makes its indexes and triggers again.
-func (d *destDialect) rebuild(ctx context.Context, t sqlload.Table, values string) error {
-	name, tr := t.Name, destTraits
-	objects, err := d.Query(ctx, "SELECT type, sql FROM "+tr.Ref(sqlload.Name{Schema: name.Schema, Table: "sqlite_schema"})+
-		" WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL", name.Table)
-	if err != nil {
-		return err
-	}
-	t.Table = sqlload.Prefix + "rebuilt"
-	statements := []string{
-		destCreate(&t),
-		"INSERT INTO " + tr.Ref(t.Name) + " SELECT " + values + " FROM " + tr.Ref(name),
-		"DROP TABLE " + tr.Ref(name),
-		"ALTER TABLE " + tr.Ref(t.Name) + " RENAME TO " + tr.Quote(name.Table),
-	}
-	for _, object := range objects {
-		if object[0] != "table" {
-			statements = append(statements, object[1])
-		} else if destHasConstraints(object[1]) {
-			return destCannotRebuild(name)
-		}
-	}
-	return d.run(ctx, statements...)
+	return d.dropPrimaryKey(ctx, t)
 }
 
 // Swap copies a small table, since renaming one parses the whole schema again.

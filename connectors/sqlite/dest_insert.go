@@ -33,25 +33,7 @@ func (d *destDialect) Loader(columns []sqlload.Column) sqlload.Loader { return &
 func (*destLoader) StartRow(b []byte) []byte { return b }
 func (*destLoader) EndRow(b []byte) []byte   { return b }
 
-func (l *destLoader) Append(b []byte, _ int, v *row.Value) []byte {
-	le := binary.LittleEndian
-	switch {
-	case v.Kind == row.Null:
-		return append(b, destNull)
-	case v.Kind == row.Integer, v.Kind == row.Boolean:
-		return destAppendInteger(b, v.Int)
-	case v.Kind == row.Float64 && !math.IsNaN(v.Float): // SQLite would store NaN as NULL
-		return le.AppendUint64(append(b, destReal), math.Float64bits(v.Float))
-	case v.Kind == row.Binary:
-		return append(le.AppendUint64(append(b, destBlob), uint64(len(v.Text))), v.Text...)
-	default:
-		b = le.AppendUint64(append(b, destText), 0)
-		start := len(b)
-		b = v.AppendText(b)
-		le.PutUint64(b[start-8:], uint64(len(b)-start))
-		return b
-	}
-}
+func (*destLoader) Append(b []byte, _ int, v *row.Value) []byte { return destAppendValue(b, v) }
 
 func destAppendInteger(b []byte, n int64) []byte {
 	return binary.LittleEndian.AppendUint64(append(b, destInteger), uint64(n))

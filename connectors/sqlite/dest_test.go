@@ -104,6 +104,7 @@ func TestDestinationKeepsAnAdoptedTablesConstraints(t *testing.T) {
 		return sdktest.New(t, Destination, db.Config).Write(catalog, sdktest.Record(stream.ID(), `{"code":2}`), sdktest.Complete(stream.ID())).Err()
 	}
 	require.NoError(t, load("integer"))
-	require.ErrorContains(t, load("string"), "constraints")
-	assert.Equal(t, []string{"1|NULL", "2|NULL"}, db.Rows("SELECT * FROM t"))
+	require.NoError(t, load("string"))
+	assert.Equal(t, []string{"'1'", "'2'", "'2'"}, db.Rows("SELECT quote(code) FROM t"))
+	assert.Contains(t, db.Rows("SELECT sql FROM sqlite_schema WHERE name = 't'")[0], "(Code TEXT CHECK (Code > 0)")
 }

@@ -15,22 +15,38 @@ const destExactDigits = 15
 // destTypes are the declared types of a load's columns. A name with TEXT in it
 // stops SQLite from turning a value that looks like a number into one.
 var destTypes = map[string]protocol.Type{
-	"BOOLEAN":      {Kind: protocol.KindBoolean},
-	"INTEGER":      {Kind: protocol.KindInteger, Bits: 64},
-	"REAL":         {Kind: protocol.KindFloat, Bits: 64},
-	"DECIMAL_TEXT": {Kind: protocol.KindDecimal},
-	"TEXT":         {Kind: protocol.KindString},
-	"BLOB":         {Kind: protocol.KindBinary},
-	"UUID":         {Kind: protocol.KindUUID},
-	"DATE":         {Kind: protocol.KindDate},
-	"TIMESTAMP":    {Kind: protocol.KindTimestamp, Scale: 9},
-	"TIMESTAMPTZ":  {Kind: protocol.KindTimestampTZ, Scale: 9},
-	"TIME":         {Kind: protocol.KindTime, Scale: 9},
-	"TIMETZ":       {Kind: protocol.KindTimeTZ, Scale: 9},
-	"JSON_TEXT":    {Kind: protocol.KindJSON, Native: "text"},
+	"BOOLEAN":     {Kind: protocol.KindBoolean},
+	"INTEGER":     {Kind: protocol.KindInteger, Bits: 64},
+	"REAL":        {Kind: protocol.KindFloat, Bits: 64},
+	"DECIMAL":     {Kind: protocol.KindDecimal},
+	"TEXT":        {Kind: protocol.KindString},
+	"BLOB":        {Kind: protocol.KindBinary},
+	"UUID":        {Kind: protocol.KindUUID},
+	"DATE":        {Kind: protocol.KindDate},
+	"TIMESTAMP":   {Kind: protocol.KindTimestamp, Scale: 9},
+	"TIMESTAMPTZ": {Kind: protocol.KindTimestampTZ, Scale: 9},
+	"TIME":        {Kind: protocol.KindTime, Scale: 9},
+	"TIMETZ":      {Kind: protocol.KindTimeTZ, Scale: 9},
+	"JSON_TEXT":   {Kind: protocol.KindJSON, Native: "text"},
 }
 
-// destParseType returns what a declared type holds exactly, following SQLite's rules of affinity for names that are not ours.
+// destZoned is the type of timestamps that end in [destUTC].
+const destZoned = "TIMESTAMPTZ(9)"
+
+// destSuccessor returns the type that takes the place of one of release 0.1.0, or "" for any other.
+// That release kept numbers as text, and ended a timestamp in Z.
+func destSuccessor(sql string) string {
+	size, isText := strings.CutPrefix(sql, "DECIMAL_TEXT")
+	switch {
+	case isText:
+		return "DECIMAL" + size
+	case sql == "TIMESTAMPTZ":
+		return destZoned
+	}
+	return ""
+}
+
+// destParseType returns what a declared type holds, following SQLite's rules of affinity for names that are not ours.
 func destParseType(sql string) protocol.Type {
 	base, numbers := sqlload.SplitType(strings.ToUpper(sql))
 	has := func(words ...string) bool {
@@ -38,10 +54,12 @@ func destParseType(sql string) protocol.Type {
 	}
 	t, known := destTypes[base]
 	switch {
-	case numbers != nil && (base == "DECIMAL_TEXT" || has("DECIMAL", "NUMERIC") && numbers[0] <= destExactDigits):
+	case numbers != nil && has("DECIMAL", "NUMERIC"):
 		return protocol.Type{Kind: protocol.KindDecimal, Precision: numbers[0], Scale: numbers[1]}
 	case known:
 		return t
+	case has("DECIMAL", "NUMERIC"):
+		return destTypes["DECIMAL"]
 	case has("INT"):
 		return destTypes["INTEGER"]
 	case has("CHAR", "CLOB", "TEXT") || base == "":
@@ -61,10 +79,10 @@ func (d *destDialect) ColumnFor(t protocol.Type, keyParts int) sqlload.Column {
 	switch bounded := t.Precision > 0 && t.Precision <= 1000 && t.Scale >= 0; {
 	case t.Kind == protocol.KindInteger && t.Bits > 64:
 		return d.ColumnFor(protocol.Type{Kind: protocol.KindDecimal, Precision: sqlload.IntegerDigits(t.Bits)}, keyParts)
-	case t.Kind == protocol.KindDecimal && bounded && t.Precision <= destExactDigits:
-		sql = fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
 	case t.Kind == protocol.KindDecimal && bounded:
-		sql = fmt.Sprintf("DECIMAL_TEXT(%d,%d)", t.Precision, t.Scale)
+		sql = fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
+	case t.Kind == protocol.KindTimestampTZ:
+		sql = destZoned
 	default:
 		for name, known := range destTypes {
 			if known.Kind == t.Kind {

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -31,16 +33,36 @@ type SourceConfig struct {
 }
 
 type source struct {
-	config  SourceConfig
-	session *session
+	config   SourceConfig
+	session  *session
+	standIns standIns
 }
 
 func openSource(ctx context.Context, config SourceConfig) (*source, error) {
 	if _, err := os.Stat(config.Path); errors.Is(err, fs.ErrNotExist) {
 		return nil, protocol.Configf("%s does not exist", config.Path).WithHint(`check "path"`)
 	}
-	session, err := config.connect(ctx, "ro", "query_only(1)")
-	return &source{config, session}, err
+	s := &source{config: config}
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
+	var err error
+	s.standIns.names, err = ownCollations(ctx, s.session)
+	if err == nil && len(s.standIns.names) == 0 {
+		return s, nil
+	}
+	if err := errors.Join(err, s.Close()); err != nil {
+		return nil, config.classify(err)
+	}
+	return s, s.connect(ctx) // a connection gets its collations when it opens
+}
+
+func (s *source) connect(ctx context.Context) error {
+	withStandIns, err := s.standIns.driver()
+	if err == nil {
+		s.session, err = s.config.connectWith(ctx, withStandIns, "ro", "query_only(1)")
+	}
+	return err
 }
 
 func (s *source) Close() error { return s.session.Close() }
@@ -60,8 +82,10 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	var tables []*sqlread.Table
 	var name, definition string
 	var isView bool
+	definitions := map[string]string{}
 	err := sqlread.ForEach(ctx, s.session.Conn, tablesSQL, nil, []any{&name, &isView, &definition}, func() {
 		t := &sqlread.Table{ID: protocol.StreamID{Name: name}, From: backquote(name)}
+		definitions[name] = definition
 		if isView {
 			t.View = definition
 		} else {
@@ -76,10 +100,18 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	}
 	var streams []sdk.Stream
 	for _, t := range tables {
-		if t.View != "" {
+		name := t.ID.Name
+		isOld := isOldFullText(definitions[name])
+		isOnlyAnIndex := isOld && definitions[name+"_content"] == ""
+		switch {
+		case isOnlyAnIndex, isFullTextPart(name, definitions):
+			continue
+		case isOld:
+			err = s.config.classify(s.describeOldFullText(ctx, t))
+		case t.View != "":
 			t.Columns, err = s.ColumnsOf(ctx, t.From)
-		} else {
-			err = s.config.classify(s.describeTable(ctx, t))
+		default:
+			err = s.config.classify(s.describeTable(ctx, t, definitions[name]))
 		}
 		// A view of a table that is gone has no columns, and fails only when it is read.
 		if err != nil && protocol.AsFailure(err).Kind != protocol.ConfigError {
@@ -90,17 +122,35 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	return streams, nil
 }
 
-func (s *source) describeTable(ctx context.Context, t *sqlread.Table) error {
+func (s *source) describeTable(ctx context.Context, t *sqlread.Table, definition string) error {
+	isFullText := fullTextVersion(definition) != ""
 	var name, declared string
 	var notNull bool
 	var place int
 	key := map[int]string{}
 	err := sqlread.ForEach(ctx, s.session.Conn, `SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1`,
 		[]any{t.ID.Name}, []any{&name, &declared, &notNull, &place}, func() {
+			if isFullText {
+				declared = "TEXT"
+			}
 			c := declaredColumn(name, declared)
 			c.Nullable, key[place] = !notNull, name
 			t.Columns = append(t.Columns, c)
 		})
+	if err != nil {
+		return err
+	}
+	hasStandIn, err := s.compareByBytes(ctx, t.From, t.Columns)
+	if hasStandIn && destNoRowID.MatchString(definition) { // any other index leads to its rows through its key
+		var index string
+		err = s.session.QueryRowContext(ctx, `SELECT name FROM pragma_index_list(?) WHERE origin = 'pk'`, t.ID.Name).Scan(&index)
+		t.From += " INDEXED BY " + backquote(index)
+	}
+	if t.Column(sqlload.MetaColumn) != nil {
+		for i := range t.Columns {
+			restoreRounded(&t.Columns[i])
+		}
+	}
 	for place := 1; key[place] != ""; place++ {
 		t.Key = append(t.Key, key[place])
 	}
@@ -121,6 +171,9 @@ func (s *source) ColumnsOf(ctx context.Context, from string) (columns []sqlread.
 	types, err := sqlread.Describe(ctx, s.session.Conn, from)
 	for _, t := range types {
 		columns = append(columns, declaredColumn(t.Name(), t.DatabaseTypeName()))
+	}
+	if err == nil {
+		_, err = s.compareByBytes(ctx, from, columns)
 	}
 	return columns, s.config.classify(err)
 }
@@ -168,5 +221,14 @@ func (s *source) Prepare(ctx context.Context, sql string) error {
 }
 
 func (s *source) Scan(ctx context.Context, sql string, f func(row [][]byte) error) error {
-	return sqlread.ScanDriver(ctx, s.session.Conn, sql, appendTagged, f)
+	if len(s.standIns.names) == 0 {
+		return sqlread.ScanDriver(ctx, s.session.Conn, sql, appendTagged, f)
+	}
+	err := sqlread.ScanDriver(ctx, s.session.Conn, sql, appendTagged, func(row [][]byte) error {
+		if err := s.standIns.checkUnused(); err != nil {
+			return err
+		}
+		return f(row)
+	})
+	return cmp.Or(s.standIns.checkUnused(), err)
 }

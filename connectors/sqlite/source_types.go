@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"database/sql/driver"
 	"encoding/hex"
+	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
@@ -105,10 +107,8 @@ func declaredColumn(name, declared string) sqlread.Column {
 			return quote(typed)
 		}
 	case protocol.KindDate, protocol.KindTimestamp, protocol.KindTimestampTZ:
-		if c.Type.Kind != protocol.KindDate {
-			c.Encode = timestampEncoder(c.Type.Kind == protocol.KindTimestampTZ)
-		}
-		compared, bound = "julianday("+c.SQL+", 'auto')", func(typed string) string { return "julianday(" + quote(typed) + ")" }
+		c.Encode = timeEncoder(c.Type.Kind)
+		compared, bound = "julianday("+asTime(c.SQL)+")", func(typed string) string { return "julianday(" + quote(typed) + ")" }
 	default:
 	}
 	c.Compare = func(operator, typed string) string { return compared + " " + operator + " " + bound(typed) }
@@ -116,6 +116,20 @@ func declaredColumn(name, declared string) sqlread.Column {
 		c.AsTime = timeColumn(c)
 	}
 	return c
+}
+
+// originalSQL gives a number (1) that destination-sqlite has rounded as the text that its row's
+// notes (2) keep for the field (3), unless the number has been changed since.
+const originalSQL = `CASE WHEN json_valid(%[2]s) THEN coalesce((
+	SELECT _lighter_original FROM (SELECT value ->> 'original' AS _lighter_original FROM json_each(%[2]s, '$.changes')
+		WHERE type = 'object' AND value ->> 'field' = %[3]s AND value ->> 'change' = 'TRUNCATED')
+	WHERE _lighter_original + 0.0 = %[1]s OR abs(_lighter_original / (%[1]s + 0.0) - 1) < 1e-15), %[1]s) ELSE %[1]s END`
+
+// restoreRounded has a column of a table that Lighter loaded give all the digits that it was sent.
+func restoreRounded(c *sqlread.Column) {
+	if c.Type.Kind == protocol.KindDecimal {
+		c.Select = fmt.Sprintf(originalSQL, c.SQL, sqlload.MetaColumn, taggedLiteral([]byte(string(tagText)+c.Name)))
+	}
 }
 
 // decodeClass decodes the values of one storage class, and leaves the others to be sent as JSON.
@@ -204,6 +218,30 @@ func encodeDocument(dst, v []byte) ([]byte, sqlread.Outcome) {
 		return sqlread.AppendJSON(dst, v[1:])
 	}
 	return dst, sqlread.Unfit
+}
+
+// timeEncoder reads a date or a timestamp from text or from a number.
+func timeEncoder(kind protocol.Kind) sqlread.EncodeFunc {
+	encodeText := encodeAsStored
+	if kind != protocol.KindDate {
+		encodeText = timestampEncoder(kind == protocol.KindTimestampTZ)
+	}
+	return func(dst, v []byte) ([]byte, sqlread.Outcome) {
+		if v[0] != tagInteger && v[0] != tagReal {
+			return encodeText(dst, v)
+		}
+		moment, isTime := timeOfNumber(string(v[1:]))
+		value := row.Instant(moment)
+		switch {
+		case !isTime:
+			return encodeAsStored(dst, v)
+		case kind == protocol.KindTimestamp:
+			value.Kind = row.Timestamp
+		case kind == protocol.KindDate && moment.Equal(moment.Truncate(24*time.Hour)):
+			value.Kind = row.Date
+		}
+		return value.AppendJSON(dst), sqlread.Exact
+	}
 }
 
 // timestampEncoder reads the texts that SQLite's date functions do, and as they

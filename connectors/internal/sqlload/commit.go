@@ -14,6 +14,11 @@ func (s *stream) finish(ctx context.Context) error {
 	if err := s.createReplacement(ctx); err != nil {
 		return err
 	}
+	if s.Dedup && s.needs.roundedKeys {
+		if err := s.admitRoundedKeys(ctx, s.into()); err != nil {
+			return err
+		}
+	}
 	if s.Dedup && s.needs.nullKeys {
 		if err := s.admitNullKeys(ctx, s.into()); err != nil {
 			return err
@@ -177,17 +182,6 @@ func (s *stream) publish(ctx context.Context) error {
 	return nil
 }
 
-// refill replaces the table's rows. Unlike TRUNCATE, that lets readers go on seeing the old ones.
-func (s *stream) refill(ctx context.Context) error {
-	if r, ok := s.w.Dialect.(Reconciler); ok && s.table.unique(s.key) && s.replacement.unique(s.key) && len(s.kept()) == 0 {
-		return r.Reconcile(ctx, s.table, s.replacement, s.key)
-	}
-	if err := s.w.exec(ctx, "DELETE FROM "+s.w.tr.Ref(s.table.Name)); err != nil {
-		return err
-	}
-	return s.copyRows(ctx, s.replacement, s.table)
-}
-
 func (s *stream) copyRows(ctx context.Context, from, to *Table) error {
 	tr := s.w.tr
 	return s.w.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", tr.Ref(to.Name), tr.List(Names(s.columns)), tr.Ref(from.Name)))
@@ -196,7 +190,7 @@ func (s *stream) copyRows(ctx context.Context, from, to *Table) error {
 // afterCommit follows a commit.
 func (s *stream) afterCommit(ctx context.Context) error {
 	if s.method == byRefill {
-		if err := s.boundKeyColumns(ctx); err != nil {
+		if err := s.narrow(ctx); err != nil {
 			return err
 		}
 		if k := s.replacement.key(s.key); k != nil && s.table.key(s.key) == nil {
@@ -209,22 +203,6 @@ func (s *stream) afterCommit(ctx context.Context) error {
 		}
 	}
 	return s.clear(ctx)
-}
-
-// boundKeyColumns gives the key's columns the types that they had in the replacement, which all rows now fit.
-func (s *stream) boundKeyColumns(ctx context.Context) error {
-	for _, name := range s.key {
-		have, want := s.table.Column(name), s.replacement.Column(name)
-		if have.SQL == want.SQL {
-			continue
-		}
-		err := s.w.alter(ctx, func() error { return s.w.Retype(ctx, s.table, *have, *want) })
-		if err != nil {
-			return err
-		}
-		*have = *want
-	}
-	return nil
 }
 
 // clear drops the stream's scratch tables.

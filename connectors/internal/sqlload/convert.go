@@ -2,6 +2,7 @@ package sqlload
 
 import (
 	"time"
+	"unicode/utf8"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
@@ -54,6 +55,9 @@ func (c *converter) convert(r *reading) row.Outcome {
 		return c.arrays.Convert(r.as.Elem, &c.in, &c.out)
 	}
 	outcome := c.parser.Convert(&r.as, &c.in, &c.out)
+	if r.as.Kind == protocol.KindJSON && r.as.Length > 0 && utf8.RuneCount(c.out.Text) > r.as.Length {
+		return row.Unfit
+	}
 	if r.inUTC && c.out.Kind == row.TimestampTZ {
 		c.out.Kind = row.Timestamp
 	}

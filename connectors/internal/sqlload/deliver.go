@@ -39,7 +39,7 @@ func (s *session) insert(ctx context.Context, t *Table, b batch, freeze bool) er
 
 // tryInsert returns false, having inserted nothing, if the table's key does not admit the batch.
 func (s *session) tryInsert(ctx context.Context, t *Table, b batch) (bool, error) {
-	if b.nullKeys {
+	if b.nullKeys || b.roundedKeys {
 		return false, nil
 	}
 	if err := s.begin(ctx); err != nil {

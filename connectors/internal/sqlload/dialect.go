@@ -62,8 +62,9 @@ type Dialect interface {
 	// CheckChange says why a table could not get the types of the planned one, or
 	// lose the keys that it lacks. It writes nothing.
 	CheckChange(ctx context.Context, t, planned *Table) error
-	// Retype converts a column's values to a wider type.
-	Retype(ctx context.Context, t *Table, from, to Column) error
+	// Retype converts columns to types that hold all of their values. Each value
+	// is then stored, and in text spelt, as a new value of its old type would be.
+	Retype(ctx context.Context, t *Table, changes []Retyping) error
 	// AddKey fails with [ErrKey] if the rows or the columns do not allow the key.
 	AddKey(ctx context.Context, t *Table, k Key) error
 	// DropKey also lets the columns of a primary key hold NULL.
@@ -85,6 +86,14 @@ type Dialect interface {
 type Reconciler interface {
 	// Reconcile makes the rows of t those of the replacement. Both have the same columns, and a unique key on these.
 	Reconcile(ctx context.Context, t, replacement *Table, key []string) error
+}
+
+// An EmptyRetyper is a [Dialect] that can give a table other types once it has no rows, where [Dialect.CheckChange] would refuse.
+type EmptyRetyper interface {
+	// CanRetypeEmpty reports whether all that the user has built on the table allows the changes. It leaves nothing written.
+	CanRetypeEmpty(ctx context.Context, t *Table, changes []Retyping) (bool, error)
+	// RetypeEmpty makes them, in the transaction that has deleted the rows.
+	RetypeEmpty(ctx context.Context, t *Table, changes []Retyping) error
 }
 
 // A CopyDetector is a [Dialect] that sets [Table.Copied].
@@ -156,6 +165,12 @@ type Traits struct {
 
 	// TransactionalDDL is false if changing a table's structure commits.
 	TransactionalDDL bool
+	// Widened is set if TransactionalDDL is not. It returns an expression for the values that [Dialect.Retype] would give.
+	Widened func(Retyping) string
+	// IsJSON is a format for the condition that a text is JSON. It is empty unless JSON has the type of text.
+	IsJSON string
+	// AppendText, unless it is nil, spells a value in the place of [row.Value.AppendText].
+	AppendText func(b []byte, v *row.Value) []byte
 	// TempSchema holds tables that end with the session. It is empty if there is none to use.
 	TempSchema string
 	// Freezes says that a table fills best with no key, in the transaction that
@@ -204,8 +219,8 @@ type Expression struct {
 // Limits say which values a database holds, beyond what a column's type says.
 type Limits struct {
 	row.Limits
-	// TextDecimals says that decimals may be compared as text, so that 1 and 1.0 would be two keys.
-	TextDecimals bool
+	// RoundsDecimals says that a decimal is stored as its [NearestNumber]; see [Rounder].
+	RoundsDecimals bool
 	// MaxKey is the most bytes that a key's values may have together, or 0 for any number.
 	MaxKey int
 }
@@ -278,6 +293,9 @@ type Column struct {
 	Unmanaged bool
 	// Folds says that different texts compare as equal.
 	Folds bool
+	// Successor, unless it is empty, is the SQL that the column is due to get, with the same Type.
+	// Its values are in the form of an earlier release, or their conversion was cut short.
+	Successor string
 }
 
 // KeyKind is how strong a [Key] is.

@@ -18,6 +18,8 @@ type encoder struct {
 	// ops says that rows have an opColumn and a keepColumn.
 	ops  bool
 	soft bool
+	// rounds is [Limits.RoundsDecimals].
+	rounds bool
 	// maxKeyPart is the most bytes in one value of an upsert's key, or 0.
 	maxKeyPart int
 
@@ -33,7 +35,7 @@ type field struct {
 }
 
 func newEncoder(s *stream) *encoder {
-	e := &encoder{converter: s.w.converter, s: s, soft: s.soft(), loader: s.w.Loader(s.columns)}
+	e := &encoder{converter: s.w.converter, s: s, soft: s.soft(), rounds: s.w.tr.RoundsDecimals, loader: s.w.Loader(s.columns)}
 	for i, c := range s.Columns {
 		column := s.columns[i]
 		e.fields = append(e.fields, field{Column: c, reading: readingOf(column.Type, c.Type), isKey: slices.Contains(s.key, column.Name)})
@@ -102,6 +104,10 @@ func (e *encoder) appendFields(data []byte, b *batch, r *sdk.Record, op string) 
 		isUsual := op == "" && r.Meta == nil && !f.isKey && !f.inUTC
 		if !isUsual || !e.parser.Holds(&f.as, value) {
 			value = e.converted(f, value, r.Meta, op)
+		}
+		if e.rounds && IsRounded(value) {
+			FieldNotes{field: f.Name, key: e.s.Key}.rounding(&e.notes, value.Text)
+			b.roundedKeys = b.roundedKeys || f.isKey
 		}
 		if f.isKey && value.Kind == row.Null && op != opTruncate {
 			b.nullKeys = true
@@ -231,9 +237,6 @@ func (e *encoder) checkKey(outcome row.Outcome) row.Outcome {
 	if outcome != row.Fits || tooLong {
 		return row.Unfit
 	}
-	if e.out.Kind == row.Decimal && e.s.w.tr.TextDecimals {
-		e.out.Text = row.ShortestDecimal(e.out.Text)
-	}
 	return row.Fits
 }
 
@@ -259,16 +262,8 @@ func (e *encoder) annotate(ctx context.Context, r *sdk.Record) []byte {
 			}
 		}
 	}
-	if e.s.Dedup {
-		var originals []string
-		for _, name := range e.s.Key {
-			if i := slices.IndexFunc(n.Changes, func(c change) bool { return c.Field == storable(name) }); i >= 0 {
-				originals = append(originals, name, n.Changes[i].Original)
-			}
-		}
-		if originals != nil {
-			n.Key = digest(originals...)[:32]
-		}
+	if e.s.Dedup || n.hasRoundedKey {
+		n.digestKey(e.s.Key)
 	}
 	if e.s.Dedup && r.Deleted { // no row will hold its other fields
 		return n.json()

@@ -105,6 +105,9 @@ func (h history) id(alias string) string {
 	}
 	meta := alias + "." + MetaColumn
 	note := fmt.Sprintf(h.tr.KeyNote, meta)
+	if h.tr.RoundsDecimals {
+		values = append(values, Expression{note, anyText})
+	}
 	if !h.s.Dedup {
 		note = fmt.Sprintf(`CASE WHEN concat(%s, '') LIKE '%%"original"%%' THEN concat(%[1]s, '') END`, meta)
 	}
@@ -247,6 +250,9 @@ func (s *session) nowAs(column *Column) (string, error) {
 	if c.convert(&reading) == row.Unfit {
 		return "", protocol.Configf("column %q has type %s, which cannot hold the time of a delete", column.Name, column.SQL).
 			WithHint("rename that column, and the next run adds one that can")
+	}
+	if s.tr.AppendText != nil {
+		return string(s.tr.AppendText(nil, &c.out)), nil
 	}
 	return string(c.out.AppendText(nil)), nil
 }

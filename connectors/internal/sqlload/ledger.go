@@ -34,6 +34,10 @@ type entry struct {
 	Kept []string `json:"kept,omitempty"`
 	// Primary is the primary key, if a load made it.
 	Primary []string `json:"primary,omitempty"`
+	// Zoned lists the columns whose timestamps have zones, though their type has none.
+	Zoned []string `json:"zoned,omitempty"`
+	// QuotesChecked says that [stream.warnOfQuotes] is done with the table.
+	QuotesChecked bool `json:"quotes_checked,omitempty"`
 	// AtHome says that the table is in the ledger's schema, whatever that is called now.
 	AtHome bool `json:"at_home,omitempty"`
 }

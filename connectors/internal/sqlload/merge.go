@@ -103,9 +103,14 @@ func (m merger) keeps(i int) bool { return m.needs.keeps != nil && m.needs.keeps
 
 func (m merger) isKey(i int) bool { return slices.Contains(m.key, m.columns[i].Name) }
 
+// byNote reports whether rows with one key are told apart by the "key" in their notes.
+func (m merger) byNote() bool {
+	return m.nullKeys || m.tr.RoundsDecimals && !m.into().unique(m.key)
+}
+
 // identifies reports whether [merger.match] needs the column.
 func (m merger) identifies(i int) bool {
-	return m.isKey(i) || m.nullKeys && m.columns[i].Name == MetaColumn
+	return m.isKey(i) || m.byNote() && m.columns[i].Name == MetaColumn
 }
 
 func (m merger) statements() (statements []string) {
@@ -157,7 +162,7 @@ func (m merger) repeated() string {
 func (m merger) last(condition string, whole bool) string {
 	incoming := m.tr.Ref(m.incoming.Name)
 	group := m.tr.List(m.key)
-	if m.nullKeys {
+	if m.byNote() {
 		group += ", " + fmt.Sprintf(m.tr.KeyNote, MetaColumn)
 	}
 	outer := []string{"r." + SerialColumn}
@@ -200,8 +205,10 @@ func (m merger) match() string {
 		}
 	}
 	if m.nullKeys {
-		parts = append(parts, "("+strings.Join(nulls, " OR ")+")",
-			fmt.Sprintf(m.tr.KeyNote, "t."+MetaColumn)+" = "+fmt.Sprintf(m.tr.KeyNote, "s."+valueAlias(len(m.columns)-1)))
+		parts = append(parts, "("+strings.Join(nulls, " OR ")+")")
+	}
+	if m.byNote() {
+		parts = append(parts, fmt.Sprintf(m.tr.KeyNote, "t."+MetaColumn)+" = "+fmt.Sprintf(m.tr.KeyNote, "s."+valueAlias(len(m.columns)-1)))
 	}
 	return strings.Join(parts, " AND ")
 }

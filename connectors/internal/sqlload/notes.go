@@ -3,6 +3,7 @@ package sqlload
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,6 +20,8 @@ type notes struct {
 	// Unchanged and Truncate are what an appended row would have meant to an upserted table.
 	Unchanged []string `json:"unchanged,omitempty"`
 	Truncate  bool     `json:"truncate,omitempty"`
+
+	hasRoundedKey bool
 }
 
 type change struct {
@@ -60,6 +63,20 @@ func (n *notes) add(c protocol.Change, raw []byte) {
 		}
 	}
 	n.Changes = append(n.Changes, note)
+}
+
+// digestKey sets Key from the changes to the key's fields.
+func (n *notes) digestKey(fields []string) {
+	var originals []string
+	for _, name := range fields {
+		if i := slices.IndexFunc(n.Changes, func(c change) bool { return c.Field == storable(name) }); i >= 0 {
+			originals = append(originals, name, n.Changes[i].Original)
+		}
+	}
+	n.Key = ""
+	if originals != nil {
+		n.Key = digest(originals...)[:32]
+	}
 }
 
 // undeclared keeps a field that has no column, and reports whether that changed it.

@@ -89,7 +89,7 @@ func (d *Destination) planAll(ctx context.Context, load *sdk.Load, visit func(s 
 			// A change to a table that has readers must commit at once, which it cannot beside uncommitted rows.
 			mayChange := s.Evolves && (s.found != nil || !w.tr.TransactionalDDL)
 			s.plan(p.Name, mayLeaveOpen && load.Ordered && !mayChange)
-			obstacle := cmp.Or(s.typeEmptyColumns(ctx, s.found), s.obstacle(ctx, p))
+			obstacle := cmp.Or(s.reviseTypes(ctx, s.found), s.obstacle(ctx, p))
 			if err := visit(s, obstacle); err != nil {
 				return nil, err
 			}
@@ -115,6 +115,9 @@ func (s *stream) plan(name Name, mayInsert bool) {
 	if s.found != nil {
 		s.adoptKeys(s.found)
 		s.table.Columns, s.table.Keys = slices.Clone(s.found.Columns), slices.Clone(s.found.Keys)
+	}
+	for i, c := range s.table.Columns {
+		s.table.Columns[i].SQL, s.table.Columns[i].Successor = cmp.Or(c.Successor, c.SQL), ""
 	}
 	s.declareDeletedAt()
 	s.method = s.chooseMethod(mayInsert)
@@ -198,6 +201,7 @@ func (s *stream) layOut(adopting bool) {
 	meta := w.ColumnFor(protocol.Type{Kind: protocol.KindObject}, 0)
 	meta.Name = MetaColumn
 	place(meta, meta.Type)
+	s.noteZones()
 	if s.swaps() {
 		s.table.Columns = slices.Concat(s.columns[:len(s.Columns)], s.kept(), []Column{meta})
 	}

@@ -131,7 +131,7 @@ func (r *Reader) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk
 	return read.ScanValues(ctx, columns, newRestorer(s, t.Columns, out).emit)
 }
 
-// textFields returns [protocol.Inspection.TextFields]. On MySQL, the column of a key is such a one.
+// textFields returns [protocol.Inspection.TextFields]. On MySQL, release 0.1.0 made such columns for keys.
 func (s *stream) textFields() (names []string) {
 	if s.found == nil {
 		return nil

@@ -13,9 +13,9 @@ import (
 // setUp makes the stream's table what the plan says, unless it is to be swapped.
 func (s *stream) setUp(ctx context.Context) error {
 	newlyKept := s.noteKept()
-	var err error
+	err := s.warnOfQuotes(ctx)
 	switch {
-	case s.swaps():
+	case err != nil, s.swaps():
 	case s.found == nil:
 		err = s.create(ctx)
 	default:
@@ -95,7 +95,7 @@ func (s *stream) evolve(ctx context.Context) error {
 	if err := s.dropKeysBut(ctx, t, s.key); err != nil {
 		return err
 	}
-	if err := w.changeColumns(ctx, t, planned); err != nil {
+	if err := s.changeColumns(ctx, t, planned); err != nil {
 		return err
 	}
 	var err error
@@ -113,11 +113,28 @@ func (s *stream) evolve(ctx context.Context) error {
 		return err
 	}
 	if s.Dedup && !s.Replace && !t.unique(s.key) && !slices.ContainsFunc(t.Keys, func(k Key) bool { return k.ours }) {
-		if err := s.addKey(ctx, t, KeyPrimary, KeyUnique, KeyIndex); err != nil {
+		if err := s.addUpsertKey(ctx, t); err != nil {
 			return err
 		}
 	}
 	return s.register(ctx, t)
+}
+
+// addUpsertKey gives a table that has rows the strongest key that they allow.
+func (s *stream) addUpsertKey(ctx context.Context, t *Table) error {
+	rounded, err := s.hasRoundedKeys(ctx, t)
+	if err != nil {
+		return err
+	}
+	if rounded {
+		return s.addKey(ctx, t, KeyIndex)
+	}
+	err = s.addKey(ctx, t, KeyPrimary, KeyUnique, KeyIndex)
+	if k := t.key(s.key); k != nil && k.Kind == KeyIndex {
+		s.notify(ctx, protocol.NoticeWarning, "table %q cannot have a unique key on (%s). Rows that share a key become one when "+
+			"that key is next upserted; mode append would keep them all", s.table.Name, strings.Join(s.key, ", "))
+	}
+	return err
 }
 
 // claim makes an adopted table the stream's own.
@@ -184,10 +201,6 @@ func (s *stream) addKey(ctx context.Context, t *Table, kinds ...KeyKind) error {
 		}
 		if added {
 			t.Keys = append(t.Keys, k)
-			if kind == KeyIndex {
-				s.notify(ctx, protocol.NoticeWarning, "table %q cannot have a unique key on (%s). Rows that share a key become one when "+
-					"that key is next upserted; mode append would keep them all", s.table.Name, strings.Join(s.key, ", "))
-			}
 			return nil
 		}
 	}
@@ -204,10 +217,15 @@ func (s *stream) admitNullKeys(ctx context.Context, t *Table) error {
 		return protocol.Configf("a row has no usable value for a part of the table's own primary key, (%s)", strings.Join(s.key, ", ")).
 			WithHint("make that key a unique index on nullable columns")
 	}
+	return s.weakenKey(ctx, t, KeyUnique)
+}
+
+// weakenKey replaces the key that a load made by one of that kind.
+func (s *stream) weakenKey(ctx context.Context, t *Table, kind KeyKind) error {
 	if err := s.dropKeysBut(ctx, t, nil); err != nil {
 		return err
 	}
-	if err := s.addKey(ctx, t, KeyUnique); err != nil || t != s.table {
+	if err := s.addKey(ctx, t, kind); err != nil || t != s.table {
 		return err
 	}
 	return s.register(ctx, t)

@@ -188,6 +188,10 @@ func (s *stream) copyStage(ctx context.Context, tables []*Table) error {
 			return err
 		}
 		s.needs.nullKeys = nullKeys
+		s.needs.roundedKeys, err = s.hasRoundedKeys(ctx, tables...)
+		if err != nil {
+			return err
+		}
 		if err := copyAll(s.incoming); err != nil {
 			return err
 		}

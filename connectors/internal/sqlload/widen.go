@@ -49,6 +49,8 @@ func widen(have, want protocol.Type) protocol.Type {
 		return protocol.Type{Kind: have.Kind, Scale: max(have.Scale, want.Scale)}
 	case both(protocol.KindDate, protocol.KindTimestamp):
 		return protocol.Type{Kind: protocol.KindTimestamp, Scale: max(have.Scale, want.Scale)}
+	case both(protocol.KindDate, protocol.KindTimestamp, protocol.KindTimestampTZ): // one with no zone is in UTC
+		return protocol.Type{Kind: protocol.KindTimestampTZ, Scale: max(have.Scale, want.Scale)}
 	}
 	return anyText
 }

@@ -48,12 +48,15 @@ type contents struct {
 	// ops says that the rows have an opColumn and a keepColumn.
 	ops                          bool
 	nullKeys, deletes, truncates bool
+	// roundedKeys says that a key is not stored exactly; see [Rounder].
+	roundedKeys bool
 	// keeps says, by column, that some row keeps the stored value. It is nil if none does.
 	keeps []bool
 }
 
 func (c *contents) add(other contents) {
 	c.nullKeys, c.deletes, c.truncates = c.nullKeys || other.nullKeys, c.deletes || other.deletes, c.truncates || other.truncates
+	c.roundedKeys = c.roundedKeys || other.roundedKeys
 	if c.keeps == nil {
 		c.keeps = other.keeps
 	}

@@ -108,7 +108,7 @@ var inspectTests = map[string]func(*testing.T, *DB){
 	"G11ObstaclesAreFoundBeforeAnyWrite": func(t *testing.T, db *DB) {
 		db.Must("CREATE VIEW viewed AS SELECT 1 AS id")
 		db.load(newStream("narrow", "append", pick(db, "v:integer", "v:integer", "v:binary")))
-		db.Must(pick(db, "CREATE VIEW narrowed AS SELECT v FROM narrow", "ALTER TABLE narrow ADD mine TEXT DEFAULT 'x'", "SELECT 1"))
+		db.Must(pick(db, "CREATE VIEW narrowed AS SELECT v FROM narrow", "DROP TABLE narrow; CREATE TABLE narrow (v INTEGER) STRICT", "SELECT 1"))
 		if db.System == Postgres {
 			db.Must("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
 		}
@@ -118,7 +118,7 @@ var inspectTests = map[string]func(*testing.T, *DB){
 		for want, s := range map[string]stream{
 			"not a table": plain("viewed", "append"),
 			"a and A":     newStream("folding", "upsert", "k:string*"),
-			pick(db, "view narrowed", "constraints", "bytes"): newStream("narrow", "append", "v:string"),
+			pick(db, "view narrowed", "STRICT", "bytes"): newStream("narrow", "append", "v:string"),
 		} {
 			found := db.inspect(users("append"), s)
 			assert.Nil(t, found[0].Obstacle)

@@ -110,7 +110,7 @@ var schemaTests = map[string]func(*testing.T, *DB){
 			old, new string
 		}{
 			{integer(16), integer(64), "-32768", "9007199254740993"},
-			{integer(64), integer(65), "-9223372036854775808", "18446744073709551615"},
+			{integer(64), integer(65), "-9223372036854775808", pick(db, "18446744073709551615", "9223372036854775807", "18446744073709551615")},
 			{integer(32), decimal(5, 2), "2147483647", "1.25"},
 			{decimal(6, 1), decimal(6, 4), "99999.5", "0.1234"},
 			{protocol.Type{Kind: protocol.KindFloat}, integer(64), "0.30000000000000004", "9007199254740993"},

@@ -29,6 +29,9 @@ func (db *DB) notes(table, where string) []note {
 // unfit stands for a value that is NULL and flagged.
 const unfit = "NULL"
 
+// rounded stands for a number that is close to the original, and flagged.
+const rounded = "rounded"
+
 // A valueCase is a value in a record, and the text that each database then gives for it.
 type valueCase struct {
 	protocol.Type
@@ -43,7 +46,7 @@ func valueCases() []valueCase {
 	money := protocol.Type{Kind: protocol.KindDecimal, Precision: 6, Scale: 2}
 	date, local, moment := kind(protocol.KindDate), kind(protocol.KindTimestamp), kind(protocol.KindTimestampTZ)
 	noon := func(raw string) valueCase {
-		return valueCase{moment, raw, "2024-07-01 12:00:00+00", "2024-07-01T12:00:00Z", "2024-07-01 12:00:00.000000"}
+		return valueCase{moment, raw, "2024-07-01 12:00:00+00", "2024-07-01T12:00:00+00:00", "2024-07-01 12:00:00.000000"}
 	}
 	const thirty, uuid = "12345678901234567890.123456789012", "0f8fad5b-d9cb-469f-a165-70867728950e"
 	return []valueCase{
@@ -52,12 +55,13 @@ func valueCases() []valueCase {
 		same(integer, "9223372036854775808", unfit),
 		same(integer, `"12"`, "12"), same(integer, "1.0", "1"), same(integer, "1.5e3", "1500"),
 		same(integer, "1.5", unfit), same(integer, `"007"`, unfit), same(integer, `""`, unfit), same(integer, "true", unfit),
-		same(protocol.Type{Kind: protocol.KindInteger, Bits: 65}, "18446744073709551615", "18446744073709551615"),
+		{protocol.Type{Kind: protocol.KindInteger, Bits: 65}, "18446744073709551615", "18446744073709551615", rounded, "18446744073709551615"},
+		same(protocol.Type{Kind: protocol.KindInteger, Bits: 65}, "9223372036854775807", "9223372036854775807"),
 		same(protocol.Type{Kind: protocol.KindInteger, Bits: 8}, "5", "5"),
 		{protocol.Type{Kind: protocol.KindInteger, Bits: 16}, "32768", unfit, "32768", unfit},
-		{decimal, thirty, thirty, thirty, thirty + strings.Repeat("0", 18)},
-		{decimal, `"NaN"`, "NaN", "NaN", unfit}, {decimal, `"-Infinity"`, "-Infinity", "-Infinity", unfit},
-		{decimal, "-1e-40", "-0." + strings.Repeat("0", 39) + "1", "-0." + strings.Repeat("0", 39) + "1", unfit},
+		{decimal, thirty, thirty, rounded, thirty + strings.Repeat("0", 18)},
+		{decimal, `"NaN"`, "NaN", "NaN", unfit}, {decimal, `"-Infinity"`, "-Infinity", "-Inf", unfit},
+		{decimal, "-1e-40", "-0." + strings.Repeat("0", 39) + "1", "-1.0e-40", unfit},
 		same(decimal, "1e999999", unfit),
 		same(money, "-9999.99", "-9999.99"), same(money, `"0.0100"`, "0.01"),
 		same(money, "10000", unfit), same(money, "1.005", unfit), same(money, `"Infinity"`, unfit),
@@ -101,8 +105,12 @@ var valueTests = map[string]func(*testing.T, *DB){
 			for i, c := range valueCases() {
 				name, want := fmt.Sprint("c", i), pick(db, c.postgres, c.sqlite, c.mysql)
 				got := db.Rows("SELECT CAST(" + name + " AS " + pick(db, "text", "text", "char") + ") FROM " + table)
-				assert.Equal(t, []string{want}, got, "%s %s", c.Kind, c.raw)
-				if original, noted := originals[name]; assert.Equal(t, want == unfit, noted, "%s %s", c.Kind, c.raw) && noted {
+				if want == rounded {
+					db.has(fmt.Sprintf("SELECT abs(%s / %s - 1) < 1e-15 FROM %s", name, c.raw, table), "1")
+				} else {
+					assert.Equal(t, []string{want}, got, "%s %s", c.Kind, c.raw)
+				}
+				if original, noted := originals[name]; assert.Equal(t, want == unfit || want == rounded, noted, "%s %s", c.Kind, c.raw) && noted {
 					assert.Equal(t, strings.Trim(c.raw, `"`), original)
 				}
 			}
