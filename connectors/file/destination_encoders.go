@@ -136,7 +136,11 @@ func (g *grid) note(values [][]byte, r *sdk.Record, changes []protocol.Change) (
 	if len(changes) == 0 {
 		return values, nil
 	}
-	note, err := protocol.Marshal(protocol.RecordMeta{Changes: changes})
+	var all notes
+	for _, c := range changes {
+		all.Changes = append(all.Changes, noted(c))
+	}
+	note, err := protocol.Marshal(all)
 	data := r.AppendData(nil)
 	for bytes.Contains(data, []byte(`"`+g.meta+`"`)) { // the record may have such a field without declaring it
 		g.meta += "_"

@@ -110,11 +110,17 @@ func (r *restorer) emitAll(rows rowReader) error {
 
 // changesIn returns nil unless the value is a list of changes, as [grid.note] writes it.
 func changesIn(value []byte) *protocol.RecordMeta {
-	var meta protocol.RecordMeta
-	if json.Unmarshal(value, &meta) != nil || len(meta.Changes) == 0 {
+	var stored notes
+	if json.Unmarshal(value, &stored) != nil || len(stored.Changes) == 0 {
 		return nil
 	}
-	return &meta
+	meta := &protocol.RecordMeta{}
+	for _, c := range stored.Changes {
+		if c.Encoding == "" { // any other original would get U+FFFD in a record, as the stored value has
+			meta.Changes = append(meta.Changes, protocol.Change{Field: c.Field, Change: c.Change, Reason: c.Reason, Original: c.Original})
+		}
+	}
+	return meta
 }
 
 func (r *restorer) emit(object []byte) error {

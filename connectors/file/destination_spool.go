@@ -93,6 +93,10 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 	if first {
 		w.startPart(o)
 	}
+	r, err := carried(r)
+	if err != nil {
+		return o.Fail(err)
+	}
 	b, err := o.encoder.appendRow(o.buffer, r)
 	if err != nil {
 		return o.Fail(err)

@@ -82,7 +82,7 @@ func TestD9ParquetKeepsWhatDoesNotFit(t *testing.T) {
 	}, readAll(f.source("")))
 }
 
-func TestParquetTakesTheSpellingsThatDatabasesTake(t *testing.T) {
+func TestT11ParquetTakesTheSpellingsThatDatabasesTake(t *testing.T) {
 	f := local(t)
 	columns := []protocol.Column{
 		column("ok", protocol.KindBoolean), column("at", protocol.KindTimestampTZ), column("day", protocol.KindDate), list("flags", protocol.KindBoolean),

@@ -31,6 +31,12 @@ func WellFormed(raw []byte) bool {
 	return outcome == Fits && utf8.Valid(raw)
 }
 
+// ToWellFormed returns valid JSON with U+FFFD for what keeps it from being [WellFormed].
+func ToWellFormed(raw []byte) []byte {
+	raw, _ = replaceEscapes(raw, true)
+	return bytes.ToValidUTF8(raw, []byte(replacement))
+}
+
 // replaceEscapes returns JSON with \ufffd for each escape that is half of a
 // surrogate pair or, unless allowed, NUL. It copies raw only to change it.
 func replaceEscapes(raw []byte, allowNUL bool) ([]byte, Outcome) {
