@@ -40,6 +40,8 @@ const (
 	checkPublish    check = "stage-publish"
 	checkStaged     check = "stage-resume"
 	checkRounds     check = "stage-rounds"
+	checkReadBack   check = "read-back"
+	checkEvolve     check = "evolve"
 )
 
 var promises = map[check]string{
@@ -73,6 +75,8 @@ var promises = map[check]string{
 	checkPublish:    "a stage shows nothing before it is published, and all after",
 	checkStaged:     "a stage keeps a finished split and drops an unfinished one",
 	checkRounds:     "a stage refuses a round that has ended",
+	checkReadBack:   "the rows that were written are read back",
+	checkEvolve:     "columns are added and widened in the middle of a write",
 }
 
 // checks returns those that apply to the connector, in the order of a report.
@@ -103,13 +107,15 @@ var checksOfRole = map[protocol.Role][]check{
 	},
 	protocol.RoleDestination: {
 		checkModes, checkEcho, checkCounts, checkAwkward, checkEmpty, checkEarlyEOF,
-		checkTypedWrite, checkPublish, checkStaged, checkRounds,
+		checkTypedWrite, checkReadBack, checkEvolve, checkPublish, checkStaged, checkRounds,
 	},
 }
 
 var extensionOf = map[check]protocol.Feature{
 	checkTypedRead:  protocol.FeatureRows,
 	checkTypedWrite: protocol.FeatureRows,
+	checkReadBack:   protocol.FeatureReadBack,
+	checkEvolve:     protocol.FeatureEvolve,
 	checkSplits:     protocol.FeatureSplits,
 	checkVersions:   protocol.FeatureSplits,
 	checkPublish:    protocol.FeatureSplits,

@@ -56,8 +56,9 @@ func (k *kit) testDestination(ctx context.Context) {
 	s.state(b)
 	k.write(ctx, checkEcho, "take the records and states of several streams in any mix", s.complete())
 
+	awkwardScript := newScript().awkward("awkward", modes[0])
 	awkward := k.write(ctx, checkAwkward, "quote names, pass values as parameters, allow for null and absent fields, and set no limit on a line below 1 MB",
-		newScript().awkward("awkward", modes[0]))
+		awkwardScript)
 
 	s = newScript()
 	for _, mode := range modes {
@@ -69,6 +70,12 @@ func (k *kit) testDestination(ctx context.Context) {
 	k.testEarlyEOF(ctx, modes)
 	if k.has(protocol.FeatureRows) && awkward.err == nil {
 		k.testTypedWrite(ctx, modes[0], awkward)
+	}
+	readsBack := k.has(protocol.FeatureReadBack) && awkward.err == nil && k.testReadBack(ctx, awkwardScript)
+	if k.has(protocol.FeatureEvolve) {
+		for _, mode := range modes {
+			k.testEvolution(ctx, mode, readsBack)
+		}
 	}
 	if k.has(protocol.FeatureSplits) {
 		k.testStages(ctx, modes)

@@ -59,6 +59,16 @@ func TestRightExtensionsPassAlsoASecondTime(t *testing.T) {
 	}
 }
 
+func TestReadingBackAndEvolvingPassAlsoASecondTime(t *testing.T) {
+	e := extended(t, destination, "storing")
+	for range 2 {
+		report, err := run(t, e, conformance.Options{})
+		require.NoError(t, err)
+		assert.Empty(t, results(report, conformance.Failed))
+		assert.Subset(t, results(report, conformance.Passed), map[string]string{"read-back": "", "evolve": ""})
+	}
+}
+
 func TestEachFaultOfAnExtensionFailsItsCheckAndNoOther(t *testing.T) {
 	tests := []struct {
 		role               protocol.Role
@@ -82,6 +92,8 @@ func TestEachFaultOfAnExtensionFailsItsCheckAndNoOther(t *testing.T) {
 		{destination, "needs-json", "typed-write", "a record has no data"},
 		{destination, "reads-raw-values", "typed-write", "changed values of 12 typed rows, and of 0 JSON records"},
 		{destination, "ignores-damage", "typed-write", "did not fail at a damaged frame"},
+		{destination, "storing-floats", "read-back", `row 6 has another value in "big"`},
+		{destination, "storing-until-evolution", "evolve", "gave 2 of its 3 rows"},
 		{destination, "shows-splits", "stage-publish", "before the publish, the stream has 9 rows where it had 0"},
 		{destination, "empties-early", "stage-publish", "before the publish, the stream has 0 rows where it had 9"},
 		{destination, "loses-a-split", "stage-publish", "has 6 rows where it should have 9"},

@@ -12,6 +12,8 @@ import (
 type script struct {
 	streams []protocol.ConfiguredStream
 	input   []byte
+	// records has the data of each one that was sent.
+	records []string
 	// states holds those sent, by stream, each with its count.
 	states    map[string][]*protocol.State
 	uncounted map[string]int64
@@ -56,6 +58,7 @@ func (s *script) send(m *protocol.Message) {
 
 func (s *script) record(stream, data string) {
 	s.uncounted[stream]++
+	s.records = append(s.records, data)
 	if s.typed {
 		s.frame(stream, data)
 		return

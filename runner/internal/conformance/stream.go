@@ -19,6 +19,8 @@ type stream struct {
 	protocol.Stream
 	schema  *jsonschema.Schema
 	columns map[string]protocol.Kind
+	// learnt has the columns whose types the runner widens to hold any value.
+	learnt map[string]bool
 	// open says that records may have fields that are not among the columns.
 	open   bool
 	cursor []string
@@ -26,13 +28,18 @@ type stream struct {
 	reported map[string]bool
 }
 
+var anyValue = &jsonschema.Schema{Always: new(true)}
+
 func newStream(declared protocol.Stream) (_ *stream, err error) {
-	s := &stream{Stream: declared, columns: map[string]protocol.Kind{}, cursor: declared.DefaultCursorField, reported: map[string]bool{}}
+	s := &stream{Stream: declared, columns: map[string]protocol.Kind{}, learnt: map[string]bool{}, cursor: declared.DefaultCursorField, reported: map[string]bool{}}
 	if s.schema, err = compile(declared.JSONSchema); err != nil {
 		return nil, err
 	}
 	for _, c := range protocol.Columns(declared.JSONSchema) {
-		s.columns[c.Name] = c.Type.Kind
+		s.columns[c.Name], s.learnt[c.Name] = c.Type.Kind, c.Type.Learnt
+		if _, isDeclared := s.schema.Properties[c.Name]; isDeclared && c.Type.Learnt {
+			s.schema.Properties[c.Name] = anyValue
+		}
 	}
 	s.open = len(s.columns) == 0 || s.schema.AdditionalProperties != nil || len(s.schema.PatternProperties) > 0
 	if key := s.SourceDefinedKey; len(s.cursor) == 0 && !s.SourceDefinedCursor && len(key) == 1 && len(key[0]) == 1 && s.columns[key[0][0]] == protocol.KindInteger {
@@ -108,6 +115,7 @@ func (s *stream) mismatch(data map[string]any) string {
 		switch {
 		case kind == "" && !s.open:
 			return fmt.Sprintf("%s is not in the schema, so Airbyte would drop it", name)
+		case s.learnt[name]:
 		case isText && spellings[kind] != nil && !spellings[kind].MatchString(text):
 			return fmt.Sprintf("%s is declared as a %s, but is not written as in RFC 3339", name, kind)
 		case (kind == protocol.KindDecimal || kind == protocol.KindFloat) && slices.Contains([]string{"NaN", "Infinity", "-Infinity"}, text):

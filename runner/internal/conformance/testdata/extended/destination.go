@@ -15,9 +15,10 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// storage is all that the destination keeps. It only counts rows.
+// storage is all that the destination keeps. It only counts rows, unless it is [storing].
 type storage struct {
 	Rows        map[string]int64
+	Records     map[string][]string
 	Stages      map[string]*stage
 	Checkpoints keeper.List
 }
@@ -29,7 +30,7 @@ type stage struct {
 }
 
 func load() (*storage, error) {
-	s := &storage{Rows: map[string]int64{}, Stages: map[string]*stage{}}
+	s := &storage{Rows: map[string]int64{}, Records: map[string][]string{}, Stages: map[string]*stage{}}
 	data, err := os.ReadFile(filepath.Join(folder, "storage.json"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -29,6 +30,9 @@ func main() {
 			info.Modes = info.Modes[:1]
 		}
 		connector = sdk.NewDestination(info, func(context.Context, config) (destination, error) { return destination{}, nil })
+	}
+	if strings.HasPrefix(fault, "storing") {
+		connector = newStoring()
 	}
 	if fault == "ignores-damage" {
 		runIgnoringDamage(connector)
