@@ -14,6 +14,9 @@ func (r *reader) askAgain(ctx context.Context, values template.Values, at addres
 		r.second = r.api.newReader(r.stream)
 	}
 	got := r.second.download(ctx, values, &pager{address: at})
+	if r.isPastEnd(got.err) {
+		return emptyAnswer(), nil
+	}
 	return got.resp, got.err
 }
 

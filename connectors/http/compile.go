@@ -20,7 +20,7 @@ import (
 type stream struct {
 	Stream
 	label                  string // for errors; it holds placeholders, not their values
-	path                   template.Text
+	path, firstCursor      template.Text
 	params, headers, added []field
 	body                   *template.JSON
 	refs                   []template.Ref // those of the request
@@ -156,6 +156,7 @@ func (c *compiler) stream(described Stream) *stream {
 		c.names = append(c.names, "page")
 	}
 	c.request(s)
+	s.firstCursor = c.text("paging.first", string(s.Paging.First))
 	c.paging(s)
 	if s.Parent != "" && !s.uses("parent") {
 		c.problem("parent", "is set, but the request has no {{ parent.FIELD }}, so each parent would give the same records")
@@ -197,6 +198,7 @@ func (c *compiler) request(s *stream) {
 	for name, value := range s.Params {
 		query.Add(name, value)
 	}
+	s.Paging = s.Paging.startingAt(query.Get(s.Paging.Param))
 	i := cmp.Or(s.Incremental, &Incremental{})
 	for name, value := range map[string]string{s.Paging.Param: "{{ page }}", i.Param: "{{ from }}", i.EndParam: "{{ to }}"} {
 		if name != "" {
@@ -225,6 +227,8 @@ func (c *compiler) paging(s *stream) {
 	switch follows := p.Type == "cursor" || p.Type == "next_url"; {
 	case p.takesValue() && !s.uses("page"):
 		c.problem("paging", "needs param, or {{ page }} somewhere in the request")
+	case p.First != "" && p.Type != "cursor":
+		c.problem("paging.first", "is for type cursor; a page or an offset takes start")
 	case follows && sources != 1:
 		c.problem("paging", "needs one of next, next_from_record and next_from_header")
 	case !follows && sources > 0:

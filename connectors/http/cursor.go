@@ -29,7 +29,7 @@ type cursor struct {
 }
 
 func (c *compiler) cursor(i *Incremental) *cursor {
-	k := &cursor{Incremental: i, start: c.text("incremental.start", i.Start), step: stepOf(i.Format)}
+	k := &cursor{Incremental: i, start: c.text("incremental.start", string(i.Start)), step: stepOf(i.Format)}
 	for key, format := range map[string]string{"format": i.Format, "cursor_format": cmp.Or(i.CursorFormat, "rfc3339")} {
 		if stepOf(format) == 0 {
 			c.problem("incremental."+key, "must be rfc3339, date, unix, unix_ms, integer, or a strftime pattern such as %%Y-%%m-%%d %%H:%%M:%%S")
@@ -49,7 +49,7 @@ func (c *compiler) cursor(i *Incremental) *cursor {
 	}
 	// An API may leave out the very value that it is given, and with it a later tie.
 	k.lookback = max(k.lookback, k.step)
-	if _, ok := k.typed(i.Start); !ok && k.start.Refs == nil {
+	if _, ok := k.typed(string(i.Start)); !ok && k.start.Refs == nil {
 		c.problem("incremental.start", "must be %s", k.expected())
 	}
 	return k

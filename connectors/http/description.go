@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lighterdata/lighter/connectors/internal/template"
 	"github.com/lighterdata/lighter/connectors/sdk/httpx"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -60,7 +61,7 @@ type Stream struct {
 	Single       bool   `json:"single" doc:"What records leads to is one record, not a list."`
 	Optional     bool   `json:"records_optional" doc:"The API leaves the list out when it is empty."`
 	Error        string `json:"error" example:"errors" doc:"The path to an error that the API reports with status 200."`
-	IgnoreStatus []int  `json:"ignore_status" doc:"Statuses, such as 404, that mean no records when the first page gets them."`
+	IgnoreStatus []int  `json:"ignore_status" doc:"Statuses, such as 404, that mean no records: on the first page, or past the last."`
 
 	Key     Names             `json:"key" doc:"The field, or fields, that identify a record."`
 	Add     map[string]string `json:"add" doc:"Fields to set in each record, such as post_id: \"{{ parent.id }}\"."`
@@ -77,6 +78,7 @@ type Paging struct {
 	Type       string `json:"type" required:"true" enum:"page,offset,cursor,link,next_url,none" doc:"The kind of paging."`
 	Param      string `json:"param" doc:"page, offset, cursor: the query parameter that takes the value. Or put {{ page }} where it belongs."`
 	Start      *int64 `json:"start" doc:"page, offset: the first value; 1 and 0 if unset."`
+	First      Scalar `json:"first" example:"\"*\"" doc:"cursor: the cursor of the first page, if it needs one. The default is what params gives for param."`
 	Next       string `json:"next" doc:"cursor, next_url: the path to the next cursor or URL in the answer."`
 	NextRecord string `json:"next_from_record" doc:"cursor: the field of a page's last record that is the next cursor."`
 	NextHeader string `json:"next_from_header" doc:"cursor, next_url: the header that holds the next cursor or URL."`
@@ -93,7 +95,7 @@ type Incremental struct {
 	Cursor       string `json:"cursor" required:"true" example:"updated_at" doc:"The path to the field of a record that rises with each change."`
 	Format       string `json:"format" default:"rfc3339" doc:"How the API takes it: rfc3339, date, unix, unix_ms, integer, or a strftime pattern. Times are in UTC."`
 	CursorFormat string `json:"cursor_format" doc:"How records give it, if neither in that way nor in ISO 8601."`
-	Start        string `json:"start" example:"2024-01-01" doc:"Where a first sync begins."`
+	Start        Scalar `json:"start" example:"\"2024-01-01\"" doc:"Where a first sync begins."`
 	Param        string `json:"param" example:"since" doc:"The query parameter for the lower bound. Or put {{ from }} where it belongs."`
 	EndParam     string `json:"end_param" doc:"The query parameter for the upper bound, which is also {{ to }}."`
 	Window       Span   `json:"window" example:"30d" doc:"Read in windows of this length, with a checkpoint after each. Needs start and both bounds."`
@@ -106,6 +108,20 @@ type Kind protocol.Kind
 // JSONSchema implements sdk.SchemaProvider.
 func (Kind) JSONSchema() map[string]any {
 	return map[string]any{"type": "string", "enum": strings.Fields("string integer decimal float boolean date timestamp timestamptz time uuid object array json")}
+}
+
+// A Scalar is a text that may be written as a number.
+type Scalar string
+
+// JSONSchema implements sdk.SchemaProvider.
+func (Scalar) JSONSchema() map[string]any {
+	return map[string]any{"type": []string{"string", "number"}}
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Scalar) UnmarshalJSON(raw []byte) error {
+	*s = Scalar(template.String(raw))
+	return nil
 }
 
 // Names is one name or a list of them.

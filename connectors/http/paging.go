@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +30,37 @@ func (p *Paging) takesValue() bool {
 
 func (p *Paging) declaresEnd() bool { return p.HasMore+p.IsLast+p.Total+p.TotalPages != "" }
 
+var pagePlaceholder = regexp.MustCompile(`\{\{\s*page\b`)
+
+// startingAt returns the paging with the first value that the stream's own parameters give for its Param.
+// Of numbers only page 0 counts: a later one is more likely left from a copied URL than meant to skip records.
+func (p *Paging) startingAt(value string) *Paging {
+	starting := *p
+	switch {
+	case p.Type == "cursor" && p.First == "" && !pagePlaceholder.MatchString(value):
+		starting.First = Scalar(value)
+	case p.Type == "page" && p.Start == nil && value == "0":
+		starting.Start = new(int64(0))
+	}
+	return &starting
+}
+
+// endsAtEmptyPage reports whether the API may be asked for a page past its last, having pointed to none.
+func (p *Paging) endsAtEmptyPage() bool {
+	return p.Type == "page" || p.Type == "offset" || p.NextRecord != "" || p.StopOn == "empty_page"
+}
+
+// refusals are the statuses that say nothing of where a list ends.
+var refusals = []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusRequestTimeout}
+
+// isPastEnd reports whether the error of a later page stands for an empty one.
+func (s *stream) isPastEnd(err error) bool {
+	status := httpx.StatusOf(err)
+	return s.Paging.endsAtEmptyPage() && slices.Contains(s.IgnoreStatus, status) && !slices.Contains(refusals, status)
+}
+
+func emptyAnswer() *httpx.Response { return &httpx.Response{Status: http.StatusNoContent} }
+
 // An address is what a page is asked for by.
 type address struct {
 	value []byte // {{ page }}
@@ -40,12 +73,17 @@ type pager struct {
 	address               // of the next page
 	pages, records, empty int64
 	visited               seen.Set // of pages' contents and of cursors
+	// promised says that the last page declared that more records follow.
+	promised bool
 }
 
 // pages calls f with each record of one series of pages. A short page is never the end.
 func (r *reader) pages(ctx context.Context, values template.Values, f func([]byte) error) error {
 	p := &pager{Paging: r.Paging, visited: seen.Set{}}
 	p.value = p.counted()
+	if first, complete := r.firstCursor.Render(values, nil); complete && first != "" {
+		p.value = template.Quote(first)
+	}
 	w := &watch{reader: r, values: values, emit: f}
 	r.ignored = false
 	var previous, current []uint64
@@ -58,7 +96,11 @@ func (r *reader) pages(ctx context.Context, values template.Values, f func([]byt
 		if p.pages == 0 && slices.Contains(r.IgnoreStatus, httpx.StatusOf(err)) {
 			r.ignored = true
 			return nil
-		} else if err != nil {
+		}
+		if !p.promised && r.isPastEnd(err) {
+			page, err = r.parse(emptyAnswer())
+		}
+		if err != nil {
 			return err
 		}
 		slid, err := w.turnTo(ctx, at, page)
@@ -129,6 +171,7 @@ func (p *pager) advance(page *page, repeated bool) (more bool, err error) {
 		p.empty = 0
 	}
 	ended, promised, err := p.declaredEnd(page)
+	p.promised = promised
 	if err != nil || ended || p.Type == "none" || empty && p.StopOn == "empty_page" {
 		return false, err
 	}

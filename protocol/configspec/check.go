@@ -3,6 +3,7 @@ package configspec
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -122,7 +123,7 @@ func (f *Field) checkObject(v map[string]any, path []string, r *Result) {
 			continue
 		}
 		at := child(path, key)
-		config[key], written[key] = r.absorb(f.Values.orAnything("").check(v[key], at))
+		config[key], written[key] = r.absorb(f.Values.orAnything("").checkEntry(v[key], at))
 		if f.Values != nil || f.patterned || len(f.Fields) == 0 && !f.closed {
 			continue
 		}
@@ -135,6 +136,18 @@ func (f *Field) checkObject(v map[string]any, path []string, r *Result) {
 			Unknown: true, Tolerated: !f.closed, Meant: suggest.Closest(key, unset),
 		})
 	}
+}
+
+// checkEntry checks a value of a map. Where that is a map of texts, such as
+// headers, JSON's numbers and booleans stand for their spelling, as YAML's do.
+func (f *Field) checkEntry(v any, path []string) Result {
+	switch v.(type) {
+	case json.Number, bool:
+		if !f.takes(v) && f.Is("string") {
+			v = fmt.Sprint(v)
+		}
+	}
+	return f.check(v, path)
 }
 
 // checkChoice reports on one branch: the one that the discriminator names, or
