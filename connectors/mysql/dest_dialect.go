@@ -37,6 +37,7 @@ var destTraits = sqlload.Traits{
 	Fingerprint:     destFingerprint,
 	Widened:         destWidened,
 	IsJSON:          "JSON_VALID(%s)",
+	Unquoted:        "JSON_UNQUOTE(%s)",
 	ShareLock:       " LOCK IN SHARE MODE",
 	UseSchema:       "USE %s",
 	Limits: sqlload.Limits{

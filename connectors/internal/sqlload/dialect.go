@@ -167,8 +167,9 @@ type Traits struct {
 	TransactionalDDL bool
 	// Widened is set if TransactionalDDL is not. It returns an expression for the values that [Dialect.Retype] would give.
 	Widened func(Retyping) string
-	// IsJSON is a format for the condition that a text is JSON. It is empty unless JSON has the type of text.
-	IsJSON string
+	// IsJSON and Unquoted are formats for the condition that a text is JSON, and for the
+	// text of a JSON string. They are empty unless JSON has the type of text.
+	IsJSON, Unquoted string
 	// AppendText, unless it is nil, spells a value in the place of [row.Value.AppendText].
 	AppendText func(b []byte, v *row.Value) []byte
 	// TempSchema holds tables that end with the session. It is empty if there is none to use.

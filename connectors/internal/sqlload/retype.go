@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
@@ -177,31 +176,33 @@ func (s *stream) warnOfQuotes(ctx context.Context) error {
 	if !s.owned || s.Replace {
 		return nil
 	}
-	var suspects []string
 	for i, field := range s.Columns {
 		c := s.found.Column(s.columns[i].Name)
 		if c == nil || c.Type != anyText || !field.Type.Learnt || !infer.IsText(field.Type.Kind) {
 			continue
 		}
-		name, tables := tr.Quote(c.Name), []*Table{s.found}
-		hasPlainText, err := s.w.anyRow(ctx, tables, "NOT "+fmt.Sprintf(tr.IsJSON, name))
-		if err != nil {
+		if err := s.warnIfQuoted(ctx, c.Name); err != nil {
 			return err
 		}
-		if hasPlainText {
-			continue
-		}
-		hasQuotes, err := s.w.anyRow(ctx, tables, name+` LIKE '"%'`)
-		if err != nil {
-			return err
-		}
-		if hasQuotes {
-			suspects = append(suspects, name)
-		}
-	}
-	if suspects != nil {
-		s.notify(ctx, protocol.NoticeWarning, "table %q: release 0.1.0 seems to have put the strings of %s in quotes, and new ones get none. "+
-			"To correct the old rows, run: runner verify %s --repair", s.table.Name, strings.Join(suspects, ", "), s.w.load.Connection)
 	}
 	return nil
+}
+
+// warnIfQuoted warns of a column that has only JSON, and some strings among that.
+func (s *stream) warnIfQuoted(ctx context.Context, column string) error {
+	tr, tables := s.w.tr, []*Table{s.found}
+	name := tr.Quote(column)
+	isJSON := fmt.Sprintf(tr.IsJSON, name)
+	hasPlainText, err := s.w.anyRow(ctx, tables, name+" IS NOT NULL AND NOT "+isJSON)
+	if err != nil || hasPlainText {
+		return err
+	}
+	isString := name + ` LIKE '"%' AND ` + isJSON
+	hasStrings, err := s.w.anyRow(ctx, tables, isString)
+	if hasStrings {
+		s.notify(ctx, protocol.NoticeWarning, "release 0.1.0 seems to have put the text of column %q in quotes, and new rows get none. "+
+			"If the source has no such quotes, run this once: UPDATE %s SET %s = %s WHERE %s",
+			column, tr.Ref(s.found.Name), name, fmt.Sprintf(tr.Unquoted, name), isString)
+	}
+	return err
 }

@@ -173,10 +173,12 @@ var typeTests = map[string]func(*testing.T, *DB){
 		warnings := messages(db.load(s, `{"id":5,"v":"ham","at":"2024-07-02","none":10}`, `{"id":6,"none":9}`), protocol.NoticeWarning)
 		db.has("SELECT max(none) FROM t", "10")
 		if db.System == MySQL {
-			assert.Contains(t, warnings, "`v`, `at` in quotes")
-			assert.Empty(t, messages(db.load(s), protocol.NoticeWarning))
 			db.has("SELECT v FROM t WHERE id IN (1, 5)", `"spam"`, "ham")
-			return
+			assert.Empty(t, messages(db.load(s), protocol.NoticeWarning))
+			for warning := range strings.Lines(warnings) {
+				_, statement, _ := strings.Cut(warning, "run this once: ")
+				db.Must(statement)
+			}
 		}
 		db.has("SELECT v FROM t WHERE id < 6", "spam", "42", `{"a":["b"]}`, "\"é\"\n", "ham")
 		db.has("SELECT at FROM t WHERE at IS NOT NULL", "2024-07-01", "2024-07-02")
