@@ -134,7 +134,6 @@ func TestOnlyATapThatSpokeOfATableEmptiesIt(t *testing.T) {
 	for complaint, lines := range map[string][]string{
 		"without a SCHEMA":      nil,
 		"nothing was changed":   {usersBookmark(1, 1)},
-		"remove batch_config":   {usersSchema, `{"type":"BATCH","stream":"users","encoding":{"format":"jsonl"},"manifest":["file:///a.jsonl"]}`},
 		"cut off or malformed":  {usersSchema, `{"type":"RECORD","stream":"users","rec`},
 		"is not in its catalog": {usersSchema, `{"type":"RECORD","stream":"people","record":{"id":1}}`},
 	} {

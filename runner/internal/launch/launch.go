@@ -106,6 +106,16 @@ type FileReader interface {
 	OpenFile(name string) (io.ReadCloser, error)
 }
 
+// A PathReader is a [Process] whose connector can hand over files that it has written,
+// until the process is closed. A path is absolute, and means what it means to the connector.
+type PathReader interface {
+	// OpenPath opens a regular file. The caller closes it before opening another.
+	OpenPath(path string) (io.ReadCloser, error)
+	// DiscardPath removes a file that has been read, if the connector wrote it
+	// and if that can be done with no more rights than the connector has.
+	DiscardPath(path string)
+}
+
 // An Exit is how a connector ended.
 type Exit struct {
 	// Code is the exit code, or 128+N after signal N.

@@ -11,6 +11,10 @@ func (r *reader) checkpoint() {
 	parts, rest := r.catalog.split(r.latest)
 	waiting := false
 	for _, s := range r.streams {
+		if r.mayHaveUnsentRows(s) {
+			waiting = true
+			continue
+		}
 		if r.latest != nil {
 			s.noteBookmark(parts[s.entry])
 		}
@@ -45,6 +49,7 @@ func (s *stream) noteBookmark(part object) {
 
 // finish says what has become of each stream, once the tap has exited 0.
 func (r *reader) finish(resumed bool) error {
+	r.batching = false // every file has been sent
 	var complete []*stream
 	failures := r.leftOut
 	for _, s := range r.streams {

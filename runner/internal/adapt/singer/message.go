@@ -25,6 +25,7 @@ type message struct {
 	kind, stream, extracted []byte
 	// These are raw JSON, or nil.
 	record, schema, value, version []byte
+	encoding, manifest             []byte
 
 	dec      jx.Decoder
 	repaired []byte
@@ -43,9 +44,26 @@ func (m *message) scan(line []byte) error {
 	return err
 }
 
+// scanRecord takes a line of a batch's file as the message's record, and reports whether it is a JSON object.
+func (m *message) scanRecord(line []byte) bool {
+	m.record = bytes.TrimSpace(line)
+	if m.isObject(m.record) {
+		return true
+	}
+	m.repaired = quoteNonFinite(m.repaired[:0], m.record)
+	m.record = m.repaired
+	return m.isObject(m.record)
+}
+
+func (m *message) isObject(text []byte) bool {
+	m.dec.ResetBytes(text)
+	return m.dec.Next() == jx.Object && m.dec.Validate() == nil
+}
+
 func (m *message) scanJSON(line []byte) error {
 	m.kind, m.stream, m.extracted = m.kind[:0], m.stream[:0], m.extracted[:0]
 	m.record, m.schema, m.value, m.version = nil, nil, nil, nil
+	m.encoding, m.manifest = nil, nil
 	m.dec.ResetBytes(line)
 	if err := m.dec.ObjBytes(m.field); err != nil {
 		return err
@@ -75,6 +93,10 @@ func (m *message) field(d *jx.Decoder, key []byte) (err error) {
 		m.schema, err = d.Raw()
 	case next == jx.Number && string(key) == "version":
 		m.version, err = d.Raw()
+	case next == jx.Object && string(key) == "encoding":
+		m.encoding, err = d.Raw()
+	case next == jx.Array && string(key) == "manifest":
+		m.manifest, err = d.Raw()
 	case next != jx.Null && string(key) == "value":
 		m.value, err = d.Raw()
 	default:

@@ -34,6 +34,12 @@ type reader struct {
 	spoke   bool
 	skipped map[string]bool // types of message
 
+	// files reads what the tap has written for a BATCH. It is nil if the launcher cannot.
+	files launch.PathReader
+	// batching says that the tap puts rows into files, and lastBatch is the stream whose BATCH came after the last state.
+	batching  bool
+	lastBatch *stream
+
 	message message
 	stamper stamper
 	dec     jx.Decoder
@@ -78,7 +84,11 @@ func (s *session) read() error {
 	add(takesCatalog, selection)
 	add(takesProperties, selection)
 	add(takesState, state)
-	if err := s.run(cmd, func(p launch.Process) error { return r.translate(p.Stdout()) }); err != nil {
+	err = s.run(cmd, func(p launch.Process) error {
+		r.files, _ = p.(launch.PathReader)
+		return r.translate(p.Stdout())
+	})
+	if err != nil {
 		return err
 	}
 	return r.finish(state != nil)
@@ -86,6 +96,7 @@ func (s *session) read() error {
 
 func newReader(s *session, c *catalog, configured *protocol.ConfiguredCatalog) (r *reader, err error) {
 	r = &reader{session: s, catalog: c, byName: map[string]*stream{}, skipped: map[string]bool{}}
+	r.batching = len(s.config.child(settingBatch)) > 0
 	if configured.Lighter != nil {
 		r.options = *configured.Lighter
 	}
@@ -177,6 +188,7 @@ func (r *reader) line(line []byte) error {
 		if m.value != nil {
 			r.spoke, r.latest = true, bytes.Clone(m.value)
 			r.checkpoint()
+			r.lastBatch = nil
 		}
 		return nil
 	default:
@@ -193,7 +205,11 @@ func (r *reader) line(line []byte) error {
 			return err
 		}
 	}
-	if r.spoke = true; s == nil {
+	r.spoke = true
+	if string(m.kind) == typeBatch && m.manifest != nil {
+		return r.batch(s)
+	}
+	if s == nil {
 		return nil
 	}
 	s.seen = true
@@ -205,9 +221,6 @@ func (r *reader) line(line []byte) error {
 		return nil
 	case m.version != nil && string(m.kind) == typeActivate:
 		return r.activate(s, string(m.version))
-	case string(m.kind) == typeBatch:
-		return protocol.Configf("stream %s: the tap sent its rows as files (BATCH), which are not read", s.id).
-			WithHint("remove batch_config from the tap's config, so that it prints them")
 	}
 	return malformed(line)
 }

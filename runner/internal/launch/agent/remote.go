@@ -109,6 +109,19 @@ func (p *remote) OpenFile(name string) (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(reply.Data)), err
 }
 
+// OpenPath implements [launch.PathReader].
+func (p *remote) OpenPath(path string) (io.ReadCloser, error) {
+	if _, err := p.call("OpenPath", Request{Name: path}); err != nil {
+		return nil, err
+	}
+	return io.NopCloser(&output{p: p, name: openedPath}), nil
+}
+
+// DiscardPath implements [launch.PathReader].
+func (p *remote) DiscardPath(path string) {
+	_, _ = p.call("DiscardPath", Request{Name: path}) // a broken link shows in the next read
+}
+
 func (p *remote) Wait() (launch.Exit, error) {
 	<-p.done
 	return p.exit, p.err

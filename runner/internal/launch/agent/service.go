@@ -21,6 +21,9 @@ import (
 
 const service = "Agent"
 
+// openedPath names the file of the latest OpenPath, as an output to read.
+const openedPath = "path"
+
 // A Service holds the calls that an agent answers, in the form that [rpc] wants.
 type Service struct {
 	dir      string
@@ -35,6 +38,8 @@ type running struct {
 	launch.Process
 	// killsBefore is the container's count of OOM kills at the start.
 	killsBefore string
+	// opened is the file of the latest OpenPath, or nil.
+	opened io.ReadCloser
 }
 
 // A Request holds the arguments of any call.
@@ -43,7 +48,7 @@ type Request struct {
 	Command launch.Command
 	// Stdin and Stdout name FIFOs in the shared folder, or are empty.
 	Stdin, Stdout string
-	// Name is a file's, or "stdout" or "stderr".
+	// Name is a file's, or "stdout", "stderr" or openedPath.
 	Name  string
 	Data  []byte
 	Grace time.Duration
@@ -93,7 +98,7 @@ func (s *Service) Start(req Request, reply *Reply) (err error) {
 		reply.Failure = &protocol.Failure{Kind: protocol.AsFailure(err).Kind, Message: err.Error()}
 		return nil
 	}
-	reply.Process, s.processes = len(s.processes), append(s.processes, running{p, kills})
+	reply.Process, s.processes = len(s.processes), append(s.processes, running{Process: p, killsBefore: kills})
 	return nil
 }
 
@@ -106,8 +111,11 @@ func (s *Service) process(req Request) running {
 // Read gives the next part of an output, or nothing at its end.
 func (s *Service) Read(req Request, reply *Reply) error {
 	r, buf := s.process(req).Stderr(), make([]byte, chunk/16)
-	if req.Name == "stdout" {
+	switch req.Name {
+	case "stdout":
 		r, buf = s.process(req).Stdout(), make([]byte, chunk)
+	case openedPath:
+		r, buf = s.process(req).opened, make([]byte, chunk)
 	}
 	n, err := io.ReadAtLeast(r, buf, 1)
 	reply.Data = buf[:n]
@@ -139,6 +147,31 @@ func (s *Service) ReadFile(req Request, reply *Reply) error {
 	return err
 }
 
+// OpenPath is [launch.PathReader.OpenPath]. Read then gives the file.
+func (s *Service) OpenPath(req Request, _ *Reply) error {
+	f, err := s.process(req).Process.(launch.PathReader).OpenPath(req.Name)
+	s.setOpened(req, f)
+	return err
+}
+
+// DiscardPath is [launch.PathReader.DiscardPath].
+func (s *Service) DiscardPath(req Request, _ *Reply) error {
+	s.setOpened(req, nil)
+	s.process(req).Process.(launch.PathReader).DiscardPath(req.Name)
+	return nil
+}
+
+// setOpened closes the file that the process had open, and keeps f in its place.
+func (s *Service) setOpened(req Request, f io.ReadCloser) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := &s.processes[req.Process]
+	if p.opened != nil {
+		p.opened.Close()
+	}
+	p.opened = f
+}
+
 // Wait is [launch.Process.Wait].
 func (s *Service) Wait(req Request, reply *Reply) (err error) {
 	p := s.process(req)
@@ -154,7 +187,10 @@ func (s *Service) Stop(req Request, _ *Reply) error {
 }
 
 // Close is [launch.Process.Close].
-func (s *Service) Close(req Request, _ *Reply) error { return s.process(req).Close() }
+func (s *Service) Close(req Request, _ *Reply) error {
+	s.setOpened(req, nil)
+	return s.process(req).Close()
+}
 
 func (s *Service) closeAll() {
 	s.mu.Lock()

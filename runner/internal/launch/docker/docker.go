@@ -84,6 +84,7 @@ func (l *Launcher) Start(ctx context.Context, cmd launch.Command) (launch.Proces
 		}
 	}
 	p := newProcess(d)
+	p.pathOwner = pathOwner(req, img)
 	if img.ours() && !l.opts.ForceAttach {
 		p.fifos = offerFIFOs(ctx, place, l.opts.TempDir)
 	}

@@ -24,6 +24,8 @@ type process struct {
 	*daemon
 	name  string // empty until it may exist
 	fifos *fifos // nil if none are offered
+	// pathOwner is the uid whose files OpenPath gives, or anyOwner.
+	pathOwner int
 
 	// alive ends with Close.
 	alive context.Context

@@ -172,6 +172,14 @@ func (p *podProcess) OpenFile(name string) (io.ReadCloser, error) {
 	return p.Process.(launch.FileReader).OpenFile(name)
 }
 
+// OpenPath implements [launch.PathReader].
+func (p *podProcess) OpenPath(path string) (io.ReadCloser, error) {
+	return p.Process.(launch.PathReader).OpenPath(path)
+}
+
+// DiscardPath implements [launch.PathReader].
+func (p *podProcess) DiscardPath(path string) { p.Process.(launch.PathReader).DiscardPath(path) }
+
 // Wait asks Kubernetes about a container that has ended as a whole, as it does at its memory limit under cgroup v2.
 func (p *podProcess) Wait() (launch.Exit, error) {
 	exit, err := p.Process.Wait()

@@ -21,6 +21,7 @@ const guardScript = `trap '' TERM HUP; read -r _; [ -z "$1" ] || rm -rf -- "$1";
 // A child is a running connector.
 type child struct {
 	dir            *scratch.Dir
+	started        time.Time
 	stdin          io.WriteCloser
 	stdout, stderr *pipe.Reader
 	ours           []io.Closer // our ends of the pipes

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
@@ -88,7 +89,7 @@ func (l *Launcher) StartOn(ctx context.Context, c launch.Command, stdin, stdout 
 	})
 	cmd.Env = append(cmd.Env, c.Env...)
 
-	p := &child{done: make(chan struct{})}
+	p := &child{started: time.Now(), done: make(chan struct{})}
 	if p.dir, err = l.writeFiles(cmd, c.Files); err == nil {
 		err = p.start(cmd, c.Stdin, stdin, stdout)
 	}
