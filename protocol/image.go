@@ -8,6 +8,9 @@ const (
 	LabelFIFO = "io.lighter.fifo"
 )
 
+// LabelSinger holds the descriptor of an image whose entry point is a Singer tap or target, as JSON.
+const LabelSinger = "io.lighter.singer"
+
 // EnvEntrypoint holds an image's entry point as shell words. Kubernetes does not
 // tell it, so Airbyte's images and ours say it in this variable.
 const EnvEntrypoint = "AIRBYTE_ENTRYPOINT"

@@ -118,6 +118,9 @@ func (rt *Runtime) Inspect(ctx context.Context, role protocol.Role, e Endpoint) 
 	if err != nil {
 		return nil, err
 	}
+	if info.Singer != "" {
+		c.Endpoint.Ref.Singer = true
+	}
 	c.isolated, c.remote, c.digest, c.Spec = info.Isolated, info.Remote, info.Digest, info.Spec
 	if c.Spec == nil && e.specDigest == info.Digest {
 		c.Spec = e.spec

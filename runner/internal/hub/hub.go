@@ -34,8 +34,6 @@ type Plugin struct {
 	Capabilities []string
 	// Hidden says that the Hub no longer offers this variant.
 	Hidden bool
-	// Metadata is stream metadata by a glob of the stream's id, as a JSON object, or nil.
-	Metadata json.RawMessage
 
 	pythons  []string
 	settings []setting
@@ -49,7 +47,6 @@ type definition struct {
 	PipURL       string `json:"pip_url"`
 	Capabilities []string
 	Hidden       bool
-	Metadata     json.RawMessage
 	Pythons      []string `json:"supported_python_versions"`
 	Settings     []setting
 	Groups       [][]string `json:"settings_group_validation"`
@@ -90,9 +87,6 @@ func Parse(text []byte) (*Plugin, error) {
 		if IsPlainName(capability) {
 			p.Capabilities = append(p.Capabilities, capability)
 		}
-	}
-	if !protocol.IsNull(d.Metadata) {
-		p.Metadata = d.Metadata
 	}
 	if d.Python != "" {
 		p.pythons = []string{strings.TrimPrefix(d.Python, "python")}

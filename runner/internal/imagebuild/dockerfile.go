@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,10 +37,17 @@ func (b *build) fromDockerfile(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("ask the image for its spec: %w", err)
 	}
-	// Both labels are always set, since a base image may have its own.
-	flags, labels := []string{"--quiet"}, traits.Labels()
-	for _, label := range []string{protocol.LabelFIFO, protocol.LabelSpec} {
-		flags = append(flags, "--label", label+"="+labels[label])
+	return b.labelAndDeliver(ctx, traits.Labels())
+}
+
+// labelAndDeliver builds again, with labels. It tags or pushes the image, and returns its digest.
+func (b *build) labelAndDeliver(ctx context.Context, labels map[string]string) (string, error) {
+	// The labels that the runner acts on are always set, since a base image may have its own.
+	all := map[string]string{protocol.LabelFIFO: "", protocol.LabelSpec: "", protocol.LabelSinger: ""}
+	maps.Copy(all, labels)
+	flags := []string{"--quiet"}
+	for _, label := range slices.Sorted(maps.Keys(all)) {
+		flags = append(flags, "--label", label+"="+all[label])
 	}
 	if !b.Push {
 		id, err := b.dockerBuild(ctx, b.Arch[0], flags...)
@@ -74,6 +82,9 @@ func (b *build) dockerBuild(ctx context.Context, arch string, flags ...string) (
 	if arch != runtime.GOARCH {
 		args = append(args, "--platform", "linux/"+arch)
 	}
+	if b.network != "" {
+		args = append(args, "--network", b.network)
+	}
 	for _, arg := range b.BuildArgs {
 		args = append(args, "--build-arg", arg)
 	}
@@ -104,36 +115,56 @@ func (b *build) docker(ctx context.Context, stdout io.Writer, args ...string) er
 	cmd := exec.CommandContext(ctx, "docker", args...)
 	cmd.Stdout, cmd.Stderr = stdout, b.Log
 	if err := cmd.Run(); errors.Is(err, exec.ErrNotFound) {
-		return protocol.Configf("a Dockerfile needs the docker command, which is not on PATH").WithHint("install Docker")
+		return protocol.Configf("this build needs the docker command, which is not on PATH").WithHint("install Docker")
 	} else if err != nil {
 		return &protocol.Failure{Kind: protocol.SystemError, Message: "docker " + args[0] + " failed", Hint: "its output above says why", Err: err}
 	}
 	return nil
 }
 
-// probe runs an image's spec command, in a container as closed as a sync's, and with no network.
+// probe runs an image's spec command.
 func probe(ctx context.Context, id string) (image.Traits, error) {
+	a, err := ask(ctx, id, launch.Command{Args: []string{string(protocol.CommandSpec)}, Env: image.ProbeEnv}, nil)
+	if a == nil {
+		return image.Traits{}, err
+	}
+	if err == nil && a.exit.Code != 0 {
+		err = fmt.Errorf("exit code %d", a.exit.Code)
+	}
+	return image.ReadTraits(a.stdout, string(a.stderr), err)
+}
+
+// An answer is how a command in an image went.
+type answer struct {
+	stdout, stderr []byte
+	exit           launch.Exit
+}
+
+// ask runs a command in a container as closed as a sync's, and with no network. after, if
+// set, is called before the container is removed. The answer is nil if it did not start.
+func ask(ctx context.Context, id string, cmd launch.Command, after func(launch.Process) error) (*answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, image.ProbeTimeout)
 	defer cancel()
-	p, err := docker.New(docker.Options{ForceAttach: true}).Start(ctx, launch.Command{
-		Ref: launch.Ref{Kind: launch.Image, Target: id}, Args: []string{string(protocol.CommandSpec)}, Env: image.ProbeEnv, Network: "none",
-	})
+	cmd.Ref, cmd.Network = launch.Ref{Kind: launch.Image, Target: id}, "none"
+	p, err := docker.New(docker.Options{ForceAttach: true}).Start(ctx, cmd)
 	if err != nil {
-		return image.Traits{}, err
+		return nil, err
 	}
 	defer p.Close()
 	defer context.AfterFunc(ctx, func() { p.Stop(0) })()
 	read := func(r io.Reader) []byte {
-		text, _ := io.ReadAll(io.LimitReader(r, maxProbeOutput)) // what is missing shows as no spec
+		text, _ := io.ReadAll(io.LimitReader(r, maxProbeOutput)) // what is missing shows as no answer
 		_, _ = io.Copy(io.Discard, r)
 		return text
 	}
 	stderr := make(chan []byte, 1)
 	go func() { stderr <- read(p.Stderr()) }()
-	stdout := read(p.Stdout())
-	exit, err := p.Wait()
-	if err == nil && exit.Code != 0 {
-		err = errors.Join(fmt.Errorf("exit code %d", exit.Code), ctx.Err())
+	a := &answer{stdout: read(p.Stdout())}
+	a.exit, err = p.Wait()
+	a.stderr = <-stderr
+	err = errors.Join(err, ctx.Err())
+	if err == nil && after != nil {
+		err = after(p)
 	}
-	return image.ReadTraits(stdout, string(<-stderr), err)
+	return a, err
 }

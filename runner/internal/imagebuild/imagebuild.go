@@ -1,4 +1,4 @@
-// Package imagebuild turns a connector's folder into an image, in Docker or in a registry.
+// Package imagebuild turns a connector's folder, or an entry of Meltano Hub, into an image, in Docker or in a registry.
 //
 // The connector is run once, to put its spec into the image's labels. Start at [Run].
 package imagebuild
@@ -33,7 +33,9 @@ type Options struct {
 	Path string
 	// Builtin names one of the runner's own connectors, in place of a Path.
 	Builtin string
-	Tag     string
+	// Singer names a tap or target, in place of a Path, if its Plugin is set.
+	Singer Singer
+	Tag    string
 	// Arch holds amd64 and arm64; by default, this machine's. Both need Push.
 	Arch []string
 	// Push sends the image to the tag's registry, and not to Docker.
@@ -53,6 +55,8 @@ type Result struct {
 	// Digest is the image's id in Docker, or the digest of what was pushed.
 	Digest string   `json:"digest"`
 	Arch   []string `json:"arch"`
+	// Package is what was installed for a tap or target.
+	Package *Package `json:"package,omitempty"`
 }
 
 // A build is one call of [Run].
@@ -61,6 +65,9 @@ type build struct {
 	ref name.Tag
 	// temp is a folder that lasts as long as the build.
 	temp string
+	// network is that of the steps of `docker build`, or empty for the default.
+	network   string
+	installed *Package
 }
 
 // Run builds the image.
@@ -77,7 +84,7 @@ func Run(ctx context.Context, options Options) (_ *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Tag: b.Tag, Digest: digest, Arch: b.Arch}, nil
+	return &Result{Tag: b.Tag, Digest: digest, Arch: b.Arch, Package: b.installed}, nil
 }
 
 func (b *build) validate() (err error) {
@@ -95,6 +102,12 @@ func (b *build) validate() (err error) {
 	if b.Builtin != "" && (b.Dockerfile || len(b.BuildArgs) > 0) {
 		return protocol.Configf("a builtin has no Dockerfile").WithHint("leave out --dockerfile and --build-arg")
 	}
+	if b.Singer.Plugin != nil && b.Dockerfile {
+		return protocol.Configf("an entry of the Hub has no Dockerfile").WithHint("leave out --dockerfile")
+	}
+	if b.Singer.Plugin == nil && (b.Singer.PythonImage != "" || b.Singer.PackageIndex != "" || len(b.Singer.Packages) > 0) {
+		return protocol.Configf("--python-image, --package and --package-index are for hub:NAME").WithHint("leave them out")
+	}
 	if len(b.Arch) > 1 && !b.Push {
 		return protocol.Configf("Docker keeps one architecture under a tag").WithHint("add --push, or name one architecture")
 	}
@@ -106,6 +119,9 @@ func (b *build) validate() (err error) {
 
 // run chooses how to build, and returns the digest.
 func (b *build) run(ctx context.Context) (string, error) {
+	if b.Singer.Plugin != nil {
+		return b.fromHub(ctx)
+	}
 	if b.Builtin != "" {
 		programs, err := b.fromBuiltin(ctx, b.Builtin, "")
 		if err != nil {

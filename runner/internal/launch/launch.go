@@ -26,6 +26,8 @@ type Info struct {
 	Digest string
 	// Spec is the connector's spec, if its image carries it in a label.
 	Spec *protocol.Spec
+	// Singer is the descriptor that the image of a Singer tap or target carries in a label, or empty.
+	Singer string
 	// Isolated says that it sees only the paths in [Command.Mounts].
 	Isolated bool
 	// Remote says that it runs on another machine, and sees only the volumes in [Command.Placement].

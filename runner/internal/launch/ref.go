@@ -18,7 +18,7 @@ const (
 	Exec    Kind = "exec"
 )
 
-// LocalRegistry is the prefix of first-party images. They are built, never pulled.
+// LocalRegistry is the prefix of first-party images, and of those made from Meltano Hub. They are built, never pulled.
 const LocalRegistry = "lighter.local/"
 
 // A Ref names a connector.
@@ -34,6 +34,21 @@ type Ref struct {
 // target. Its kind is [Exec], since such a file can name any program.
 func (r Ref) IsDescriptor() bool {
 	return r.Singer && r.Kind == Exec && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(r.Target)))
+}
+
+// IsHubImage reports whether r has the name that `runner connector build hub:NAME` gives an image.
+func (r Ref) IsHubImage() bool {
+	isSinger := strings.Contains(r.Name(), "tap-") || strings.HasPrefix(r.Name(), "target-")
+	return r.Kind == Image && isSinger && strings.HasPrefix(r.Target, LocalRegistry+r.Name())
+}
+
+// HubBuildCommand returns the command that makes such an image.
+func (r Ref) HubBuildCommand() string {
+	command := "runner connector build hub:" + r.Name()
+	if r.Target != LocalRegistry+r.Name() {
+		command += " --tag " + r.Target
+	}
+	return command
 }
 
 // ParseRef reads a REF as the user writes it.

@@ -28,6 +28,8 @@ type descriptor struct {
 	program launch.Ref
 	name    string
 	text    []byte
+	// carried is the descriptor in the label of the program's image, or nil.
+	carried object
 }
 
 var descriptorSchema = sync.OnceValues(func() (*configspec.Schema, error) { return configspec.Compile(specschemas.Singer) })

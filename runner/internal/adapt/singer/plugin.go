@@ -60,8 +60,8 @@ func (p *plugin) hasSetting(key string) bool { return p.settings.child("properti
 func (s *session) probe() (*plugin, error) {
 	d := s.descriptor
 	p := &plugin{descriptor: d, capabilities: d.Capabilities, settings: d.Settings}
-	var about object
-	if p.capabilities == nil || p.settings == nil {
+	about := d.carried
+	if about == nil && (p.capabilities == nil || p.settings == nil) {
 		out, _, err := s.ask("--about", "--format=json")
 		if err != nil {
 			return nil, err
@@ -71,13 +71,13 @@ func (s *session) probe() (*plugin, error) {
 	if p.settings == nil {
 		p.settings = about.child("settings")
 	}
-	if p.capabilities == nil && about != nil {
+	if p.capabilities == nil && !protocol.IsNull(about.get("capabilities")) {
 		p.capabilities = append([]string{}, about.texts("capabilities")...)
 		if p.can(hasTargetSchema) && slices.Contains(mergingTargets, about.text("name")) {
 			p.capabilities = append(p.capabilities, canUpsert)
 		}
 	}
-	p.role = cmp.Or(roleByName(d.Kind+"-"), p.roleByCapabilities(), roleByName(about.text("name")), roleByName(d.name), roleByName(d.program.Name()))
+	p.role = cmp.Or(roleByName(d.Kind+"-"), roleByName(about.text("kind")+"-"), p.roleByCapabilities(), roleByName(about.text("name")), roleByName(d.name), roleByName(d.program.Name()))
 	if p.capabilities == nil && p.role != protocol.RoleDestination {
 		out, errOut, err := s.ask("--help")
 		if err != nil {

@@ -33,10 +33,14 @@ type Launcher struct {
 // New wraps inner.
 func New(inner launch.Launcher, store Store) *Launcher { return &Launcher{inner: inner, store: store} }
 
-// Inspect implements [launch.Launcher].
+// Inspect implements [launch.Launcher]. An image with a descriptor in its label is a tap
+// or target however it is named. [launch.Info.Singer] tells the caller to start it as one.
 func (l *Launcher) Inspect(ctx context.Context, ref launch.Ref) (launch.Info, error) {
 	if !ref.Singer {
-		return l.inner.Inspect(ctx, ref)
+		info, err := l.inner.Inspect(ctx, ref)
+		if err != nil || info.Singer == "" {
+			return info, err
+		}
 	}
 	d, err := describe(ref, l.Relocate)
 	if err != nil {
@@ -47,7 +51,12 @@ func (l *Launcher) Inspect(ctx context.Context, ref launch.Ref) (launch.Info, er
 
 func (l *Launcher) inspect(ctx context.Context, d *descriptor) (launch.Info, error) {
 	info, err := l.inner.Inspect(ctx, d.program)
-	if info.Spec = nil; info.Digest != "" { // the spec is made from the image and the descriptor, by this code
+	if err != nil {
+		return info, err
+	}
+	d.carried, err = readLabel(info.Singer)
+	info.Spec = nil
+	if info.Digest != "" { // the spec is made from the image and the descriptor, by this code
 		info.Digest = "singer:" + digest(info.Digest, d.name, d.text, version.String())
 	}
 	return info, err

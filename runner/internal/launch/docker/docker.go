@@ -51,7 +51,7 @@ func (l *Launcher) Inspect(ctx context.Context, ref launch.Ref) (launch.Info, er
 	if err != nil {
 		return launch.Info{}, err
 	}
-	info := launch.Info{Digest: img.id, Isolated: true}
+	info := launch.Info{Digest: img.id, Singer: img.labels[protocol.LabelSinger], Isolated: true}
 	// Without a usable label the caller asks the connector itself.
 	var spec protocol.Spec
 	if json.Unmarshal([]byte(img.labels[protocol.LabelSpec]), &spec) == nil && !protocol.IsNull(spec.ConnectionSpecification) {
@@ -124,6 +124,9 @@ func (l *Launcher) connect(ctx context.Context, ref launch.Ref) (*daemon, error)
 		return nil, ctx.Err()
 	}
 	f := protocol.AsFailure(err)
+	if ref.IsHubImage() {
+		return nil, f
+	}
 	if strings.HasPrefix(ref.Target, launch.LocalRegistry) {
 		return nil, f.WithHint("%s; or use builtin:%s, which needs no Docker", f.Hint, ref.Name())
 	}

@@ -45,6 +45,9 @@ func (d *daemon) image(ctx context.Context, ref launch.Ref) (localImage, error) 
 	found, err := d.api.ImageInspect(ctx, ref.Target)
 	if cerrdefs.IsNotFound(err) {
 		named, ok := parsed.(reference.Named)
+		if ref.IsHubImage() {
+			return localImage{}, protocol.Configf("the image %s has not been built", ref.Target).WithHint("run `%s`", ref.HubBuildCommand())
+		}
 		if !ok || strings.HasPrefix(ref.Target, launch.LocalRegistry) {
 			return localImage{}, protocol.Configf("the image %s has not been built", ref.Target).
 				WithHint("run `runner connector build builtin:%s`, or `make images` in Lighter's source folder; builtin:%[1]s needs no image", ref.Name())

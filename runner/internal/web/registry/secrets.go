@@ -118,6 +118,7 @@ func repository(ref launch.Ref) launch.Ref {
 	if ref.Kind == launch.Image {
 		name, _, _ := strings.Cut(ref.Target, "@")
 		ref.Target = name[:strings.LastIndex(name, "/")+1] + ref.Name()
+		ref.Singer = false // an image's label may say that too
 	}
 	return ref
 }

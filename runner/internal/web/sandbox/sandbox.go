@@ -52,8 +52,9 @@ func CheckRef(ref launch.Ref) error {
 }
 
 // ours reports whether only the machine's owner can have put the connector there.
+// A tap or target is a third party's code, whoever built its image.
 func ours(ref launch.Ref) bool {
-	return ref.Kind == launch.Builtin || ref.Kind == launch.Image && strings.HasPrefix(ref.Target, launch.LocalRegistry)
+	return ref.Kind == launch.Builtin || ref.Kind == launch.Image && !ref.Singer && strings.HasPrefix(ref.Target, launch.LocalRegistry)
 }
 
 // Check refuses a config that leads out of the sandbox. Call it before each use
