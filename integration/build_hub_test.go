@@ -144,11 +144,11 @@ func TestAHubTargetBecomesAnImage(t *testing.T) {
 		"settings": {"properties": {"file": {"type": "string"}, "word": {"type": "string", "airbyte_secret": true}}}}`, label(t, tag, protocol.LabelSinger))
 
 	require.NoError(t, os.Mkdir(w.path("out"), 0o755))
-	sync := func(file string, more ...string) []string {
-		return w.syncArgs("builtin:source-faker", "", tag, "file: "+file, with(more, "--stream", "products", "--mode", "full-append", "--retries", "0")...)
+	sync := func(file string) []string {
+		return w.syncArgs("builtin:source-faker", "", tag, "file: "+file, "--mount", w.path("out")+":/out", "--stream", "products", "--mode", "full-append", "--retries", "0")
 	}
 	w.run(sync("lost.jsonl")...).exits(1, "Permission denied")
-	w.ok(sync("/out/rows.jsonl", "--mount", w.path("out")+":/out")...)
+	w.ok(sync("/out/rows.jsonl")...)
 	assert.Equal(t, 100, strings.Count(w.read("out/rows.jsonl"), `"RECORD"`))
 }
 
@@ -189,4 +189,14 @@ func TestAHubBuildRefusesMistakes(t *testing.T) {
 		Name: "tap-naming", Entrypoint: []string{"/none"}, Changes: []string{"LABEL " + protocol.LabelSinger + `='{"use": "exec:true"}'`},
 	})
 	w.run("spec", naming).exits(2, "can name no program")
+}
+
+func TestTheServerTakesAHubImageForAThirdPartys(t *testing.T) {
+	t.Parallel()
+	tap := testenv.ForeignImage(t, testenv.Foreign{
+		Name: "tap-labelled", Entrypoint: []string{"/none"},
+		Changes: []string{"LABEL " + protocol.LabelSinger + `='{"kind": "tap", "capabilities": ["discover"], "settings": {}}'`},
+	})
+	s := newWorkspace(t).serve()
+	s.api("POST /connectors/check", `{"role":"source","use":%q,"config":{"host":"localhost"}}`, tap).is(422, "may not join the server's own network")
 }

@@ -54,6 +54,8 @@ const (
 	labelPackage = "io.lighter.package"
 	// installedFile is where install.py leaves the [Package].
 	installedFile = "/opt/singer/installed.json"
+	// readOnlyDir is made by install.py. In a container with no capabilities, not even root can write there.
+	readOnlyDir = "/opt/singer/read-only"
 	// maxDescriptor keeps the label within what Linux allows for one argument of a command.
 	maxDescriptor = 120 << 10
 )
@@ -74,7 +76,7 @@ func (b *build) fromHub(ctx context.Context) (string, error) {
 	// What a target writes to a relative path would be lost with its container, so it may not write there.
 	workDir := "/tmp"
 	if plugin.Role == protocol.RoleDestination {
-		workDir = "/"
+		workDir = readOnlyDir
 	}
 	b.Path = filepath.Join(b.temp, "context")
 	b.BuildArgs = append(b.BuildArgs, "PYTHON_IMAGE="+base, "WORK_DIR="+workDir)

@@ -37,6 +37,7 @@ def main():
     program = HOME / "bin" / recipe["executable"]
     (HOME / "installed.json").write_text(json.dumps(describe(program)))
     (HOME / "program").symlink_to(program)
+    (HOME / "read-only").mkdir(0o555)
     shutil.copy(HERE / "start.py", HOME / "start")
     (HOME / "start").chmod(0o755)
 
