@@ -26,6 +26,17 @@ func (j *job) checkUnproven(ctx context.Context, p *preflight) error {
 	return checkThoseThatWait(ctx, p.source, p.dest)
 }
 
+// checkBeforeRemoving does not put the source's check off if rows that it fails to send would be removed.
+func (j *job) checkBeforeRemoving(ctx context.Context, p *preflight) error {
+	mayRemove := func(l *state.Load) bool { return l.Replaces() || l.MayHaveDeletes() }
+	if !j.checksPutOff || !slices.ContainsFunc(p.Loads, mayRemove) {
+		return nil
+	}
+	err := checkThoseThatWait(ctx, p.source)
+	j.checksPutOff = err == nil // the destination's still is
+	return err
+}
+
 func checkThoseThatWait(ctx context.Context, clients ...*connector.Client) error {
 	checks, ctx := errgroup.WithContext(ctx)
 	for _, c := range clients {
@@ -40,24 +51,26 @@ func checkThoseThatWait(ctx context.Context, clients ...*connector.Client) error
 }
 
 // checkAfterwards makes the checks that were put off, if the attempt failed or showed nothing. A check
-// says best what is wrong, and some sources answer a bad password by skipping every stream.
+// says best what is wrong, and some sources answer a bad password with streams that are skipped, or complete and empty.
 func (j *job) checkAfterwards(ctx context.Context, a *attempt) {
 	wasPutOff := j.checksPutOff
 	j.checksPutOff = false
 	if !wasPutOff || ctx.Err() != nil || a.err == nil && a.reachedSource {
 		return
 	}
-	source, dest := j.client(j.source), j.client(j.dest)
-	defer closeAll(source, dest)
-	if err := checkThoseThatWait(ctx, source, dest); err != nil {
+	clients := []*connector.Client{j.client(j.source)}
+	if a.err != nil {
+		clients = append(clients, j.client(j.dest))
+	}
+	defer closeAll(clients...)
+	if err := checkThoseThatWait(ctx, clients...); err != nil {
 		a.err = err
 	}
 }
 
-// reachedSource reports whether the source sent a record of one of the loads, or said that it is complete.
+// reachedSource reports whether the source sent a record of one of the loads.
 func (j *job) reachedSource(loads []*state.Load) bool {
 	return slices.ContainsFunc(loads, func(l *state.Load) bool {
-		tally := j.tally.stream(l.Stream)
-		return tally.readInAttempt() > 0 || tally.SourceComplete.Load()
+		return j.tally.stream(l.Stream).readInAttempt() > 0
 	})
 }

@@ -95,8 +95,6 @@ func TestARepeatedRunChecksOnlyIfItsOutcomeLeavesADoubt(t *testing.T) {
 	r.source.says(0, record("a", 1), state("a", 1))
 	r.succeeds()
 	r.succeeds()
-	r.source.says(0, status("a", protocol.StatusStarted), status("a", protocol.StatusComplete))
-	r.succeeds()
 	assert.Equal(t, 1, checks)
 
 	r.conn.Source = endpoint("source", `{"host":"another"}`)
@@ -108,6 +106,22 @@ func TestARepeatedRunChecksOnlyIfItsOutcomeLeavesADoubt(t *testing.T) {
 		r.source.says(code)
 		r.fails("the password has expired")
 	}
+	r.source.says(0, status("a", protocol.StatusStarted), status("a", protocol.StatusComplete))
+	r.fails("the password has expired")
+}
+
+func TestARepeatedRunChecksItsSourceBeforeItOverwrites(t *testing.T) {
+	r := newRig(t, "a")
+	r.conn.Streams.Defaults.Mode = plan.Overwrite
+	r.source.says(0, record("a", 1))
+	r.succeeds()
+
+	r.source.check = func(c *invocation) int {
+		return c.say(`{"type":"CONNECTION_STATUS","connectionStatus":{"status":"FAILED","message":"the password has expired"}}`)
+	}
+	r.source.says(0, status("a", protocol.StatusStarted), status("a", protocol.StatusComplete))
+	r.fails("the password has expired")
+	assert.Len(t, r.dest.writes, 1, "the table is left alone")
 }
 
 func TestWhatTheRegistryKnowsOnlyRaisesDefaults(t *testing.T) {
