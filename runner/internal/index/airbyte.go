@@ -72,7 +72,8 @@ func registryEntries(listed []json.RawMessage, role protocol.Role) []Entry {
 	var entries []Entry
 	for _, raw := range listed {
 		var r registryEntry
-		if json.Unmarshal(raw, &r) == nil && !r.Tombstone && r.namesAnImage() {
+		_ = json.Unmarshal(raw, &r) // a field of another type is left unset, and the others are still read
+		if !r.Tombstone && r.namesAnImage() {
 			entries = append(entries, r.entry(role))
 		}
 	}

@@ -54,9 +54,11 @@ func isURL(location string) bool {
 	return strings.HasPrefix(location, "http://") || strings.HasPrefix(location, "https://")
 }
 
+func (x *Index) place() string { return strings.TrimPrefix(x.Location, "file://") }
+
 // address returns the document's URL or file, or "" if the location has none for it.
 func (x *Index) address(d document) string {
-	base := cmp.Or(strings.TrimPrefix(x.Location, "file://"), d.home)
+	base := cmp.Or(x.place(), d.home)
 	u, err := url.Parse(base)
 	isRemote := isURL(base) && err == nil
 	isOneFile := isRemote && strings.HasSuffix(u.Path, ".json") || !isRemote && !isFolder(base)
@@ -92,10 +94,14 @@ func fetch[T any](ctx context.Context, x *Index, d document, maxAge time.Duratio
 			return cached, nil
 		}
 	}
+	if maxAge == anyAge && failedLately(cache) {
+		return none, fmt.Errorf("%s: %w", d.title, errNotOffered)
+	}
 	fresh, err := download(ctx, address, cache, parse)
 	if err == nil || ctx.Err() != nil {
 		return fresh, cmp.Or(ctx.Err(), err)
 	}
+	noteFailure(cache)
 	failure := &protocol.Failure{Kind: protocol.TransientError, Message: "cannot download " + d.title, Err: err, Hint: howToReach}
 	cached, err := readFile(cache, parse)
 	if statErr != nil || err != nil {
@@ -105,12 +111,34 @@ func fetch[T any](ctx context.Context, x *Index, d document, maxAge time.Duratio
 	return cached, nil
 }
 
-func readLocal[T any](x *Index, d document, file string, parse func([]byte) (T, error)) (T, error) {
+// failedSuffix names an empty file beside a cached copy, whose time is that of the last download that failed.
+const failedSuffix = ".failed"
+
+// failedLately spares each run behind a firewall the wait for a download that it can do without.
+func failedLately(cache string) bool {
+	info, err := os.Stat(cache + failedSuffix)
+	return cache != "" && err == nil && time.Since(info.ModTime()) < maxAge
+}
+
+func noteFailure(cache string) {
+	if cache != "" {
+		_ = save(cache+failedSuffix, nil) // without the note, the next run only tries again
+	}
+}
+
+func save(file string, content []byte) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), atomicwriter.WriteFile(file, content, 0o600))
+}
+
+func readLocal[T any](x *Index, d document, file string, parse func([]byte) (T, error)) (none T, _ error) {
+	if strings.Contains(file, "://") { // which must not be shown, as it may hold a password
+		return none, protocol.Configf("--connector-index cannot be a URL of that kind").WithHint("write https://…, http://…, a file or a folder")
+	}
 	parsed, err := readFile(file, parse)
 	switch {
 	case err == nil:
 		return parsed, nil
-	case errors.Is(err, fs.ErrNotExist) && isFolder(x.Location):
+	case errors.Is(err, fs.ErrNotExist) && isFolder(x.place()):
 		return parsed, fmt.Errorf("%s: %w", d.title, errNotOffered)
 	}
 	return parsed, &protocol.Failure{
@@ -157,7 +185,7 @@ func download[T any](ctx context.Context, address, cache string, parse func([]by
 	if err != nil || cache == "" {
 		return parsed, err
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(cache), 0o700), atomicwriter.WriteFile(cache, raw, 0o600)); err != nil {
+	if err := save(cache, raw); err != nil {
 		zerolog.Ctx(ctx).Debug().Err(err).Msg("the list is not cached")
 	}
 	return parsed, nil

@@ -66,7 +66,7 @@ func (m *mirror) find(name string) []index.Entry {
 }
 
 func (m *mirror) ageCache() {
-	files, _ := filepath.Glob(filepath.Join(m.CacheDir, "*"))
+	files, _ := filepath.Glob(filepath.Join(m.CacheDir, "*.json"))
 	require.Len(m.t, files, 1)
 	require.NoError(m.t, os.Chtimes(files[0], time.Time{}, time.Now().Add(-48*time.Hour)))
 }
@@ -125,6 +125,38 @@ func TestAFileThatIsNoRegistryIsAnError(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, []byte("{"), 0o600))
 	_, err = (&index.Index{Location: file}).Entries(t.Context())
 	require.ErrorContains(t, err, "it is damaged")
+}
+
+func TestRunsDoNotEachWaitForAListThatCannotBeHad(t *testing.T) {
+	m := newMirror(t)
+	m.answers(http.NotFound)
+	for range 3 {
+		assert.Nil(t, m.EntryOf(m.ctx(), image("acme/source-shop:1.0.0")))
+	}
+	assert.EqualValues(t, 1, m.requests.Load())
+
+	m.serves(registryOf("acme/source-shop", "1.0.0"))
+	assert.Len(t, m.find("shop"), 1, "a search tries at once")
+	assert.NotNil(t, m.EntryOf(m.ctx(), image("acme/source-shop:1.0.0")))
+}
+
+func TestAFieldOfAnotherTypeDoesNotHideItsEntry(t *testing.T) {
+	m := newMirror(t)
+	m.serves(`{"sources":[7,{"maxSecondsBetweenMessages":"7200","license":{},"dockerRepository":"acme/source-shop","dockerImageTag":"1.0.0"}]}`)
+	assert.Equal(t, image("acme/source-shop:1.0.0"), m.find("shop")[0].Ref())
+}
+
+func TestOddLocations(t *testing.T) {
+	_, err := (&index.Index{Location: "file://" + t.TempDir()}).Entries(t.Context())
+	require.NoError(t, err, "a folder may lack any list")
+
+	m := newMirror(t)
+	m.Location = "ftp://me:hunter22@mirror.invalid/lists"
+	_, err = m.Entries(t.Context())
+	require.ErrorContains(t, err, "a URL of that kind")
+	assert.Nil(t, m.EntryOf(m.ctx(), image("acme/source-shop:1.0.0")))
+	assert.Contains(t, m.log.String(), "is not used")
+	assert.NotContains(t, err.Error()+m.log.String(), "hunter22")
 }
 
 func TestAnEntryCanNameNothingButAnImage(t *testing.T) {

@@ -2,13 +2,16 @@ package index
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/distribution/reference"
+	"github.com/rs/zerolog"
 	"golang.org/x/mod/semver"
 
+	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 )
 
@@ -41,7 +44,10 @@ func (x *Index) entryOf(ctx context.Context, ref launch.Ref, maxAge time.Duratio
 	if image == "" || ref.Singer || strings.HasPrefix(image, launch.LocalRegistry) || !mayBeListed {
 		return nil
 	}
-	entries, _ := fetch(ctx, x, airbyteRegistry.document, maxAge, parseRegistry) // without it, the defaults hold
+	entries, err := fetch(ctx, x, airbyteRegistry.document, maxAge, parseRegistry) // without it, the defaults hold
+	if failure, ok := errors.AsType[*protocol.Failure](err); ok && failure.Kind == protocol.ConfigError {
+		zerolog.Ctx(ctx).Warn().Msgf("%v. What it lists of %s is not used", failure, image)
+	}
 	if i := slices.IndexFunc(entries, hasImage); i >= 0 {
 		return &entries[i]
 	}
