@@ -69,6 +69,42 @@ func TestAConnectorIsFoundByNameAndKeepsItsVersion(t *testing.T) {
 	w.ok(with([]string{"sync", repository + ":2.0.0"}, sync[2:]...)...)
 	w.ok(sync...)
 	assert.Equal(t, []string{"2.0.0"}, loaded("out.db"), "an upgrade lasts")
+
+	other := []string{"other.db", "--source-config", "shop.yaml", "--stream", "orders"}
+	w.ok(with([]string{"sync", repository + ":1.0.0"}, other...)...)
+	w.write("registry.json", `{"sources": [{"dockerRepository": "lighter.invalid/source-other", "dockerImageTag": "1.0.0"}]}`)
+	w.ok(with([]string{"sync", "shop"}, other...)...)
+	w.ok(sync...)
+	assert.Equal(t, []string{"1.0.0"}, loaded("other.db"), "each keeps its own, though the registry has dropped the name")
+	assert.Equal(t, []string{"2.0.0"}, loaded("out.db"))
+}
+
+func TestAPathIsNotTakenForAnImage(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	// As images, these would be of a registry that cannot exist.
+	w.write("files.invalid/in/people.csv", "id,name\n1,Ann\n")
+	w.ok("sync", "files.invalid/in", "files.invalid/new", "--source-config", w.write("src.yaml", "{}"), "--dest-config", w.write("dst.yaml", "format: csv"))
+	assert.Contains(t, w.read("files.invalid/new/people.csv"), "Ann")
+
+	w.write("stripe/people.csv", "id,name\n1,Ann\n")
+	assert.Contains(t, w.ok("sync", "stripe", "sqlite.db").stderr, "for the connector of that name, write source-stripe")
+	assert.Contains(t, w.ok("init", "sqlite.db", "-f", "-").stdout, "path: sqlite-copy.db")
+	assert.NotContains(t, w.run("check", "me:hunter22@tcp(db.invalid)/shop").exits(2).stderr, "hunter22")
+}
+
+func TestShowTakesWhatItPrints(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	for name, says := range map[string]string{
+		"stripe--prratek":                 "build hub:tap-stripe--prratek\n",
+		"hub:stripe":                      "build hub:tap-stripe\n",
+		"singer:lighter.local/tap-stripe": "build hub:tap-stripe\n",
+		"docker:airbyte/source-mysql:1.0": "from Airbyte",
+		"builtin:source-mysql":            "from Lighter",
+	} {
+		assert.Contains(t, w.ok("connector", "show", name).stdout, says)
+	}
 }
 
 func TestSearchAndShowWithTheRealRegistry(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol/configspec"
 	"github.com/lighterdata/lighter/runner/internal/index"
+	"github.com/lighterdata/lighter/runner/internal/launch"
 )
 
 var originWords = map[index.Origin]string{index.Lighter: "Lighter", index.Airbyte: "Airbyte", index.Hub: "Meltano Hub"}
@@ -64,6 +66,7 @@ type description struct {
 	index.Entry
 	// Use is its REF.
 	Use           string `json:"use"`
+	Build         string `json:"build,omitempty"`
 	Package       string `json:"package,omitempty"`
 	StarterConfig string `json:"starter_config,omitempty"`
 	// Others are the connectors that the name stands for too.
@@ -92,13 +95,33 @@ func (a *app) connectorShowCommand() *cobra.Command {
 	}
 }
 
+// parseShown takes a name or any REF that `show` prints. origin is "" unless the text says which list is meant.
+func parseShown(text string) (name, variant string, origin index.Origin) {
+	name, variant, hasVariant := strings.Cut(strings.TrimPrefix(text, "docker:"), "--")
+	kind, rest, _ := strings.Cut(name, ":")
+	switch {
+	case kind == "builtin":
+		return rest, "", index.Lighter
+	case kind == "hub" || kind == "singer":
+		return strings.TrimPrefix(rest, launch.LocalRegistry), variant, index.Hub
+	case hasVariant:
+		return name, variant, index.Hub
+	}
+	if image, _ := index.SplitImage(launch.Ref{Kind: launch.Image, Target: name}); image != "" {
+		return image, "", ""
+	}
+	return kind, "", ""
+}
+
 func (a *app) describe(ctx context.Context, text string) (*description, error) {
 	entries, err := a.index().Entries(ctx)
 	if err != nil {
 		return nil, err
 	}
-	name, variant, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(text, "builtin:"), "hub:"), "--")
-	name, _, _ = strings.Cut(name, ":")
+	name, variant, origin := parseShown(text)
+	if origin != "" {
+		entries = slices.DeleteFunc(entries, func(e index.Entry) bool { return e.Origin != origin })
+	}
 	named := index.Named(entries, name, "")
 	if len(named) == 0 {
 		return nil, unknownName(name, "", entries)
@@ -106,6 +129,9 @@ func (a *app) describe(ctx context.Context, text string) (*description, error) {
 	d := &description{Entry: named[0], Use: named[0].Ref().String()}
 	for _, other := range named[1:] {
 		d.Others = append(d.Others, cmp.Or(other.Image, other.Name))
+	}
+	if d.Origin == index.Hub {
+		d.Build = "runner connector build hub:" + strings.TrimSuffix(d.Name+"--"+variant, "--")
 	}
 	if len(d.Variants) > 0 {
 		if err := a.addHubDetails(ctx, d, variant); err != nil {
@@ -138,9 +164,7 @@ func (d *description) text() string {
 	}
 	fact("Name", d.Name)
 	fact("What", strings.TrimSpace(fmt.Sprintf("%s, a %s from %s. %s", cmp.Or(d.Title, d.ShortName()), d.Role, originWords[d.Origin], d.Description)))
-	if d.Origin == index.Hub {
-		fact("Build", "runner connector build hub:"+d.Name)
-	}
+	fact("Build", d.Build)
 	fact("Use", d.Use)
 	fact("Package", d.Package)
 	fact("Variants", strings.Join(d.Variants, ", "))

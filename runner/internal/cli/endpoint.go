@@ -39,12 +39,30 @@ type wanted struct {
 	configFile string
 	// mounts are those that only this connector gets.
 	mounts []string
-	// mayBe, if set, reports whether a saved connection may be the one that is about to run again.
-	mayBe func(*engine.Connection) bool
+	// conn, if set, is the connection that is about to run, with its name and both configs.
+	conn *engine.Connection
 }
 
 // endpoint finds the wanted connector, and reads its config.
-func (a *app) endpoint(ctx context.Context, f *containerFlags, w wanted) (e connector.Endpoint, err error) {
+func (a *app) endpoint(ctx context.Context, f *containerFlags, w wanted) (connector.Endpoint, error) {
+	e, err := a.writtenEndpoint(ctx, f, w)
+	if err != nil {
+		return e, err
+	}
+	err = a.findConnector(ctx, &e, w)
+	return e, err
+}
+
+// findConnector gives the endpoint its REF, unless a location has.
+func (a *app) findConnector(ctx context.Context, e *connector.Endpoint, w wanted) (err error) {
+	if e.Ref.Target == "" {
+		e.Ref, err = a.find(ctx, w)
+	}
+	return err
+}
+
+// writtenEndpoint returns the wanted connector's settings and config. Only a location gives it a REF.
+func (a *app) writtenEndpoint(ctx context.Context, f *containerFlags, w wanted) (e connector.Endpoint, err error) {
 	e.Network = f.network
 	if f.memory != "" {
 		if e.Memory, err = connector.ParseMemory(f.memory); err != nil {
@@ -64,11 +82,10 @@ func (a *app) endpoint(ctx context.Context, f *containerFlags, w wanted) (e conn
 		}
 	}
 	at, err := a.locateAny(ctx, w)
-	switch {
-	case err != nil:
-	case at == nil:
-		e.Ref, err = a.find(ctx, w)
-	default:
+	if at != nil {
+		if at.system == files {
+			a.noteHidden(w, "the file or folder here")
+		}
 		e.Ref = launch.Ref{Kind: launch.Builtin, Target: string(cmp.Or(w.role, protocol.RoleSource)) + "-" + at.name}
 		e.Config = at.addTo(e.Config)
 	}
@@ -78,10 +95,14 @@ func (a *app) endpoint(ctx context.Context, f *containerFlags, w wanted) (e conn
 // locateAny is [locate], and also takes a file or folder that exists, unless a config or a local connector of that name shows that it is not meant.
 func (a *app) locateAny(ctx context.Context, w wanted) (*location, error) {
 	at, err := locate(w.text, w.role)
-	if at != nil || err != nil || w.configFile != "" || !exists(w.text) {
+	switch {
+	case at != nil || err != nil:
 		return at, err
-	}
-	if bareWord.MatchString(w.text) {
+	case isRelativePath(w.text):
+		return &location{files, w.text}, nil
+	case w.configFile != "" || !exists(w.text):
+		return nil, nil
+	case bareWord.MatchString(w.text):
 		if _, found, _ := a.findLocal(ctx, w.text, w.role); found {
 			return nil, nil
 		}
@@ -96,6 +117,9 @@ func (a *app) find(ctx context.Context, w wanted) (launch.Ref, error) {
 		return ref, cmp.Or(err, a.checkNotListed(ref))
 	}
 	if ref, found, err := a.findLocal(ctx, w.text, w.role); found {
+		if ref.Kind == launch.Image {
+			a.noteHidden(w, "the image that Docker has")
+		}
 		return ref, err
 	}
 	return a.findListed(ctx, w)

@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,7 +56,7 @@ func locate(text string, role protocol.Role) (*location, error) {
 	isSQLite, isData := slices.Contains(sqliteExtensions, extension), slices.Contains(dataExtensions, extension)
 	isPath := strings.HasPrefix(text, ".") || strings.HasPrefix(text, "/") || strings.HasSuffix(text, "/")
 	switch {
-	case strings.Contains(text, ":") && !isPath: // as a REF has
+	case strings.Contains(text, ":") && !isPath && !exists(text): // as a REF has
 		return nil, nil
 	case isSQLite:
 		return &location{sqliteFile, text}, nil
@@ -66,6 +67,15 @@ func locate(text string, role protocol.Role) (*location, error) {
 		return &location{files, text}, nil
 	}
 	return nil, nil
+}
+
+var connectorWord = regexp.MustCompile(`(^|[-_])(source|destination|tap|target)([-_]|$)`)
+
+// isRelativePath reports whether a text that has the form of an image, such as exports/daily, is a path, and so must not be pulled.
+func isRelativePath(text string) bool {
+	first, _, hasSlash := strings.Cut(text, "/")
+	mayBeNew := exists(first) && !strings.ContainsAny(text, ":@") && !connectorWord.MatchString(filepath.Base(text))
+	return hasSlash && (exists(text) || mayBeNew)
 }
 
 // addTo returns a config, which may be nil, with the key that names the location. That takes the place of the config's own.

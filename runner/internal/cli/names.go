@@ -6,13 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
-	"github.com/lighterdata/lighter/runner/internal/connector"
-	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/index"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 )
@@ -51,8 +48,23 @@ func (a *app) isPresent(ctx context.Context, image launch.Ref) bool {
 		return false
 	}
 	image.Singer = false // or it would be started
-	_, err := a.launchers().Inspect(ctx, image)
-	return err == nil
+	info, err := a.launchers().Inspect(ctx, image)
+	// Docker takes a word such as "db" for the start of any image's ID.
+	isChance := len(image.Target) < shortIDLength && strings.HasPrefix(info.Digest, "sha256:"+image.Target)
+	return err == nil && !isChance
+}
+
+// shortIDLength is that of the IDs that Docker prints.
+const shortIDLength = 12
+
+// noteHidden says so if a word was taken for something on this machine, and is also the short name of a listed connector.
+func (a *app) noteHidden(w wanted, takenFor string) {
+	for _, e := range index.Named(index.BuiltIn(), w.text, w.role) {
+		if e.ShortName() == w.text {
+			a.console.println(fmt.Sprintf("%s is %s; for the connector of that name, write %s", w.text, takenFor, e.Name))
+			return
+		}
+	}
 }
 
 func checkOneRole(word string, entries []index.Entry) error {
@@ -71,26 +83,23 @@ func (a *app) findListed(ctx context.Context, w wanted) (launch.Ref, error) {
 		return launch.Ref{}, err
 	}
 	named := index.Named(entries, w.text, w.role)
-	if len(named) == 0 {
+	kept, err := a.imageInUse(ctx, w, named)
+	switch {
+	case err != nil:
+		return launch.Ref{}, err
+	case kept != nil:
+		a.console.println(fmt.Sprintf("%s is %s, as in earlier runs%s", w.text, kept, howToUpgrade(*kept, named)))
+		return *kept, nil
+	case len(named) == 0:
 		return launch.Ref{}, unknownName(w.text, w.role, entries)
 	}
 	if err := checkOneRole(w.text, named); err != nil {
 		return launch.Ref{}, err
 	}
 	e := &named[0]
-	if e.Origin == index.Hub {
-		return e.Ref(), a.checkBuilt(ctx, e)
-	}
-	kept, err := a.imageInUse(ctx, e, w)
 	switch {
-	case err != nil:
-		return launch.Ref{}, err
-	case kept != nil && kept.Target != e.Ref().Target && e.Version != "":
-		a.console.println(fmt.Sprintf("%s is %s, as in earlier runs; to upgrade, name %s", w.text, kept, e.Ref()))
-		return *kept, nil
-	case kept != nil:
-		a.console.println(fmt.Sprintf("%s is %s, as in earlier runs", w.text, kept))
-		return *kept, nil
+	case e.Origin == index.Hub:
+		return e.Ref(), a.checkBuilt(ctx, e)
 	case e.Version == "":
 		return launch.Ref{}, protocol.Configf("%s is the image %s, but without Airbyte's registry its version is not known", w.text, e.Image).
 			WithHint("write %s:VERSION, or name a copy of the registry with --connector-index", e.Image)
@@ -118,56 +127,11 @@ func unknownName(word string, role protocol.Role, entries []index.Entry) error {
 			names = append(names, e.ShortName(), e.Name)
 		}
 	}
-	return protocol.Configf("no connector, image or file is named %q%s", word, suggest.DidYouMean(word, names)).WithHint(searchHint)
-}
-
-// imageInUse returns the version of the entry's image that the wanted connection last ran with, or nil.
-func (a *app) imageInUse(ctx context.Context, e *index.Entry, w wanted) (*launch.Ref, error) {
-	if w.mayBe == nil || !a.hasStore() {
-		return nil, nil
-	}
-	saved, err := a.savedConnections(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var inUse []launch.Ref
-	for _, conn := range saved {
-		ref := endOf(&conn, w.role).Ref
-		image, _ := index.SplitImage(ref)
-		if image == e.Image && w.mayBe(&conn) && !slices.Contains(inUse, ref) {
-			inUse = append(inUse, ref)
-		}
-	}
-	switch len(inUse) {
-	case 0:
-		return nil, nil
-	case 1:
-		return &inUse[0], nil
-	}
-	return nil, protocol.Configf("connections here have run %s as both %s and %s", w.text, inUse[0], inUse[1]).
-		WithHint("write the image with its version, or name the connection with --name")
-}
-
-func endOf(conn *engine.Connection, role protocol.Role) *connector.Endpoint {
+	unknown := protocol.Configf("no connector, image or file is named %q%s", word, suggest.DidYouMean(word, names))
 	if role == protocol.RoleDestination {
-		return &conn.Dest
+		return unknown.WithHint("%s, or write ./%s/ for a new folder", searchHint, word)
 	}
-	return &conn.Source
-}
-
-func (a *app) savedConnections(ctx context.Context) ([]engine.Connection, error) {
-	e, err := a.engine(ctx)
-	if err != nil {
-		return nil, err
-	}
-	names, err := e.Store.Connections(ctx)
-	var saved []engine.Connection
-	for _, name := range names {
-		if conn, err := e.Saved(ctx, name); err == nil { // one that has never loaded has no definition
-			saved = append(saved, conn)
-		}
-	}
-	return saved, err
+	return unknown.WithHint(searchHint)
 }
 
 // checkNotListed refuses a builtin that is somebody else's connector, and says how to name that.

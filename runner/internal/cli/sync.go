@@ -129,25 +129,23 @@ func (f *syncFlags) takeEnds(args []string) error {
 	return nil
 }
 
-// mayBe reports whether a saved connection may be this one. Without --name, that is not known until both connectors have started.
-func (f *syncFlags) mayBe(saved *engine.Connection) bool {
-	if f.conn.Name != "" {
-		return saved.Name == f.conn.Name
-	}
-	return engine.IsDerivedName(saved.Name)
-}
-
 func (a *app) connection(ctx context.Context, f *syncFlags) (conn engine.Connection, err error) {
 	conn = f.conn
 	if conn.Retries < 0 || conn.IdleTimeout < 0 || conn.Timeout < 0 || conn.Parallelism < 0 || conn.Parallelism > engine.MaxParallelism {
 		return conn, protocol.Configf("--retries and the timeouts cannot be negative, and --parallelism is from 1 to %d", engine.MaxParallelism)
 	}
-	source := wanted{text: f.source, role: protocol.RoleSource, configFile: f.sourceConfig, mounts: f.sourceMounts, mayBe: f.mayBe}
-	if conn.Source, err = a.endpoint(ctx, &f.containerFlags, source); err != nil {
+	source := wanted{text: f.source, role: protocol.RoleSource, configFile: f.sourceConfig, mounts: f.sourceMounts, conn: &conn}
+	if conn.Source, err = a.writtenEndpoint(ctx, &f.containerFlags, source); err != nil {
 		return conn, err
 	}
-	dest := wanted{text: f.dest, role: protocol.RoleDestination, configFile: f.destConfig, mounts: f.destMounts, mayBe: f.mayBe}
-	if conn.Dest, err = a.endpoint(ctx, &f.containerFlags, dest); err != nil {
+	dest := wanted{text: f.dest, role: protocol.RoleDestination, configFile: f.destConfig, mounts: f.destMounts, conn: &conn}
+	if conn.Dest, err = a.writtenEndpoint(ctx, &f.containerFlags, dest); err != nil {
+		return conn, err
+	}
+	if err := a.findConnector(ctx, &conn.Source, source); err != nil {
+		return conn, err
+	}
+	if err := a.findConnector(ctx, &conn.Dest, dest); err != nil {
 		return conn, err
 	}
 	if f.catalog != "" {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,7 +45,7 @@ func (s *Starter) YAML() []byte {
 	for _, m := range members(s.Written) {
 		s.printf("      %s: %s\n", yamlKey(m.Key), s.value([]string{name, m.Key}, m.Value))
 	}
-	s.printf("  local:\n    use: builtin:destination-sqlite # see others with `runner connector list`\n    config:\n      path: %s\n", yamlKey(name+".db"))
+	s.printf("  local:\n    use: builtin:destination-sqlite # see others with `runner connector list`\n    config:\n      path: %s\n", yamlKey(s.localFile(name)))
 	s.printf("\nconnections:\n  %s:\n    source: %s\n    dest: local\n", yamlKey(name+"-to-local"), yamlKey(name))
 	names := map[string]int{}
 	for _, stream := range s.Catalog.Streams {
@@ -64,6 +65,16 @@ func (s *Starter) YAML() []byte {
 		s.stream(&stream)
 	}
 	return []byte(s.out.String())
+}
+
+// localFile names the SQLite file to load, which must not be the one that the source reads.
+func (s *Starter) localFile(name string) string {
+	for _, m := range members(s.Written) {
+		if filepath.Base(text(m.Value)) == name+".db" {
+			return name + "-copy.db"
+		}
+	}
+	return name + ".db"
 }
 
 func (s *Starter) printf(format string, args ...any) { fmt.Fprintf(&s.out, format, args...) }

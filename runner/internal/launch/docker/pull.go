@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,7 +40,11 @@ func (i localImage) ours() bool { return i.labels[protocol.LabelFIFO] == "1" }
 func (d *daemon) image(ctx context.Context, ref launch.Ref) (localImage, error) {
 	parsed, err := reference.ParseAnyReference(ref.Target)
 	if err != nil {
-		return localImage{}, protocol.Configf("%q is not an image name", ref.Target).
+		shown := strconv.Quote(ref.Target)
+		if strings.ContainsAny(ref.Target, "@=") { // as a connection string has, perhaps with a password
+			shown = "what names the connector"
+		}
+		return localImage{}, protocol.Configf("%s is not an image name", shown).
 			WithHint("write an image as REGISTRY/NAME:TAG in lower case, or a program as exec:PATH")
 	}
 	found, err := d.api.ImageInspect(ctx, ref.Target)
