@@ -85,7 +85,7 @@ func TestAPathIsNotTakenForAnImage(t *testing.T) {
 	// As images, these would be of a registry that cannot exist.
 	w.write("files.invalid/in/people.csv", "id,name\n1,Ann\n")
 	w.ok("sync", "files.invalid/in", "files.invalid/new", "--source-config", w.write("src.yaml", "{}"), "--dest-config", w.write("dst.yaml", "format: csv"))
-	assert.Contains(t, w.read("files.invalid/new/people.csv"), "Ann")
+	assert.Contains(t, w.read("files.invalid/new/in.csv"), "Ann")
 
 	w.write("stripe/people.csv", "id,name\n1,Ann\n")
 	assert.Contains(t, w.ok("sync", "stripe", "sqlite.db").stderr, "for the connector of that name, write source-stripe")
@@ -98,6 +98,7 @@ func TestShowTakesWhatItPrints(t *testing.T) {
 	w := newWorkspace(t)
 	for name, says := range map[string]string{
 		"stripe--prratek":                 "build hub:tap-stripe--prratek\n",
+		"tap-stripe--meltano":             "singer:lighter.local/tap-stripe--meltano\n",
 		"hub:stripe":                      "build hub:tap-stripe\n",
 		"singer:lighter.local/tap-stripe": "build hub:tap-stripe\n",
 		"docker:airbyte/source-mysql:1.0": "from Airbyte",
@@ -132,6 +133,7 @@ func TestAWrongNameIsNeverPulled(t *testing.T) {
 		{"stripe", "out.db", "airbyte/source-stripe:VERSION"},
 		{"builtin:source-stripe", "out.db", "runner connector show source-stripe"},
 		{"tap-gitlab", "out.db", "runner connector build hub:tap-gitlab"},
+		{"gitlab--acme", "out.db", "runner connector build hub:tap-gitlab--acme"},
 		{"faker", "stripe", "stripe is a source, but is used as a destination"},
 		{"faker", "out.csv", "name a folder"},
 		{"oracle://me:hunter22@db/shop", "out.db", "no connector for a URL of that kind"},

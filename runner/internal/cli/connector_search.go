@@ -131,7 +131,8 @@ func (a *app) describe(ctx context.Context, text string) (*description, error) {
 		d.Others = append(d.Others, cmp.Or(other.Image, other.Name))
 	}
 	if d.Origin == index.Hub {
-		d.Build = "runner connector build hub:" + strings.TrimSuffix(d.Name+"--"+variant, "--")
+		built := d.WithVariant(variant)
+		d.Build, d.Use = "runner connector build hub:"+built.Name, built.Ref().String()
 	}
 	if len(d.Variants) > 0 {
 		if err := a.addHubDetails(ctx, d, variant); err != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/internal/suggest"
@@ -82,7 +83,14 @@ func (a *app) findListed(ctx context.Context, w wanted) (launch.Ref, error) {
 	if err != nil {
 		return launch.Ref{}, err
 	}
-	named := index.Named(entries, w.text, w.role)
+	name, variant, _ := strings.Cut(w.text, "--")
+	named := index.Named(entries, name, w.role)
+	if variant != "" {
+		named = slices.DeleteFunc(named, func(e index.Entry) bool { return e.Origin != index.Hub })
+		for i := range named {
+			named[i] = *named[i].WithVariant(variant)
+		}
+	}
 	kept, err := a.imageInUse(ctx, w, named)
 	switch {
 	case err != nil:

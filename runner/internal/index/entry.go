@@ -60,6 +60,15 @@ func (e *Entry) ShortName() string {
 	return short
 }
 
+// WithVariant returns the Hub's entry under the name of a variant's image, such as "tap-stripe--prratek". variant may be empty.
+func (e *Entry) WithVariant(variant string) *Entry {
+	named := *e
+	if variant != "" {
+		named.Name += "--" + variant
+	}
+	return &named
+}
+
 // Ref returns what is started for it: the builtin, the image in its listed version, or the image that is built from the Hub's entry.
 func (e *Entry) Ref() launch.Ref {
 	switch {
