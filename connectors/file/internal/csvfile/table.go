@@ -79,7 +79,7 @@ func openTable(r io.Reader, o *Options, mayGrow bool) (*table, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := o.Settings.Check(g.rows); err != nil {
+	if err := o.Check(g.rows); err != nil {
 		return nil, err
 	}
 	t.notes.Units = header.UnitsLine(g.rows)

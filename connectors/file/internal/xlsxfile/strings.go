@@ -143,7 +143,7 @@ func unescape(text string) string {
 }
 
 // spillAfter is how many bytes a spill keeps in memory.
-const spillAfter = 8 << 20
+const spillAfter = 2 << 20
 
 // A spill is written once and then read at random. It moves to a temporary file when it grows large.
 type spill struct {
