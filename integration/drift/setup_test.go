@@ -103,7 +103,7 @@ var options = []option{
 	{"soft", 35, func(s setup) bool { return s.mode == upsert && (fromLog(s) || s.has("detect-deletes")) }},
 	// A second connection reads what the first has written.
 	{"chain", 15, func(s setup) bool {
-		hasOneRowPerKey := (s.mode == upsert || s.mode == overwrite) && !s.has("keyless")
+		hasOneRowPerKey := s.mode == upsert || s.mode == overwrite && fromTable(s) && !s.has("keyless")
 		return !fromLog(s) && !s.has("soft") && (hasOneRowPerKey || !intoSQL(s))
 	}},
 }
