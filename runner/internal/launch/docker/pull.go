@@ -156,7 +156,7 @@ func pullFailure(ctx context.Context, ref launch.Ref, err error) error {
 		f.Kind, f.Hint = protocol.ConfigError, "check the image's name and tag; for a private image, run `docker login`"
 	}
 	if !strings.Contains(ref.Target, "/") {
-		f.Hint += fmt.Sprintf("; one of Lighter's own is written builtin:%s or %s%[1]s", ref.Name(), launch.LocalRegistry)
+		f.Hint += "; `runner connector search WORD` gives the whole name of a connector's image"
 	}
 	return f
 }
