@@ -58,6 +58,8 @@ func (c *Copy) LoadUpTo(keep func(checkpoints int) int) int {
 	ids, metas := IDs(records), c.Meta()
 	for i, record := range records {
 		switch id := ids[i]; {
+		case metas[i].Truncate:
+			clear(c.versions)
 		case metas[i].Remove:
 			delete(c.versions, id)
 		case c.DestinationMode == protocol.AppendDedup:
