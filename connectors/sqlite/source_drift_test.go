@@ -32,6 +32,10 @@ func TestARowThatComesBackIsAppendedOnce(t *testing.T) {
 	readtest.ARowThatComesBackIsAppendedOnce(sourceDB(t))
 }
 
+func TestI10AnIDThatIsGivenOutAgainIsNoticed(t *testing.T) {
+	readtest.AnIDThatIsGivenOutAgainIsNoticed(sourceDB(t))
+}
+
 func TestARetypedKeyStopsAnAppend(t *testing.T) {
 	db := sourceDB(t)
 	db.Must("CREATE TABLE t (id INTEGER PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, '2020-01-01 12:00:00')")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,10 +20,10 @@ type digestFunc func(row [][]byte) uint64
 
 // identity names the columns that tell one version of a row from another, or none for the whole row.
 // That is for a row with no key; for an upsert, which must see a second update within one tick of
-// the cursor; and for a table by its serial key, whose ids are given out again after a restore.
+// the cursor; and for a stream by its serial key, whose ids are given out again after a restore.
 func (r *Read) identity() []string {
 	key := r.rowKey()
-	if key == nil || r.Request.Dedup || r.serial() && r.Table.Key != nil {
+	if key == nil || r.Request.Dedup || r.serial() && (r.Table.Key != nil || !r.isVolatile()) {
 		return nil
 	}
 	return r.withCursor(key)
@@ -131,21 +132,25 @@ func digestValues(names []string, values [][]byte) uint64 {
 	return xxhash.Sum64(buf)
 }
 
-// An extent sums up the rows that a state remembers by their cursor and key alone.
+// An extent sums up the rows that a state remembers by their cursor and key, whatever their other columns are.
 type extent struct {
 	Newest []Value `json:"newest,omitempty"`
 	// Sum is as [formatChecksum] writes it.
 	Sum string `json:"sum"`
+	// Columns has a sum of each unprotected column, where those tell versions apart.
+	Columns map[string]string `json:"columns,omitempty"`
 }
 
-func (r *Read) takeExtent(ctx context.Context, sent *sentRows) (e *extent, err error) {
-	e = &extent{}
-	e.Newest, err = r.newestValue(ctx, 0, r.atOrBeyond(sent.floor()))
+func (r *Read) takeExtent(ctx context.Context, sent *sentRows) (*extent, error) {
+	newest, err := r.newestValue(ctx, 0, r.atOrBeyond(sent.floor()))
 	if err != nil {
 		return nil, err
 	}
-	e.Sum, err = r.sumExtent(ctx, sent, e)
-	return e, err
+	var columns []string
+	if sent.Identity == nil {
+		columns = slices.DeleteFunc(r.selectedNames(), func(name string) bool { return Protected(r.Request, name) })
+	}
+	return r.sumExtent(ctx, sent, newest, columns)
 }
 
 // within returns the condition for the rows that are not newer than the extent.
@@ -157,18 +162,39 @@ func (r *Read) within(e *extent) string {
 	return condition
 }
 
-func (r *Read) sumExtent(ctx context.Context, sent *sentRows, e *extent) (string, error) {
+func (r *Read) sumExtent(ctx context.Context, sent *sentRows, newest []Value, columns []string) (*extent, error) {
+	e := &extent{Newest: newest, Columns: map[string]string{}}
 	remembered := r.beyondPosition(sent.Order, sent.floor())
 	if r.Cursor.Nullable {
 		remembered += " OR " + r.Cursor.SQL + " IS NULL"
 	}
 	var rows, sum uint64
-	err := r.db.Scan(ctx, r.Select(r.listOf(sent.Order), remembered, r.within(e)), func(row [][]byte) error {
+	columnSums := make([]uint64, len(columns))
+	err := r.db.Scan(ctx, r.Select(r.listOf(slices.Concat(sent.Order, columns)), remembered, r.within(e)), func(row [][]byte) error {
+		place := digestValues(sent.Order, row)
 		rows++
-		sum += digestValues(sent.Order, row)
+		sum += place
+		for i, value := range row[len(sent.Order):] {
+			columnSums[i] += checkOf(place ^ xxhash.Sum64(value))
+		}
 		return nil
 	})
-	return formatChecksum(rows, sum), err
+	e.Sum = formatChecksum(rows, sum)
+	for i, name := range columns {
+		e.Columns[name] = shortDigest(columnSums[i])
+	}
+	return e, err
+}
+
+// hasSameRows reports whether the extent's rows are still there, with the same values in the columns that are as they were.
+func (r *Read) hasSameRows(ctx context.Context, state *lookbackState, now *Shape) (bool, error) {
+	saved := state.Extent
+	kept := slices.DeleteFunc(slices.Collect(maps.Keys(saved.Columns)), func(name string) bool {
+		return !now.Keeps(state.Shape, []string{name}) || Protected(r.Request, name)
+	})
+	present, err := r.sumExtent(ctx, &state.sentRows, saved.Newest, kept)
+	differs := func(name string) bool { return present.Columns[name] != saved.Columns[name] }
+	return present.Sum == saved.Sum && !slices.ContainsFunc(kept, differs), err
 }
 
 // listOf returns what selects the named columns, which the table has.
@@ -196,8 +222,8 @@ func (r *Read) renewDigests(ctx context.Context, state *lookbackState) (why stri
 	if state.Extent == nil {
 		return why, nil
 	}
-	sum, err := r.sumExtent(ctx, &state.sentRows, state.Extent)
-	if sum != state.Extent.Sum || err != nil {
+	same, err := r.hasSameRows(ctx, state, now)
+	if !same || err != nil {
 		return why, err
 	}
 	silent := r.silent()

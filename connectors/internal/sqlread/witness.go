@@ -45,6 +45,10 @@ const (
 // volatilePattern matches the functions that make a view's rows differ on each read.
 var volatilePattern = regexp.MustCompile(`(?i)\b(now|current_(date|time\w*)|local_?time\w*|cur(date|time)|sysdate|utc_\w+|\w+_timestamp|unixepoch|age|rand\w*|\w*uuid\w*|row_number)\b`)
 
+func (r *Read) isVolatile() bool {
+	return volatilePattern.MatchString(r.Table.Query + " " + r.Table.View)
+}
+
 // newWitnesses returns nil if rows cannot be looked up.
 func (r *Read) newWitnesses() *witnesses {
 	w := &witnesses{Key: r.rowKey()}
@@ -55,7 +59,7 @@ func (r *Read) newWitnesses() *witnesses {
 	if w.Key == nil || slices.ContainsFunc(w.Key, unusable) {
 		return nil
 	}
-	if !volatilePattern.MatchString(r.Table.Query + " " + r.Table.View) {
+	if !r.isVolatile() {
 		w.Columns = slices.DeleteFunc(r.selectedNames(), func(name string) bool { return Protected(r.Request, name) })
 	}
 	return w

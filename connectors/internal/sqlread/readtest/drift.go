@@ -330,6 +330,21 @@ func ARowThatComesBackIsAppendedOnce(db Database) {
 	}
 }
 
+// AnIDThatIsGivenOutAgainIsNoticed checks appends by a serial key, also where a column goes at the same time.
+func AnIDThatIsGivenOutAgainIsNoticed(db Database) {
+	db = db.orders()
+	copies := []*Copy{db.Copy(appended, "orders", "id"), db.Copy(appended, "all", "id", allOrders)}
+	for _, c := range copies {
+		c.Load()
+	}
+	db.Must("DELETE FROM orders WHERE id = 100; INSERT INTO orders VALUES (100, NULL, -1)")
+	db.areRight(copies, 1)
+	db.Must("DELETE FROM orders WHERE id = 100; INSERT INTO orders VALUES (100, NULL, -2); ALTER TABLE orders DROP COLUMN at")
+	for _, c := range copies {
+		c.Stops("dropped")
+	}
+}
+
 // DeletesStopNothing checks that an append goes on when its newest rows go, its oldest, or all.
 func DeletesStopNothing(db Database) {
 	db = db.orders()
