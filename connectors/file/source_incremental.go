@@ -151,7 +151,10 @@ func (r *incrementalRead) carryOver(m *matching) {
 		case sent.heir != nil:
 			r.next.Files[sent.heir.name] = sent.fileState
 		case !r.digester.Accepts(r.last.Digests[sent.Digest]) && !unreadable[sent.Name]:
-			r.stale = max(r.stale, sent.Order) // its hashes cover what is now hidden, so it is forgotten
+			r.stale = max(r.stale, sent.Order) // its hashes cover what is now hidden, so they are forgotten
+			if !r.req.Dedup && !isReplacedPart(sent) {
+				r.next.Gone = append(r.next.Gone, goneFile{sent.Name, fileState{Rows: sent.Rows, Time: sent.Time, Order: sent.Order}})
+			}
 		case sent.presence == justLost && unreadable[sent.Name]:
 			r.next.Files[sent.Name] = sent.fileState
 		case r.req.Dedup: // the files before it may have the keys that it no longer decides

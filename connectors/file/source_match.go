@@ -99,7 +99,21 @@ func (r *reading) match(ctx context.Context, last *state, changed []*input) (*ma
 	m.pair(func(name string) string { return name })
 	m.pair(stemOf)
 	m.pair(func(string) string { return "" })
+	m.pairUnhashed()
 	return m, nil
+}
+
+// pairUnhashed finds the sent files whose hashes were forgotten. Only their name and their time can tell them.
+func (m *matching) pairUnhashed() {
+	unhashed := slices.DeleteFunc(slices.Clone(m.sent), func(sent *sentFile) bool { return sent.Hash != "" })
+	byStem := groupBy(unhashed, func(sent *sentFile) string { return stemOf(sent.Name) })
+	for _, c := range m.changes {
+		for _, sent := range byStem[stemOf(c.name)] {
+			if c.continues == nil && sent.heir == nil && c.Written.UnixMicro() == sent.Time {
+				c.continues, sent.heir = sent, c.input
+			}
+		}
+	}
 }
 
 func (m *matching) gather(last *state) error {

@@ -73,6 +73,24 @@ func TestG8AFilesHashSaysNothingOfAColumnThatIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestI14AFileThatIsAwayWhileAColumnIsHiddenIsNotRepeated(t *testing.T) {
+	content := peopleFiles["a.csv"]
+	f := local(t).put("in/a.csv", content("1980-01-01")).put("in/b.csv", "id,dob\n2,1990-02-02\n")
+	run := follow(f.source("in"))
+	run.next()
+	revealing := run.hashOf("a.csv")
+	denied := seentest.Deny(run.appended(), "dob")
+	f.move("in/a.csv", "away/a.csv")
+	for range 2 {
+		assert.Empty(t, run.read(denied))
+		assert.NotContains(t, run.saved(), revealing)
+	}
+	f.move("away/a.csv", "in/a.csv")
+	assert.Empty(t, run.read(denied))
+	f.grow("in/a.csv", "3,2000-03-03\n")
+	assert.Len(t, run.read(denied), 1)
+}
+
 func TestG8AFilesHashOfAHashedColumnNeedsTheKey(t *testing.T) {
 	for name, content := range peopleFiles {
 		hashes := map[string]bool{}
