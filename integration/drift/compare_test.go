@@ -190,7 +190,7 @@ func (c *comparison) checkHistoryIsKept() {
 	}
 	found := countVersions(c.got)
 	before := countVersions(c.last.records)
-	merges := c.load.reloads || c.load.adopts || c.load.repairs || c.load.span != nil
+	merges := c.load.reloads || c.load.adopts || c.load.repairs || c.load.span != nil || c.last.wasBackfilled
 	for _, was := range live(c.last.records) {
 		isUpdated := merges && slices.ContainsFunc(c.want, func(r row) bool { return c.mergesInto(r, was) })
 		if found[was.version()] < before[was.version()] && !isUpdated {

@@ -17,6 +17,8 @@ type way struct {
 	flags   []string
 	// renames says to give the stream a new name with "as".
 	renames bool
+	// mode is one to sync it in.
+	mode string
 }
 
 var (
@@ -25,6 +27,7 @@ var (
 	betweenWays    = regexp.MustCompile(`[;,] or |\. Or,? |\. If |\. Otherwise,? `)
 	commandPattern = regexp.MustCompile("`runner ((?:run|refresh|verify) [^`]+)`")
 	flagPattern    = regexp.MustCompile(`--(?:keep-state|adopt|refresh|keep-history|discard-history)(?:=[\w.]*\w)?`)
+	modePattern    = regexp.MustCompile(`^both ends declare: ([a-z-]+)`)
 	renamePattern  = regexp.MustCompile(`(?:new|another) name with "as"`)
 )
 
@@ -42,6 +45,9 @@ func hintsIn(stderr string) []string {
 
 // waysIn returns the ways on that a hint offers. To undo the change is not one of them.
 func waysIn(hint string) []way {
+	if match := modePattern.FindStringSubmatch(hint); match != nil {
+		return []way{{mode: match[1]}}
+	}
 	var ways []way
 	for _, part := range betweenWays.Split(hint, -1) {
 		if required, _, hasOption := strings.Cut(part, "; with "); hasOption {
@@ -82,6 +88,10 @@ func (c *connection) followHints(command []string, stderr string) []string {
 		if chosen.renames {
 			w.oldName = ""
 			c.renameTable()
+		}
+		if chosen.mode != "" {
+			w.log("mode: %s", chosen.mode)
+			c.mode = chosen.mode
 		}
 		if chosen.command != nil {
 			command = chosen.command
