@@ -8,7 +8,7 @@ import "embed"
 
 // Sources holds go.mod, go.sum, the licence, the SDK and the packages of this module that it imports.
 //
-//go:embed go.mod go.sum LICENSE connectors/sdk protocol/*.go protocol/configspec protocol/row/*.go internal/dialer internal/suggest internal/version
+//go:embed go.mod go.sum LICENSE connectors/sdk protocol/*.go protocol/configspec protocol/row/*.go internal/colname internal/dialer internal/suggest internal/version
 var Sources embed.FS
 
 // DescriptionFile is the name of the description in a connector's folder.

@@ -341,7 +341,7 @@ func TestAFailedRefreshLeavesACaptureAsItWas(t *testing.T) {
 	assert.Equal(t, before, p.dst.Rows(allNotes))
 
 	p.write("lighter.yaml", capturePipeline, p.src.URL, p.dst.URL, "hard", `{a: {}, notes: {}}`)
-	p.ok("run").exits(0, "its new where holds only for rows that change")
+	p.ok("run").exits(0, "its where or sql has changed")
 	p.requireEqual("SELECT id FROM a ORDER BY id")
 	p.requireEqual(allNotes)
 }

@@ -57,10 +57,12 @@ endpoints:
 func (s *site) puppet() string { return s.Load(s.t, way{s.t, true}.puppet()) }
 
 // gate makes the source's reading of table stop at row id, until the returned
-// function is called. It returns the "where" that does it.
+// function is called. It returns the "where" that does it. The queries that only look at the table first are let through.
 func (s *site) gate(id int) (where string, open func()) {
 	s.src.Must(`SELECT pg_advisory_lock(1);
-		CREATE OR REPLACE FUNCTION gate() RETURNS boolean LANGUAGE sql AS 'SELECT pg_advisory_xact_lock_shared(1) IS NOT NULL'`)
+		CREATE OR REPLACE FUNCTION gate() RETURNS boolean LANGUAGE sql AS $$
+			SELECT CASE WHEN current_query() ~ 'SELECT (count\(\*\) FROM|DISTINCT xmin)|ORDER BY age\(xmin\)' THEN true
+			ELSE pg_advisory_xact_lock_shared(1) IS NOT NULL END $$`)
 	return fmt.Sprintf("id <> %d OR public.gate()", id), func() { s.src.Must("SELECT pg_advisory_unlock(1)") }
 }
 

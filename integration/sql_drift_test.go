@@ -79,6 +79,8 @@ func TestI6AnUpsertFollowsItsWhereAndItsSQL(t *testing.T) {
 		c.runAndCompare("orders", "ref, n", "SELECT id, n FROM orders WHERE n < 20")
 
 		edit("n > 10")
+		c.run("run").exits(1, "its sql has changed", "--refresh=q")
+		c.ok("run", "--refresh=q", "--discard-history")
 		c.runAndCompare("orders", "ref, n", "SELECT id, n FROM orders WHERE n > 10")
 		assert.ElementsMatch(t, c.src.rows("SELECT id FROM orders WHERE n > 10"), c.dest.rows("q", "id"))
 		c.ok("verify", "shop")
