@@ -49,7 +49,7 @@ func (c *orderCopy) runAndCompare(stream, columns, query string) {
 }
 
 func TestI1AnUpsertsOldRowsGetANewColumn(t *testing.T) {
-	eachOrderCopy(t, func(t *testing.T, c *orderCopy) {
+	eachOrderCopy(t, func(_ *testing.T, c *orderCopy) {
 		c.streams(`{orders: {cursor: at, select: ["-n"]}}`)
 		c.old.ok("run")
 		c.src.exec("ALTER TABLE orders ADD COLUMN stage integer DEFAULT 5")

@@ -81,10 +81,10 @@ type Protector struct {
 func (p *Protector) Append(b, value []byte) []byte { return p.append(b, value, "") }
 
 func (p *Protector) append(b, value []byte, path string) []byte {
-	switch {
-	case value[0] == '{':
+	switch value[0] {
+	case '{':
 		return p.appendObject(b, value, path)
-	case value[0] == '[':
+	case '[':
 		return p.appendArray(b, value, path)
 	}
 	if document := documentIn(value); document != nil {
