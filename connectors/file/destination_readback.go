@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"strings"
 
@@ -57,7 +56,7 @@ func (d *destination) readParts(ctx context.Context, t *sdk.Target, stored *mani
 			return err
 		}
 		restorer := newRestorer(t, f.layout.columns, out)
-		if err := reader.withRows(ctx, f, nil, restorer.emitAll); err != nil {
+		if err := reader.eachRecord(ctx, f, restorer.emit); err != nil {
 			return reader.about(f, err)
 		}
 	}
@@ -91,21 +90,6 @@ func newRestorer(t *sdk.Target, columns []protocol.Column, out *sdk.Emitter) *re
 		}
 	}
 	return r
-}
-
-func (r *restorer) emitAll(rows rowReader) error {
-	for {
-		_, err := rows.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		if err := r.emit(rows.Record()); err != nil {
-			return err
-		}
-	}
 }
 
 // changesIn returns nil unless the value is a list of changes, as [grid.note] writes it.

@@ -2,8 +2,6 @@ package file
 
 import (
 	"context"
-	"errors"
-	"io"
 	"slices"
 
 	"github.com/go-faster/jx"
@@ -62,24 +60,13 @@ func (w *writer) reshape(ctx context.Context, o *output, p manifest.Part) error 
 	}
 	splitter := newFieldSplitter(o.Target)
 	newlyWidened := slices.DeleteFunc(o.encoder.shape().Widened, func(i int) bool { return slices.Contains(p.Shape.Widened, i) })
-	err = reader.withRows(ctx, f, nil, func(rows rowReader) error {
-		for {
-			_, err := rows.Next()
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			if err != nil {
-				return err
-			}
-			record, err := splitter.split(rows.Record())
-			if err != nil {
-				return err
-			}
-			trimDecimals(record, newlyWidened)
-			if err := w.Write(ctx, record); err != nil {
-				return err
-			}
+	err = reader.eachRecord(ctx, f, func(object []byte) error {
+		record, err := splitter.split(object)
+		if err != nil {
+			return err
 		}
+		trimDecimals(record, newlyWidened)
+		return w.Write(ctx, record)
 	})
 	if err != nil {
 		return reader.about(f, err)

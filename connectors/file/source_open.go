@@ -166,6 +166,24 @@ func (s *source) withRows(ctx context.Context, f *input, text map[string]bool, u
 	})
 }
 
+// eachRecord calls use with each row of a file that has been examined, as a JSON object that is valid until use returns.
+func (s *source) eachRecord(ctx context.Context, f *input, use func(object []byte) error) error {
+	return s.withRows(ctx, f, nil, func(rows rowReader) error {
+		for {
+			_, err := rows.Next()
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			if err := use(rows.Record()); err != nil {
+				return err
+			}
+		}
+	})
+}
+
 func (s *source) withParquet(ctx context.Context, f *input, use func(*parquetfile.Reader) error) error {
 	read := func(file io.ReaderAt) error {
 		r, err := parquetfile.NewReader(file, f.size())
