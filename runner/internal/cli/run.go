@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lighterdata/lighter/protocol"
-	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/launch"
@@ -38,14 +37,7 @@ func (a *app) takesFile(cmd *cobra.Command) *cobra.Command {
 func (a *app) pipelineFile() string { return cmp.Or(a.file, pipeline.DefaultFile) }
 
 // namesInFile returns the connections of the pipeline file, even if its variables are not set.
-func (a *app) namesInFile() (names []string) {
-	if root, err := config.Load(a.pipelineFile(), nil); err == nil && root.Get("connections") != nil {
-		for _, m := range root.Get("connections").Members {
-			names = append(names, m.Key)
-		}
-	}
-	return names
-}
+func (a *app) namesInFile() []string { return pipeline.ConnectionNames(a.pipelineFile()) }
 
 // loadPipeline reads the file and returns the named connections, or all.
 func (a *app) loadPipeline(ctx context.Context, names []string) (*pipeline.Pipeline, []*pipeline.Connection, error) {

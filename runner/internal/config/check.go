@@ -16,11 +16,11 @@ import (
 // An unknown key is an error if strict. Otherwise it is a warning and is kept,
 // unless the schema forbids it and it looks like a slip for a key that is unset.
 func (v *Value) Check(schema *configspec.Schema, strict bool) (config json.RawMessage, warnings []string, err error) {
+	if unresolved := v.unresolved(); unresolved != nil {
+		return nil, nil, configspec.Invalid(unresolved)
+	}
 	result := schema.Check(v.tree())
-	slices.SortStableFunc(result.Problems, func(a, b configspec.Problem) int {
-		p, q := v.locate(a), v.locate(b)
-		return cmp.Or(cmp.Compare(p.Line, q.Line), cmp.Compare(p.Column, q.Column))
-	})
+	v.sortByPlace(result.Problems)
 	var problems []string
 	for _, p := range result.Problems {
 		line := p.String()
@@ -37,6 +37,40 @@ func (v *Value) Check(schema *configspec.Schema, strict bool) (config json.RawMe
 		return nil, warnings, configspec.Invalid(problems)
 	}
 	return jsontree.Encode(result.Config), warnings, nil
+}
+
+// A Mistake is one way in which a file breaks its schema.
+type Mistake struct {
+	Pos  Pos
+	Text string
+}
+
+// Mistakes returns what a strict [Value.Check] would list, each with its place.
+func (v *Value) Mistakes(schema *configspec.Schema) []Mistake {
+	problems := schema.Check(v.tree()).Problems
+	v.sortByPlace(problems)
+	var mistakes []Mistake
+	for _, p := range problems {
+		mistakes = append(mistakes, Mistake{v.locate(p), p.String()})
+	}
+	return mistakes
+}
+
+func (v *Value) sortByPlace(problems []configspec.Problem) {
+	slices.SortStableFunc(problems, func(a, b configspec.Problem) int {
+		p, q := v.locate(a), v.locate(b)
+		return cmp.Or(cmp.Compare(p.Line, q.Line), cmp.Compare(p.Column, q.Column))
+	})
+}
+
+func (v *Value) unresolved() []string {
+	var lines []string
+	for _, scalar := range v.Scalars() {
+		for _, why := range scalar.Unresolved {
+			lines = append(lines, scalar.Pos.String()+": "+why)
+		}
+	}
+	return lines
 }
 
 // Coerced returns what the user wrote, typed by the schema and without defaults.

@@ -29,11 +29,21 @@ const (
 
 // Load reads and parses a file. Its errors are ConfigErrors.
 func Load(path string, env Lookup) (*Value, error) {
-	data, err := readFile(path)
+	return (&parser{file: path, env: env}).load()
+}
+
+// LoadPartial is [Load] for a file of which only a part may be needed. A reference
+// that cannot be expanded is no error, but is noted in [Value.Unresolved].
+func LoadPartial(path string, env Lookup) (*Value, error) {
+	return (&parser{file: path, env: env, partial: true}).load()
+}
+
+func (p *parser) load() (*Value, error) {
+	data, err := readFile(p.file)
 	if err != nil {
-		return nil, protocol.Configf("cannot read %s: %v", path, err)
+		return nil, protocol.Configf("cannot read %s: %v", p.file, err)
 	}
-	return Parse(path, data, env)
+	return p.parse(data)
 }
 
 // readFile reads one byte past the limit at most. Its errors leave out the path.
@@ -66,13 +76,16 @@ func decodeText(data []byte) ([]byte, error) {
 // Parse reads JSON or YAML. The name of the file is for messages and for the
 // paths in ${file:PATH}; one that ends in .json must hold JSON.
 func Parse(file string, data []byte, env Lookup) (*Value, error) {
+	return (&parser{file: file, env: env}).parse(data)
+}
+
+func (p *parser) parse(data []byte) (*Value, error) {
 	data, err := decodeText(data)
 	if err != nil {
-		return nil, protocol.Configf("%s %v", file, err)
+		return nil, protocol.Configf("%s %v", p.file, err)
 	}
-	p := &parser{file: file, env: env}
 	var v *Value
-	if json.Valid(data) || strings.EqualFold(filepath.Ext(file), ".json") && len(bytes.TrimSpace(data)) > 0 {
+	if json.Valid(data) || strings.EqualFold(filepath.Ext(p.file), ".json") && len(bytes.TrimSpace(data)) > 0 {
 		v = p.json(data)
 	} else {
 		v = p.yaml(data)
@@ -114,6 +127,7 @@ func FromJSON(name string, raw json.RawMessage) *Value {
 type parser struct {
 	file          string
 	env           Lookup
+	partial       bool
 	unplaced      bool
 	problems      []string
 	values, bytes int

@@ -7,8 +7,10 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strconv"
 
 	"github.com/lighterdata/lighter/protocol/configspec"
@@ -52,8 +54,12 @@ type Value struct {
 	Items   []*Value
 	// Expanded is whether a scalar took text from a variable or a file.
 	Expanded bool
+	// Variables names those that it refers to, and Unresolved says why some
+	// references could not be expanded. Only [LoadPartial] notes either.
+	Variables, Unresolved []string
 
-	text string
+	// written is empty unless text is the result of an expansion.
+	text, written string
 	// scalar is a string, bool, json.Number or configspec.Text.
 	scalar any
 }
@@ -88,6 +94,31 @@ func (v *Value) Text() (string, bool) {
 		return "", false
 	}
 	return v.text, v.Kind == Scalar
+}
+
+// Written returns a scalar from [LoadPartial] as it is in the file, with its references unexpanded.
+func (v *Value) Written() string { return cmp.Or(v.written, v.text) }
+
+// Scalars yields each scalar within v, with the key that it or its list is under.
+func (v *Value) Scalars() iter.Seq2[string, *Value] {
+	return func(yield func(string, *Value) bool) { v.walk("", yield) }
+}
+
+func (v *Value) walk(key string, yield func(string, *Value) bool) bool {
+	if v == nil {
+		return true
+	}
+	for _, m := range v.Members {
+		if !m.Value.walk(m.Key, yield) {
+			return false
+		}
+	}
+	for _, item := range v.Items {
+		if !item.walk(key, yield) {
+			return false
+		}
+	}
+	return v.Kind != Scalar || yield(key, v)
 }
 
 // Int returns a scalar as a whole number, and whether it is one.

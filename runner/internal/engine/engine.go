@@ -71,6 +71,8 @@ type Connection struct {
 	// IdleTimeout bounds a source's silence, and Timeout the whole job.
 	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
+	// Problem, if set, is why it cannot be used, such as a variable that is not set.
+	Problem error `json:"-"`
 }
 
 // Options are those of one run.

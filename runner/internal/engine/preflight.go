@@ -52,7 +52,7 @@ func (j *job) load(ctx context.Context) error {
 	if j.source != nil {
 		return nil
 	}
-	if err := j.options.Check(); err != nil {
+	if err := cmp.Or(j.conn.Problem, j.options.Check()); err != nil {
 		return err
 	}
 	var source, dest *connector.Connector

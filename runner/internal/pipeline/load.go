@@ -25,16 +25,18 @@ var fileSchema = sync.OnceValues(func() (*configspec.Schema, error) { return con
 type LoadOptions struct {
 	// Env expands ${VAR}; with nil, nothing is expanded.
 	Env config.Lookup
-	// Check, if set, checks an endpoint's config against its connector's spec, so
-	// that those mistakes are reported with the others. It is called for the
-	// endpoints of the connections in Only, or of all if that is empty.
+	// Only names the connections that are to be used, or is empty for all. The others' variables need not be set.
+	Only []string
+	// Tolerant says that no connection's variables need be set. One that lacks some has its [engine.Connection.Problem].
+	Tolerant bool
+	// Check, if set, checks the config of an endpoint that is to be used against its
+	// connector's spec, so that those mistakes are reported with the others.
 	Check func(protocol.Role, *connector.Endpoint) error
-	Only  []string
 }
 
 // Load reads a pipeline file. Its error lists every mistake, each with its place.
 func Load(path string, options LoadOptions) (*Pipeline, error) {
-	root, err := config.Load(path, options.Env)
+	root, err := config.LoadPartial(path, options.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -43,23 +45,16 @@ func Load(path string, options LoadOptions) (*Pipeline, error) {
 
 // FromValue is [Load] for a parsed file whose relative paths start at dir.
 func FromValue(root *config.Value, dir string, options LoadOptions) (*Pipeline, error) {
-	schema, err := fileSchema()
+	l, err := newLoader(root, dir, options)
 	if err != nil {
 		return nil, err
-	}
-	l := &loader{LoadOptions: options, dir: dir, endpoints: map[string]connector.Endpoint{}, checked: map[string]bool{}}
-	// What breaks the schema is reported here; below, such a value counts as absent.
-	_, _, err = root.Check(schema, true)
-	l.addAll(err)
-	for _, m := range members(root.Get("endpoints")) {
-		l.endpoints[m.Key], l.endpointNames = l.endpoint(m.Value), append(l.endpointNames, m.Key)
 	}
 	concurrency, _ := root.Get("concurrency").Int()
 	p := &Pipeline{Concurrency: cmp.Or(int(concurrency), DefaultConcurrency), Pods: podSettings(root.Get("kubernetes"))}
 	connections := root.Get("connections")
 	for _, m := range members(connections) {
 		c := l.connection(m)
-		c.Notify = append(notifications(root.Get("notify")), c.Notify...)
+		c.Notify = append(l.notifications(root.Get("notify")), c.Notify...)
 		c.Pods = podSettings(m.Value.Get("kubernetes")).Over(p.Pods)
 		p.Connections = append(p.Connections, c)
 	}
@@ -67,20 +62,52 @@ func FromValue(root *config.Value, dir string, options LoadOptions) (*Pipeline, 
 		l.add(connections.Pos, protocol.Configf("there is no connection").WithHint("write a starter file with `runner init`"))
 	}
 	l.checkNeeds(p, connections)
+	l.addAll(l.environmentProblem(root.Get("version"), root.Get("concurrency"), root.Get("notify"), root.Get("kubernetes")))
+	for _, c := range p.Connections {
+		c.Problem = l.environmentProblem(l.partsOf(connections.Get(c.Name))...)
+		if l.isRequired(c.Name) && !l.Tolerant {
+			l.addAll(c.Problem)
+		}
+	}
 	return p, l.problems.Err()
 }
 
 type loader struct {
 	LoadOptions
-	dir           string
-	endpoints     map[string]connector.Endpoint
-	endpointNames []string
-	checked       map[string]bool
-	problems      protocol.Problems
+	root       *config.Value
+	dir        string
+	references map[config.Pos]*reference
+	endpoints  map[string]connector.Endpoint
+	checked    map[string]bool
+	problems   protocol.Problems
+}
+
+// newLoader checks the file against its schema, and reads its endpoints.
+func newLoader(root *config.Value, dir string, options LoadOptions) (*loader, error) {
+	schema, err := fileSchema()
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{
+		LoadOptions: options, root: root, dir: dir, references: referencesIn(root),
+		endpoints: map[string]connector.Endpoint{}, checked: map[string]bool{},
+	}
+	// What breaks the schema is reported here; from now on, such a value counts as absent.
+	for _, mistake := range root.Mistakes(schema) {
+		l.add(mistake.Pos, protocol.Configf("%s", mistake.Text))
+	}
+	for _, m := range members(root.Get("endpoints")) {
+		l.endpoints[m.Key] = l.endpoint(m.Value)
+	}
+	return l, nil
 }
 
 func (l *loader) add(at config.Pos, err error) {
-	if err != nil {
+	switch r := l.references[at]; {
+	case err == nil:
+	case r != nil:
+		r.note(err)
+	default:
 		l.problems.Add(at.String(), err)
 	}
 }
@@ -178,9 +205,9 @@ func (l *loader) connection(m config.Member) *Connection {
 		},
 		SourceName: text(v.Get("source")), DestName: text(v.Get("dest")),
 		Schedule: text(v.Get("schedule")), Timezone: text(v.Get("timezone")),
-		Needs: texts(v.Get("needs")), Notify: notifications(v.Get("notify")),
+		Needs: texts(v.Get("needs")), Notify: l.notifications(v.Get("notify")),
 	}
-	if c.Schedule != "" {
+	if c.Schedule != "" && l.environmentProblem(v.Get("timezone")) == nil {
 		_, err := ParseSchedule(c.Schedule, c.Timezone)
 		l.add(v.Get("schedule").Pos, err)
 	}
@@ -195,9 +222,9 @@ func (l *loader) use(connection string, v *config.Value, role protocol.Role) con
 	switch {
 	case v.IsNull():
 	case !found:
-		l.add(v.Pos, protocol.Configf("there is no endpoint %q%s", name, suggest.DidYouMean(name, l.endpointNames)).
-			WithHint("the endpoints are: %s", strings.Join(l.endpointNames, ", ")))
-	case l.Check != nil && e.Ref.Target != "" && !l.checked[key] && (len(l.Only) == 0 || slices.Contains(l.Only, connection)):
+		l.add(v.Pos, noEndpoint(name, keys(l.root.Get("endpoints"))))
+	case l.environmentProblem(l.root.Get("endpoints").Get(name)) != nil: // its config is incomplete
+	case l.Check != nil && e.Ref.Target != "" && !l.checked[key] && l.isRequired(connection):
 		l.checked[key] = true
 		err := l.Check(role, &e)
 		l.endpoints[name] = e
@@ -210,9 +237,12 @@ func (l *loader) use(connection string, v *config.Value, role protocol.Role) con
 	return e
 }
 
-func notifications(v *config.Value) []notify.Target {
+func (l *loader) notifications(v *config.Value) []notify.Target {
 	var targets []notify.Target
 	for _, item := range items(v) {
+		if l.environmentProblem(item) != nil { // half a URL must not be posted to
+			continue
+		}
 		t := notify.Target{URL: text(item.Get("url")), Format: text(item.Get("format")), Headers: textMap(item.Get("headers"))}
 		for _, event := range texts(item.Get("when")) {
 			t.When = append(t.When, notify.Event(event))

@@ -33,7 +33,7 @@ func (r *Registry) fileStamp() string {
 func (r *Registry) loadFile(ctx context.Context) error {
 	stamp, runtime := r.fileStamp(), r.newEngine(false).Runtime()
 	p, err := pipeline.Load(r.File, pipeline.LoadOptions{
-		Env: os.LookupEnv,
+		Env: os.LookupEnv, Tolerant: true,
 		Check: func(role protocol.Role, e *connector.Endpoint) error {
 			if e.Ref.Kind != launch.Builtin { // a pull must not hold the server up; the run checks it
 				return nil
@@ -49,6 +49,11 @@ func (r *Registry) loadFile(ctx context.Context) error {
 		return err
 	}
 	r.file.Pipeline, r.file.problem = *p, nil
+	for _, c := range p.Connections {
+		if c.Problem != nil {
+			zerolog.Ctx(ctx).Warn().Msgf("connection %s cannot run: %v", c.Name, c.Problem)
+		}
+	}
 	if r.Loaded != nil {
 		r.Loaded(p)
 	}

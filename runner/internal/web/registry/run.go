@@ -72,6 +72,9 @@ func (r *Registry) awaitLock(ctx context.Context, name string) (store.Lock, erro
 // run is how the scheduler runs every connection.
 func (r *Registry) run(ctx context.Context, c *pipeline.Connection, options engine.Options) *engine.Result {
 	e := r.newEngine(c.Confined)
+	if c.Problem != nil {
+		return e.Failed(c.Name, c.Problem)
+	}
 	if r.Dispatch != nil {
 		return r.Dispatch(ctx, e, c, options)
 	}
