@@ -23,6 +23,8 @@ type Inspection struct {
 	OldVersions int64 `json:"old_versions,omitempty"`
 	// TextFields names the fields of JSON whose columns hold a string with no quotes, so that "1" and 1 are one value.
 	TextFields []string `json:"text_fields,omitempty"`
+	// OneFile says that the place is one file or pipe. It takes no splits, and "as" does not lead elsewhere.
+	OneFile bool `json:"one_file,omitempty"`
 	// Obstacle says why the stream cannot be written, whatever the user allows.
 	Obstacle *ErrorTrace `json:"obstacle,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/internal/objstore"
@@ -17,9 +18,9 @@ import (
 
 // DestinationConfig is the config of destination-file.
 type DestinationConfig struct {
-	Path         string `json:"path" required:"true" path:"write" title:"Folder" doc:"A local folder, s3://bucket/folder or gs://bucket/folder." example:"./exports"`
-	Format       string `json:"format" enum:"jsonl,csv,parquet" default:"jsonl" title:"Format" doc:"The format of the files."`
-	Compression  string `json:"compression" enum:"none,gzip,zstd" title:"Compression" doc:"Default: none, or Snappy inside Parquet."`
+	Path         string `json:"path" required:"true" path:"write" title:"Folder or file" doc:"A folder, or one file such as out.csv: local, s3://bucket/key or gs://bucket/key." example:"./exports"`
+	Format       string `json:"format" enum:"jsonl,csv,parquet,json,tsv" title:"Format" doc:"Default: jsonl in a folder, and for one file by its extension. Only one file can be json or tsv."`
+	Compression  string `json:"compression" enum:"none,gzip,zstd" title:"Compression" doc:"Default: none, or Snappy inside Parquet; for one file, by its extension."`
 	Name         string `json:"name" default:"{stream}" title:"File name" doc:"A stream's name in the folder, without extensions. It may hold slashes, {stream}, {namespace} and {date}."`
 	PartSizeMB   int64  `json:"part_size_mb" default:"512" min:"1" max:"4096" title:"Part size" doc:"The most MiB of rows in one file, before compression."`
 	FormulaGuard bool   `json:"formula_guard" default:"true" title:"Formula guard" doc:"In CSV, put an apostrophe before text that a spreadsheet would run as a formula."`
@@ -61,6 +62,15 @@ func (c *DestinationConfig) claim(id protocol.StreamID) manifest.Family {
 	return manifest.Family{Ext: ext, Stem: strings.NewReplacer("{stream}", escape(id.Name), "{namespace}", escape(id.Namespace)).Replace(template)}
 }
 
+func (c *DestinationConfig) compresses() bool {
+	return c.Format != formatParquet && compressionExts[c.Compression] != ""
+}
+
+func (c *DestinationConfig) csvEncoder() *csvfile.Encoder {
+	return &csvfile.Encoder{Guard: c.FormulaGuard, Tabs: c.Format == formatTSV}
+}
+
+// A destination is a folder, with files for each stream and a manifest.
 type destination struct {
 	keeper.Keeper
 	place
@@ -68,19 +78,14 @@ type destination struct {
 	root *manifest.Root
 }
 
-func openDestination(ctx context.Context, cfg DestinationConfig) (*destination, error) {
-	p, err := openPlace(ctx, cfg.Path, cfg.Config)
+func newFolder(p place, cfg DestinationConfig) *destination {
 	d := &destination{place: p, cfg: cfg, root: &manifest.Root{Store: p.store, Folder: p.key}}
 	d.Keeper = keeper.New(d)
-	return d, err
+	return d
 }
 
 // Check implements [sdk.Checker].
 func (d *destination) Check(ctx context.Context) error {
-	if _, err := d.store.Stat(ctx, d.key); d.key != "" && err == nil && objstore.IsLocal(d.store) {
-		return protocol.Configf("%s is a file, and the path must be a folder", d.url()).
-			WithHint(`give its folder as "path"; "name" sets the name of the file`)
-	}
 	// Only a listing tells a missing bucket from a missing manifest.
 	if err := d.store.List(ctx, d.root.Key(manifest.Name), false, func(objstore.Object) error { return nil }); err != nil {
 		return err

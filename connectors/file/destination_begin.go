@@ -48,9 +48,6 @@ func (d *destination) begin(ctx context.Context, load *sdk.Load, began time.Time
 	if err := d.Check(ctx); err != nil {
 		return nil, err
 	}
-	if _, ext := splitName(d.key); formats[ext] != "" {
-		sdk.Warnf(ctx, `%s is written as a folder; "name" and "format" set the names of the files in it`, d.url())
-	}
 
 	found, err := d.listLeftovers(ctx, load.Connection)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
@@ -43,8 +44,10 @@ func newEncoder(cfg *DestinationConfig, t *sdk.Target, scratch string) encoder {
 		g.meta += "_"
 	}
 	switch cfg.Format {
-	case formatCSV:
-		return &csvEncoder{grid: g, csv: csvfile.Encoder{Guard: cfg.FormulaGuard}}
+	case formatCSV, formatTSV:
+		return &csvEncoder{grid: g, csv: cfg.csvEncoder()}
+	case formatJSON:
+		return &jsonArrayEncoder{jsonlEncoder: jsonlEncoder{g}}
 	case formatParquet:
 		return &parquetEncoder{grid: g, compression: cfg.Compression, scratch: scratch}
 	}
@@ -185,9 +188,33 @@ func (*jsonlEncoder) finish(part io.Writer, spool io.Reader) error {
 	return err
 }
 
+// A jsonArrayEncoder writes one array, with an element on each line.
+type jsonArrayEncoder struct {
+	jsonlEncoder
+	hasRows bool
+}
+
+func (*jsonArrayEncoder) appendHeader(b []byte) []byte { return append(b, '[') }
+
+func (e *jsonArrayEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
+	if e.hasRows {
+		b = append(b, ',')
+	}
+	e.hasRows = true
+	b, err := e.jsonlEncoder.appendRow(append(b, '\n'), r)
+	return bytes.TrimSuffix(b, []byte("\n")), err
+}
+
+func (*jsonArrayEncoder) spoolIsFinal() bool { return false }
+
+func (*jsonArrayEncoder) finish(part io.Writer, spool io.Reader) error {
+	_, err := io.Copy(part, io.MultiReader(spool, strings.NewReader("\n]\n")))
+	return err
+}
+
 type csvEncoder struct {
 	grid
-	csv csvfile.Encoder
+	csv *csvfile.Encoder
 	// The open part's header, in columns and in bytes.
 	width, headerSize int
 }
@@ -209,7 +236,7 @@ func (e *csvEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 	declared := e.declared
 	for i := range e.list {
 		if i > 0 {
-			b = append(b, ',')
+			b = append(b, e.csv.Delimiter())
 		}
 		var value *row.Value
 		if i < declared {

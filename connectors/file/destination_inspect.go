@@ -47,7 +47,7 @@ func (d *destination) Inspect(ctx context.Context, load *sdk.Load) ([]protocol.I
 
 // inspect fills in the output's place, its owner and its rows.
 func (d *destination) inspect(ctx context.Context, m *manifest.Manifest, connection string, o *output, found *protocol.Inspection) (err error) {
-	if found.Place, err = d.placeOf(o); err != nil {
+	if found.Place, err = d.placeOf(d.root.Key(o.claim.Name(1)), d.root.Key(o.family.Name(1))); err != nil {
 		return err
 	}
 	own := m.Connection(connection).Stream(o.ID)
@@ -102,19 +102,18 @@ func (d *destination) rowsOf(ctx context.Context, s *manifest.Stream) (*int64, e
 	return manifest.Rows(s.Series), err
 }
 
-// placeOf names the output's first file, with {date} still in it. On a disk, the system is
-// the nearest folder that exists, which a source in another container can know by its inode.
-func (d *destination) placeOf(o *output) (protocol.Place, error) {
-	key := d.root.Key(o.claim.Name(1))
-	if !objstore.IsLocal(d.store) {
-		return protocol.Place{System: bucketSystem(d.store), Path: strings.Split(key, "/")}, nil
+// placeOf names an output's first file. key may have {date} in it, and firstKey has today's. On a disk,
+// the system is the nearest folder that exists, which a source in another container can know by its inode.
+func (p place) placeOf(key, firstKey string) (protocol.Place, error) {
+	if !objstore.IsLocal(p.store) {
+		return protocol.Place{System: bucketSystem(p.store), Path: strings.Split(key, "/")}, nil
 	}
-	name := d.store.URL(key)
+	name := p.store.URL(key)
 	folder, rest, err := localfile.NearestFolder(filepath.Dir(name))
 	if err != nil {
 		return protocol.Place{}, objstore.LocalFailure(name, err)
 	}
-	first, err := localfile.Identify(d.store.URL(d.root.Key(o.family.Name(1))))
+	first, err := localfile.Identify(p.store.URL(firstKey))
 	if err != nil {
 		return protocol.Place{}, objstore.LocalFailure(name, err)
 	}

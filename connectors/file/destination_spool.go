@@ -192,12 +192,8 @@ func (w *writer) dropSpool(o *output) {
 	w.release(o)
 }
 
-func (w *writer) compresses() bool {
-	return w.cfg.Format != formatParquet && compressionExts[w.cfg.Compression] != ""
-}
-
 // rewrites reports whether the part will differ from its spool.
-func (w *writer) rewrites(o *output) bool { return w.compresses() || !o.encoder.spoolIsFinal() }
+func (w *writer) rewrites(o *output) bool { return w.cfg.compresses() || !o.encoder.spoolIsFinal() }
 
 // seal ends the open part, which may have no rows, and stages it.
 func (w *writer) seal(ctx context.Context, o *output) error {
@@ -253,7 +249,7 @@ func (w *writer) rewrite(ctx context.Context, o *output, name string) error {
 	}
 	buffered := bufio.NewWriterSize(file, flushSize)
 	rows := &watched{ctx: ctx, r: spool}
-	if !w.compresses() {
+	if !w.cfg.compresses() {
 		err = o.encoder.finish(buffered, rows)
 	} else if err = w.resetCompressor(buffered); err == nil {
 		err = errors.Join(o.encoder.finish(w.compressor, rows), w.compressor.Close())
@@ -265,13 +261,17 @@ func (w *writer) rewrite(ctx context.Context, o *output, name string) error {
 }
 
 func (w *writer) resetCompressor(to io.Writer) (err error) {
-	switch {
-	case w.compressor != nil:
-		w.compressor.Reset(to)
-	case w.cfg.Compression == compressionGzip:
-		w.compressor = gzip.NewWriter(to)
-	default:
-		w.compressor, err = zstd.NewWriter(to, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindow), zstd.WithZeroFrames(true))
+	if w.compressor == nil {
+		w.compressor, err = newCompressor(w.cfg.Compression, to)
+		return err
 	}
-	return err
+	w.compressor.Reset(to)
+	return nil
+}
+
+func newCompressor(compression string, to io.Writer) (compressor, error) {
+	if compression == compressionGzip {
+		return gzip.NewWriter(to), nil
+	}
+	return zstd.NewWriter(to, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindow), zstd.WithZeroFrames(true))
 }

@@ -3,6 +3,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"path"
@@ -28,7 +29,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Description: "JSON lines, CSV or Parquet files, on a disk, in S3 or in Google Cloud Storage.",
 	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append},
 	Features:    []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureRows, protocol.FeatureEvolve},
-}, openDestination)
+}, openAnyDestination)
 
 const (
 	formatCSV     = "csv"
@@ -81,6 +82,8 @@ type place struct {
 	store    objstore.Store
 	key      string
 	endpoint string
+	// label, if set, stands for a path that would mean nothing to the user.
+	label string
 }
 
 func openPlace(ctx context.Context, location string, cfg objstore.Config) (place, error) {
@@ -91,15 +94,19 @@ func openPlace(ctx context.Context, location string, cfg objstore.Config) (place
 	return place{store: store, key: key, endpoint: cfg.Endpoint}, err
 }
 
-func (p place) url() string { return p.store.URL(p.key) }
+func (p place) url() string { return cmp.Or(p.label, p.store.URL(p.key)) }
 
 // Identity implements [sdk.Identifier].
 func (p place) Identity(context.Context) (protocol.Identity, error) {
+	return protocol.Identity{Address: cmp.Or(p.label, p.address())}, nil
+}
+
+func (p place) address() string {
 	address := p.url()
 	if objstore.IsLocal(p.store) {
 		address = "file://" + address
 	} else if u, err := url.Parse(p.endpoint); err == nil && u.Host != "" {
 		address += "?endpoint=" + u.Host
 	}
-	return protocol.Identity{Address: address}, nil
+	return address
 }

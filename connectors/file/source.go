@@ -16,6 +16,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/file/internal/xlsxfile"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -29,6 +30,7 @@ type SourceConfig struct {
 	Stream        string              `json:"stream" title:"Stream name" doc:"Default: the name of the file less its extensions, or of the folder."`
 	StreamPerFile bool                `json:"stream_per_file" title:"A stream for each file" doc:"Treat each file of a folder or a glob as a single file."`
 	Incremental   *bool               `json:"incremental" title:"Incremental" doc:"Whether to offer reads of only what is new. Default: for a folder or a glob, but not for a single file."`
+	Finished      bool                `json:"finished" title:"Files are finished" doc:"No file is still being written when it is read, so an incremental read leaves nothing for a later run."`
 	Sheet         string              `json:"sheet" title:"Sheet" doc:"The one sheet of each workbook to read. Default: every visible sheet, each as a stream."`
 	Records       string              `json:"records" title:"Records" doc:"The path to the list of records in a JSON file, or a dot for the file's own objects. Default: the one list of objects in a .json file that is one object." example:"data.items"`
 	FileColumn    string              `json:"file_column" title:"File column" doc:"The name of a column to add, which holds the name of each row's file."`
@@ -163,7 +165,13 @@ func openSource(ctx context.Context, cfg SourceConfig) (*source, error) {
 	if cfg.Format == formatTSV {
 		cfg.Delimiter = cmp.Or(cfg.Delimiter, "tab")
 	}
-	p, err := openPlace(ctx, cfg.Path, cfg.Config)
+	var p place
+	var err error
+	if cfg.Path == datafile.Standard {
+		p, err = openStandardInput(ctx, &cfg)
+	} else {
+		p, err = openPlace(ctx, cfg.Path, cfg.Config)
+	}
 	s := &source{place: p, cfg: cfg, opened: time.Now(), types: map[string]protocol.Type{}, schemas: map[string]*layout{}}
 	for column, name := range cfg.Types {
 		s.types[column] = protocol.Type{Kind: protocol.Kind(name)}

@@ -20,7 +20,9 @@ import (
 // settleTime also allows for times in whole seconds, and for clocks that differ.
 const settleTime = time.Minute
 
-func (s *source) isFresh(o objstore.Object) bool { return s.opened.Sub(o.Written).Abs() < settleTime }
+func (s *source) isFresh(o objstore.Object) bool {
+	return !s.cfg.Finished && s.opened.Sub(o.Written).Abs() < settleTime
+}
 
 // A cut says where a fresh file stops.
 type cut int

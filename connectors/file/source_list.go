@@ -16,6 +16,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -84,6 +85,10 @@ func (s *source) list(ctx context.Context) ([]*fileSet, error) {
 }
 
 func (s *source) single(ctx context.Context, o objstore.Object) ([]*fileSet, error) {
+	if s.cfg.Path == datafile.Standard {
+		inputs, err := s.inputsOf(ctx, o, standardInputStream)
+		return s.addApart(nil, standardInputStream, inputs), err
+	}
 	inputs, err := s.inputsOf(ctx, o, path.Base(o.Key))
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +50,7 @@ func isUnended(rows rowReader) bool {
 
 // urlOf names a file or a sheet for the user.
 func (s *source) urlOf(f *input) string {
-	url := s.store.URL(f.Key)
+	url := cmp.Or(s.label, s.store.URL(f.Key))
 	if f.member != nil {
 		url += "/" + printable(f.member.name)
 	}
@@ -135,7 +136,7 @@ func (s *source) managedLayout(ctx context.Context, f *input) (*layout, error) {
 			return nil, err
 		}
 		columns := protocol.Columns(schema.JSONSchema)
-		s.schemas[f.schema] = &layout{columns: columns, csv: csvfile.Exact(columns, schema.Guarded)}
+		s.schemas[f.schema] = &layout{columns: columns, csv: csvfile.Exact(columns, &csvfile.Encoder{Guard: schema.Guarded})}
 	}
 	return s.schemas[f.schema], nil
 }

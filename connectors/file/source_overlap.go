@@ -15,6 +15,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/internal/dbconn"
 	"github.com/lighterdata/lighter/connectors/internal/localfile"
+	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -55,7 +56,7 @@ type written struct {
 // Overlaps implements [sdk.Overlapper].
 func (s *source) Overlaps(ctx context.Context, streams []protocol.ConfiguredStream, places []protocol.Place) ([]protocol.Overlap, error) {
 	here := s.placesHere(places)
-	if len(here) == 0 || len(streams) == 0 {
+	if len(here) == 0 || len(streams) == 0 || s.cfg.Path == datafile.Standard {
 		return nil, nil
 	}
 	sets, err := s.fileSets(ctx)

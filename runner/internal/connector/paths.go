@@ -13,6 +13,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/rs/zerolog"
 
+	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/configspec/jsontree"
 	"github.com/lighterdata/lighter/runner/internal/launch"
@@ -62,7 +63,7 @@ func (c *Connector) resolvePaths(ctx context.Context, written json.RawMessage) (
 	tree := jsontree.Decode(written)
 	for _, p := range c.Schema.Paths(written) {
 		switch {
-		case p.Value == "" || strings.Contains(p.Value, "://") || c.remote && c.Endpoint.Placement.Holds(p.Value):
+		case p.Value == "" || p.Value == datafile.Standard || strings.Contains(p.Value, "://") || c.remote && c.Endpoint.Placement.Holds(p.Value):
 			continue
 		case c.remote: // what it wrote there would be lost with the pod
 			return nil, protocol.Configf("%s of %s is a local path, which a pod does not have", strings.Join(p.Path, "."), c).
@@ -73,6 +74,9 @@ func (c *Connector) resolvePaths(ctx context.Context, written json.RawMessage) (
 		path, err := absolute(c.Endpoint.Dir, p.Value)
 		if err != nil {
 			return nil, err
+		}
+		if datafile.IsNamed(path) && strings.HasSuffix(p.Value, "/") { // the slash says that it is a folder
+			path += "/"
 		}
 		tree = jsontree.Set(tree, p.Path, path)
 		if !c.isolated {
@@ -103,9 +107,10 @@ func (c *Connector) userMounts(path string) bool {
 }
 
 func (c *Connector) mountFor(path string, access protocol.PathAccess) (launch.Mount, error) {
-	if access == protocol.PathBeside {
+	if access == protocol.PathBeside || access == protocol.PathWrite && namesFile(path) {
 		path = filepath.Dir(path)
 	}
+	path = filepath.Clean(path)
 	_, err := os.Stat(path)
 	for err != nil && access == protocol.PathRead && strings.ContainsAny(path, "*?[{") {
 		path = filepath.Dir(path)
@@ -119,6 +124,15 @@ func (c *Connector) mountFor(path string, access protocol.PathAccess) (launch.Mo
 	}
 	readOnly := access != protocol.PathWrite && access != protocol.PathBeside
 	return launch.Mount{Source: path, Target: path, ReadOnly: readOnly}, err
+}
+
+// namesFile goes by the name only if nothing is there yet.
+func namesFile(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return datafile.IsNamed(path)
+	}
+	return !info.IsDir()
 }
 
 var loopbackHost = regexp.MustCompile(`(?i)(^|//|[@=,(\s])(localhost|127(\.\d{1,3}){3}|\[::1\]|::1)($|[:/,?;&)\s])`)

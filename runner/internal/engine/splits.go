@@ -74,7 +74,10 @@ func (w *worker) planSplits(ctx context.Context, load *state.Load) (*state.Load,
 
 // inSplits returns the load as it would be made in splits, or nil if it must not be.
 func (w *worker) inSplits(load *state.Load) *state.Load {
+	found := w.pre.request.Found[load.Dest]
 	switch {
+	case found != nil && found.OneFile:
+		return nil
 	case !w.canSplit(), load.Mode.Incremental() && w.pre.sharesState:
 		return nil
 	case load.Splittable():

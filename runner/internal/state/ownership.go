@@ -103,7 +103,7 @@ func (d *decider) ownOutputReadBy(c *candidate) *protocol.Inspection {
 // overlapHint offers another name only where the source's own data is in the way. A source that
 // would read what the connection writes takes a whole folder or schema, and so any other name too.
 func overlapHint(found *protocol.Inspection) string {
-	if found.Owner == protocol.OwnerOther {
+	if found.Owner == protocol.OwnerOther && !found.OneFile {
 		return `point the destination elsewhere; or give the stream another name with "as", which the source's path or streams must leave out`
 	}
 	return "point the destination outside what the source reads, or narrow the source's path or streams so that they leave it out"
@@ -126,6 +126,9 @@ func (d *decider) checkOwner(c *candidate, load *Load) *Question {
 	name := d.destNames.of(c.Dest)
 	q := ask(c.ID(), "%s", d.DescribeAdoption(load, c.found))
 	q.Adopt = name.Pattern()
+	if c.found.OneFile {
+		return q.hint("name another file, or take this one over with --adopt")
+	}
 	return q.hint(`write to another name with "as", or take it over with %s`, protocol.StreamFlag("--adopt", name))
 }
 

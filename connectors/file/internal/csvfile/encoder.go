@@ -45,14 +45,28 @@ func mistakable(text []byte) bool {
 type Encoder struct {
 	// Guard keeps spreadsheets from running text as a formula.
 	Guard bool
+	// Tabs separates the fields with tabs, and not with commas.
+	Tabs bool
 
 	text, json []byte
+}
+
+// Delimiter returns what goes between two fields.
+func (e *Encoder) Delimiter() byte {
+	if e.Tabs {
+		return '\t'
+	}
+	return ','
+}
+
+func (e *Encoder) newTokenizer(r io.Reader) *tokenizer {
+	return newTokenizer(window.New(r, window.Size), syntax{delimiter: e.Delimiter(), quote: '"'})
 }
 
 // AppendHeader appends nothing if there are no columns.
 func (e *Encoder) AppendHeader(b []byte, columns []protocol.Column) []byte {
 	for _, c := range columns {
-		b = append(e.appendText(b, []byte(c.Name), needsQuotes([]byte(c.Name))), ',')
+		b = append(e.appendText(b, []byte(c.Name), needsQuotes([]byte(c.Name))), e.Delimiter())
 	}
 	if len(columns) > 0 {
 		b[len(b)-1] = '\n'
@@ -162,8 +176,8 @@ func appendDoubled(b, text []byte) []byte {
 func (e *Encoder) Widen(w io.Writer, r io.Reader, columns []protocol.Column) error {
 	out := bufio.NewWriterSize(w, window.Size)
 	_, _ = out.Write(e.AppendHeader(nil, columns)) // Flush reports it
-	padding := append(bytes.Repeat([]byte(","), len(columns)), '\n')
-	for t := newTokenizer(window.New(r, window.Size), syntax{delimiter: ',', quote: '"'}); ; {
+	padding := append(bytes.Repeat([]byte{e.Delimiter()}, len(columns)), '\n')
+	for t := e.newTokenizer(r); ; {
 		if err := t.next(); errors.Is(err, io.EOF) {
 			return out.Flush()
 		} else if err != nil {

@@ -47,7 +47,7 @@ func NewReader(r io.Reader, l *Layout, text map[string]bool) (*Reader, error) {
 		f := field{position: position, style: l.styles[len(reader.fields)], kind: column.Type.Kind}
 		f.key, before = append(protocol.AppendString([]byte(before), column.Name), ':'), ","
 		if !text[column.Name] {
-			f.convert = converter(f.kind, l.exact)
+			f.convert = converter(f.kind, l.encoder != nil)
 		}
 		reader.fields = append(reader.fields, f)
 	}
@@ -55,10 +55,10 @@ func NewReader(r io.Reader, l *Layout, text map[string]bool) (*Reader, error) {
 }
 
 func (l *Layout) open(r io.Reader) (*table, error) {
-	if !l.exact {
+	if l.encoder == nil {
 		return openTable(r, l.options, false)
 	}
-	t := &table{tokenizer: newTokenizer(window.New(r, window.Size), syntax{delimiter: ',', quote: '"'}), options: l.options, exact: true}
+	t := &table{tokenizer: l.encoder.newTokenizer(r), options: l.options, exact: true}
 	if len(l.Columns) == 0 {
 		return t, nil
 	}

@@ -22,15 +22,16 @@ type Layout struct {
 	options *Options
 	styles  []style // of Columns
 	omitted []bool  // by field: it has neither a name nor a value
-	exact   bool
+	// encoder wrote the file. It is nil for any other.
+	encoder *Encoder
 	// quotesNull is as in a table.
 	quotesNull bool
 	notes      []string
 }
 
-// Exact returns the layout of a file that an [Encoder] wrote with these columns.
-func Exact(columns []protocol.Column, guarded bool) *Layout {
-	l := &Layout{Columns: columns, options: &Options{FormulaGuard: guarded}, omitted: make([]bool, len(columns)), exact: true}
+// Exact returns the layout of a file that the encoder wrote with these columns.
+func Exact(columns []protocol.Column, encoder *Encoder) *Layout {
+	l := &Layout{Columns: columns, options: &Options{FormulaGuard: encoder.Guard}, omitted: make([]bool, len(columns)), encoder: encoder}
 	for range columns {
 		l.styles = append(l.styles, style{mark: '.'})
 	}

@@ -206,8 +206,12 @@ func (t *table) null(c cell) bool {
 
 // text returns the cell without the guard that [Encoder] may have put before it.
 func (t *table) text(c cell) []byte {
-	if c.quoted && len(c.text) > 1 && c.text[0] == guard && t.options.FormulaGuard && !t.quotesAll && t.delimiter == ',' && needsGuard(c.text) {
+	if c.isGuarded() && t.options.FormulaGuard && !t.quotesAll && (t.delimiter == ',' || t.delimiter == '\t') {
 		return c.text[1:]
 	}
 	return c.text
+}
+
+func (c cell) isGuarded() bool {
+	return c.quoted && len(c.text) > 1 && c.text[0] == guard && needsGuard(c.text)
 }

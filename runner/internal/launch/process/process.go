@@ -41,6 +41,33 @@ type Options struct {
 	Builtins map[string]func() *protocol.Spec
 	// TempDir is where a connector's files are kept; by default, [os.TempDir].
 	TempDir string
+	// Shared, if set, is asked at each start of a builtin.
+	Shared func() Shared
+}
+
+// Shared is what a builtin gets from the runner. Each part may be missing.
+type Shared struct {
+	// Input is a file with all of the runner's standard input, and Output its standard output.
+	Input, Output *os.File
+	// Keep is a folder of the store.
+	Keep string
+}
+
+func (s Shared) giveTo(cmd *exec.Cmd) {
+	// pass returns the number that the child knows the file by.
+	pass := func(f *os.File) int {
+		cmd.ExtraFiles = append(cmd.ExtraFiles, f)
+		return syscall.Stderr + len(cmd.ExtraFiles)
+	}
+	if s.Input != nil {
+		cmd.Env = append(cmd.Env, fmt.Sprintf("%s=/dev/fd/%d", protocol.EnvInput, pass(s.Input)))
+	}
+	if s.Output != nil {
+		cmd.Env = append(cmd.Env, fmt.Sprintf("%s=%d", protocol.EnvOutput, pass(s.Output)))
+	}
+	if s.Keep != "" {
+		cmd.Env = append(cmd.Env, protocol.EnvKeep+"="+s.Keep)
+	}
 }
 
 // A Launcher is a [launch.Launcher] for [launch.Exec] and [launch.Builtin].
@@ -88,6 +115,9 @@ func (l *Launcher) StartOn(ctx context.Context, c launch.Command, stdin, stdout 
 		return strings.HasPrefix(v, "LIGHTER_") || c.Bare && !machineSetting.MatchString(v)
 	})
 	cmd.Env = append(cmd.Env, c.Env...)
+	if c.Ref.Kind == launch.Builtin && l.opts.Shared != nil {
+		l.opts.Shared().giveTo(cmd)
+	}
 
 	p := &child{started: time.Now(), done: make(chan struct{})}
 	if p.dir, err = l.writeFiles(cmd, c.Files); err == nil {
