@@ -56,6 +56,15 @@ func TestTheReadmeRunsAsWrittenInAReleaseArchive(t *testing.T) {
 	assert.Regexp(t, `go-sql-driver/mysql@\S+/LICENSE\n=+\n\nMozilla Public License`, w.read("NOTICES"))
 	assert.Regexp(t, `docker/docker@\S+/NOTICE\n`, w.read("NOTICES"))
 
+	t.Run("one-line copies", func(t *testing.T) {
+		shop, warehouse := smallShop(t), testenv.Postgres(t)
+		user := newWorkspace(t, "PATH="+w.path("bin"), "SHOP_URL="+shop.URL, "WAREHOUSE_URL="+warehouse.URL)
+		user.write("jan.csv", "id\n1\n")
+		user.program("sh", "-ec", readme[1])
+		assert.Equal(t, []string{"1001"}, warehouse.Rows("select (select count(*) from orders) + (select count(*) from sales)"))
+		assert.Equal(t, 11, strings.Count(user.read("top.csv"), "\n"))
+	})
+
 	t.Run("images", func(t *testing.T) {
 		if runtime.GOOS != "linux" {
 			t.Skip("the images hold the runner itself")
@@ -67,7 +76,7 @@ func TestTheReadmeRunsAsWrittenInAReleaseArchive(t *testing.T) {
 			"postgres://user:password@localhost/shop", src.URL, "postgres://user:password@localhost/copy", dst.URL,
 			"builtin:source-postgres", "builtin:source-postgres --tag "+source, "lighter.local/source-postgres", source,
 			"builtin:destination-postgres", "builtin:destination-postgres --tag "+dest, "lighter.local/destination-postgres", dest,
-		).Replace(readme[1]))
+		).Replace(readme[2]))
 		assert.Equal(t, src.Checksum("orders", testenv.OrdersColumns), dst.Checksum("orders", testenv.OrdersColumns))
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +33,8 @@ type workspace struct {
 	packsItself bool
 	// released says that its runner is that of release 0.1.0.
 	released bool
+	// input is the standard input of its commands.
+	input io.Reader
 }
 
 func newWorkspace(t *testing.T, env ...string) *workspace {
@@ -97,6 +100,7 @@ func (w *workspace) start(args ...string) *command {
 	}
 	c := &command{Cmd: exec.Command(build(w.t, "./runner"), args...), t: w.t, done: make(chan struct{})}
 	c.Dir, c.Env, c.Stdout, c.Stderr = w.dir, w.env, &c.stdout, &c.stderr
+	c.Stdin = w.input
 	require.NoError(w.t, c.Start())
 	go func() {
 		_ = c.Wait()

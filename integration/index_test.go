@@ -135,7 +135,7 @@ func TestAWrongNameIsNeverPulled(t *testing.T) {
 		{"tap-gitlab", "out.db", "runner connector build hub:tap-gitlab"},
 		{"gitlab--acme", "out.db", "runner connector build hub:tap-gitlab--acme"},
 		{"faker", "stripe", "stripe is a source, but is used as a destination"},
-		{"faker", "out.csv", "name a folder"},
+		{"peple.csv", "out.db", "there is no file or folder peple.csv"},
 		{"oracle://me:hunter22@db/shop", "out.db", "no connector for a URL of that kind"},
 	} {
 		refused := w.run("sync", tt.source, tt.dest).exits(2, tt.says)

@@ -46,6 +46,8 @@ type app struct {
 	// file is the pipeline file, for commands that take one.
 	file       string
 	kubernetes *kubernetes
+	// input and output are set once a connection is to use standard input or output.
+	input, output *os.File
 
 	mu       sync.Mutex
 	store    store.Store
@@ -89,7 +91,7 @@ func (a *app) launchers() launch.Launcher {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.launcher == nil {
-		processes := process.New(process.Options{Builtins: a.builtins})
+		processes := process.New(process.Options{Builtins: a.builtins, Shared: a.shared})
 		if a.kubernetes.cluster != nil {
 			a.launcher = singer.New(a.kubernetes.launcher(processes), lazyCache{a})
 		} else {

@@ -18,6 +18,7 @@ import (
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/internal/version"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/configspec"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/secret"
@@ -44,6 +45,9 @@ func (i interruption) Error() string { return "stopped by signal: " + i.signal.S
 func Main(builtins map[string]func() *protocol.Spec) int {
 	a := &app{builtins: builtins, masker: &secret.Masker{}, stdout: os.Stdout, console: newConsole(os.Stderr), kubernetes: newKubernetes()}
 	defer a.close()
+	for _, arg := range os.Args {
+		a.masker.Add(configspec.URLPasswords(arg)...)
+	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	go a.watchSignals(cancel)

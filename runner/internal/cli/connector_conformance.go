@@ -35,7 +35,7 @@ in streams whose names start with ` + conformance.StreamPrefix + ` and in no oth
 			if options.Limit < 1 || options.Timeout <= 0 {
 				return protocol.Configf("--limit and --timeout must be above zero")
 			}
-			e, err := a.endpoint(cmd.Context(), &container, wanted{text: args[0], role: options.Role, configFile: configFile})
+			e, err := a.endpoint(cmd.Context(), &container, wanted{text: args[0], role: options.Role, configFlags: configFlags{configFile: configFile}})
 			if err == nil && badConfig != "" {
 				options.BadConfig, err = config.Load(badConfig, os.LookupEnv)
 			}

@@ -124,7 +124,7 @@ func (a *app) describe(ctx context.Context, text string) (*description, error) {
 	}
 	named := index.Named(entries, name, "")
 	if len(named) == 0 {
-		return nil, unknownName(name, "", entries)
+		return nil, a.unknownName(name, "", entries)
 	}
 	d := &description{Entry: named[0], Use: named[0].Ref().String()}
 	for _, other := range named[1:] {

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lighterdata/lighter/protocol"
-	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/pipeline"
@@ -19,15 +18,16 @@ import (
 
 func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "init REF",
+		Use:   "init SOURCE",
 		Short: "Write a starter pipeline file from a source's streams",
 		Long:  "Write a starter pipeline file from a source's streams. Secrets in the config become variables.",
 		Example: `  runner init builtin:source-postgres --config src.yaml
   runner init builtin:source-faker -f -`,
 	}
 	file := cmd.Flags().StringP("file", "f", pipeline.DefaultFile, "the `FILE` to write, or - for stdout")
-	return a.withConnector(cmd, protocol.RoleSource, func(ctx context.Context, client *connector.Client) error {
-		starter, err := a.newStarter(ctx, cmd.Flags().Arg(0), cmd.Flag("config").Value.String(), client.Connector)
+	var f connectorFlags
+	return a.withConnector(cmd, &f, protocol.RoleSource, func(ctx context.Context, client *connector.Client) error {
+		starter, err := a.newStarter(ctx, cmd.Flags().Arg(0), &f, client.Connector)
 		if err != nil {
 			return err
 		}
@@ -55,22 +55,15 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 // newStarter returns one that names the source as the user did, but a bare word or a location by what it stood for.
-func (a *app) newStarter(ctx context.Context, text, configFile string, source *connector.Connector) (_ *pipeline.Starter, err error) {
+func (a *app) newStarter(ctx context.Context, text string, f *connectorFlags, source *connector.Connector) (*pipeline.Starter, error) {
 	s := &pipeline.Starter{Ref: source.Endpoint.Ref.String(), Source: source}
-	if source.Endpoint.Ref.Kind == launch.Exec { // whose path has been made absolute
-		s.Ref = text
-	}
 	if listed := a.index().EntryOf(ctx, source.Endpoint.Ref); listed != nil {
 		s.Suggested = listed.SuggestedStreams
 	}
-	if configFile != "" {
-		if s.Written, err = config.Load(configFile, nil); err != nil {
-			return nil, err
-		}
-	}
-	at, err := a.locateAny(ctx, wanted{text: text, role: protocol.RoleSource, configFile: configFile})
-	if at != nil {
-		s.Written = at.addTo(s.Written)
+	written, err := a.oneEndpoint(ctx, f, wanted{text: text, role: protocol.RoleSource, configFlags: f.configFlags, verbatim: true})
+	s.Written = written.Config
+	if source.Endpoint.Ref.Kind == launch.Exec && written.Ref.Target == "" { // its path has been made absolute
+		s.Ref = text
 	}
 	return s, err
 }

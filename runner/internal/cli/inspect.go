@@ -43,10 +43,10 @@ func (a *app) specCommand() *cobra.Command {
 
 func (a *app) checkCommand() *cobra.Command {
 	return a.withConnector(&cobra.Command{
-		Use:     "check REF",
+		Use:     "check SOURCE|DEST",
 		Short:   "Test a connector's config against its system",
-		Example: "  runner check builtin:source-postgres --config src.yaml",
-	}, "", func(ctx context.Context, client *connector.Client) error {
+		Example: "  runner check $SHOP_URL\n  runner check builtin:destination-postgres --config dst.yaml",
+	}, &connectorFlags{}, "", func(ctx context.Context, client *connector.Client) error {
 		identity, err := client.Check(ctx)
 		if err != nil {
 			return err
@@ -68,14 +68,14 @@ func (a *app) checkCommand() *cobra.Command {
 
 func (a *app) discoverCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "discover REF",
+		Use:   "discover SOURCE",
 		Short: "List a source's streams",
 		Long:  "List a source's streams, or with --json print its catalog.",
-		Example: `  runner discover builtin:source-faker --columns
+		Example: `  runner discover orders.csv --columns
   runner discover builtin:source-postgres --config src.yaml --json`,
 	}
 	withColumns := cmd.Flags().Bool("columns", false, "list every column with its type")
-	return a.withConnector(cmd, protocol.RoleSource, func(ctx context.Context, client *connector.Client) error {
+	return a.withConnector(cmd, &connectorFlags{}, protocol.RoleSource, func(ctx context.Context, client *connector.Client) error {
 		catalog, err := client.Discover(ctx, nil)
 		switch {
 		case err != nil:

@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/internal/datafile"
+	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/config"
 )
@@ -30,8 +34,10 @@ var (
 		"gs":         files,
 	}
 	sqliteExtensions = []string{".db", ".sqlite", ".sqlite3"}
-	dataExtensions   = []string{".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".gz", ".zst", ".zip"}
 )
+
+// standardDevices are other names for "-".
+var standardDevices = map[protocol.Role]string{protocol.RoleSource: "/dev/stdin", protocol.RoleDestination: "/dev/stdout"}
 
 // A location is a URL or a path, with the system that it leads to.
 type location struct {
@@ -41,6 +47,12 @@ type location struct {
 
 // locate returns nil if the text is not written as a URL or a path. An error does not repeat a URL, which may hold a password.
 func locate(text string, role protocol.Role) (*location, error) {
+	if text == datafile.Standard || role != "" && text == standardDevices[role] {
+		return &location{files, datafile.Standard}, nil
+	}
+	if path, isFile := strings.CutPrefix(text, "file://"); isFile {
+		return &location{files, path}, nil
+	}
 	if path, isSQLite := strings.CutPrefix(text, "sqlite:"); isSQLite {
 		return &location{sqliteFile, strings.TrimPrefix(path, "//")}, nil
 	}
@@ -53,16 +65,13 @@ func locate(text string, role protocol.Role) (*location, error) {
 		return &location{s, text}, nil
 	}
 	extension := strings.ToLower(filepath.Ext(text))
-	isSQLite, isData := slices.Contains(sqliteExtensions, extension), slices.Contains(dataExtensions, extension)
+	isSQLite, isData := slices.Contains(sqliteExtensions, extension), datafile.IsNamed(text)
 	isPath := strings.HasPrefix(text, ".") || strings.HasPrefix(text, "/") || strings.HasSuffix(text, "/")
 	switch {
 	case strings.Contains(text, ":") && !isPath && !exists(text): // as a REF has
 		return nil, nil
 	case isSQLite:
 		return &location{sqliteFile, text}, nil
-	case isData && role == protocol.RoleDestination:
-		return nil, protocol.Configf("%s names one file, and files are written into a folder", text).
-			WithHint("name a folder, such as ./out/, and set its format in a config; or name a SQLite file, such as out.db")
 	case isData || isPath:
 		return &location{files, text}, nil
 	}
@@ -78,15 +87,49 @@ func isRelativePath(text string) bool {
 	return hasSlash && (exists(text) || mayBeNew)
 }
 
-// addTo returns a config, which may be nil, with the key that names the location. That takes the place of the config's own.
-func (l *location) addTo(written *config.Value) *config.Value {
-	given, _ := protocol.Marshal(map[string]string{l.key: l.value}) // strings always encode
-	settings := config.FromJSON("the command line", given)
-	if written != nil {
-		others := slices.DeleteFunc(slices.Clone(written.Members), func(m config.Member) bool { return m.Key == l.key })
-		settings.Members = append(settings.Members, others...)
+// isStandard reports whether it is standard input or output. Like isOneFile, it takes nil.
+func (l *location) isStandard() bool {
+	return l != nil && l.system == files && l.value == datafile.Standard
+}
+
+// isOneFile reports whether it is that, or one file and not a folder or a glob.
+func (l *location) isOneFile() bool {
+	if l == nil || l.system != files {
+		return false
 	}
-	return settings
+	if info, err := os.Stat(l.value); err == nil && !l.isStandard() {
+		return !info.IsDir()
+	}
+	return l.isStandard() || datafile.IsNamed(l.value) && !isGlob(l.value)
+}
+
+// checkReadable refuses a local path that leads nowhere, and names the nearest that does.
+func (l *location) checkReadable() error {
+	isPath := l.key == "path" && !l.isStandard() && !strings.Contains(l.value, "://") && !strings.HasPrefix(l.value, "~")
+	if _, err := os.Stat(l.value); !isPath || !errors.Is(err, fs.ErrNotExist) || isGlob(l.value) {
+		return nil
+	}
+	folder, name := filepath.Split(strings.TrimSuffix(l.value, "/"))
+	return protocol.Configf("there is no file or folder %s%s", l.value, suggest.DidYouMean(name, namesIn(folder))).WithHint("check the path")
+}
+
+// namesIn returns those of a folder's entries that can be listed.
+func namesIn(folder string) (names []string) {
+	entries, _ := os.ReadDir(filepath.Clean(folder))
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func isGlob(path string) bool { return strings.ContainsAny(path, "*?[{") }
+
+// settings returns the config that names the location.
+func (l *location) settings() *config.Value { return settingsOf(map[string]any{l.key: l.value}) }
+
+func settingsOf(values map[string]any) *config.Value {
+	given, _ := protocol.Marshal(values) // strings and booleans always encode
+	return config.FromJSON("the command line", given)
 }
 
 func exists(path string) bool {

@@ -99,7 +99,7 @@ func (a *app) findListed(ctx context.Context, w wanted) (launch.Ref, error) {
 		a.console.println(fmt.Sprintf("%s is %s, as in earlier runs%s", w.text, kept, howToUpgrade(*kept, named)))
 		return *kept, nil
 	case len(named) == 0:
-		return launch.Ref{}, unknownName(w.text, w.role, entries)
+		return launch.Ref{}, a.unknownName(w.text, w.role, entries)
 	}
 	if err := checkOneRole(w.text, named); err != nil {
 		return launch.Ref{}, err
@@ -125,17 +125,18 @@ func (a *app) checkBuilt(ctx context.Context, e *index.Entry) error {
 	return nil
 }
 
-func unknownName(word string, role protocol.Role, entries []index.Entry) error {
+func (a *app) unknownName(word string, role protocol.Role, entries []index.Entry) error {
 	if others := index.Named(entries, word, ""); len(others) > 0 {
 		return protocol.Configf("%s is a %s, but is used as a %s", word, others[0].Role, role).WithHint("the source comes first, and then the destination")
 	}
-	var names []string
+	names, _ := a.endpointNames() // a mistake in the file has been reported before
+	names = append(names, namesIn(".")...)
 	for _, e := range entries {
 		if role == "" || role == e.Role {
 			names = append(names, e.ShortName(), e.Name)
 		}
 	}
-	unknown := protocol.Configf("no connector, image or file is named %q%s", word, suggest.DidYouMean(word, names))
+	unknown := protocol.Configf("no endpoint, connector, image or file is named %q%s", word, suggest.DidYouMean(word, names))
 	if role == protocol.RoleDestination {
 		return unknown.WithHint("%s, or write ./%s/ for a new folder", searchHint, word)
 	}

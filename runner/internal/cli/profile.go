@@ -21,7 +21,7 @@ import (
 
 func (a *app) profileCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "profile REF",
+		Use:   "profile SOURCE",
 		Short: "Sample a source and describe its columns",
 		Long: `Sample each stream of a source, and describe its columns and nested fields: type, share of
 nulls, distinct values, minimum, maximum and examples. No cursor is moved. No value is shown
@@ -34,7 +34,7 @@ of a column whose name suggests a secret.`,
 	cmd.Flags().Int64Var(&options.Sample, "sample", profile.DefaultSample, "the most records to read of each stream")
 	cmd.Flags().BoolVar(&options.NoExamples, "no-examples", false, "show no value: no examples, minimum or maximum")
 	out := cmd.Flags().String("out", "", "write one JSON document for each stream to this `FOLDER`, s3:// or gs:// path")
-	return a.withConnector(cmd, protocol.RoleSource, func(ctx context.Context, client *connector.Client) error {
+	return a.withConnector(cmd, &connectorFlags{}, protocol.RoleSource, func(ctx context.Context, client *connector.Client) error {
 		if options.Sample < 1 {
 			return protocol.Configf("--sample must be at least 1")
 		}

@@ -93,6 +93,11 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 			return protocol.Configf("--adopt=%s would apply to every connection in the file", options.Adopt[0]).WithHint("name the connection that is to take it over")
 		}
 	}
+	if len(connections) == 1 {
+		if err := a.attachStdio(ctx, &connections[0].Connection); err != nil {
+			return err
+		}
+	}
 	link := notify.JobLink(os.Getenv)
 	run, err := a.runner(func(*engine.Result) string { return link })
 	if err != nil {
@@ -116,6 +121,9 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 		Finished: func(r *engine.Result) { a.conclude(label(r.Connection), r) },
 	}
 	results := runner.RunAll(ctx, connections)
+	if slices.ContainsFunc(results, endedByClosedPipe) {
+		return exitClosedPipe
+	}
 	if a.json {
 		if err := a.printJSON(results); err != nil {
 			return err

@@ -69,6 +69,9 @@ func printSummary(w io.Writer, r *engine.Result) {
 // before it began has only its error.
 func (a *app) conclude(label string, r *engine.Result) {
 	a.console.finished(label)
+	if endedByClosedPipe(r) {
+		return
+	}
 	if !a.json && (len(r.Streams) > 0 || r.Error == nil) {
 		a.console.aside(func() { printSummary(a.stdout, r) })
 	}

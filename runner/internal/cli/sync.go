@@ -1,12 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,11 +28,17 @@ func (a *app) runOne(ctx context.Context, conn engine.Connection, options engine
 	if err != nil {
 		return err
 	}
+	if err := a.attachStdio(ctx, &conn); err != nil {
+		return err
+	}
 	e, err := a.engine(ctx)
 	if err != nil {
 		return err
 	}
 	result := run(ctx, e, &pipeline.Connection{Connection: conn, Pods: *a.kubernetes.file.Load()}, a.observed(options, ""))
+	if endedByClosedPipe(result) {
+		return exitClosedPipe
+	}
 	a.conclude("", result)
 	if a.json {
 		if err := a.printJSON(result); err != nil {
@@ -46,11 +50,17 @@ func (a *app) runOne(ctx context.Context, conn engine.Connection, options engine
 
 type syncFlags struct {
 	containerFlags
-	conn                                   engine.Connection
-	source, dest, sourceConfig, destConfig string
-	mode, catalog                          string
-	streams, cursors, keys                 []string
-	sourceMounts, destMounts               []string
+	streamFlags
+	conn            engine.Connection
+	source, dest    wanted
+	format, catalog string
+}
+
+// registerEnds adds the flags that configure SOURCE and DEST.
+func (f *syncFlags) registerEnds(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.format, "format", "", "the `FORMAT` of -, or of a file or folder whose name does not tell it")
+	f.source.register(cmd, "source-", "the source's")
+	f.dest.register(cmd, "dest-", "the destination's")
 }
 
 func (a *app) syncCommand() *cobra.Command {
@@ -61,8 +71,12 @@ func (a *app) syncCommand() *cobra.Command {
 		Short: "Move a source's records into a destination",
 		Long: `Move a source's records into a destination, and save where to resume.
 
-SOURCE and DEST, which --source and --dest give too, are each a REF with its config, a URL
-(postgres://, mysql://, sqlite:PATH, s3://, gs://), a SQLite file or a folder. SOURCE may be any file.
+SOURCE and DEST, which --source and --dest give too, are each one of:
+  a URL        postgres://…, mysql://…, sqlite:PATH, s3://…, gs://…, sftp://…
+  a path       orders.csv, shop.db, ./exports/
+  -            standard input or output, as JSON lines unless --format says otherwise
+  a name       an endpoint of lighter.yaml, or a connector such as stripe
+  a REF        airbyte/source-github:2.1, builtin:source-postgres
 
 Modes:
   overwrite    replace the stream's data with a full read, in one step
@@ -70,14 +84,15 @@ Modes:
   append       add the rows that are new since the last run
   upsert       add new rows and update changed ones, by key
   auto         the first of upsert, append and overwrite that is possible; it never guesses a cursor`,
-		Example: `  runner sync --source builtin:source-faker --dest builtin:destination-sqlite --dest-config examples/sqlite.yaml
-
-  runner sync stripe out.db --source-config stripe.yaml
-
-  runner sync --source lighter.local/source-postgres --source-config src.yaml \
-              --dest lighter.local/destination-postgres --dest-config dst.yaml \
-              --name shop --stream 'public.order*' --cursor updated_at`,
-		Args: func(_ *cobra.Command, args []string) error { return f.takeEnds(args) },
+		Example: `  runner sync $SHOP_URL $WAREHOUSE_URL --stream orders --cursor updated_at
+  runner sync $SHOP_URL top.csv --sql 'select * from orders order by amount desc limit 10'
+  runner sync jan.csv $WAREHOUSE_URL --as sales --mode full-append
+  curl -s $EXPORT | runner sync - sqlite:local.db --format csv --as people
+  runner sync shop - --stream users --hash email | jq .
+  runner sync stripe out.db --source-config stripe.yaml`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(f.takeEnds(args), checkNotEmpty(cmd, "sql", "where", "as"))
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			conn, err := a.connection(cmd.Context(), &f)
 			if err != nil {
@@ -88,43 +103,40 @@ Modes:
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.source, "source", "", "the source's `REF`")
-	flags.StringVar(&f.sourceConfig, "source-config", "", "its config `FILE`, JSON or YAML")
-	flags.StringVar(&f.dest, "dest", "", "the destination's `REF`")
-	flags.StringVar(&f.destConfig, "dest-config", "", "its config `FILE`, JSON or YAML")
+	f.streamFlags.register(cmd)
+	f.registerEnds(cmd)
+	flags.StringVar(&f.source.text, "source", "", "the `SOURCE`, in place of the first argument")
+	flags.StringVar(&f.dest.text, "dest", "", "the `DEST`, in place of the last argument")
+	a.takesFile(cmd).ValidArgsFunction = a.completeRef("")
 	flags.StringVar(&f.conn.Name, "name", "", "the `NAME` that keys the state (default: made from the source's and the destination's addresses)")
-	flags.StringArrayVar(&f.streams, "stream", nil, "sync only streams that match this `GLOB` (repeatable)")
-	flags.StringVar(&f.mode, "mode", string(plan.Auto), "the `MODE`: "+strings.Join(plan.ModeNames, ", "))
-	flags.StringArrayVar(&f.cursors, "cursor", nil, "`[STREAM=]COLUMN` that rises with each change (repeatable)")
-	flags.StringArrayVar(&f.keys, "key", nil, "`[STREAM=]COLUMN` that identifies a row; repeat it, or use commas, for several")
 	flags.StringVar(&f.catalog, "catalog", "", "take streams and modes from this configured catalog `FILE`")
 	addRunFlags(cmd, &options)
 	flags.IntVar(&f.conn.Retries, "retries", engine.DefaultRetries, "how many more attempts in a row may fail without progress")
 	flags.DurationVar(&f.conn.IdleTimeout, "idle-timeout", 0, "fail when the source sends nothing for this long (default 1h, or what its registry allows it)")
 	flags.DurationVar(&f.conn.Timeout, "timeout", 0, "fail when the job takes longer than this")
 	flags.IntVar(&f.conn.Parallelism, "parallelism", 0, "the most workers, which share the streams and large tables (default: one, and up to 4 on a large table)")
-	f.register(cmd)
-	flags.StringArrayVar(&f.sourceMounts, "source-mount", nil, "show `HOST:CONTAINER[:ro]` only to the source's container (repeatable)")
-	flags.StringArrayVar(&f.destMounts, "dest-mount", nil, "show `HOST:CONTAINER[:ro]` only to the destination's container (repeatable)")
-	for _, other := range []string{"stream", "mode", "cursor", "key"} {
+	f.containerFlags.register(cmd)
+	flags.StringArrayVar(&f.source.mounts, "source-mount", nil, "show `HOST:CONTAINER[:ro]` only to the source's container (repeatable)")
+	flags.StringArrayVar(&f.dest.mounts, "dest-mount", nil, "show `HOST:CONTAINER[:ro]` only to the destination's container (repeatable)")
+	for _, other := range streamFlagNames {
 		cmd.MarkFlagsMutuallyExclusive("catalog", other)
 	}
 	// These fail only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("source", a.completeRef(protocol.RoleSource))
 	_ = cmd.RegisterFlagCompletionFunc("dest", a.completeRef(protocol.RoleDestination))
-	_ = cmd.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions(plan.ModeNames, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
 // takeEnds takes the arguments for those of --source and --dest that are not given. An error repeats none, as a URL may hold a password.
 func (f *syncFlags) takeEnds(args []string) error {
-	for _, end := range []*string{&f.source, &f.dest} {
+	for _, end := range []*string{&f.source.text, &f.dest.text} {
 		if *end == "" && len(args) > 0 {
 			*end, args = args[0], args[1:]
 		}
 	}
-	if f.source == "" || f.dest == "" || len(args) > 0 {
-		return errors.New("runner sync takes one SOURCE and one DEST, as arguments or as --source and --dest")
+	if f.source.text == "" || f.dest.text == "" || len(args) > 0 {
+		return protocol.Configf("runner sync takes one SOURCE and one DEST, as arguments or as --source and --dest").
+			WithHint("check that each variable is set, and quote a glob or a path with spaces; see `runner sync --help`")
 	}
 	return nil
 }
@@ -134,62 +146,50 @@ func (a *app) connection(ctx context.Context, f *syncFlags) (conn engine.Connect
 	if conn.Retries < 0 || conn.IdleTimeout < 0 || conn.Timeout < 0 || conn.Parallelism < 0 || conn.Parallelism > engine.MaxParallelism {
 		return conn, protocol.Configf("--retries and the timeouts cannot be negative, and --parallelism is from 1 to %d", engine.MaxParallelism)
 	}
-	source := wanted{text: f.source, role: protocol.RoleSource, configFile: f.sourceConfig, mounts: f.sourceMounts, conn: &conn}
-	if conn.Source, err = a.writtenEndpoint(ctx, &f.containerFlags, source); err != nil {
-		return conn, err
-	}
-	dest := wanted{text: f.dest, role: protocol.RoleDestination, configFile: f.destConfig, mounts: f.destMounts, conn: &conn}
-	if conn.Dest, err = a.writtenEndpoint(ctx, &f.containerFlags, dest); err != nil {
-		return conn, err
-	}
-	if err := a.findConnector(ctx, &conn.Source, source); err != nil {
-		return conn, err
-	}
-	if err := a.findConnector(ctx, &conn.Dest, dest); err != nil {
-		return conn, err
-	}
 	if f.catalog != "" {
 		conn.Streams.Rules, err = catalogRules(f.catalog)
+	} else {
+		conn.Streams, err = f.selection()
+	}
+	if err != nil {
 		return conn, err
 	}
-	conn.Streams, err = f.selection()
+	f.source.role, f.dest.role = protocol.RoleSource, protocol.RoleDestination
+	f.source.conn, f.dest.conn = &conn, &conn
+	line, err := a.findEnds(ctx, f, &conn)
+	if err != nil {
+		return conn, err
+	}
+	if err := line.fillIn(); err != nil {
+		return conn, err
+	}
+	if f.hashes != nil {
+		conn.HashKey, err = a.lastingHashKey(ctx)
+	}
 	return conn, err
 }
 
-func (f *syncFlags) selection() (s plan.Selection, err error) {
-	if s.Defaults.Mode, err = plan.ParseMode(f.mode); err != nil {
-		return s, err
+// findEnds gives the connection its source and its destination.
+func (a *app) findEnds(ctx context.Context, f *syncFlags, conn *engine.Connection) (line oneLineCopy, err error) {
+	source, err := a.writtenEndpoint(ctx, &f.containerFlags, f.source)
+	if err != nil {
+		return line, err
 	}
-	for _, pattern := range f.streams {
-		s.Rules = append(s.Rules, plan.Rule{Pattern: pattern})
+	dest, err := a.writtenEndpoint(ctx, &f.containerFlags, f.dest)
+	if err != nil {
+		return line, err
 	}
-	// options returns those of the streams before the equals sign, and what follows it.
-	options := func(flag string) (*plan.Options, string) {
-		pattern, column, found := strings.Cut(flag, "=")
-		if !found {
-			return &s.Defaults, flag
-		}
-		i := slices.IndexFunc(s.Rules, func(r plan.Rule) bool { return r.Pattern == pattern })
-		if i < 0 {
-			i, s.Rules = len(s.Rules), append(s.Rules, plan.Rule{Pattern: pattern, Adjusts: true})
-		}
-		return &s.Rules[i].Options, column
+	// The version that a name stands for depends on both configs.
+	conn.Source, conn.Dest = source.Endpoint, dest.Endpoint
+	if err := a.findConnector(ctx, &source.Endpoint, f.source); err != nil {
+		return line, err
 	}
-	for _, flag := range f.cursors {
-		o, column := options(flag)
-		if o.Cursor != "" || column == "" {
-			return s, protocol.Configf("--cursor %s: a stream has exactly one cursor column", flag).WithHint("write --cursor STREAM=COLUMN for each stream")
-		}
-		o.Cursor = column
+	if err := a.findConnector(ctx, &dest.Endpoint, f.dest); err != nil {
+		return line, err
 	}
-	for _, flag := range f.keys {
-		o, columns := options(flag)
-		o.Key = append(o.Key, strings.Split(columns, ",")...)
-		if slices.Contains(o.Key, "") {
-			return s, protocol.Configf("--key %s names an empty column", flag)
-		}
-	}
-	return s, nil
+	err = giveFormat(f.format, &source, &dest)
+	conn.Source, conn.Dest = source.Endpoint, dest.Endpoint
+	return oneLineCopy{Connection: conn, from: source.at, to: dest.at, flags: f}, err
 }
 
 func catalogRules(path string) ([]plan.Rule, error) {

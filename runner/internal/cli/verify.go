@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/engine"
-	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/verify"
 )
 
@@ -29,8 +29,8 @@ func (a *app) verifyCommand() *cobra.Command {
 extra and different. Rows that have only changed since the last run are counted apart.
 It writes nothing unless you add --repair, and exits 0 only if every stream is equal.
 
-With SOURCE and DEST it compares two databases that Lighter did not load. Each is a URL
-(postgres://, mysql://, sqlite:PATH), a file, or a source's REF with its config.`,
+With SOURCE and DEST it compares two databases that Lighter did not load. Each is written
+as for runner sync: a URL, a file, -, an endpoint's name, or a source's REF with its config.`,
 		Example: `  runner verify shop
   runner verify shop --stream orders --repair
   runner verify $PRIMARY_URL $COPY_URL --stream 'public.*'`,
@@ -52,9 +52,8 @@ With SOURCE and DEST it compares two databases that Lighter did not load. Each i
 	flags.StringArrayVar(&f.streams, "stream", nil, "compare only streams that match this `GLOB` (repeatable)")
 	flags.BoolVar(&f.repair, "repair", false, "mend the rows that are wrong, which deletes the extra ones of an upserted or overwritten stream")
 	flags.StringArrayVar(&f.keys, "key", nil, "with SOURCE and DEST: `[STREAM=]COLUMN` that identifies a row (default: the primary key)")
-	flags.StringVar(&f.sourceConfig, "source-config", "", "with SOURCE and DEST: the source's config `FILE`")
-	flags.StringVar(&f.destConfig, "dest-config", "", "with SOURCE and DEST: the destination's config `FILE`")
-	f.register(cmd)
+	f.registerEnds(cmd)
+	f.containerFlags.register(cmd)
 	return cmd
 }
 
@@ -63,7 +62,7 @@ func (f *verifyFlags) checkFlags(cmd *cobra.Command, isPair bool) error {
 	if isPair && f.repair {
 		return protocol.Configf("--repair mends only what a connection has loaded").WithHint("name the connection: runner verify NAME --repair")
 	}
-	for _, name := range []string{"key", "source-config", "dest-config", "network", "mount", "memory"} {
+	for _, name := range []string{"key", "format", "source-config", "dest-config", "source-set", "dest-set", "network", "mount", "memory"} {
 		if !isPair && cmd.Flags().Changed(name) {
 			return protocol.Configf("--%s goes with SOURCE and DEST; a connection has its own settings", name).WithHint("leave it out")
 		}
@@ -84,6 +83,9 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, args []string) (*engin
 	if err != nil {
 		return nil, err
 	}
+	if err := a.attachInput(ctx, conn.Source); err != nil {
+		return nil, err
+	}
 	options.Only = f.streams
 	if f.repair {
 		return e.Repair(ctx, conn, options), nil
@@ -93,15 +95,14 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, args []string) (*engin
 
 // pair returns a connection whose two ends are both sources.
 func (a *app) pair(ctx context.Context, f *verifyFlags, source, dest string) (conn engine.Connection, err error) {
-	conn.Source, err = a.endpoint(ctx, &f.containerFlags, wanted{text: source, role: protocol.RoleSource, configFile: f.sourceConfig})
-	if err != nil {
-		return conn, fmt.Errorf("SOURCE: %w", err)
+	f.source.text, f.dest.text = source, dest
+	f.source.role, f.dest.role = protocol.RoleSource, protocol.RoleSource
+	if _, err := a.findEnds(ctx, &f.syncFlags, &conn); err != nil {
+		return conn, err
 	}
-	conn.Dest, err = a.endpoint(ctx, &f.containerFlags, wanted{text: dest, role: protocol.RoleSource, configFile: f.destConfig})
-	if err != nil {
-		return conn, fmt.Errorf("DEST: %w", err)
+	if err := errors.Join(a.attachInput(ctx, conn.Source), a.attachInput(ctx, conn.Dest)); err != nil {
+		return conn, err
 	}
-	f.mode = string(plan.Auto)
 	conn.Streams, err = f.selection()
 	return conn, err
 }

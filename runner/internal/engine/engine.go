@@ -62,6 +62,10 @@ type Connection struct {
 	Dest    connector.Endpoint `json:"dest"`
 	Streams plan.Selection     `json:"streams,omitzero"`
 	HashKey string             `json:"hash_key,omitempty"`
+	// SourceAlias, if set, stands for the source's address, so that several files count as one source.
+	SourceAlias string `json:"source_alias,omitempty"`
+	// Variant tells apart connections that have the same two ends and no Name.
+	Variant string `json:"-"`
 	// After holds SQL to run inside the destination once a load has succeeded.
 	After []string `json:"after,omitempty"`
 	// Parallelism is the most workers to run at once. With 0 the engine chooses; see [mostDefaultWorkers].

@@ -33,7 +33,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 // deriveName names an unnamed sync after its two addresses. An edit of the
 // config of a connector that reports no identity keeps the name, so that it is
 // noticed and never starts afresh by itself.
-func deriveName(source, dest *connector.Connector, from, to state.Identity) string {
+func deriveName(source, dest *connector.Connector, from, to state.Identity, variant string) string {
 	short := func(c *connector.Connector) string {
 		name := c.Endpoint.Ref.Name()
 		if c.Spec.Lighter != nil {
@@ -42,7 +42,11 @@ func deriveName(source, dest *connector.Connector, from, to state.Identity) stri
 		name = strings.TrimPrefix(strings.ToLower(name), string(c.Role)+"-")
 		return cmp.Or(fmt.Sprintf("%.40s", strings.Trim(notInName.ReplaceAllString(name, "-"), "-")), string(c.Role))
 	}
-	return fmt.Sprintf("%s-to-%s-%s", short(source), short(dest), state.Digest(from.Address, to.Address)[:8])
+	parts := []string{from.Address, to.Address}
+	if variant != "" {
+		parts = append(parts, variant)
+	}
+	return fmt.Sprintf("%s-to-%s-%s", short(source), short(dest), state.Digest(parts...)[:8])
 }
 
 var derivedName = regexp.MustCompile(`^[a-z0-9-]+-to-[a-z0-9-]+-[0-9a-f]{8}$`)

@@ -132,8 +132,11 @@ func (j *job) identifyBoth(ctx context.Context, p *preflight) error {
 	if err := checks.Wait(); err != nil {
 		return err
 	}
+	if j.conn.SourceAlias != "" {
+		r.Source.Identity = state.Identity{Identity: protocol.Identity{Address: j.conn.SourceAlias}}
+	}
 	if j.conn.Name == "" {
-		j.conn.Name = deriveName(j.source, j.dest, r.Source.Identity, r.Dest.Identity)
+		j.conn.Name = deriveName(j.source, j.dest, r.Source.Identity, r.Dest.Identity, j.conn.Variant)
 		if err := j.claim(ctx); err != nil {
 			j.conn.Name = ""
 			return err

@@ -1,0 +1,200 @@
+package integration
+
+import (
+	"bufio"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lighterdata/lighter/internal/testenv"
+)
+
+// smallShop has 1,000 orders, whose amounts rise with their ids, and two users.
+func smallShop(t *testing.T) *testenv.PostgresDB {
+	db := testenv.Postgres(t)
+	db.Must(`create table orders (id int primary key, amount numeric(10,2), note text);
+		insert into orders select n, n * 1.5, 'note, ' || n from generate_series(1, 1000) n;
+		create table users (id int primary key, email text);
+		insert into users values (1, 'ann@example.com'), (2, 'bo@example.com')`)
+	return db
+}
+
+// piped runs a command with a text as its standard input.
+func (w *workspace) piped(input string, args ...string) outcome {
+	w.t.Helper()
+	w.input = strings.NewReader(input)
+	defer func() { w.input = nil }()
+	return w.run(args...)
+}
+
+// names lists a folder.
+func (w *workspace) names(folder string) (names []string) {
+	w.t.Helper()
+	entries, err := os.ReadDir(w.path(folder))
+	require.NoError(w.t, err)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func TestOneLineCopiesBetweenTwoURLs(t *testing.T) {
+	t.Parallel()
+	shop, warehouse, w := smallShop(t), testenv.Postgres(t), newWorkspace(t)
+
+	w.ok("sync", shop.URL, warehouse.URL, "--stream", "orders")
+	require.Equal(t, []string{"1000"}, warehouse.Rows("select count(*) from orders"))
+	w.ok("verify", shop.URL, warehouse.URL, "--stream", "orders")
+
+	w.ok("sync", shop.URL, warehouse.URL, "--stream", "orders", "--where", "id <= 2", "--select", "id,amount", "--as", "report.small")
+	require.Equal(t, []string{"1|1.50", "2|3.00"}, warehouse.Rows("select concat_ws('|', id, amount) from report.small order by id"))
+	require.Empty(t, warehouse.Rows("select 1 from information_schema.columns where table_name = 'small' and column_name = 'note'"))
+
+	w.run("sync", shop.URL, warehouse.URL, "--sql", "select 1 as one").exits(2, "add --as NAME")
+	w.ok("sync", shop.URL, warehouse.URL, "--sql", "select max(amount) from orders", "--as", "orders", "--dest-set", "schema=best")
+	require.Equal(t, []string{"1500.00"}, warehouse.Rows("select max::text from best.orders"))
+	require.Equal(t, []string{"1000"}, warehouse.Rows("select count(*) from orders"))
+
+	for _, flag := range []string{"--where", "--sql", "--as", "--select", "--hash"} {
+		w.run("sync", shop.URL, warehouse.URL, flag, "").exits(2, "empty")
+	}
+	w.run("sync", shop.URL, warehouse.URL, "--dest-set", "shema=x").exits(2, "--dest-set", `did you mean "schema"`)
+}
+
+func TestFilesOneAfterAnotherAddToOneTable(t *testing.T) {
+	t.Parallel()
+	warehouse, w := testenv.Postgres(t), newWorkspace(t)
+	w.write("jan.csv", "id,zip\n1,00042\n2,10115\n")
+	w.write("feb.csv", "id,zip,total\n2,80331,9.50\n3,20095,1.25") // its last line has no end
+	rows := func(table string) []string {
+		return warehouse.Rows("select concat_ws('|', id, zip, total) from " + table + " order by 1")
+	}
+
+	for _, file := range []string{"jan.csv", "feb.csv"} {
+		w.ok("sync", file, warehouse.URL, "--as", "sales", "--mode", "full-append")
+		w.ok("sync", file, warehouse.URL, "--as", "latest", "--mode", "upsert", "--key", "id")
+		w.ok("sync", file, warehouse.URL, "--as", "once", "--mode", "append")
+	}
+	w.ok("sync", "feb.csv", warehouse.URL, "--as", "once", "--mode", "append")
+	w.piped("id,zip\n4,50667\n", "sync", "-", warehouse.URL, "--format", "csv", "--as", "sales", "--mode", "full-append").exits(0)
+	all := []string{"1|00042", "2|10115", "2|80331|9.50", "3|20095|1.25"}
+	require.Equal(t, all, rows("once"))
+	require.Equal(t, append(all, "4|50667"), rows("sales"))
+	require.Equal(t, []string{"1|00042", "2|80331|9.50", "3|20095|1.25"}, rows("latest"))
+
+	// With the mode forgotten, one month would take the place of all.
+	w.run("sync", "feb.csv", warehouse.URL, "--as", "sales").exits(2, "It would be replaced", "--adopt")
+	require.Len(t, rows("sales"), 5)
+}
+
+func TestStandardInputIsASource(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	load := []string{"sync", "-", "sqlite:local.db", "--format", "csv", "--as", "people"}
+	people := func() string { return w.ok("sync", "local.db", "-", "--stream", "people", "--select", "name").stdout }
+
+	w.piped("id;name\r\n1;Ann\r\n", load...).exits(0)
+	w.piped("id,name\n2,Bo", load...).exits(0)
+	require.JSONEq(t, `{"name": "Bo"}`, people())
+
+	w.piped("", load...).exits(2, "standard input is empty")
+	w.piped("id,name\n1,a\n2,b,c\n", load...).exits(1, "standard input: line 3")
+	require.JSONEq(t, `{"name": "Bo"}`, people(), "bad input leaves the table")
+
+	const lines = `{"id": 2, "name": "Bo"}` + "\n"
+	require.Contains(t, w.piped(lines, "discover", "-", "--columns").exits(0).stdout, "name")
+	require.Contains(t, w.piped(lines, "profile", "-").exits(0).stdout, "Bo")
+	w.piped(lines, "check", "-").exits(0)
+	w.piped(lines, "verify", "-", "local.db").exits(0)
+	require.Equal(t, "id,name\n2,Bo\n", w.piped(lines, "sync", "-", "-", "--dest-set", "format=csv").exits(0).stdout)
+
+	w.piped(lines, "init", "-").exits(0)
+	w.piped(lines, "run").exits(0)
+}
+
+const endpointsFile = `endpoints:
+  shop: {use: builtin:source-postgres, config: {url: "${SHOP_URL}"}}
+  warehouse: {use: builtin:destination-sqlite, config: {path: warehouse.db}}
+  unset: {use: builtin:destination-postgres, config: {url: "${NOT_SET}"}}
+connections:
+  nightly: {source: shop, dest: unset}
+`
+
+func TestEndpointsAreNamedOnTheCommandLine(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "SHOP_URL="+smallShop(t).URL)
+	w.write("lighter.yaml", "%s", endpointsFile)
+
+	hashed := w.ok("sync", "shop", "-", "--stream", "users", "--hash", "email")
+	require.Contains(t, hashed.stderr, "succeeded", "the summary leaves standard output to the rows")
+	require.NotContains(t, hashed.stdout, "@")
+	for line := range strings.Lines(hashed.stdout) {
+		var user struct{ Email string }
+		require.NoError(t, json.Unmarshal([]byte(line), &user))
+		require.Len(t, user.Email, 64)
+	}
+	require.Equal(t, hashed.stdout, w.ok("sync", "shop", "-", "--stream", "users", "--hash", "email").stdout, "the key lasts")
+
+	w.ok("sync", "shop", "warehouse", "--stream", "users")
+	w.ok("verify", "shop", "warehouse", "--stream", "users")
+	for _, command := range []string{"check", "discover", "profile"} {
+		w.ok(command, "shop")
+		w.ok(command, "warehouse")
+	}
+	require.Contains(t, w.ok("init", "shop", "-f", "-").stdout, `url: "${SHOP_URL}"`)
+
+	w.run("sync", "warehouse", "shop").exits(2, "is a source, but is used as a destination")
+	w.run("sync", "shop", "unset").exits(2, "NOT_SET")
+	w.run("sync", "shpo", "out.db").exits(2, `did you mean "shop"`)
+	w.run("sync", "warehose.db", "out.db").exits(2, `did you mean "warehouse.db"`)
+}
+
+func TestStandardOutputFollowsACursor(t *testing.T) {
+	t.Parallel()
+	shop, w := smallShop(t), newWorkspace(t)
+	args := []string{"sync", shop.URL, "-", "--stream", "users", "--cursor", "id", "--format", "csv"}
+	require.Equal(t, "id,email\n1,ann@example.com\n2,bo@example.com\n", w.ok(args...).stdout)
+	shop.Must("insert into users values (3, 'cy@example.com')")
+	require.Equal(t, "id,email\n3,cy@example.com\n", w.ok(args...).stdout)
+	require.Empty(t, w.run("sync", shop.URL, "-").exits(2, "takes one stream", "--stream NAME").stdout)
+}
+
+func TestAClosedPipeEndsTheRunQuietly(t *testing.T) {
+	t.Parallel()
+	shop, w := testenv.Postgres(t), newWorkspace(t)
+	for _, format := range []string{"jsonl", "csv"} {
+		cmd := exec.Command(testenv.Binary(t, "./runner"), "sync", shop.URL, "-", "--format", format, "--sql", "select generate_series(1, 300000) as n")
+		var stderr strings.Builder
+		cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
+		rows, err := cmd.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, cmd.Start())
+		first, err := bufio.NewReader(rows).ReadString('\n')
+		require.NoError(t, err)
+		require.Contains(t, first, "n")
+		require.NoError(t, rows.Close())
+		require.Error(t, cmd.Wait())
+		require.Equal(t, 141, cmd.ProcessState.ExitCode())
+		require.Empty(t, stderr.String())
+	}
+}
+
+func TestAPasswordInAURLIsNeverShown(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	const password = "hunter2secret"
+	url := "postgres://ann:" + password + "@127.0.0.1:1/shop"
+	for _, args := range [][]string{
+		{url}, {"sync", url}, {"sync", url, "out.csv", "--retries", "0"}, {"sync", "faker", "-", "--mode", url},
+		{"check", url}, {"run", url}, {"verify", url}, {"verify", url, url}, {"state", "show", url},
+		{"sync", "faker", "out.db", "--dest-set", url}, {"sync", "oracle" + url[8:], "out.db"}, {"sync", url[11:], "out.db"},
+	} {
+		o := w.run(args...)
+		require.NotZero(t, o.code, args)
+		require.NotContains(t, o.stdout+o.stderr, password, args)
+	}
+}
