@@ -82,6 +82,74 @@ func TestASlipInANestedPathLetsNothingOut(t *testing.T) {
 	w.run("run").exits(2, `did you mean "email"`)
 }
 
+func TestG7ANestedFieldThatIsRenamedStaysProtected(t *testing.T) {
+	const all = `SELECT to_jsonb(things)::text FROM things`
+	for _, flatten := range []bool{false, true} {
+		f := newFeed(t)
+		protect := func(hash, selection string) {
+			f.options(fmt.Sprintf(`{flatten: %v, hash: [%s], select: [%s]}`, flatten, hash, selection))
+		}
+		protect("user.home.email", `"-items.note"`)
+		f.serves(`{"id":1,"user":{"home":{"email":"ann@example.com"}},"items":[]}`, `{"id":2,"user":{"home":{"mail":"bob@example.com"}},"items":[]}`)
+		f.run("run").exits(1, `user.home.mail`)
+
+		// A field that comes back is optional.
+		f.serves(`{"id":1,"user":{"home":{"email":"ann@example.com"}},"items":[{"note":"secret"}]}`,
+			`{"id":2,"user":{"home":{"city":"Oslo"}}}`, `{"id":3,"user":{"home":{"email":null}}}`)
+		f.ok("run")
+		for suspect, record := range map[string]string{
+			"user.home.mail": `{"id":4,"user":{"home":{"mail":"bob@example.com"}},"items":[]}`,
+			"user.house":     `{"id":4,"user":{"house":{"email":"bob@example.com"}},"items":[]}`,
+			"items.remark":   `{"id":4,"user":{},"items":[{"note":"secret"},{"remark":"secret"}]}`,
+		} {
+			f.serves(record, `{"id":5,"user":{"home":{"email":"cy@example.com"}},"items":[{"note":"secret"}]}`)
+			f.run("run").exits(1, `may have been renamed to what is new there: `+suspect)
+			f.run("run", "--refresh", "--discard-history").exits(1, suspect)
+			assert.NotContains(t, f.run("verify", "c").stdout, "example.com")
+			assert.NotRegexp(t, `example\.com|secret`, fmt.Sprint(f.dst.Rows(all)))
+		}
+
+		f.serves(`{"id":6,"user":{"home":{"zip":"0150"}},"items":[]}`, `{"id":7,"user":{"home":{"zip":"0151","email":"di@example.com"}}}`)
+		f.ok("run")
+		assert.Contains(t, fmt.Sprint(f.dst.Rows(all)), "0150", "a field that comes beside the protected one is another")
+
+		f.serves(`{"id":8,"user":{"home":{"mail":"bob@example.com","floor":3}},"items":[]}`, `{"id":9,"user":{"home":{"door":"red"}}}`)
+		protect("user.home.email, user.home.mail", `"-items.note"`)
+		f.run("run").exits(1, `new there: user.home.door`)
+		protect("user.home.email, user.home.mail", `id, user, user.home.door`)
+		f.ok("run")
+		assert.Regexp(t, `(?s)floor": 3.*red`, fmt.Sprint(f.dst.Rows(all+" ORDER BY id")))
+		assert.NotRegexp(t, `example\.com|secret`, fmt.Sprint(f.dst.Rows(all)))
+	}
+}
+
+func TestG7ATablesJSONStaysProtectedThroughRenames(t *testing.T) {
+	s := newShop(t)
+	s.src.Must(`CREATE TABLE users (id int PRIMARY KEY, at int, doc jsonb); INSERT INTO users VALUES (1, 1, '{"email": "ann@example.com"}')`)
+	s.more = ", hash_key: a-key-of-sixteen-characters"
+	s.streams(`{users: {cursor: at, hash: [doc.email]}}`)
+	s.ok("run")
+	s.src.Must(`INSERT INTO users VALUES (2, 2, '{"mail": "bob@example.com"}')`)
+	require.NoError(t, os.RemoveAll(s.path(".lighter")))
+	s.run("run").exits(1, "doc.mail")
+	assert.Len(t, s.dst.Rows(`SELECT id FROM users`), 1)
+
+	s.src.Must(`ALTER TABLE users RENAME TO people`)
+	s.streams(`{people: {cursor: at}}`)
+	s.run("run").exits(2, "may be stream public.users under a new name")
+}
+
+func TestASlipInANestedRenameIsRefused(t *testing.T) {
+	f := newFeed(t)
+	f.serves(`{"id":1,"user":{"name":"Ann"}}`, `{"id":2,"user":{"login":"bob"}}`)
+	f.options(`{flatten: true, rename: {user.logn: author}}`)
+	f.run("run").exits(1, `no record so far has the field "user.logn" (did you mean "user.login"?)`)
+	assert.Empty(t, f.dst.Rows(`SELECT 1 FROM pg_tables WHERE tablename = 'things'`))
+	f.options(`{flatten: true, rename: {user.login: author}}`)
+	f.ok("run")
+	assert.Equal(t, []string{"bob"}, f.dst.Rows(`SELECT author FROM things WHERE id = 2`))
+}
+
 func TestG8ACheckpointDoesNotCoverANestedFieldThatIsLeftOut(t *testing.T) {
 	src := testenv.MySQL(t, testenv.MariaDB)
 	src.Must(`CREATE TABLE users (id int PRIMARY KEY, at datetime, doc json)`)

@@ -73,8 +73,8 @@ type Protector struct {
 	Rules *InnerRules
 	// AppendHash appends what a value that is not null becomes. If it is nil, hashed fields stay as they are.
 	AppendHash func(b, value []byte) []byte
-	// Saw, if it is set, is told the path of each field that is looked at.
-	Saw func(path string)
+	// Saw, if it is set, is told the path of each object that is looked into, and those of its fields.
+	Saw func(object string, fields []string)
 }
 
 // Append appends a column's value, which must be valid JSON, with the rules applied.
@@ -132,11 +132,12 @@ func (p *Protector) appendArray(b, array []byte, path string) []byte {
 func (p *Protector) appendObject(b, object []byte, path string) []byte {
 	b = append(b, '{')
 	start := len(b)
+	var fields []string
 	_ = jx.DecodeBytes(object).Obj(func(d *jx.Decoder, name string) error {
 		value, err := nextValue(d)
 		inner := InnerPath(path, name)
 		if p.Saw != nil {
-			p.Saw(inner)
+			fields = append(fields, inner)
 		}
 		fate := p.Rules.FateOf(inner)
 		if fate == FateLeftOut {
@@ -156,5 +157,8 @@ func (p *Protector) appendObject(b, object []byte, path string) []byte {
 		}
 		return err
 	})
+	if p.Saw != nil {
+		p.Saw(path, fields)
+	}
 	return append(b, '}')
 }

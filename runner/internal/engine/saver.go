@@ -33,8 +33,8 @@ type stateSaver struct {
 	progress map[protocol.StreamID]loadProgress
 	unsaved  map[protocol.StreamID]bool
 	moved    bool // whether a state has changed
-	// learnt has the columns of the streams whose records have changed them.
-	learnt map[protocol.StreamID][]plan.Column
+	// learnt has the streams whose records have changed them, as they now are.
+	learnt map[protocol.StreamID]*plan.Stream
 }
 
 // loadProgress is how far a stream's load has come. Both of the first two lead only to the last.
@@ -59,7 +59,7 @@ func newStateSaver(ctx context.Context, j *job, loads []*state.Load, start state
 		latest:   state.Position{Streams: map[protocol.StreamID]*protocol.State{}},
 		progress: map[protocol.StreamID]loadProgress{},
 		unsaved:  map[protocol.StreamID]bool{},
-		learnt:   map[protocol.StreamID][]plan.Column{},
+		learnt:   map[protocol.StreamID]*plan.Stream{},
 	}
 	for _, load := range loads {
 		id := load.ID()
@@ -100,20 +100,21 @@ func (s *stateSaver) published(load *state.Load, resumeAt json.RawMessage) error
 func (s *stateSaver) Learn(stream *plan.Stream) (memo json.RawMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.learnt[stream.ID()] = stream.Columns
+	s.learnt[stream.ID()] = stream
 	if s.isUntold(stream) {
 		s.job.warn("stream %s: its records have columns or types that the destination learns of only with the next run, so it may have "+
 			"dropped some values. That run mends an overwrite, and an upsert from one of Lighter's sources; refresh any other stream", stream.ID())
 	}
 	record := s.loads[stream.ID()].Record
-	record.Columns = stream.Columns
+	record.Columns, record.Seen = stream.Columns, stream.Seen
 	return record.Encode()
 }
 
-// isUntold reports whether the destination goes by a schema that we have inferred, and cannot follow what is learnt later.
+// isUntold reports whether the destination goes by a schema that we have inferred, and cannot follow the columns that have been learnt since.
 func (s *stateSaver) isUntold(stream *plan.Stream) bool {
 	isInferred := stream.Flatten || protocol.IsOpen(stream.Source.JSONSchema) && s.job.source.Spec.Lighter != nil
-	return isInferred && !s.job.dest.Spec.Has(protocol.FeatureEvolve)
+	hasChanged := !slices.Equal(stream.Columns, s.loads[stream.ID()].Columns)
+	return isInferred && hasChanged && !s.job.dest.Spec.Has(protocol.FeatureEvolve)
 }
 
 func (s *stateSaver) Admit(kind protocol.StateType) error {
@@ -231,8 +232,8 @@ func (s *stateSaver) take() []store.Entry {
 // recordOf returns what to store of a load. The size of an overwrite spares the next one a count.
 func (s *stateSaver) recordOf(load *state.Load) state.Record {
 	record := load.Record
-	if columns := s.learnt[load.ID()]; columns != nil {
-		record.Columns, record.Untold = columns, s.isUntold(load.Stream)
+	if learnt := s.learnt[load.ID()]; learnt != nil {
+		record.Columns, record.Seen, record.Untold = learnt.Columns, learnt.Seen, s.isUntold(learnt)
 	}
 	if load.Mode == plan.Overwrite {
 		record.Rows = new(s.job.tally.stream(load.Stream).rowsLoaded())

@@ -82,7 +82,9 @@ func (b *builder) allow(r *rule) map[string]bool {
 			b.has(r, entry) // it leads into a column that has no fields
 		}
 	}
+	b.ListedInside = map[string][]string{}
 	for column, rules := range b.Inner {
+		b.ListedInside[column] = rules.Allowed
 		if allowed[column] { // listed whole as well
 			rules.Allowed = nil
 		}
@@ -98,6 +100,7 @@ func (b *builder) gatherRenames(r *rule) {
 		isNested := b.Flatten && slices.ContainsFunc(b.names, leadsInto)
 		if isNested {
 			r.found[name] = true
+			b.NestedRenames = append(b.NestedRenames, NestedRename{Path: name, Exact: r.exact()})
 		}
 		if isNested || b.hasOrLearns(r, name) {
 			if b.Renames == nil {
@@ -106,6 +109,13 @@ func (b *builder) gatherRenames(r *rule) {
 			b.Renames[name] = r.Rename[name]
 		}
 	}
+}
+
+// isHidden reports whether select or hash keeps the field from being a column, so that no record will show it.
+func (b *builder) isHidden(rename NestedRename) bool {
+	segments := strings.Split(rename.Path, ".")
+	isHashed := slices.ContainsFunc(b.Columns, func(c Column) bool { return c.Hash && c.Name == segments[0] })
+	return isHashed || slices.Contains(b.Withheld, segments[0]) || b.fateOf(segments) == protocol.FateLeftOut || b.isInsideHash(segments)
 }
 
 // checkProtected is [builder.has] for a name that r hashes or denies, which stands for all its spellings.
@@ -148,7 +158,9 @@ func (b *builder) chooseColumns() {
 		b.Columns = append(b.Columns, b.protect(c))
 	}
 	maps.DeleteFunc(b.Inner, func(name string, _ *protocol.InnerRules) bool { return slices.Contains(b.Withheld, name) })
+	b.NestedRenames = slices.DeleteFunc(b.NestedRenames, b.isHidden)
 	b.Unconfirmed = !b.ends.HasRun
+	b.Seen = b.rememberedFields()
 	hasColumns := len(b.Columns) > 0
 	if b.Flatten {
 		b.flatten()

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,6 +25,7 @@ type Known struct {
 	Columns []Column
 	// Flattened is [Stream.Flattened]. It also has the fields that have been null so far, and so have no column.
 	Flattened []string
+	Seen      SeenFields
 }
 
 // column returns the zero one if there is none.
@@ -91,8 +93,8 @@ func (c Column) Segments() []string {
 	return segments
 }
 
-// Learns reports whether its records may give the stream more columns, or wider types.
-func (s *Stream) Learns() bool { return s.Open || s.HasNestedColumns() }
+// Learns reports whether its records may give the stream more columns, wider types, or more to remember in [Stream.Seen].
+func (s *Stream) Learns() bool { return s.Open || s.HasNestedColumns() || s.protectsInnerFields() }
 
 // A Learner gives a stream the columns and types that its records show. The stream itself is left as it is.
 type Learner struct {
@@ -100,6 +102,7 @@ type Learner struct {
 	columns []Column
 	taken   map[string]bool
 	changed bool
+	watches []*RenameWatch
 }
 
 // NewLearner returns one that starts from the stream's columns.
@@ -154,11 +157,15 @@ func (l *Learner) Observe(place int, value []byte) {
 
 // TakeChange returns the stream as it now is, or nil if nothing has been learnt since the last call.
 func (l *Learner) TakeChange() *Stream {
-	if !l.changed {
+	if !l.changed && !slices.ContainsFunc(l.watches, func(w *RenameWatch) bool { return w.changed }) {
 		return nil
 	}
 	l.changed = false
 	s := *l.stream
 	s.Columns = slices.Clone(l.columns)
+	for _, w := range l.watches {
+		w.changed = false
+		s.Seen = s.Seen.with(w.column, slices.Sorted(maps.Keys(w.seen)))
+	}
 	return &s
 }

@@ -138,6 +138,12 @@ type Stream struct {
 	Inner map[string]*protocol.InnerRules
 	// Unconfirmed says that no load has shown yet that the paths of those rules are spelled right.
 	Unconfirmed bool
+	// NestedRenames are the paths in Renames that lead into a flattened object. Only records can show that they are right.
+	NestedRenames []NestedRename
+	// ListedInside has, by top-level field, the paths that an allow list names inside it, even if it lists the field too.
+	ListedInside map[string][]string
+	// Seen is what earlier loads have seen of the columns in Inner.
+	Seen SeenFields
 	// Restricted says that select or hash applies, so that a field which the
 	// schema does not declare must not pass.
 	Restricted bool
@@ -152,6 +158,13 @@ type Stream struct {
 
 	// unstyledDest is Dest before Names was applied to it.
 	unstyledDest protocol.StreamID
+}
+
+// A NestedRename is a path in rename.
+type NestedRename struct {
+	Path string
+	// Exact says that its rule names the stream, which must therefore have the field.
+	Exact bool
 }
 
 // A Column is a field on its way from the source to the destination.

@@ -11,19 +11,26 @@ import (
 const lookaheadSize = 4 << 20
 
 // A lookahead holds records back, so that a destination is told of the columns and types that they
-// need before it gets them. It seldom has to change a column that has rows then. If no stream
-// has anything to learn, it holds nothing.
+// need before it gets them. It seldom has to change a column that has rows then. It also lets
+// later records lift a doubt about earlier ones. If no stream needs either, it holds nothing.
 type lookahead struct {
 	to    io.Writer
 	saver StateSaver
 	// learning holds the streams that learn, and evolves says that the destination follows them.
 	learning []*stream
 	evolves  bool
+	// doubting holds the streams whose records may have to be kept from the destination.
+	doubting []*stream
 	held     bytes.Buffer
 }
 
 func newLookahead(to io.Writer, r *run) *lookahead {
 	l := &lookahead{to: to, saver: r.Saver}
+	for _, s := range r.streams {
+		if s.reshaper != nil && s.reshaper.mayDoubt() {
+			l.doubting = append(l.doubting, s)
+		}
+	}
 	if r.Saver == nil {
 		return l
 	}
@@ -36,12 +43,13 @@ func newLookahead(to io.Writer, r *run) *lookahead {
 	return l
 }
 
-func (l *lookahead) learns() bool { return len(l.learning) > 0 }
+// isAtWork reports whether it must be released for a message to take effect.
+func (l *lookahead) isAtWork() bool { return len(l.learning) > 0 || len(l.doubting) > 0 }
 
 func (l *lookahead) isFull() bool { return l.held.Len() >= lookaheadSize }
 
 func (l *lookahead) Write(p []byte) (int, error) {
-	if l.learns() && l.evolves {
+	if len(l.learning) > 0 && l.evolves || len(l.doubting) > 0 {
 		return l.held.Write(p)
 	}
 	return l.to.Write(p)

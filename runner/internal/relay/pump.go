@@ -35,6 +35,8 @@ type pump struct {
 	kind       protocol.StateType // of the states so far
 	sinceState counts             // over all streams
 	touched    []*stream          // those with records since the last shared state
+	// doubt is why what the lookahead holds must never be sent.
+	doubt error
 	// reply is the source's answer to a request that does not end its session.
 	reply *protocol.Reply
 }
@@ -142,7 +144,17 @@ func (p *pump) forward() error {
 }
 
 // release sends all that has been written, after what has been learnt from it.
+// If some of it is in doubt, it aborts the relay, and nothing more is sent.
 func (p *pump) release() {
+	for _, s := range p.lookahead.doubting {
+		if p.doubt == nil {
+			p.doubt = p.blame(s.ID(), s.reshaper.doubt())
+		}
+	}
+	if p.doubt != nil {
+		p.abort(p.doubt)
+		return
+	}
 	if p.out.Flush() != nil || p.lookahead.release() != nil {
 		p.abort(errDestinationGone)
 	}
@@ -205,7 +217,7 @@ func (p *pump) send(m *protocol.Message) error {
 	if err == nil {
 		_, err = p.out.Write(line)
 	}
-	if p.lookahead.learns() { // a state or a status must not wait for more records
+	if p.lookahead.isAtWork() { // a state or a status must not wait for more records
 		p.release()
 	}
 	return err

@@ -30,6 +30,10 @@ type reshaper struct {
 	reported    map[string]bool
 	// refusal is set once a record has a field that must stop the stream.
 	refusal error
+	// watches and unseenRenames are what [reshaper.doubt] goes by.
+	watches       []*plan.RenameWatch
+	unseenRenames []plan.NestedRename
+	hasRecords    bool
 
 	// out takes the data of the record in hand, and is nil while that is only learnt from. separator comes before its next field.
 	out       *bufio.Writer
@@ -77,6 +81,7 @@ func (r *reshaper) writeFields(w *bufio.Writer, fields []protocol.Field, emitted
 			return err
 		}
 	}
+	r.hasRecords = true
 	_, _ = w.Write(r.prefix) // the last write reports any error
 	r.out, r.separator = w, '{'
 	r.takeFields(fields)

@@ -92,8 +92,11 @@ func (r *reshaper) layOutFields() {
 	for _, name := range r.stream.Withheld {
 		r.fields.at([]string{name}).withheld = true
 	}
-	for name, rules := range r.stream.Inner {
-		r.fields.at([]string{name}).protector = newProtector(name, rules, r.stream.Unconfirmed, r.appendQuotedHash)
+	for name := range r.stream.Inner {
+		r.fields.at([]string{name}).protector = r.newProtector(name)
+	}
+	if r.stream.Unconfirmed {
+		r.unseenRenames = r.stream.NestedRenames
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
 // recordsToConfirm is how many values of a column are searched for a slip in the paths of its rules.
@@ -18,25 +19,34 @@ const recordsToConfirm = 1000
 type protector struct {
 	protocol.Protector
 	column string
+	watch  *plan.RenameWatch
 	// unseen has the protected paths that no value has had so far, and passed the others of the latest value.
 	unseen, passed []string
 	checked        int
 	protected      []byte
 }
 
-func newProtector(column string, rules *protocol.InnerRules, unconfirmed bool, appendHash func(b, value []byte) []byte) *protector {
-	p := &protector{Protector: protocol.Protector{Rules: rules, AppendHash: appendHash}, column: column}
-	if unconfirmed && len(rules.Allowed) == 0 {
+func (r *reshaper) newProtector(column string) *protector {
+	rules := r.stream.Inner[column]
+	p := &protector{column: column, watch: r.learner.Watch(column)}
+	p.Protector = protocol.Protector{Rules: rules, AppendHash: r.appendQuotedHash, Saw: p.note}
+	r.watches = append(r.watches, p.watch)
+	if r.stream.Unconfirmed && len(rules.Allowed) == 0 {
 		p.unseen = slices.Concat(rules.Denied, rules.Hashed)
-		p.Saw = p.note
 	}
 	return p
 }
 
-func (p *protector) note(path string) {
-	p.unseen = slices.DeleteFunc(p.unseen, func(unseen string) bool { return unseen == path })
-	if p.Rules.FateOf(path) == protocol.FateKept {
-		p.passed = append(p.passed, path)
+func (p *protector) note(object string, fields []string) {
+	p.watch.Observe(object, fields)
+	if len(p.unseen) == 0 {
+		return
+	}
+	p.unseen = slices.DeleteFunc(p.unseen, func(unseen string) bool { return slices.Contains(fields, unseen) })
+	for _, path := range fields {
+		if p.Rules.FateOf(path) == protocol.FateKept {
+			p.passed = append(p.passed, path)
+		}
 	}
 }
 
@@ -53,8 +63,8 @@ func (p *protector) apply(value []byte) ([]byte, error) {
 		}
 	}
 	p.checked++
-	if len(p.unseen) == 0 || p.checked == recordsToConfirm {
-		p.unseen, p.Saw = nil, nil
+	if p.checked == recordsToConfirm {
+		p.unseen = nil
 	}
 	return p.protected, nil
 }

@@ -325,6 +325,7 @@ func (d *decider) describe(stream *plan.Stream) Record {
 		Columns:   stream.Columns,
 		Flatten:   stream.Flatten,
 		Flattened: stream.Flattened,
+		Seen:      stream.Seen,
 		Settings:  d.Settings,
 		Job:       d.Job,
 	}

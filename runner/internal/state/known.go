@@ -19,7 +19,7 @@ func (r *Request) Known() map[protocol.StreamID]plan.Known {
 				columns[i].Learnt = plan.NoValues
 			}
 		}
-		known[id] = plan.Known{Dest: record.Dest, Mode: record.Mode, Columns: columns, Flattened: record.Flattened}
+		known[id] = plan.Known{Dest: record.Dest, Mode: record.Mode, Columns: columns, Flattened: record.Flattened, Seen: record.Seen}
 	}
 	return known
 }

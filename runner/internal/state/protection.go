@@ -48,7 +48,7 @@ func (d *decider) checkRenamedStream(c *candidate) *Question {
 		old := d.lastLoads[id]
 		exposed := slices.IndexFunc(c.Columns, func(column plan.Column) bool {
 			isNew := was.column(column.Name) == nil && !was.withheld(column.Name)
-			return isNew && !column.Hash && old.protected(column.Name)
+			return isNew && c.exposes(column, &old)
 		})
 		if exposed >= 0 && c.hasColumnsOf(&old) {
 			return ask(c.ID(), "it may be stream %s under a new name, and column %q, which was protected there, would arrive as it is", id, c.Columns[exposed].Name).
@@ -56,6 +56,15 @@ func (d *decider) checkRenamedStream(c *candidate) *Question {
 		}
 	}
 	return nil
+}
+
+// exposes reports whether the column would let out what another stream's load protected.
+func (c *candidate) exposes(column plan.Column, old *Record) bool {
+	root := column.Segments()[0]
+	if slices.Contains(old.Searched, colname.Fold(root)) {
+		return !column.Hash && c.Inner[root] == nil
+	}
+	return !column.Hash && old.protected(column.Name)
 }
 
 func (c *candidate) hasColumnsOf(r *Record) bool {

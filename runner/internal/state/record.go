@@ -47,6 +47,8 @@ type Record struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Searched holds the folded names of the columns that had protected fields inside them.
 	Searched []string `json:"searched,omitempty"`
+	// Seen is that of [plan.Stream].
+	Seen plan.SeenFields `json:"seen,omitempty"`
 	// Trimmed has, by top-level field, a digest of the rules that left out fields inside it.
 	Trimmed map[string]string `json:"trimmed,omitempty"`
 	// Filter is a digest of where and sql, or [hiddenFilter].
