@@ -93,8 +93,11 @@ func (c Column) Segments() []string {
 	return segments
 }
 
-// Learns reports whether its records may give the stream more columns, wider types, or more to remember in [Stream.Seen].
-func (s *Stream) Learns() bool { return s.Open || s.HasNestedColumns() || s.protectsInnerFields() }
+// Learns reports whether its records may show anything that its next load must know.
+func (s *Stream) Learns() bool { return s.LearnsColumns() || s.protectsInnerFields() }
+
+// LearnsColumns reports whether its records may give the stream more columns, or wider types.
+func (s *Stream) LearnsColumns() bool { return s.Open || s.HasNestedColumns() }
 
 // A Learner gives a stream the columns and types that its records show. The stream itself is left as it is.
 type Learner struct {
@@ -146,7 +149,7 @@ func (l *Learner) Add(segments []string) int {
 // Observe widens the column's type to hold a JSON value, unless a schema declares that type.
 func (l *Learner) Observe(place int, value []byte) {
 	c := &l.columns[place]
-	if c.Learnt == "" || c.Learnt == protocol.KindString || c.Hash {
+	if c.Learnt == "" || c.Learnt == protocol.KindString || c.Hash || !l.stream.LearnsColumns() {
 		return
 	}
 	if kind := widened(c.Learnt, infer.KindOf(value)); kind != c.Learnt {

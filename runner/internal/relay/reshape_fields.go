@@ -133,7 +133,7 @@ func (r *reshaper) admit(parent *field, name []byte) *field {
 func (r *reshaper) giveColumn(f *field) []byte {
 	isRemembered := r.foundFields < maxFoundFields
 	switch {
-	case !r.stream.Learns():
+	case !r.stream.LearnsColumns():
 	case r.learner.IsFull() || !isRemembered:
 		r.warnOnce("", "stream %s has the most columns that are learnt from records, %d. Field %q and any later ones stay undeclared",
 			r.stream.ID(), plan.MaxLearntColumns, strings.Join(f.segments, "."))
