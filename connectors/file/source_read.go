@@ -82,10 +82,8 @@ func (r *reading) sendFile(ctx context.Context, f *input, skip int64) (sent file
 }
 
 func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, skip int64) (fileState, error) {
-	var extended []byte
-	added := r.addedFields(f)
+	send := r.senderOf(f, rows)
 	checkKey := r.keyCheck(rows)
-	sheet, _ := rows.(*xlsxfile.Reader)
 	summary := newRowsSummary(r.digester)
 	for n := int64(0); ; n++ {
 		raw, err := rows.Next()
@@ -113,6 +111,22 @@ func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, skip i
 		if wasSent {
 			continue
 		}
+		if err := send(); err != nil {
+			return fileState{}, err
+		}
+	}
+}
+
+// senderOf returns the function that emits the current row. A CSV's values go as they are, which spares both ends their JSON.
+func (r *reading) senderOf(f *input, rows rowReader) func() error {
+	added := r.addedFields(f)
+	if csv, isCSV := rows.(*csvfile.Reader); isCSV && added == nil {
+		out := r.out.Rows(csv.Names()...)
+		return func() error { return out.Row(csv.Values()...) }
+	}
+	sheet, _ := rows.(*xlsxfile.Reader)
+	var extended []byte
+	return func() error {
 		record := rows.Record()
 		if added != nil {
 			extended = appendExtended(extended[:0], record, added)
@@ -122,9 +136,7 @@ func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, skip i
 		if sheet != nil {
 			meta = sheet.Meta()
 		}
-		if err := r.out.RawWithMeta(record, meta); err != nil {
-			return fileState{}, err
-		}
+		return r.out.RawWithMeta(record, meta)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 func tokenize(text string, s syntax, size int) (rows [][]string, lines []int64, err error) {
@@ -140,7 +141,9 @@ func TestT8TextsOfOneSpellingHaveDifferentValues(t *testing.T) {
 			f := &field{kind: kind, style: style{mark: '.', grouped: true}}
 			spelling, texts := Spelling{}, map[string]string{}
 			for _, text := range rapid.SliceOfN(rapid.StringMatching(patterns[kind]), 30, 30).Draw(t, "texts") {
-				value, isOfType := converter(kind, false)(f, nil, []byte(strings.TrimSpace(text)))
+				var typed row.Value
+				isOfType := converter(kind, false)(f, &typed, []byte(strings.TrimSpace(text)))
+				value := typed.AppendJSON(nil)
 				if !isOfType || !spelling.add([]byte(text), f) {
 					continue
 				}
@@ -152,4 +155,25 @@ func TestT8TextsOfOneSpellingHaveDifferentValues(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestValuesKeepTheirSpellingThroughAFrame(t *testing.T) {
+	const file = "n,d,at,zoned\n-0,1.50,2024-07-01T12:00:00.500,2024-07-01T12:00:00.5+02:00\n7,1e-05,2024-07-01 12:00:00.50,2024-07-01T12:00:00.000Z\n"
+	l, err := Scan(strings.NewReader(file), &Options{}, nil, 0, false)
+	require.NoError(t, err)
+	r, err := NewReader(strings.NewReader(file), l, nil)
+	require.NoError(t, err)
+	for _, want := range []string{
+		`{"n":-0,"d":1.50,"at":"2024-07-01T12:00:00.500","zoned":"2024-07-01T10:00:00.5Z"}`,
+		`{"n":7,"d":1e-05,"at":"2024-07-01T12:00:00.5","zoned":"2024-07-01T12:00:00.000Z"}`,
+	} {
+		_, err := r.Next()
+		require.NoError(t, err)
+		batch := row.Batch{Columns: r.Names()}
+		batch.Add(r.Values())
+		require.NoError(t, batch.Each(func(values []row.Value) error {
+			require.Equal(t, want, string(row.NewObjectEncoder(batch.Columns).Append(nil, values)))
+			return nil
+		}))
+	}
 }

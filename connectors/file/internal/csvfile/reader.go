@@ -1,33 +1,40 @@
 package csvfile
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/go-faster/jx"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 // A Reader turns the rows of a file into records.
 type Reader struct {
-	table  *table
-	layout *Layout
-	fields []field
-	record []byte
+	table   *table
+	layout  *Layout
+	fields  []field
+	values  []row.Value
+	objects *row.ObjectEncoder
+	record  []byte
 }
 
-// A field says how to write one cell of each row.
+// A field says how to read one cell of each row.
 type field struct {
 	position int
-	key      []byte // with what comes before it in the record
 	style
-	// convert appends the value, if it is of the column's type. It is nil for text.
-	convert func(f *field, to, text []byte) ([]byte, bool)
+	// convert sets v, and reports whether the text is of the column's type. It is nil for text.
+	convert func(f *field, v *row.Value, text []byte) bool
 	kind    protocol.Kind
+	// digits holds a number that had to be spelled anew.
+	digits []byte
 }
 
 // NewReader reads the file that the layout describes. A column in text is read as text whatever its type.
@@ -37,15 +44,14 @@ func NewReader(r io.Reader, l *Layout, text map[string]bool) (*Reader, error) {
 		return nil, err
 	}
 	t.quotesNull = l.quotesNull
-	reader := &Reader{table: t, layout: l}
-	before := "{"
+	reader := &Reader{table: t, layout: l, values: make([]row.Value, len(l.Columns))}
+	reader.objects = row.NewObjectEncoder(reader.Names())
 	for position, omitted := range l.omitted {
 		if omitted {
 			continue
 		}
 		column := l.Columns[len(reader.fields)]
 		f := field{position: position, style: l.styles[len(reader.fields)], kind: column.Type.Kind}
-		f.key, before = append(protocol.AppendString([]byte(before), column.Name), ':'), ","
 		if !text[column.Name] {
 			f.convert = converter(f.kind, l.encoder != nil)
 		}
@@ -91,47 +97,46 @@ func (r *Reader) Cells(f func(column string, text []byte)) {
 	}
 }
 
-// Record returns the current row, valid until the next call. A value that is
+// Names returns those of the columns.
+func (r *Reader) Names() []string {
+	names := make([]string, len(r.layout.Columns))
+	for i, c := range r.layout.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// Values returns the current row, valid until the next call. A value that is
 // not of its column's type is kept as a string.
-func (r *Reader) Record() []byte {
-	t, b := r.table, r.record[:0]
+func (r *Reader) Values() []row.Value {
+	t := r.table
 	for i := range r.fields {
-		f := &r.fields[i]
+		f, v := &r.fields[i], &r.values[i]
 		c := t.cells[f.position]
-		b = append(b, f.key...)
-		if t.null(c) || f.convert != nil && !t.exact && c.blank() {
-			b = append(b, "null"...)
-			continue
+		text := c.text
+		if f.convert != nil && !t.exact {
+			text = c.trimmed()
 		}
-		if f.convert != nil {
-			value := c.text
-			if !t.exact {
-				value = c.trimmed()
-			}
-			if converted, ok := f.convert(f, b, value); ok {
-				b = converted
-				continue
-			}
-		}
-		if text := t.text(c); c.plain {
-			b = appendPlain(b, text)
-		} else {
-			b = protocol.AppendString(b, text)
+		switch {
+		case t.null(c), f.convert != nil && !t.exact && len(text) == 0:
+			*v = row.Value{}
+		case f.convert == nil || !f.convert(f, v, text):
+			*v = row.Value{Kind: row.String, Text: t.text(c)}
 		}
 	}
-	if len(b) == 0 {
-		b = append(b, '{')
-	}
-	r.record = append(b, '}')
+	return r.values
+}
+
+// Record is [Reader.Values] as a JSON object.
+func (r *Reader) Record() []byte {
+	r.record = r.objects.Append(r.record[:0], r.Values())
 	return r.record
 }
 
 // Notes says, once the file has been read, what the user may not expect.
 func (r *Reader) Notes() []string { return append(r.table.notes.List(), r.layout.notes...) }
 
-func appendPlain(b, text []byte) []byte { return append(append(append(b, '"'), text...), '"') }
-
-func converter(kind protocol.Kind, exact bool) func(*field, []byte, []byte) ([]byte, bool) {
+func converter(kind protocol.Kind, exact bool) func(*field, *row.Value, []byte) bool {
 	if exact && infer.IsText(kind) {
 		return nil
 	} else if exact {
@@ -147,52 +152,78 @@ func converter(kind protocol.Kind, exact bool) func(*field, []byte, []byte) ([]b
 	case protocol.KindJSON:
 		return (*field).json
 	case protocol.KindUUID, "":
-		return func(_ *field, to, _ []byte) ([]byte, bool) { return to, false } // only a blank differs from text
+		return func(*field, *row.Value, []byte) bool { return false } // only a blank differs from text
 	default:
 		return nil
 	}
 }
 
-func (f *field) number(to, text []byte) ([]byte, bool) {
+// number keeps the digits, so that the value's JSON is the text wherever that is valid JSON.
+func (f *field) number(v *row.Value, text []byte) bool {
 	s := numberShape(text, f.mark)
-	switch {
-	case s == 0, s&grouped != 0 && !f.grouped:
-		return to, false
-	case s == numeric, s&(grouped|negated) == 0 && f.mark == '.':
-		return append(to, text...), true
+	if s == 0 || s&grouped != 0 && !f.grouped {
+		return false
 	}
-	return appendNumber(to, text, f.mark, s), true
+	if s != numeric && (s&(grouped|negated) != 0 || f.mark != '.') {
+		f.digits = appendNumber(f.digits[:0], text, f.mark, s)
+		text = f.digits
+	}
+	*v = row.Value{Kind: row.Decimal, Text: text}
+	switch {
+	case bytes.IndexByte(text, 'e') >= 0 || bytes.IndexByte(text, 'E') >= 0: // which a decimal cannot have
+		*v = row.Raw(text)
+	case f.kind == protocol.KindInteger && s&fractional == 0 && string(text) != "-0":
+		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+			*v = row.Int(n)
+		}
+	}
+	return true
 }
 
 // boolean also takes spellings that do not make a column boolean by themselves.
-func (*field) boolean(to, text []byte) ([]byte, bool) {
+func (*field) boolean(v *row.Value, text []byte) bool {
 	value, ok := parseBool(text)
 	switch word := string(text); {
 	case value, word == "t", word == "1", word == "yes":
-		return append(to, "true"...), true
+		*v = row.Bool(true)
 	case ok, word == "f", word == "0", word == "no":
-		return append(to, "false"...), true
+		*v = row.Bool(false)
+	default:
+		return false
 	}
-	return to, false
+	return true
 }
 
-func (f *field) moment(to, text []byte) ([]byte, bool) {
+func (f *field) moment(v *row.Value, text []byte) bool {
 	m, ok := infer.ParseMoment(text)
 	if !ok {
 		m, ok = parseLocalMoment(text, f.order)
 	}
-	switch {
-	case !ok, m.Kind != f.kind && (m.Kind == protocol.KindTimestampTZ || f.kind == protocol.KindDate):
-		return to, false
-	case m.Canonical && m.Kind == f.kind && (f.kind != protocol.KindTimestampTZ || text[len(text)-1] == 'Z'):
-		return appendPlain(to, text), true
+	if !ok || m.Kind != f.kind && (m.Kind == protocol.KindTimestampTZ || f.kind == protocol.KindDate) {
+		return false
 	}
-	return infer.AppendTime(to, m.Time(), f.kind), true
+	*v = row.Value{Kind: row.TimestampTZ, Int: m.Unix(), Nanos: m.Nanos}
+	switch {
+	case f.kind == protocol.KindDate:
+		v.Kind = row.Date
+	case m.Canonical && m.Kind == f.kind && endsInPaddedFraction(text):
+		*v = row.Value{Kind: row.String, Text: text} // a timestamp would be written without the zeros
+	case f.kind == protocol.KindTimestamp:
+		v.Kind = row.Timestamp
+	}
+	return true
 }
 
-func (*field) json(to, text []byte) ([]byte, bool) {
+// endsInPaddedFraction reports whether a canonical timestamp is in UTC or has no zone, and has a fraction that ends in 0.
+func endsInPaddedFraction(text []byte) bool {
+	fraction := bytes.TrimSuffix(text[len(time.DateTime):], []byte("Z"))
+	return bytes.HasSuffix(fraction, []byte("0")) && fraction[0] == '.' && countDigits(fraction[1:]) == len(fraction)-1
+}
+
+func (*field) json(v *row.Value, text []byte) bool {
 	if !jx.Valid(text) {
-		return to, false
+		return false
 	}
-	return append(to, text...), true
+	*v = row.Raw(bytes.TrimSpace(text))
+	return true
 }

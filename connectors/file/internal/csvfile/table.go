@@ -179,7 +179,7 @@ func (t *table) fit() error {
 		return t.ragged().WithHint(`put quotes around a value that holds the delimiter; if the header or the delimiter was mistaken, set "skip_rows" or "delimiter"`)
 	case t.options.ShortRows == "pad", have == want-1 && t.unnamed != nil && t.unnamed[have]:
 		for len(t.cells) < want {
-			t.cells = append(t.cells, cell{plain: true})
+			t.cells = append(t.cells, cell{})
 		}
 	default:
 		return t.ragged().WithHint(`correct or remove the row, or set "short_rows" to "pad" if its last fields are empty; if quotes are ordinary text in the file, set "quote" to "none"`)

@@ -23,14 +23,11 @@ type syntax struct {
 type cell struct {
 	text   []byte
 	quoted bool
-	// plain says that text is ASCII that JSON takes as it is.
-	plain bool
 }
 
 // Classes of bytes.
 const (
 	ordinary = iota
-	unusual  // anything that keeps a cell from being plain
 	separator
 	lineEnd
 	quoteMark
@@ -61,12 +58,7 @@ var errMore = errors.New("the row goes on past the window")
 
 func newTokenizer(in *window.Window, s syntax) *tokenizer {
 	t := &tokenizer{syntax: s, in: in}
-	for c := range t.class {
-		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
-			t.class[c] = unusual
-		}
-	}
-	t.class[s.escape], t.class[s.quote], t.class[0] = escapeMark, quoteMark, unusual
+	t.class[s.escape], t.class[s.quote], t.class[0] = escapeMark, quoteMark, ordinary
 	t.class[s.delimiter], t.class['\n'], t.class['\r'] = separator, lineEnd, lineEnd
 	return t
 }
@@ -92,22 +84,19 @@ func (t *tokenizer) split() error {
 		return io.EOF
 	}
 	t.cells, t.unescaped, t.line, t.breaks = t.cells[:0], t.unescaped[:0], t.in.Line, 0
-	plain, i := true, 0
+	i := 0
 	for ; ; i++ {
 		if t.spaced && i > 0 && i < len(data) && data[i] == ' ' {
 			i++
 		}
 		start := i
-		for i < len(data) && t.class[data[i]] == ordinary {
-			i++
-		}
-		c := cell{text: data[start:i], plain: true}
+		i = t.skipOrdinary(data, i)
+		c := cell{text: data[start:i]}
 		if i < len(data) && t.class[data[i]] != separator && t.class[data[i]] != lineEnd {
 			var err error
 			if c, i, err = t.intricateCell(data, start, i); err != nil {
 				return err
 			}
-			plain = plain && c.plain
 		}
 		t.cells = append(t.cells, c)
 		if i == len(data) || data[i] != t.delimiter {
@@ -118,7 +107,8 @@ func (t *tokenizer) split() error {
 		return errMore
 	}
 	t.unended = i == len(data)
-	if t.raw = data[:i]; !plain && !utf8.Valid(t.raw) {
+	t.raw = data[:i]
+	if !utf8.Valid(t.raw) {
 		return window.NotUTF8(t.line)
 	}
 	if i+1 < len(data) && data[i] == '\r' && data[i+1] == '\n' {
@@ -129,23 +119,30 @@ func (t *tokenizer) split() error {
 	return nil
 }
 
+// skipOrdinary returns the place of the first byte from i on that is of another class.
+func (t *tokenizer) skipOrdinary(data []byte, i int) int {
+	for n, c := range data[i:] {
+		if t.class[c] != ordinary {
+			return i + n
+		}
+	}
+	return len(data)
+}
+
 // intricateCell reads the cell that begins at start and is ordinary up to i.
 func (t *tokenizer) intricateCell(data []byte, start, i int) (c cell, end int, err error) {
-	c = cell{plain: true, quoted: t.class[data[start]] == quoteMark}
+	c = cell{quoted: t.class[data[start]] == quoteMark}
 	if c.quoted {
 		start, i = start+1, start+1
 	}
 	copied := len(t.unescaped)
-	for ; i < len(data); i++ {
+	for i = t.skipOrdinary(data, i); i < len(data); i = t.skipOrdinary(data, i+1) {
 		class := t.class[data[i]]
-		if class == ordinary {
-			continue
-		}
 		var following uint8
 		if i+1 < len(data) {
 			following = t.class[data[i+1]]
 		}
-		if class == escapeMark && following > unusual || c.quoted && class == quoteMark && following == quoteMark {
+		if class == escapeMark && following != ordinary || c.quoted && class == quoteMark && following == quoteMark {
 			t.unescaped = append(t.unescaped, data[start:i]...)
 			start, i = i+1, i+1
 		} else if c.quoted && class == quoteMark || !c.quoted && (class == separator || class == lineEnd) {
@@ -154,7 +151,6 @@ func (t *tokenizer) intricateCell(data []byte, start, i int) (c cell, end int, e
 		if data[i] == '\n' {
 			t.breaks++
 		}
-		c.plain = c.plain && data[i] == ','
 	}
 	if c.text = data[start:i]; len(t.unescaped) > copied {
 		t.unescaped = append(t.unescaped, c.text...)
