@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -63,6 +65,20 @@ func TestTheReadmeRunsAsWrittenInAReleaseArchive(t *testing.T) {
 		user.program("sh", "-ec", readme[1])
 		assert.Equal(t, []string{"1001"}, warehouse.Rows("select (select count(*) from orders) + (select count(*) from sales)"))
 		assert.Equal(t, 11, strings.Count(user.read("top.csv"), "\n"))
+	})
+
+	t.Run("CI examples", func(t *testing.T) {
+		if platform != "linux-amd64" {
+			t.Skip("they download that platform's archive")
+		}
+		release := httptest.NewServer(http.FileServer(http.Dir(dist)))
+		defer release.Close()
+		download := regexp.MustCompile(`(?m)\|\n((?: +curl .*\n)(?:.+\n){5})`)
+		for name, then := range map[string]string{"github-actions.yml": `"$(cat "$GITHUB_PATH")/runner" --version`, "gitlab-ci.yml": "runner --version"} {
+			job := newWorkspace(t, "RELEASE_URL="+release.URL, "GITHUB_PATH=path.txt")
+			script := download.FindStringSubmatch(projectFile(t, "examples/ci/"+name))[1]
+			assert.Contains(t, job.program("sh", "-ec", script+then), "Lighter runner v1.2.3")
+		}
 	})
 
 	t.Run("images", func(t *testing.T) {

@@ -280,7 +280,7 @@ func TestG13WhatAUserWouldWantToKnowIsInTheSummaryAndIsNotified(t *testing.T) {
 
 	s.src.Must(`TRUNCATE big; DELETE FROM followed WHERE id > 10; CREATE TABLE later AS SELECT 1 AS id; DROP TABLE orders`)
 	summary := s.ok("run", "--refresh=followed").stdout
-	for _, text := range []string{"shrank from 1,000 rows to 0", "shrank from 1,000 rows to 10", "new streams: public.later", "not deleted: public.orders"} {
+	for _, text := range []string{"shrank from 1,000 rows to 0", "shrank from 1,000 rows to 10", "new stream: public.later", "not deleted: public.orders"} {
 		assert.Contains(t, summary, text)
 	}
 	n := <-received

@@ -137,8 +137,11 @@ type CatalogOptions struct {
 	// opaque, and lasts as long as the connection's state does.
 	Destination string `json:"destination,omitempty"`
 	// Stopped tells a source the streams that are left out only because they have
-	// failed, and that will want to go on from their state.
+	// failed or are postponed, and that will want to go on from their state.
 	Stopped []StreamID `json:"stopped,omitempty"`
+	// Postponed names those of Stopped that have not failed, but that the user has
+	// left for a later run. A source keeps their changes however long that takes.
+	Postponed []StreamID `json:"postponed,omitempty"`
 	// Adopt is [StreamOptions.Adopt] for every stream.
 	Adopt bool `json:"adopt,omitempty"`
 	// Ordered promises a destination that the source has [FeatureStreamStatus],

@@ -140,6 +140,10 @@ type Notice struct {
 	Stream  StreamID   `json:"stream,omitzero"`
 	Message string     `json:"message,omitempty"`
 	Value   int64      `json:"value,omitempty"`
+	// Column names the one that a schema change has added or kept.
+	Column string `json:"column,omitempty"`
+	// IfSelected marks a check's warning that matters only to a user who selects the stream.
+	IfSelected bool `json:"if_selected,omitempty"`
 }
 
 // IsAlive reports whether m is a notice of kind [NoticeAlive].

@@ -143,7 +143,7 @@ func TestAmbiguousOrBrokenCSVNamesTheCause(t *testing.T) {
 		"id;sum\n1;1,234\n":                    `line 2: column "sum" .*ambiguous.*"decimal"`,
 		"id;sum\n1;1.234\n":                    `"decimal"`,
 		"id,tags\n1,\"1,2\"\n":                 `"decimal".*"tags": "string"`,
-		"a,b\n1,2\n3\n":                        `line 3: the row has 1 fields.*"short_rows"`,
+		"a,b\n1,2\n3\n":                        `line 3: the row has 1 field,.*"short_rows"`,
 		"a,b\n1,\"2\n3,4\n":                    `line 2: a quote is never closed`,
 		"1,2\n3,4\n":                           `line 1: .*"header"`,
 		"PK\x03\x04rest":                       `spreadsheet`,

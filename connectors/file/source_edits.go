@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/internal/seen"
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -71,7 +72,7 @@ func (m *matching) checkChange(ctx context.Context, c *change, suspects map[uint
 	url := m.urlOf(c.input)
 	own := m.latest[c.name]
 	if own != nil && own.heir == nil && own.presence == justLost && own.Sample == "" && c.continues == nil && c.rows > 0 {
-		return m.refuseEdit("%s no longer starts with the %d rows that were appended from it", url, own.Rows)
+		return m.refuseEdit("%s no longer starts with the %s that %s appended from it", url, plural.Count(own.Rows, "row"), plural.Word(own.Rows, "was", "were"))
 	}
 	if len(suspects) == 0 || c.origin != "" && !m.set.whole || c.continues != nil && c.rows == c.sentRows() {
 		return nil
@@ -89,7 +90,7 @@ func (m *matching) checkChange(ctx context.Context, c *change, suspects map[uint
 		sent.parseName()
 		switch {
 		case sent.Name == c.name:
-			return m.refuseEdit("%s was edited after its %d rows were appended, so some of them would be repeated", url, sent.Rows)
+			return m.refuseEdit("%s was edited after its %s %s appended, so some would be repeated", url, plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"))
 		case series.isSiblingOf(sent.series): // the exports of two days may well share rows
 		case 2*count >= len(sent.sample()):
 			return m.refuseEdit("%s has rows that were appended from %s, so they would be repeated", url, sent.Name)

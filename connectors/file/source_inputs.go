@@ -49,7 +49,7 @@ func (s *source) inputsOf(ctx context.Context, o objstore.Object, name string) (
 		inputs = append(inputs, tables...)
 	}
 	if skipped != nil {
-		sdk.Warnf(ctx, "%d files in %s, such as %s, are not read because of their extensions", len(skipped), s.store.URL(o.Key), skipped[0])
+		sdk.Warnf(ctx, "%s", describeSkipped(skipped, s.store.URL(o.Key)))
 	}
 	return inputs, nil
 }

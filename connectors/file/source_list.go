@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net/url"
@@ -200,7 +201,7 @@ func (l *listing) addLooseSets(ctx context.Context, sets []*fileSet) ([]*fileSet
 			WithHint(`check the path; in a folder, files that end in .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .zip are read, and a glob selects any`)
 	}
 	if len(skipped) > 0 {
-		sdk.Warnf(ctx, "%d files in %s, such as %s, are not read because of their extensions; a glob selects exactly", len(skipped), l.url(), skipped[0])
+		sdk.Warnf(ctx, "%s; a glob selects exactly", describeSkipped(skipped, l.url()))
 	}
 	if len(sets) == 1 && l.cfg.Stream != "" {
 		sets[0].id = protocol.StreamID{Name: l.cfg.Stream}
@@ -241,4 +242,12 @@ func addInput(sets []*fileSet, id protocol.StreamID, f *input, whole bool) []*fi
 		}
 	}
 	return append(sets, &fileSet{id: id, files: []*input{f}, whole: whole})
+}
+
+// describeSkipped says which files of a folder or an archive are not read.
+func describeSkipped(names []string, place string) string {
+	if len(names) == 1 {
+		return fmt.Sprintf("%s in %s is not read because of its extension", names[0], place)
+	}
+	return fmt.Sprintf("%d files in %s, such as %s, are not read because of their extensions", len(names), place, names[0])
 }

@@ -94,7 +94,9 @@ func (l *listing) currentParts(ctx context.Context, root *manifest.Root, s *mani
 	case len(gone) > 0 && len(files) > 0 && s.Snapshot:
 		return nil, nil, protocol.Configf("%s is a part of stream %q, and is missing", root.URL(gone[0]), s.StreamID).
 			WithHint("export the stream again, or copy the other parts elsewhere to read them")
-	case len(gone) > 0:
+	case len(gone) == 1:
+		sdk.Warnf(ctx, "a file of stream %q, %s, no longer exists", s.StreamID, root.URL(gone[0]))
+	case len(gone) > 1:
 		sdk.Warnf(ctx, "%d files of stream %q, such as %s, no longer exist", len(gone), s.StreamID, root.URL(gone[0]))
 	}
 	return files, expired, nil

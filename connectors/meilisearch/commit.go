@@ -16,6 +16,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/keeper"
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -166,7 +167,7 @@ func (w *writer) fill(ctx context.Context, s *step) (err error) {
 	}
 	filled, err := w.index(ctx, uid)
 	if lost := u.added - filled.documents; err == nil && s.Replace && !s.Dedup && lost > 0 {
-		sdk.Warnf(ctx, "stream %s: %d records had the key of an earlier one, and replaced it; if %q does not identify a row, name another key", s.ID, lost, s.Key)
+		sdk.Warnf(ctx, "stream %s: %s had the key of an earlier one, and replaced it; if %q does not identify a row, name another key", s.ID, plural.Count(lost, "record"), s.Key)
 	}
 	next.Created, next.Filled = filled.CreatedAt, filled.documents > 0
 	s.next = next

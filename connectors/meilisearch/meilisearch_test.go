@@ -251,7 +251,7 @@ func TestAnOverwriteIsAtomicAndKeepsSettings(t *testing.T) {
 
 	out := f.load(protocol.Overwrite, `{"k":2,"v":"first"}`, `{"k":2,"v":"new"}`, `{"v":"no key"}`)
 	assert.ElementsMatch(t, []string{"new", "no key"}, f.values("v"))
-	assert.Contains(t, out.Notices(protocol.NoticeWarning)[0].Message, "1 records had the key of an earlier one")
+	assert.Contains(t, out.Notices(protocol.NoticeWarning)[0].Message, "1 record had the key of an earlier one")
 	f.load(protocol.Overwrite)
 	assert.Empty(t, f.values("v"))
 	assert.JSONEq(t, string(settings), string(f.meili.Must("GET", f.path("/settings"), "")))

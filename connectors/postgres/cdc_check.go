@@ -10,9 +10,6 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// maxNamed is the most tables that a check names for one kind of problem.
-const maxNamed = 10
-
 const readinessSQL = `
 SELECT quote_ident(current_user), quote_ident(current_database()), current_setting('server_version_num')::int, pg_is_in_recovery(),
 	current_setting('wal_level') = 'logical', current_setting('max_wal_senders')::int, current_setting('max_replication_slots')::int,
@@ -65,27 +62,8 @@ func (s *source) checkCapture(ctx context.Context) error {
 	if err := s.loadFamilies(ctx, relations); err != nil {
 		return err
 	}
-	var refused, owners []string
 	for _, rel := range relations {
-		switch why, root := rel.obstacle(), rel.family[0]; {
-		case !root.isTable():
-		case why != "" && root.published:
-			refused = append(refused, fmt.Sprintf("table %s cannot be captured any longer, and while it is published its UPDATE and DELETE may fail: %s", rel.ID, why))
-		case why != "":
-			refused = append(refused, fmt.Sprintf("table %s is not captured, and can only be read in full or by a cursor: %s", rel.ID, why))
-		case !root.owned && !root.published && !slices.Contains(owners, root.owner):
-			owners = append(owners, root.owner)
-		}
-	}
-	for _, text := range refused[:min(len(refused), maxNamed)] {
-		sdk.Warnf(ctx, "%s", text)
-	}
-	if more := len(refused) - maxNamed; more > 0 {
-		sdk.Warnf(ctx, "%d more tables cannot be captured; narrow \"schemas\" to see why", more)
-	}
-	if owners != nil {
-		sdk.Warnf(ctx, "only a table's owner may publish it. For those of %s, have an administrator run the SQL that the sync prints, or give the user all the owner's rights: GRANT %[1]s TO %s;",
-			strings.Join(owners[:min(len(owners), maxNamed)], ", "), user)
+		rel.warnIfNotCapturable(ctx, user)
 	}
 	return nil
 }
@@ -162,4 +140,20 @@ func (s *source) offerCapture(rel *relation) sdk.Stream {
 		return inFull(ctx, req, out)
 	}
 	return stream
+}
+
+func (rel *relation) warnIfNotCapturable(ctx context.Context, user string) {
+	warnIfSelected := func(format string, args ...any) {
+		sdk.Notify(ctx, protocol.Notice{Kind: protocol.NoticeWarning, Stream: rel.ID, IfSelected: true, Message: fmt.Sprintf(format, args...)})
+	}
+	switch why, root := rel.obstacle(), rel.family[0]; {
+	case !root.isTable():
+	case why != "" && root.published:
+		sdk.Warnf(ctx, "table %s cannot be captured any longer, and while it is published its UPDATE and DELETE may fail: %s", rel.ID, why)
+	case why != "":
+		warnIfSelected("table %s is not captured, and can only be read in full or by a cursor: %s", rel.ID, why)
+	case !root.owned && !root.published:
+		warnIfSelected("only a table's owner may publish it. For those of %s, have an administrator run the SQL that the sync prints, "+
+			"or give the user all the owner's rights: GRANT %[1]s TO %s;", root.owner, user)
+	}
 }

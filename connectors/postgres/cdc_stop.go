@@ -71,7 +71,7 @@ func (c *capture) limitWaiting(ctx context.Context, slot slot) error {
 
 // waitFor keeps a stopped table's changes in the slot, unless that would keep too much.
 func (c *capture) waitFor(ctx context.Context, id protocol.StreamID, oid uint32, at position) {
-	if at < c.waiting.oldest && at < c.resumedAt {
+	if at < c.waiting.oldest && at < c.resumedAt && !c.read.IsPostponed(id) {
 		sdk.Warnf(ctx, "stream %s has been stopped for so long that the slot no longer keeps its changes. Once it is mended, it will need %s", id, protocol.ReloadFlags(id))
 		return
 	}

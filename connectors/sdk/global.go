@@ -42,6 +42,12 @@ type GlobalStream struct {
 	Out     *Emitter
 }
 
+// IsPostponed reports whether a stream of Stopped has not failed, but was left for a later run.
+// Keep its changes however long that takes.
+func (g *GlobalRead) IsPostponed(id protocol.StreamID) bool {
+	return g.run.catalog.Lighter != nil && slices.Contains(g.run.catalog.Lighter.Postponed, id)
+}
+
 // Resume decodes the shared part of the last checkpoint into v, and leaves v
 // alone on a first sync.
 func (g *GlobalRead) Resume(v any) error { return decodeState(g.run.shared, v) }

@@ -19,6 +19,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/httpx"
 	"github.com/lighterdata/lighter/connectors/sdk/spool"
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -108,7 +109,7 @@ func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
 			continue
 		}
 		if sent > 0 {
-			err = fmt.Errorf("after %d rows of stream %s that the next run will send again: %w", sent, t.ID, err)
+			err = fmt.Errorf("after %s of stream %s that the next run will send again: %w", plural.Count(sent, "row"), t.ID, err)
 		}
 		if refusesRow(err) {
 			return t.Fail(err)

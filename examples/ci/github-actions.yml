@@ -1,5 +1,7 @@
 # Save as .github/workflows/sync.yml, beside a lighter.yaml such as ../mysql-to-gcs.
 # The job needs no Docker and keeps no disk: the checkpoints are in the destination.
+# Set the variable RELEASE_URL to the address under which a release's files are,
+# such as https://github.com/OWNER/REPOSITORY/releases/download/v1.2.3.
 name: sync
 on:
   schedule:
@@ -13,19 +15,21 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/checkout@v4
-        with:
-          repository: ${{ vars.LIGHTER_REPOSITORY }} # your copy of Lighter
-          path: lighter
-      - uses: actions/setup-go@v5
-        with:
-          go-version-file: lighter/go.mod
-          cache-dependency-path: lighter/go.sum
-      - run: make -C lighter build
+      - name: Download Lighter
+        working-directory: ${{ runner.temp }}
+        env:
+          RELEASE_URL: ${{ vars.RELEASE_URL }}
+        run: |
+          curl -fsSL --retry 3 -O "$RELEASE_URL/SHA256SUMS"
+          archive=$(grep -o 'lighter-.*-linux-amd64\.tar\.gz' SHA256SUMS)
+          curl -fsSL --retry 3 -O "$RELEASE_URL/$archive"
+          sha256sum --check --ignore-missing SHA256SUMS
+          tar -xzf "$archive"
+          echo "$PWD/${archive%.tar.gz}/bin" >> "$GITHUB_PATH"
       - uses: google-github-actions/auth@v2
         with:
           credentials_json: ${{ secrets.GOOGLE_CREDENTIALS }}
-      - run: lighter/bin/runner run
+      - run: runner run
         env:
           SHOP_URL: ${{ secrets.SHOP_URL }}
           EXPORT_PATH: ${{ vars.EXPORT_PATH }}

@@ -1,18 +1,23 @@
 # Save as .gitlab-ci.yml, beside a lighter.yaml such as ../postgres-to-postgres, and add a
-# pipeline schedule. Set the file's variables, and LIGHTER_REPOSITORY (the URL of your copy
-# of Lighter), as CI/CD variables.
+# pipeline schedule. Set the file's variables, and RELEASE_URL (the address under which
+# a release's files are), as CI/CD variables.
 .lighter:
-  image: golang:1.26
+  image: buildpack-deps:stable-curl
   before_script:
-    - git clone --depth 1 "$LIGHTER_REPOSITORY" lighter
-    - make -C lighter build
+    - |
+      curl -fsSL --retry 3 -O "$RELEASE_URL/SHA256SUMS"
+      archive=$(grep -o 'lighter-.*-linux-amd64\.tar\.gz' SHA256SUMS)
+      curl -fsSL --retry 3 -O "$RELEASE_URL/$archive"
+      sha256sum --check --ignore-missing SHA256SUMS
+      tar -xzf "$archive"
+      export PATH="$PWD/${archive%.tar.gz}/bin:$PATH"
 
 plan:
   extends: .lighter
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
-    - lighter/bin/runner plan
+    - runner plan
 
 sync:
   extends: .lighter
@@ -20,4 +25,4 @@ sync:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script:
-    - lighter/bin/runner run
+    - runner run

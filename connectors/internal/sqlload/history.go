@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
 )
@@ -266,6 +267,6 @@ func (s *stream) checkHistory(ctx context.Context) error {
 	if err != nil || old == 0 {
 		return err
 	}
-	return protocol.Configf("table %q has %d rows beyond the first of each key (%s), which an upsert would remove", s.table.Name, old, strings.Join(s.key, ", ")).
+	return protocol.Configf("table %q has %s beyond the first of each key (%s), which an upsert would remove", s.table.Name, plural.Count(old, "row"), strings.Join(s.key, ", ")).
 		WithHint(`to keep them, use mode append, or write to another name with "as"`)
 }

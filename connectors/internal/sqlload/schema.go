@@ -29,7 +29,7 @@ func (s *stream) setUp(ctx context.Context) error {
 		s.reportChanges(ctx, s.found)
 	}
 	for _, name := range newlyKept {
-		s.notify(ctx, protocol.NoticeSchemaChange, "column %q is not in the stream; it is kept, and gets no value in new rows", name)
+		s.notifyOfColumn(ctx, name, "is not in the stream; it is kept, and gets no value in new rows")
 	}
 	return nil
 }
@@ -38,11 +38,16 @@ func (s *stream) notify(ctx context.Context, kind protocol.NoticeKind, format st
 	sdk.Notify(ctx, protocol.Notice{Kind: kind, Stream: s.ID, Message: fmt.Sprintf(format, args...)})
 }
 
+// notifyOfColumn names the column apart, so that a runner which has reported the change need not do so twice.
+func (s *stream) notifyOfColumn(ctx context.Context, name, what string) {
+	sdk.Notify(ctx, protocol.Notice{Kind: protocol.NoticeSchemaChange, Stream: s.ID, Column: name, Message: fmt.Sprintf("column %q %s", name, what)})
+}
+
 // reportChanges says how the stream's columns differ from those of a table.
 func (s *stream) reportChanges(ctx context.Context, before *Table) {
 	for _, c := range s.columns[:len(s.Columns)] {
 		if old := before.Column(c.Name); old == nil {
-			s.notify(ctx, protocol.NoticeSchemaChange, "column %q was added as %s", c.Name, c.SQL)
+			s.notifyOfColumn(ctx, c.Name, "was added as "+c.SQL)
 		} else if old.SQL != c.SQL {
 			s.notify(ctx, protocol.NoticeSchemaChange, "column %q was changed from %s to %s", c.Name, old.SQL, c.SQL)
 		}

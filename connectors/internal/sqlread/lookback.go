@@ -8,6 +8,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -258,8 +259,8 @@ func (r *Read) upgrade(ctx context.Context, state *lookbackState) (why string, e
 	nulls, err := t.remember(ctx, &state.NullRows, sent...)
 	if nulls > 0 && state.NullsAfter == nil {
 		state.NullsAfter = t.lastKey.values()
-		sdk.Warnf(ctx, "the %d rows whose cursor %q is NULL are taken as loaded, though the last release sent only those of its first run; %s adds any others",
-			nulls, r.Cursor.Name, protocol.ReloadFlags(r.Table.ID))
+		sdk.Warnf(ctx, "the %s whose cursor %q is NULL %s taken as loaded, though the last release sent only those of its first run; %s adds any others",
+			plural.Count(nulls, "row"), r.Cursor.Name, plural.Word(nulls, "is", "are"), protocol.ReloadFlags(r.Table.ID))
 	}
 	return "", err
 }

@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -49,6 +47,13 @@ type app struct {
 	// input and output are set once a connection is to use standard input or output.
 	input, output *os.File
 
+	// envSecrets are those values of the envFiles that look secret.
+	envFiles, envSecrets []string
+	// stateDirIsFinal says that the store's folder was named for these env files. Otherwise envDir is chosen for them.
+	stateDirIsFinal bool
+	choosingDir     sync.Once
+	envDir          string
+
 	mu       sync.Mutex
 	store    store.Store
 	launcher launch.Launcher
@@ -61,18 +66,12 @@ func (a *app) close() {
 	}
 }
 
-func (a *app) dir() string {
-	return cmp.Or(a.stateDir, filepath.Join(filepath.Dir(a.file), defaultStateDir))
-}
-
 // openStore opens the store, creating it if need be.
 func (a *app) openStore(ctx context.Context) (store.Store, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.store == nil {
-		key := os.Getenv(secretKeyEnv)
-		a.masker.Add(append(configspec.URLPasswords(a.storeURL), key)...)
-		opened, err := sqlstore.Open(ctx, sqlstore.Options{Dir: a.dir(), URL: a.storeURL, SecretKey: key})
+		opened, err := a.openStoreIn(ctx, a.dir())
 		if err != nil {
 			return nil, err
 		}
@@ -81,10 +80,15 @@ func (a *app) openStore(ctx context.Context) (store.Store, error) {
 	return a.store, nil
 }
 
+func (a *app) openStoreIn(ctx context.Context, dir string) (store.Store, error) {
+	key := os.Getenv(secretKeyEnv)
+	a.masker.Add(append(configspec.URLPasswords(a.storeURL), key)...)
+	return sqlstore.Open(ctx, sqlstore.Options{Dir: dir, URL: a.storeURL, SecretKey: key})
+}
+
 // hasStore reports whether there is a store already.
 func (a *app) hasStore() bool {
-	_, err := os.Stat(a.dir())
-	return a.storeURL != "" || err == nil
+	return a.storeURL != "" || sqlstore.Exists(a.dir())
 }
 
 func (a *app) launchers() launch.Launcher {

@@ -23,6 +23,10 @@ func addAdoptFlag(cmd *cobra.Command, options *engine.Options) {
 	addPatternsFlag(cmd, "adopt", &options.Adopt, "take over the tables, files or indexes that this connection did not write: all, or with =`GLOB` some (repeatable)")
 }
 
+func addAcceptFlag(cmd *cobra.Command, options *engine.Options) {
+	addPatternsFlag(cmd, "accept-schema-change", &options.AcceptSchema, "under on_schema_change: stop, load streams whose schema has changed: all, or with =`GLOB` some (repeatable)")
+}
+
 func addKeepStateFlag(cmd *cobra.Command, options *engine.Options) {
 	cmd.Flags().BoolVar(&options.KeepState, "keep-state", false, "go on from the saved state although the source's or destination's address or config has changed")
 }

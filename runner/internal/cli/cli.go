@@ -123,6 +123,9 @@ Exit codes: 0 success, 1 the sync or check failed, 2 wrong usage or config, 128+
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.loadEnvFiles(); err != nil {
+				return err
+			}
 			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), fromEnvironment(cmd.Root().PersistentFlags())); err != nil {
 				return err
 			}
@@ -133,6 +136,7 @@ Exit codes: 0 success, 1 the sync or check failed, 2 wrong usage or config, 128+
 	root.SetVersionTemplate("Lighter runner {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
 	flags := root.PersistentFlags()
+	flags.StringArrayVar(&a.envFiles, "env-file", nil, "take variables that are not set from this `FILE`, which has its own state (repeatable; a later one wins)")
 	flags.StringVar(&a.stateDir, "state-dir", "", "folder of the SQLite store (default .lighter beside the pipeline file, or here)")
 	flags.StringVar(&a.storeURL, "store", "", "keep state and history in this postgres:// database instead")
 	flags.StringVar(&a.indexLocation, "connector-index", "", "find connectors in this mirror's `URL|FILE` or folder, or with \"none\" download no list")
@@ -154,7 +158,7 @@ Exit codes: 0 success, 1 the sync or check failed, 2 wrong usage or config, 128+
 func fromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "LIGHTER_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !f.Changed && f.Value.Set(value) != nil {
+		if value := os.Getenv(name); value != "" && !f.Changed && name != envFileEnv && f.Value.Set(value) != nil {
 			err = fmt.Errorf("%s must be a %s", name, f.Value.Type())
 		}
 	})

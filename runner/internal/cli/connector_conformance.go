@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/conformance"
@@ -102,7 +103,7 @@ func reportText(report *conformance.Report) string {
 	fmt.Fprintf(&b, "\n%s: %d passed, %d failed, %d skipped\n", report.Connector,
 		report.Count(conformance.Passed), report.Count(conformance.Failed), report.Count(conformance.Skipped))
 	if len(report.Written) > 0 {
-		fmt.Fprintf(&b, "It wrote only to %d streams named %s*, which you may delete.\n", len(report.Written), conformance.StreamPrefix)
+		fmt.Fprintf(&b, "It wrote only to %s named %s*, which you may delete.\n", plural.Count(len(report.Written), "stream"), conformance.StreamPrefix)
 	}
 	return b.String()
 }

@@ -49,14 +49,15 @@ func (c *console) setLevel(name string) (err error) {
 func (c *console) logger(label string) func(store.LogLine) {
 	return func(line store.LogLine) {
 		level, _ := zerolog.ParseLevel(line.Level)
-		if line.From != "runner" && level == zerolog.InfoLevel { // it is in the job's log
+		isConnector := line.From != "runner" && line.From != engine.FromHook
+		if isConnector && level == zerolog.InfoLevel { // it is in the job's log
 			level = zerolog.DebugLevel
 		}
 		if level < c.level {
 			return
 		}
 		text := line.Message
-		if c.level > zerolog.DebugLevel && line.From != "runner" { // without the stack trace
+		if c.level > zerolog.DebugLevel && isConnector { // without the stack trace
 			text, _, _ = strings.Cut(text, "\n")
 		}
 		if line.From != "runner" {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/launch"
@@ -49,7 +50,7 @@ func (a *app) initCommand() *cobra.Command {
 		if len(starter.Variables) > 0 {
 			next = fmt.Sprintf("It holds no secret: set %s in the environment. %s", strings.Join(starter.Variables, " and "), next)
 		}
-		_, err = fmt.Fprintf(a.stdout, "Wrote %s with %d streams. %s\n", *file, len(starter.Catalog.Streams), next)
+		_, err = fmt.Fprintf(a.stdout, "Wrote %s with %s. %s\n", *file, plural.Count(len(starter.Catalog.Streams), "stream"), next)
 		return err
 	})
 }

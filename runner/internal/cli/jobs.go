@@ -49,7 +49,7 @@ func (a *app) jobsListCommand() *cobra.Command {
 			case a.json:
 				return a.printJSON(protocol.List[store.Job](jobs))
 			case len(jobs) == 0:
-				return a.done("No job has run here yet.")
+				return a.done("No job has run here yet.%s", a.envFileNote())
 			}
 			return jobTable(jobs).print(a.stdout)
 		},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 )
@@ -49,8 +50,8 @@ func (m *meter) summary() string {
 			done++
 		}
 	}
-	return fmt.Sprintf("%d of %d streams, %s records read (%s), %s committed, %s",
-		done, len(r.Streams), humanize.Comma(r.RecordsRead), humanize.Bytes(uint64(r.Bytes)), humanize.Comma(r.RecordsCommitted), seconds(r.Seconds))
+	return fmt.Sprintf("%d of %s, %s read (%s), %s committed, %s",
+		done, plural.Count(len(r.Streams), "stream"), plural.Count(r.RecordsRead, "record"), humanize.Bytes(uint64(r.Bytes)), humanize.Comma(r.RecordsCommitted), seconds(r.Seconds))
 }
 
 // streamLines returns a table of at most limit streams, preferring those under way.

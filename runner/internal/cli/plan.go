@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/index"
 )
@@ -116,7 +117,7 @@ func describeWorkers(s *engine.StreamPreview) string {
 	if s.Splits == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d, on about %d splits", s.Workers, s.Splits)
+	return fmt.Sprintf("%d, on about %s", s.Workers, plural.Count(s.Splits, "split"))
 }
 
 func describeStart(s *engine.StreamPreview) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lighterdata/lighter/internal/objstore"
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/plan"
@@ -108,9 +109,9 @@ func writeProfiles(ctx context.Context, profiles []profile.Stream, out string) (
 }
 
 func printProfile(w io.Writer, p *profile.Stream) {
-	extent := "the first " + humanize.Comma(p.Sampled) + " records"
+	extent := "the first " + plural.Count(p.Sampled, "record")
 	if p.Whole {
-		extent = "all " + humanize.Comma(p.Sampled) + " records"
+		extent = plural.Word(p.Sampled, "its only record", "all "+plural.Count(p.Sampled, "record"))
 	} else if p.Estimate > p.Sampled {
 		extent += " of about " + humanize.Comma(p.Estimate)
 	}

@@ -39,6 +39,7 @@ the rows that the source no longer has.`,
 	addHistoryFlags(cmd, &options)
 	addAdoptFlag(cmd, &options)
 	addKeepStateFlag(cmd, &options)
+	addAcceptFlag(cmd, &options)
 	return cmd
 }
 

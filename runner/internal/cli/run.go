@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/notify"
 	"github.com/lighterdata/lighter/runner/internal/pipeline"
+	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/state"
 )
 
@@ -71,12 +73,15 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run the connections of a pipeline file",
 		Long:  "Run the connections of a pipeline file: all of them, or those named. The failure of one stops only those that need it.",
 		Example: `  runner run
+  runner run shop --env-file dev.env --stream orders
   runner run -f clients/acme.yaml shop-to-lake --json`,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			return a.runPipeline(cmd.Context(), names, options)
 		},
 	})
+	cmd.Flags().StringArrayVar(&options.Streams, "stream", nil, "load only streams that match this `GLOB` (repeatable); the others wait for a later run")
 	addRunFlags(cmd, &options)
+	addAcceptFlag(cmd, &options)
 	return cmd
 }
 
@@ -98,6 +103,7 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 			return err
 		}
 	}
+	options.MayMatchNothing = len(connections) > 1
 	link := notify.JobLink(os.Getenv)
 	run, err := a.runner(func(*engine.Result) string { return link })
 	if err != nil {
@@ -133,7 +139,27 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 	for _, r := range results {
 		problems = append(problems, r.Error)
 	}
-	return outcome(problems...)
+	if err := outcome(problems...); err != nil {
+		return err
+	}
+	return a.checkAllMatched(options.Streams, results)
+}
+
+// checkAllMatched reports a pattern of --stream that none of the connections had a stream for.
+func (a *app) checkAllMatched(patterns []string, results []*engine.Result) error {
+	var loaded []protocol.StreamID
+	for _, r := range results {
+		for _, s := range r.Streams {
+			loaded = append(loaded, s.ID())
+		}
+	}
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(loaded, plan.ParsePattern(pattern).Match) {
+			a.console.problem("", &engine.Problem{Message: fmt.Sprintf("no stream matches %q", pattern), Hint: "see the streams with `runner plan`"})
+			return exitCode(exitUsage)
+		}
+	}
+	return nil
 }
 
 // namedConnection returns the connection from the pipeline file if that has it,

@@ -8,10 +8,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/configspec"
 	"github.com/lighterdata/lighter/runner/internal/engine"
@@ -123,7 +125,8 @@ func localURL(address *net.TCPAddr) string {
 
 func (a *app) openRegistry(ctx context.Context, f serveFlags, e *engine.Engine, token string, server *web.Server) (*registry.Registry, error) {
 	file := a.pipelineFile()
-	box, err := sandbox.New(cmp.Or(f.dataDir, filepath.Join(filepath.Dir(file), "data")), a.dir(), file)
+	private := append([]string{a.baseDir(), file}, a.envFiles...)
+	box, err := sandbox.New(cmp.Or(f.dataDir, filepath.Join(filepath.Dir(file), "data")), private...)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +143,7 @@ func (a *app) openRegistry(ctx context.Context, f serveFlags, e *engine.Engine, 
 		e.Launcher = launch.InImage{Launcher: e.Launcher, Image: f.builtinImage, Command: process.BuiltinCommand}
 	}
 	return registry.Open(ctx, registry.Options{
-		Engine: *e, Secrets: append(configspec.URLPasswords(a.storeURL), os.Getenv(secretKeyEnv), token),
+		Engine: *e, Secrets: slices.Concat(configspec.URLPasswords(a.storeURL), a.envSecrets, []string{os.Getenv(secretKeyEnv), token}),
 		Sandbox: box, Builtins: a.builtins, File: file, Concurrency: f.concurrency,
 		Dispatch: dispatch, Loaded: func(p *pipeline.Pipeline) { a.kubernetes.file.Store(&p.Pods) },
 		Scheduling: scheduler.Options{
@@ -155,7 +158,7 @@ func (a *app) openRegistry(ctx context.Context, f serveFlags, e *engine.Engine, 
 
 // logRun gives each run one line; the rest is in its job's log.
 func (a *app) logRun(r *engine.Result) {
-	line := fmt.Sprintf("job %d %s: %d records in %s", r.JobID, r.Status, r.RecordsCommitted, seconds(r.Seconds))
+	line := fmt.Sprintf("job %d %s: %s in %s", r.JobID, r.Status, plural.Count(r.RecordsCommitted, "record"), seconds(r.Seconds))
 	level := "info"
 	if r.Error != nil {
 		line, level = line+": "+r.Error.Message, "warn"

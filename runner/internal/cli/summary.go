@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
@@ -27,14 +28,14 @@ func printSummary(w io.Writer, r *engine.Result) {
 				status += fmt.Sprintf(", %s deleted", humanize.Comma(s.RecordsDeleted))
 			}
 			if s.Shrunk != nil {
-				status += fmt.Sprintf(", shrank from %s rows to %s", humanize.Comma(s.Shrunk.From), humanize.Comma(s.Shrunk.To))
+				status += fmt.Sprintf(", shrank from %s to %s", plural.Count(s.Shrunk.From, "row"), humanize.Comma(s.Shrunk.To))
 			}
 			t.add(s.ID().String(), string(s.Mode), humanize.Comma(s.RecordsRead), humanize.Comma(s.RecordsCommitted), humanize.Bytes(uint64(s.Bytes)), status)
 		}
 		_ = t.print(w) // as with the lines below, there is nowhere to report a lost stdout
 	}
-	line := fmt.Sprintf("%s %s in %s: %s records read, %s committed", r.Connection, r.Status, seconds(r.Seconds),
-		humanize.Comma(r.RecordsRead), humanize.Comma(r.RecordsCommitted))
+	line := fmt.Sprintf("%s %s in %s: %s read, %s committed", r.Connection, r.Status, seconds(r.Seconds),
+		plural.Count(r.RecordsRead, "record"), humanize.Comma(r.RecordsCommitted))
 	if r.DryRun {
 		line += " (dry run)"
 	}
@@ -46,11 +47,11 @@ func printSummary(w io.Writer, r *engine.Result) {
 	}
 	fmt.Fprintln(w, strings.TrimSpace(line))
 	if r.RecordsFlagged > 0 {
-		fmt.Fprintf(w, "%s of %s rows flagged: a value did not fit, and the row's _lighter_meta keeps the original\n",
-			humanize.Comma(r.RecordsFlagged), humanize.Comma(r.RecordsCommitted))
+		fmt.Fprintf(w, "%s of %s flagged: a value did not fit, and the row's _lighter_meta keeps the original\n",
+			humanize.Comma(r.RecordsFlagged), plural.Count(r.RecordsCommitted, "row"))
 	}
 	if len(r.NewStreams) > 0 {
-		fmt.Fprintf(w, "new streams: %s\n", printable(strings.Join(r.NewStreams, ", ")))
+		fmt.Fprintf(w, "new %s: %s\n", plural.Word(len(r.NewStreams), "stream", ""), printable(strings.Join(r.NewStreams, ", ")))
 	}
 	if len(r.DroppedStreams) > 0 {
 		fmt.Fprintf(w, "no longer synced, but not deleted: %s\n", printable(strings.Join(r.DroppedStreams, ", ")))

@@ -125,7 +125,7 @@ func TestEachFaultFailsItsCheckAndNoOther(t *testing.T) {
 		{role: source, fault: "source-miscounts", check: "incremental", seen: "counts 9 records, but 2 came"},
 		{role: source, fault: "state-ahead", check: "resume", seen: "after record 2 lost 11 records"},
 		{role: source, fault: "newest-first", check: "resume", seen: "after record 2 lost 12 records"},
-		{role: source, fault: "skips-ties", check: "resume", seen: "after record 4 lost 1 records, the first being record 5"},
+		{role: source, fault: "skips-ties", check: "resume", seen: "after record 4 lost 1 record, the first being record 5"},
 		{role: source, fault: "ignores-state", check: "progress", seen: "all 14 records again"},
 
 		{role: destination, fault: "no-dedup", check: "modes", seen: "in mode append_dedup failed"},

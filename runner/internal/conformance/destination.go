@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -141,7 +142,7 @@ func (k *kit) testEchoes(s *script, echoes []*protocol.State) {
 		}
 		if k.report.tried(checkCounts); got != want {
 			k.report.fail(checkCounts, "set destinationStats.recordCount to the number of that stream's records since its previous state",
-				"state %d of %s counts %d records, but covers %d", i+1, name, got, want)
+				"state %d of %s counts %s, but covers %d", i+1, name, plural.Count(got, "record"), want)
 		}
 	}
 	for _, c := range s.streams {

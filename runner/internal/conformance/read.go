@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -152,7 +153,7 @@ func (r *reader) state(state *protocol.State) {
 	}
 	if count, given := state.SourceStats.Records(); given && count != int64(since) && s.firstTime("count") {
 		r.report.fail(r.check, "set sourceStats.recordCount to the number of records since the previous state, or leave it out",
-			"a state of %s counts %d records, but %d came since the one before", s.ID(), count, since)
+			"a state of %s counts %s, but %d came since the one before", s.ID(), plural.Count(count, "record"), since)
 	}
 	if len(r.checkpoints) == maxCheckpoints {
 		r.checkpoints = r.checkpoints[:maxCheckpoints-1]

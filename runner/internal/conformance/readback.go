@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
 )
@@ -116,7 +117,7 @@ func (k *kit) testEvolution(ctx context.Context, mode protocol.DestinationMode, 
 	switch {
 	case w.err != nil:
 	case w.flagged > 0:
-		k.report.fail(checkEvolve, fix, "it changed values of %d records of %s, which all fit the evolved schema", w.flagged, name)
+		k.report.fail(checkEvolve, fix, "it changed values of %s of %s, which all fit the evolved schema", plural.Count(w.flagged, "record"), name)
 	case !readsBack:
 		k.report.note(checkEvolve, "its rows cannot be read back, so only the write was checked")
 	default:

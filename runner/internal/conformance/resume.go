@@ -3,6 +3,8 @@ package conformance
 import (
 	"context"
 	"slices"
+
+	"github.com/lighterdata/lighter/internal/plural"
 )
 
 // testIncremental reads a stream from the start, and again from some of its
@@ -35,7 +37,7 @@ func (k *kit) testIncremental(ctx context.Context, s *stream, full *reading) {
 	}
 	if open := len(all.records) - last.after; open > 0 {
 		k.report.fail(checkIncremental, "send a STATE after the last record, or a destination never commits it",
-			"no state follows the last %d records of %s", open, s.ID())
+			"no state follows the last %s of %s", plural.Count(open, "record"), s.ID())
 	}
 
 	// Oldest first: a change log may forget what precedes a state that it is given.
@@ -77,7 +79,7 @@ func (k *kit) testResume(ctx context.Context, s *stream, all *reading, from chec
 	if lost, first := missing(all.records[from.after:], resumed.records); lost > 0 {
 		k.report.fail(checkResume,
 			"a state may cover only records that were sent before it: read in the cursor's order, and resume at the saved value, not past it, if records can share one",
-			"resuming %s from the checkpoint after record %d lost %d records, the first being record %d", s.ID(), from.after, lost, from.after+first)
+			"resuming %s from the checkpoint after record %d lost %s, the first being record %d", s.ID(), from.after, plural.Count(lost, "record"), from.after+first)
 	}
 }
 

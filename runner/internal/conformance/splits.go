@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -132,7 +133,7 @@ func (t *splitTest) readAll(ctx context.Context, in *session, plan *protocol.Spl
 		case err != nil:
 			return nil, err
 		case reply.Split == nil || reply.Split.Rows != split.Rows:
-			return nil, fmt.Errorf("the reply to split %d does not count the %d records that came", split.ID, split.Rows)
+			return nil, fmt.Errorf("the reply to split %d does not count the %s that came", split.ID, plural.Count(split.Rows, "record"))
 		}
 		split.Version = reply.Split.Version
 		splits = append(splits, split)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -58,7 +59,7 @@ func (l *stagedLoad) expectHidden(ctx context.Context, before view, when string)
 	case err != nil:
 		return err
 	case !now.hasRows(before.count()):
-		return fmt.Errorf("%s, the stream has %d rows where it had %d", when, now.count(), before.count())
+		return fmt.Errorf("%s, the stream has %s where it had %d", when, plural.Count(now.count(), "row"), before.count())
 	case now.seq != before.seq:
 		return fmt.Errorf("%s, the stream's checkpoint has moved", when)
 	}
@@ -79,7 +80,7 @@ func (l *stagedLoad) expectPublished(ctx context.Context, before view, splits ..
 	case err != nil:
 		return err
 	case !now.hasRows(want):
-		return fmt.Errorf("after the publish, the stream has %d rows where it should have %d", now.count(), want)
+		return fmt.Errorf("after the publish, the stream has %s where it should have %d", plural.Count(now.count(), "row"), want)
 	case now.seq != before.seq+1:
 		return errors.New("the publish did not store its checkpoint")
 	case now.stage != nil:

@@ -34,6 +34,8 @@ type Client struct {
 	*Connector
 	options Options
 	call    *Call
+	// streamWarnings are those that have been logged for want of [Options.Notify].
+	streamWarnings []string
 }
 
 // Client returns a client that has started nothing yet. The caller must Close it.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -151,9 +152,26 @@ func (c *Call) logMessage(l *protocol.Log) {
 func (c *Call) notice(n protocol.Notice) {
 	if c.client.options.Notify != nil {
 		c.client.options.Notify(n)
+	} else if n.Kind == protocol.NoticeWarning && n.IfSelected {
+		c.warnOfStream(n.Message)
 	} else if n.Kind == protocol.NoticeWarning {
 		c.log.Warn().Msg(n.Message)
 	}
+}
+
+// mostStreamWarnings is how many of a check's warnings about single streams are shown.
+const mostStreamWarnings = 10
+
+func (c *Call) warnOfStream(text string) {
+	shown := &c.client.streamWarnings
+	if len(*shown) > mostStreamWarnings || slices.Contains(*shown, text) {
+		return
+	}
+	*shown = append(*shown, text)
+	if len(*shown) > mostStreamWarnings {
+		text = "more streams have such warnings; `runner plan` shows those of the streams that you select"
+	}
+	c.log.Warn().Msg(text)
 }
 
 func (c *Call) traceError(t *protocol.ErrorTrace) {

@@ -100,12 +100,13 @@ func (j *job) announce(p *preflight) {
 	}
 	for i, load := range p.Loads {
 		j.tally.startLoad(load.Stream)
-		if !j.announced && load.Chosen && i < maxAnnounced {
+		if !j.announced && load.Chosen && load.New && i < maxAnnounced {
 			j.log.Info().Msgf("stream %s: %s", load.ID(), explainMode(load.Stream))
 		}
 		for _, change := range load.Changes {
 			text := "stream " + load.ID().String() + ": " + change.Text
 			if change.AtSource {
+				j.notices.noteReported(load.Dest, change.Column)
 				j.schemaChange(text)
 			} else if !j.announced {
 				j.log.Info().Msg(text)

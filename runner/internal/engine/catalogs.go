@@ -36,6 +36,8 @@ func (w *worker) sourceOptions() *protocol.CatalogOptions {
 		Rows:        w.usesFrames(),
 		Stopped:     state.SortedIDs(w.givenUp),
 	}
+	options.Postponed = w.pre.request.Postponed()
+	options.Stopped = append(options.Stopped, options.Postponed...)
 	for _, q := range w.pre.Stopped {
 		options.Stopped = append(options.Stopped, q.Stream)
 	}

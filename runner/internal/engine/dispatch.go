@@ -83,6 +83,10 @@ func (d *dispatch) host(ctx context.Context) error {
 	if sharing == nil {
 		return protocol.Configf("other machines cannot reach a SQLite store").WithHint("add --store postgres://..., and set LIGHTER_SECRET_KEY")
 	}
+	if len(d.conn.Hooks) > 0 {
+		return protocol.Configf("connection %s has hooks, which cannot run in a cluster's pods", d.conn.Name).
+			WithHint("run it without --kubernetes, or remove them and run those commands once `runner run` has succeeded")
+	}
 	if err := CheckName(d.conn.Name); err != nil {
 		return err
 	}

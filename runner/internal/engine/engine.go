@@ -20,6 +20,7 @@ import (
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/hook"
 	"github.com/lighterdata/lighter/runner/internal/index"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/plan"
@@ -68,6 +69,12 @@ type Connection struct {
 	Variant string `json:"-"`
 	// After holds SQL to run inside the destination once a load has succeeded.
 	After []string `json:"after,omitempty"`
+	// Hooks run after that, on this machine. They are never stored or sent on, so only a file can name one.
+	Hooks []hook.Command `json:"-"`
+	// StopsOnSchemaChange says that a stream whose columns have changed is not loaded until the user accepts that.
+	StopsOnSchemaChange bool `json:"stops_on_schema_change,omitempty"`
+	// AwaitsStreams says that a wildcard may be for streams that the source does not have yet.
+	AwaitsStreams bool `json:"awaits_streams,omitempty"`
 	// Parallelism is the most workers to run at once. With 0 the engine chooses; see [mostDefaultWorkers].
 	Parallelism int `json:"parallelism,omitempty"`
 	// Retries is how many attempts in a row may fail without progress, after the first.

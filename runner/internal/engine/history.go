@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
@@ -163,13 +164,13 @@ func (j *job) finish(ctx context.Context, status store.Status, err error) *Resul
 }
 
 // verdict matches the last line of a job's log.
-var verdict = regexp.MustCompile(`^\w+: \d+ records read, \d+ committed`)
+var verdict = regexp.MustCompile(`^\w+: \d+ records? read, \d+ committed`)
 
 // conclude ends the job's history with its result.
 func (j *job) conclude(ctx context.Context, result *Result) error {
 	last := store.LogLine{
 		Time: time.Now(), Level: zerolog.LevelInfoValue, From: "runner",
-		Message: fmt.Sprintf("%s: %d records read, %d committed", result.Status, result.RecordsRead, result.RecordsCommitted),
+		Message: fmt.Sprintf("%s: %d %s read, %d committed", result.Status, result.RecordsRead, plural.Word(result.RecordsRead, "record", ""), result.RecordsCommitted),
 	}
 	if result.Error != nil {
 		last.Level, last.Message = zerolog.LevelErrorValue, last.Message+": "+result.Error.Message

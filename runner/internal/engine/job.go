@@ -42,6 +42,9 @@ type job struct {
 	announced bool
 	// checksPutOff says that the latest attempt has not checked every connector.
 	checksPutOff bool
+	// foundNothing says that no stream of the source is selected.
+	foundNothing bool
+	notices      noticeFilter
 
 	mu   sync.Mutex // guards what follows, which the monitor reads
 	lock store.Lock
@@ -145,22 +148,6 @@ func (j *job) claim(ctx context.Context) error {
 		return err
 	}
 	j.setOpened(lock, row)
-	return nil
-}
-
-func (j *job) runHooks(ctx context.Context) error {
-	if len(j.conn.After) == 0 || j.options.DryRun {
-		return nil
-	}
-	if err := j.load(ctx); err != nil {
-		return err
-	}
-	j.log.Info().Msg("running the after hooks")
-	client := j.client(j.dest)
-	defer client.Close()
-	if _, err := client.Do(ctx, protocol.Request{Command: protocol.CommandExec, SQL: j.conn.After}); err != nil {
-		return fmt.Errorf("the load succeeded, but an after hook failed: %w", err)
-	}
 	return nil
 }
 

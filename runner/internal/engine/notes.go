@@ -5,6 +5,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/state"
 )
@@ -25,7 +26,7 @@ func (j *job) schemaChange(text string) {
 func (j *job) reportStreams(added, dropped []protocol.StreamID) {
 	for _, id := range added {
 		j.tally.note(&j.tally.base.NewStreams, id.String())
-		j.schemaChange(fmt.Sprintf("stream %s is new, and is synced", id))
+		j.tally.note(&j.tally.base.SchemaChanges, fmt.Sprintf("stream %s is new, and is synced", id)) // the summary shows it
 	}
 	for _, id := range dropped {
 		j.tally.note(&j.tally.base.DroppedStreams, id.String())
@@ -39,10 +40,13 @@ func (j *job) reportSize(load *state.Load) {
 		return
 	}
 	j.tally.setShrunk(load.ID(), Shrink{From: *load.RowsBefore, To: rows})
-	j.warn("stream %s shrank from %s rows to %s", load.ID(), humanize.Comma(*load.RowsBefore), humanize.Comma(rows))
+	j.warn("stream %s shrank from %s to %s", load.ID(), plural.Count(*load.RowsBefore, "row"), humanize.Comma(rows))
 }
 
 func (j *job) notice(n protocol.Notice) {
+	if j.notices.withholds(n) {
+		return
+	}
 	text := n.Message
 	if n.Stream.Name != "" {
 		text = fmt.Sprintf("stream %s: %s", n.Stream, text)

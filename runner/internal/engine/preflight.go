@@ -90,16 +90,17 @@ func (j *job) preflight(ctx context.Context, choices state.Choices) (*preflight,
 	}
 	p := &preflight{source: j.client(j.source), dest: j.client(j.dest)}
 	p.request = &state.Request{
-		Choices:            choices,
-		Job:                j.token,
-		Settings:           state.SettingsDigest(j.conn.Streams),
-		HashKey:            j.hashKey(),
-		Now:                time.Now(),
-		Source:             state.End{Spec: j.source.Spec},
-		Dest:               state.End{Spec: j.dest.Spec},
-		HonoursGenerations: airbyte.HonoursGenerations(j.dest),
-		Loaded:             j.loaded,
-		GivenUp:            map[protocol.StreamID]bool{},
+		Choices:             choices,
+		Job:                 j.token,
+		Settings:            state.SettingsDigest(j.conn.Streams),
+		HashKey:             j.hashKey(),
+		Now:                 time.Now(),
+		Source:              state.End{Spec: j.source.Spec},
+		Dest:                state.End{Spec: j.dest.Spec},
+		HonoursGenerations:  airbyte.HonoursGenerations(j.dest),
+		StopsOnSchemaChange: j.conn.StopsOnSchemaChange,
+		Loaded:              j.loaded,
+		GivenUp:             map[protocol.StreamID]bool{},
 	}
 	for id := range j.givenUp {
 		p.request.GivenUp[id] = true
@@ -160,19 +161,24 @@ func (j *job) planStreams(ctx context.Context, p *preflight) error {
 	r.MovesLog = airbyte.MovesLog(j.source, catalog)
 	gone := r.State.AbsentFrom(catalog.IDs())
 	ends := plan.Ends{
-		Source:       j.source.Spec,
-		Dest:         j.dest.Spec,
-		Gone:         gone,
-		HasRun:       r.State.HasRunWith(r.Settings),
-		DestMayMerge: airbyte.MayMergeStreams(j.dest),
-		Known:        r.Known(),
+		Source:        j.source.Spec,
+		Dest:          j.dest.Spec,
+		Gone:          gone,
+		HasRun:        r.State.HasRunWith(r.Settings),
+		DestMayMerge:  airbyte.MayMergeStreams(j.dest),
+		AwaitsStreams: j.conn.AwaitsStreams,
+		Known:         r.Known(),
 	}
 	r.Plan, err = plan.BuildEach(&j.conn.Streams, catalog, ends)
 	if err != nil {
 		return err
 	}
 	j.planned = plan.IDs(r.Plan.Streams)
-	p.unavailable = j.reportGone(among(r.Only, gone))
+	j.foundNothing = !slices.ContainsFunc(j.planned, r.Includes)
+	for _, warning := range r.Plan.Warnings {
+		j.warn("%s", warning)
+	}
+	p.unavailable = j.reportGone(among(r.Streams, among(r.Only, gone)))
 	return j.checkHashKey(r.Plan.Streams)
 }
 
@@ -237,6 +243,7 @@ func (j *job) decide(_ context.Context, p *preflight) (err error) {
 	if len(p.Stopped) > 0 {
 		p.unavailable = errors.Join(p.unavailable, stoppedStreams{p.Stopped})
 	}
+	j.releaseWarnings(p.Loads)
 	for _, warning := range p.Warnings {
 		j.warn("%s", warning)
 	}

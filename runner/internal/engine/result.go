@@ -29,7 +29,9 @@ type Result struct {
 	NewStreams     []string         `json:"new_streams,omitempty"`
 	DroppedStreams []string         `json:"dropped_streams,omitempty"`
 	Metrics        map[string]int64 `json:"metrics,omitempty"`
-	Error          *Problem         `json:"error,omitempty"`
+	// FailedHook is the command that failed a run whose load had succeeded.
+	FailedHook string   `json:"failed_hook,omitempty"`
+	Error      *Problem `json:"error,omitempty"`
 }
 
 // NotRun returns the result of a run that never had a job.

@@ -7,8 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/state"
@@ -156,8 +155,9 @@ func (l *splitLoad) announce(earlier protocol.Stage) {
 		l.figures.Estimate.Store(l.figures.Read.Load() + l.plan.Rows - kept)
 	}
 	if len(earlier.Splits) > 0 {
-		l.log.Info().Msgf("stream %s: resuming a load that was cut: %d of its %d staged splits are unchanged, so %s rows are not read again",
-			l.load.ID(), len(l.staged), len(earlier.Splits), humanize.Comma(kept))
+		l.log.Info().Msgf("stream %s: resuming a load that was cut: %d of its %s %s unchanged, so %s %s not read again",
+			l.load.ID(), len(l.staged), plural.Count(len(earlier.Splits), "staged split"), plural.Word(len(l.staged), "is", "are"),
+			plural.Count(kept, "row"), plural.Word(kept, "is", "are"))
 	}
 	if workers := l.workersFor(l.plan); workers > 1 {
 		l.log.Info().Msgf("stream %s: %d workers share its %d splits", l.load.ID(), workers, len(l.plan.Splits))
@@ -241,7 +241,7 @@ func (l *splitLoad) readMissing(ctx context.Context) error {
 func (l *splitLoad) publish(ctx context.Context) error {
 	rows, flagged := totals(l.stagedInOrder())
 	l.figures.stagedRows = &rows
-	l.log.Info().Msgf("stream %s: publishing %s rows", l.load.ID(), humanize.Comma(rows))
+	l.log.Info().Msgf("stream %s: publishing %s", l.load.ID(), plural.Count(rows, "row"))
 	if _, err := l.askDestination(ctx, protocol.Request{Command: protocol.CommandPublish, State: l.plan.State}); err != nil {
 		return err
 	}

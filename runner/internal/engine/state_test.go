@@ -248,8 +248,8 @@ func TestADestinationThatMiscountsOrDoesNotConfirmFailsTheRun(t *testing.T) {
 		}
 	}
 	for stats, failure := range map[string]string{
-		`{"recordCount":1.0}`:                           "confirmed 1 records where it was sent 2",
-		`{"recordCount":1.0,"rejectedRecordCount":1.0}`: "rejected 1 records",
+		`{"recordCount":1.0}`:                           "confirmed 1 record where it was sent 2",
+		`{"recordCount":1.0,"rejectedRecordCount":1.0}`: "rejected 1 record",
 		"": "without confirming",
 	} {
 		r := newRig(t, "a")

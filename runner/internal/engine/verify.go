@@ -17,7 +17,7 @@ import (
 // or for all. It writes nothing, moves no state and leaves no history, so it can run beside a load.
 func (e *Engine) Verify(ctx context.Context, conn Connection, options Options) *Verification {
 	options.DryRun = true
-	options.Choices = state.Choices{Only: orAll(options.Only), Adopt: []string{state.All}} // whoever wrote a table, it can be compared
+	options.Choices = state.Choices{Only: orAll(options.Only), Adopt: []string{state.All}, AcceptSchema: []string{state.All}} // whoever wrote a table, it can be compared
 	j, ctx := e.newJob(ctx, conn, options)
 	defer j.cancel(nil)
 	var streams []StreamVerification

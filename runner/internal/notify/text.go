@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 )
 
@@ -15,8 +16,8 @@ var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 // slackText keeps under the 4,000 characters that Slack shows.
 func slackText(r *engine.Result, link string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s %s in %.1fs: %s records read, %s committed", r.Connection, r.Status, r.Seconds,
-		humanize.Comma(r.RecordsRead), humanize.Comma(r.RecordsCommitted))
+	fmt.Fprintf(&b, "%s %s in %.1fs: %s read, %s committed", r.Connection, r.Status, r.Seconds,
+		plural.Count(r.RecordsRead, "record"), humanize.Comma(r.RecordsCommitted))
 	if r.RecordsFlagged > 0 {
 		fmt.Fprintf(&b, ", %s flagged", humanize.Comma(r.RecordsFlagged))
 	}
@@ -29,7 +30,7 @@ func slackText(r *engine.Result, link string) string {
 	var flagged []string
 	for _, s := range r.Streams {
 		if s.RecordsFlagged > 0 {
-			flagged = append(flagged, fmt.Sprintf("%s of %s rows of %s", humanize.Comma(s.RecordsFlagged), humanize.Comma(s.RecordsCommitted), s.ID()))
+			flagged = append(flagged, fmt.Sprintf("%s of %s of %s", humanize.Comma(s.RecordsFlagged), plural.Count(s.RecordsCommitted, "row"), s.ID()))
 		}
 	}
 	writeList(&b, "Schema change", r.SchemaChanges)

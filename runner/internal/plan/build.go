@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -19,6 +20,8 @@ type Ends struct {
 	HasRun bool
 	// DestMayMerge says that the destination may ignore namespaces, letter case and punctuation in the names of streams.
 	DestMayMerge bool
+	// AwaitsStreams says that a wildcard which matches nothing is no mistake.
+	AwaitsStreams bool
 	// Known is by the source's names for the streams.
 	Known map[protocol.StreamID]Known
 }
@@ -55,6 +58,8 @@ type Plan struct {
 	Streams []*Stream
 	// Problems says, for some of them, why they cannot be synced as they are set up.
 	Problems map[protocol.StreamID]error
+	// Warnings name the wildcards that match nothing yet.
+	Warnings []string
 }
 
 // Build returns the selected streams in the catalog's order, or every problem at once.
@@ -110,18 +115,25 @@ func build(selection *Selection, catalog *protocol.Catalog, ends Ends) (*Plan, e
 	for _, id := range ends.Gone {
 		match(rules, id, false)
 	}
-	err := checkRules(rules, catalog, ends)
-	if err == nil && len(p.Streams) == 0 {
+	err := p.checkRules(rules, catalog, ends)
+	if err == nil && len(p.Streams) == 0 && p.Warnings == nil {
 		err = protocol.Configf("there is no stream to sync").WithHint("see what the source offers with `runner discover`")
 	}
 	return p, err
 }
 
 // checkRules refuses a pattern or a column's name that matched nothing, as a mistyped one would.
-func checkRules(rules []*rule, catalog *protocol.Catalog, ends Ends) error {
+func (p *Plan) checkRules(rules []*rule, catalog *protocol.Catalog, ends Ends) error {
 	var problems protocol.Problems
 	for _, r := range rules {
-		if r.pattern != nil && !r.matched {
+		switch {
+		case r.pattern == nil || r.matched:
+		case ends.AwaitsStreams && r.mayWait(p.Streams):
+			p.Warnings = append(p.Warnings, fmt.Sprintf("no stream matches %q yet", r.Pattern))
+		case ends.AwaitsStreams && !r.exact():
+			problems.Add(r.Origin, protocol.Configf("no stream matches %q, and another stream would let out a column that it protects", r.Pattern).
+				WithHint("correct the pattern, or protect the column in that stream too"))
+		default:
 			problems.Add(r.Origin, NoMatch(r.Pattern, catalog.IDs()))
 		}
 		for _, name := range slices.Sorted(maps.Keys(r.found)) {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -106,6 +108,8 @@ type Learner struct {
 	taken   map[string]bool
 	changed bool
 	watches []*RenameWatch
+	// firstChange describes the first column that was added, or that had values and got another type.
+	firstChange string
 }
 
 // NewLearner returns one that starts from the stream's columns.
@@ -143,6 +147,7 @@ func (l *Learner) Add(segments []string) int {
 	l.columns = append(l.columns, c)
 	l.taken[c.As] = true
 	l.changed = true
+	l.firstChange = cmp.Or(l.firstChange, fmt.Sprintf("column %q is new at the source", c.Name))
 	return len(l.columns) - 1
 }
 
@@ -153,10 +158,16 @@ func (l *Learner) Observe(place int, value []byte) {
 		return
 	}
 	if kind := widened(c.Learnt, infer.KindOf(value)); kind != c.Learnt {
+		if c.Learnt != NoValues && l.firstChange == "" {
+			l.firstChange = fmt.Sprintf("column %q was %s, and is now %s", c.Name, c.Learnt, kind)
+		}
 		c.Learnt = kind
 		l.changed = true
 	}
 }
+
+// FirstChange describes the first way in which records have changed the stream's schema, or is "".
+func (l *Learner) FirstChange() string { return l.firstChange }
 
 // TakeChange returns the stream as it now is, or nil if nothing has been learnt since the last call.
 func (l *Learner) TakeChange() *Stream {

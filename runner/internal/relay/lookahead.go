@@ -3,6 +3,7 @@ package relay
 import (
 	"bytes"
 	"io"
+	"slices"
 
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -19,6 +20,8 @@ type lookahead struct {
 	// learning holds the streams that learn, and evolves says that the destination follows them.
 	learning []*stream
 	evolves  bool
+	// guards says that a change to some stream must not reach the destination.
+	guards bool
 	// doubting holds the streams whose records may have to be kept from the destination.
 	doubting []*stream
 	held     bytes.Buffer
@@ -38,6 +41,7 @@ func newLookahead(to io.Writer, r *run) *lookahead {
 	for _, s := range r.streams {
 		if s.Learns() {
 			l.learning = append(l.learning, s)
+			l.guards = l.guards || s.Frozen != ""
 		}
 	}
 	return l
@@ -49,7 +53,7 @@ func (l *lookahead) isAtWork() bool { return len(l.learning) > 0 || len(l.doubti
 func (l *lookahead) isFull() bool { return l.held.Len() >= lookaheadSize }
 
 func (l *lookahead) Write(p []byte) (int, error) {
-	if len(l.learning) > 0 && l.evolves || len(l.doubting) > 0 {
+	if len(l.learning) > 0 && l.evolves || len(l.doubting) > 0 || l.guards {
 		return l.held.Write(p)
 	}
 	return l.to.Write(p)
@@ -57,6 +61,10 @@ func (l *lookahead) Write(p []byte) (int, error) {
 
 // release must be called between two lines.
 func (l *lookahead) release() error {
+	if slices.ContainsFunc(l.learning, func(s *stream) bool { return s.checkFrozen() != nil }) {
+		l.held.Reset() // the run is being aborted, and no state covers these records
+		return nil
+	}
 	for _, s := range l.learning {
 		if err := l.announce(s); err != nil {
 			return err
@@ -85,4 +93,12 @@ func (l *lookahead) announce(s *stream) error {
 		_, err = l.to.Write(line)
 	}
 	return err
+}
+
+// checkFrozen refuses the stream once a record has changed a schema that must not change.
+func (s *stream) checkFrozen() error {
+	if s.Frozen == "" || s.reshaper.learner.FirstChange() == "" {
+		return nil
+	}
+	return protocol.Configf("its schema has changed, and on_schema_change is stop: %s", s.reshaper.learner.FirstChange()).WithHint("%s", s.Frozen)
 }

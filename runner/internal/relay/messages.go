@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -163,7 +164,7 @@ func (p *pump) takeCount(stream protocol.StreamID, state *protocol.State, since 
 	switch {
 	case !hasCount:
 	case claimed > counted.seen, claimed < counted.seen && p.source.Capabilities().Literal:
-		return 0, p.fault(stream, "its state counts %d records since the previous one, but %d arrived", claimed, counted.seen)
+		return 0, p.fault(stream, "its state counts %s since the previous one, but %d arrived", plural.Count(claimed, "record"), counted.seen)
 	default:
 		since.seen = counted.seen - claimed
 	}

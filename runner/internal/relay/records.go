@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -40,7 +41,7 @@ func (p *pump) record(line []byte) (err error) {
 	}
 	p.count(s, 1, len(record.Data))
 	if s.reshaper != nil {
-		return p.blame(s.ID(), s.reshaper.writeRecord(p.out, record, line))
+		return p.blame(s.ID(), cmp.Or(s.reshaper.writeRecord(p.out, record, line), s.checkFrozen()))
 	}
 	_, _ = p.out.Write(line) // the next write reports it
 	return p.out.WriteByte('\n')
@@ -64,7 +65,7 @@ func (p *pump) frame(frame []byte) error {
 	}
 	p.count(s, int64(batch.Len()), batch.Size())
 	if s.reshaper != nil {
-		return p.blame(s.ID(), s.reshaper.writeBatch(p.out, batch))
+		return p.blame(s.ID(), cmp.Or(s.reshaper.writeBatch(p.out, batch), s.checkFrozen()))
 	}
 	_, err = p.out.Write(frame)
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -54,7 +55,7 @@ func (p *pump) endSplit() error {
 	case p.Source.Failure() != nil:
 		return p.Source.Failure()
 	case p.reply.Split == nil || p.reply.Split.Rows != s.forwarded:
-		return p.fault(s.ID(), "its count of a split is not that of the %d records that arrived", s.forwarded)
+		return p.fault(s.ID(), "its count of a split is not that of the %s that arrived", plural.Count(s.forwarded, "record"))
 	}
 	if err := p.send(&protocol.Message{Type: protocol.TypeSplitEnd, Split: p.reply.Split}); err != nil {
 		return err

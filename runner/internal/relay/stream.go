@@ -25,6 +25,8 @@ type Stream struct {
 	Staged bool
 	// Replaces says that completing it removes the destination's earlier data.
 	Replaces bool
+	// Frozen, if set, is the hint with which a record that brings a new column or type stops the stream.
+	Frozen string
 	*Counters
 }
 

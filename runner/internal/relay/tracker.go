@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -199,9 +200,9 @@ func checkCount(echo *protocol.State, confirmed []*pending) *protocol.Failure {
 	failure := &protocol.Failure{Kind: protocol.SystemError, Hint: "that state was not saved, so the next run sends these records again"}
 	switch rejected := echo.DestinationStats.Rejected(); {
 	case rejected > 0:
-		failure.Kind, failure.Message = protocol.ConfigError, fmt.Sprintf("rejected %d records", rejected)
+		failure.Kind, failure.Message = protocol.ConfigError, "rejected "+plural.Count(rejected, "record")
 	case ok && claimed != own && claimed != total && confirmed[0].forgotten == 0:
-		failure.Message = fmt.Sprintf("confirmed %d records where it was sent %d", claimed, own)
+		failure.Message = fmt.Sprintf("confirmed %s where it was sent %d", plural.Count(claimed, "record"), own)
 	default:
 		return nil
 	}

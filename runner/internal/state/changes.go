@@ -13,7 +13,11 @@ type Change struct {
 	Text string
 	// AtSource says that the source's schema changed, and not the user's settings.
 	AtSource bool
+	// Column is the destination's name for the column that came or went at the source.
+	Column string
 }
+
+const andIsSynced = ", and is synced"
 
 func compare(was, is *Record) []Change {
 	if !was.Loaded() {
@@ -23,8 +27,8 @@ func compare(was, is *Record) []Change {
 	edited := func(format string, args ...any) {
 		changes = append(changes, Change{Text: fmt.Sprintf(format, args...)})
 	}
-	atSource := func(format string, args ...any) {
-		changes = append(changes, Change{Text: fmt.Sprintf(format, args...), AtSource: true})
+	atSource := func(c plan.Column, what string) {
+		changes = append(changes, Change{Text: fmt.Sprintf("column %q %s", c.Name, what), AtSource: true, Column: c.As})
 	}
 	if was.Mode != is.Mode {
 		edited("the mode was %s", was.Mode)
@@ -48,7 +52,7 @@ func compare(was, is *Record) []Change {
 			edited("column %q is now selected", c.Name)
 		case before == nil && isFlattenEdited(c):
 		case before == nil:
-			atSource("column %q is new at the source, and is synced", c.Name)
+			atSource(c, "is new at the source"+andIsSynced)
 		case before.As != c.As:
 			edited("column %q was written as %q, and is now %q", c.Name, before.As, c.As)
 		case !before.SameHashing(c):
@@ -61,7 +65,7 @@ func compare(was, is *Record) []Change {
 		case is.withheld(c.Name), is.withheld(c.Segments()[0]), was.Trimmed[c.Segments()[0]] != is.Trimmed[c.Segments()[0]]:
 			edited("column %q is now left out", c.Name)
 		default:
-			atSource("column %q is gone from the source", c.Name)
+			atSource(c, "is gone from the source")
 		}
 	}
 	return changes

@@ -27,6 +27,12 @@ type Choices struct {
 	Backfill *Backfill
 	// Only, if set, holds patterns of the streams to decide on.
 	Only []string `json:",omitempty"`
+	// Streams, if set, holds patterns of the streams to load. The others wait for a later run.
+	Streams []string `json:",omitempty"`
+	// MayMatchNothing says that those patterns are also for other connections.
+	MayMatchNothing bool `json:",omitempty"`
+	// AcceptSchema holds patterns of the streams that may go on with a changed schema.
+	AcceptSchema []string `json:",omitempty"`
 	// Repair says that the loads are to mend what a comparison finds; see [Load.Mend].
 	Repair bool `json:",omitempty"`
 }

@@ -29,6 +29,9 @@ type Request struct {
 	HashKey  string
 	Now      time.Time
 
+	// StopsOnSchemaChange says that a changed schema needs [Choices.AcceptSchema].
+	StopsOnSchemaChange bool
+
 	Source, Dest End
 	// MovesLog says that the source is a third party's and follows a change log,
 	// which any read moves on for all streams.
@@ -180,6 +183,9 @@ func newDecider(r *Request) (*decider, error) {
 }
 
 func (d *decider) streamsToLoad() ([]*plan.Stream, error) {
+	if err := d.checkNarrowed(); err != nil {
+		return nil, err
+	}
 	streams := slices.Clone(d.Plan.Streams)
 	only := d.Only
 	if d.Backfill != nil {
@@ -194,7 +200,7 @@ func (d *decider) streamsToLoad() ([]*plan.Stream, error) {
 	}
 	return slices.DeleteFunc(streams, func(s *plan.Stream) bool {
 		isFinished := d.Loaded[s.ID()] && (!s.Mode.Incremental() || d.Backfill != nil)
-		return isFinished || d.GivenUp[s.ID()]
+		return isFinished || d.GivenUp[s.ID()] || !d.Includes(s.ID())
 	}), nil
 }
 
@@ -226,6 +232,8 @@ func (d *decider) refusesRun(questions Questions, loads []*Load) bool {
 		switch {
 		case q.Stream == Shared, d.refreshed[q.Stream] && len(q.History) > 0:
 			return true
+		case q.Accept != "": // a log that moved on without the stream would lose its changes
+			return d.MovesLog
 		case q.Adopt != "" && d.Adopt != nil: // the user has chosen what to take
 			return false
 		case d.State.lacksSettings(): // only the question can tell
@@ -261,7 +269,7 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	default:
 		choice = d.chooseSync(c, load)
 	}
-	questions := Questions{choice, d.checkProtected(c), d.checkRenamedStream(c), d.checkOwner(c, load)}
+	questions := Questions{choice, d.checkProtected(c), d.checkRenamedStream(c), d.checkSchema(c, load), d.checkOwner(c, load)}
 	questions = slices.DeleteFunc(questions, func(q *Question) bool { return q == nil })
 	if len(questions) > 0 {
 		return nil, questions
@@ -323,6 +331,7 @@ func (d *decider) describe(stream *plan.Stream) Record {
 		Cursor:    stream.Cursor,
 		Key:       stream.Key,
 		Columns:   stream.Columns,
+		Types:     declaredTypes(stream),
 		Flatten:   stream.Flatten,
 		Flattened: stream.Flattened,
 		Seen:      stream.Seen,

@@ -9,7 +9,7 @@ import (
 
 // checkIdentities refuses to use what was loaded between two systems for two others.
 func (d *decider) checkIdentities() Questions {
-	if d.KeepState || slices.Contains(d.Refresh, All) {
+	if d.KeepState || slices.Contains(d.Refresh, All) && len(d.Postponed()) == 0 {
 		return nil
 	}
 	var questions Questions

@@ -52,6 +52,8 @@ type Load struct {
 	// Changes are the differences from the last load, and New says that there was none.
 	Changes []Change
 	New     bool
+	// Frozen, if set, says that records must not bring new columns or types, and is the hint for when they do.
+	Frozen string
 	// Adopts is what the load takes over from another owner, or nil.
 	Adopts *protocol.Inspection
 	// RowsBefore is the size of the data that the load replaces, or nil if that is not known.

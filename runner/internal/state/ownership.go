@@ -3,8 +3,7 @@ package state
 import (
 	"fmt"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -137,10 +136,8 @@ func (r *Request) DescribeAdoption(load *Load, found *protocol.Inspection) strin
 	size := ""
 	switch {
 	case found.Rows == nil:
-	case *found.Rows == 1:
-		size = " with 1 row"
 	default:
-		size = fmt.Sprintf(" with %s rows", humanize.Comma(*found.Rows))
+		size = " with " + plural.Count(*found.Rows, "row")
 	}
 	owner := fmt.Sprintf("connection %q did not write it", r.Name)
 	if found.Writer != "" {

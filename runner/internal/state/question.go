@@ -20,6 +20,8 @@ type Question struct {
 	Adopt   string    `json:"adopt,omitempty"`
 	Refresh string    `json:"refresh,omitempty"`
 	History []History `json:"history,omitempty"`
+	// Accept is such a pattern for [Choices.AcceptSchema].
+	Accept string `json:"accept_schema_change,omitempty"`
 }
 
 func ask(stream protocol.StreamID, format string, args ...any) *Question {

@@ -34,6 +34,8 @@ type Record struct {
 	Cursor  []string          `json:"cursor,omitempty"`
 	Key     [][]string        `json:"key,omitempty"`
 	Columns []plan.Column     `json:"columns,omitempty"`
+	// Types has the type of each column that the source's schema declares.
+	Types map[string]string `json:"types,omitempty"`
 	// Flatten and Flattened are those of [plan.Stream].
 	Flatten   bool     `json:"flatten,omitempty"`
 	Flattened []string `json:"flattened,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -17,7 +18,7 @@ const digestsAtOnce = 20
 func (c *Comparison) compareDigests(ctx context.Context) error {
 	done := 0
 	for some := range slices.Chunk(c.streams, digestsAtOnce) {
-		c.begin(fmt.Sprintf("summing up the rows in the servers: %d of %d streams", done, len(c.streams)))
+		c.begin(fmt.Sprintf("summing up the rows in the servers: %d of %s", done, plural.Count(len(c.streams), "stream")))
 		var streams []*Stream
 		for _, s := range some {
 			streams = append(streams, s.Stream)

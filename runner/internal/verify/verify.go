@@ -21,6 +21,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/verify/internal/disksort"
 	"github.com/lighterdata/lighter/runner/internal/verify/internal/scratch"
@@ -125,7 +126,7 @@ func (c *Comparison) Progress() string {
 	if source+dest == 0 {
 		return step
 	}
-	return fmt.Sprintf("%s: %s rows of the source, %s of the destination", step, humanize.Comma(source), humanize.Comma(dest))
+	return fmt.Sprintf("%s: %s of the source, %s of the destination", step, plural.Count(source, "row"), humanize.Comma(dest))
 }
 
 func (c *Comparison) begin(step string) {

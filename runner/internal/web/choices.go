@@ -22,6 +22,8 @@ type Offer struct {
 	Reload  []protocol.StreamID
 	// Erase holds a question for each stream whose history a reload cannot keep.
 	Erase []state.Question
+	// Accept holds a question for each stream whose schema has changed.
+	Accept []state.Question
 }
 
 // offerFor reads the choices off an error's questions. A connector's failure has only its hint.
@@ -35,6 +37,9 @@ func offerFor(p *engine.Problem) Offer {
 		offer.Refresh = offer.Refresh || q.Refresh != ""
 		if q.Adopt != "" {
 			offer.Adopt = append(offer.Adopt, q)
+		}
+		if q.Accept != "" {
+			offer.Accept = append(offer.Accept, q)
 		}
 		if slices.Equal(q.History, []state.History{state.DiscardHistory}) {
 			offer.Erase = append(offer.Erase, q)
@@ -60,10 +65,11 @@ func (o Offer) Reloads(pattern string) bool {
 // run starts a run with the choices of a form.
 func (s *Server) run(r *request, c *registry.Connection) (any, error) {
 	choices := state.Choices{
-		KeepState: r.form.Has("keep_state"),
-		Adopt:     r.form["adopt"],
-		History:   state.History(r.form.Get("history")),
-		Discard:   r.form["discard"],
+		KeepState:    r.form.Has("keep_state"),
+		Adopt:        r.form["adopt"],
+		History:      state.History(r.form.Get("history")),
+		Discard:      r.form["discard"],
+		AcceptSchema: r.form["accept"],
 	}
 	switch r.form.Get("refresh") {
 	case "all":
@@ -87,6 +93,7 @@ type apiChoices struct {
 	DiscardHistory apiPatterns `json:"discard_history"`
 	KeepState      bool        `json:"keep_state"`
 	Adopt          apiPatterns `json:"adopt"`
+	AcceptSchema   apiPatterns `json:"accept_schema_change"`
 }
 
 func (given apiChoices) choices() (state.Choices, error) {
@@ -94,6 +101,7 @@ func (given apiChoices) choices() (state.Choices, error) {
 	choices.Refresh = append(choices.Refresh, given.Refresh...) // an empty list is no refresh
 	choices.Adopt = append(choices.Adopt, given.Adopt...)
 	choices.Discard = append(choices.Discard, given.DiscardHistory...)
+	choices.AcceptSchema = append(choices.AcceptSchema, given.AcceptSchema...)
 	if given.KeepHistory {
 		choices.History = state.KeepHistory
 	}
@@ -132,6 +140,7 @@ var pageWords = []struct {
 	{regexp.MustCompile(`; the flags .* in one command`), ""},
 	{regexp.MustCompile(`run with --adopt to take`), "take"},
 	{regexp.MustCompile(` with --adopt` + flagValue), ""},
+	{regexp.MustCompile("to accept that, run `runner run [^`]*`"), "to go on, choose Accept the change"},
 	{regexp.MustCompile(`add --keep-state once`), "choose Keep the state"},
 	{regexp.MustCompile(`give this connection a name of its own`), "make a new connection for it"},
 	{regexp.MustCompile(`with --(cursor|key) \((cursor|key): in a file\)`), "in the stream's settings"},

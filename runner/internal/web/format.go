@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/internal/version"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
@@ -44,11 +45,7 @@ func templateFuncs() template.FuncMap {
 
 // count returns such as "1 row" or "1,200 rows".
 func count(n any, noun string) string {
-	number := reflect.ValueOf(n).Int()
-	if number != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(number) + " " + noun
+	return plural.Count(reflect.ValueOf(n).Int(), noun)
 }
 
 var connectorsName = regexp.MustCompile(`(?m)^(source|destination) (builtin:|\S+/)\S+: `)

@@ -9,6 +9,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/file/internal/header"
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
 	"github.com/lighterdata/lighter/internal/infer"
+	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -188,7 +189,7 @@ func (t *table) fit() error {
 }
 
 func (t *table) ragged() *protocol.Failure {
-	return window.Errorf(t.line, "the row has %d fields, but the header has %d", len(t.cells), len(t.names))
+	return window.Errorf(t.line, "the row has %s, but the header has %d", plural.Count(len(t.cells), "field"), len(t.names))
 }
 
 // null reports whether the cell stands for no value.

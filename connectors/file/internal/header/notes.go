@@ -3,6 +3,8 @@ package header
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/lighterdata/lighter/internal/plural"
 )
 
 // Notes gather what was left out of a table, and what perhaps should have been. A line that is 0 stands for none.
@@ -39,10 +41,10 @@ func (n *Notes) List() (notes []string) {
 		notes = append(notes, fmt.Sprintf("line %d looks like a total, and was read as a row", n.total))
 	}
 	if n.Repeats > 0 {
-		notes = append(notes, fmt.Sprintf("skipped %d rows that repeat the header", n.Repeats))
+		notes = append(notes, fmt.Sprintf("skipped %s that %s the header", plural.Count(n.Repeats, "row"), plural.Word(n.Repeats, "repeats", "repeat")))
 	}
 	if n.blanks > 0 {
-		notes = append(notes, fmt.Sprintf("skipped %d rows that have no value", n.blanks))
+		notes = append(notes, fmt.Sprintf("skipped %s that %s no value", plural.Count(n.blanks, "row"), plural.Word(n.blanks, "has", "have")))
 	}
 	return notes
 }

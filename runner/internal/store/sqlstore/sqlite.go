@@ -162,3 +162,9 @@ func (l fileLock) Unlock() {
 	_ = l.alive.Unlock()
 	_ = l.run.Unlock()
 }
+
+// Exists reports whether a folder holds a SQLite store.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, databaseFile))
+	return err == nil
+}

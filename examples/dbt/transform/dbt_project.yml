@@ -1,0 +1,5 @@
+name: shop
+profile: warehouse
+models:
+  shop:
+    +materialized: table

@@ -1,0 +1,6 @@
+version: 2
+sources:
+  - name: app
+    schema: raw
+    tables:
+      - name: orders

@@ -1,0 +1,119 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/lighterdata/lighter/protocol/configspec"
+	"github.com/lighterdata/lighter/protocol/configspec/jsontree"
+	"github.com/lighterdata/lighter/runner/internal/config"
+	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/launch"
+	"github.com/lighterdata/lighter/runner/internal/store"
+)
+
+// PastRuns says whether a store is that of an environment.
+type PastRuns int
+
+// What a store shows of a file's connections.
+const (
+	NeverRan PastRuns = iota
+	// RanAlike: each that can be compared last ran with what its variables now say.
+	RanAlike
+	RanOtherwise
+)
+
+// ComparePastRuns holds a file's connections, under some variables, against how they last ran.
+func ComparePastRuns(ctx context.Context, path string, env config.Lookup, st store.Store) PastRuns {
+	p, _ := Load(path, LoadOptions{Env: env, Tolerant: true}) // its mistakes are for the command to report
+	if p == nil {
+		return NeverRan
+	}
+	past := NeverRan
+	hasRun := false
+	for _, c := range p.Connections {
+		if _, err := st.Definition(ctx, c.Name); errors.Is(err, store.ErrNotFound) {
+			continue
+		}
+		hasRun = true
+		if c.Problem != nil {
+			continue
+		}
+		saved, err := (&engine.Engine{Store: st}).Saved(ctx, c.Name)
+		if err != nil || !leadsAlike(c.Source, saved.Source) || !leadsAlike(c.Dest, saved.Dest) {
+			return RanOtherwise
+		}
+		past = RanAlike
+	}
+	if hasRun && past == NeverRan {
+		return RanOtherwise
+	}
+	return past
+}
+
+// leadsAlike reports whether each setting that comes from a variable is as it was. The others are the same in
+// every environment. A URL's password does not count, but a token does, since it may be all that names an account.
+func leadsAlike(is, was connector.Endpoint) bool {
+	isSameConnector := is.Ref.Kind == was.Ref.Kind && (is.Ref.Kind != launch.Builtin || is.Ref.Target == was.Ref.Target)
+	return isSameConnector && sameVariables(is.Config, was.Config, is.Dir)
+}
+
+func sameVariables(is, was *config.Value, dir string) bool {
+	if is == nil {
+		return true
+	}
+	for _, m := range is.Members {
+		if m.Key != "password" && !sameVariables(m.Value, was.Get(m.Key), dir) {
+			return false
+		}
+	}
+	for i, item := range is.Items {
+		var before *config.Value
+		if was != nil && i < len(was.Items) {
+			before = was.Items[i]
+		}
+		if !sameVariables(item, before, dir) {
+			return false
+		}
+	}
+	if len(is.Variables) == 0 {
+		return true
+	}
+	now, before := text(is), text(was)
+	return withoutPassword(now) == withoutPassword(before) || isSamePath(now, before, dir) || isSameTyped(is, was)
+}
+
+func withoutPassword(text string) string {
+	for _, password := range configspec.URLPasswords(text) {
+		text = strings.NewReplacer(":"+password+"@", ":@", "="+password, "=").Replace(text)
+	}
+	return text
+}
+
+// isSamePath allows for a saved path being absolute.
+func isSamePath(now, before, dir string) bool {
+	if !filepath.IsAbs(now) {
+		now = filepath.Join(dir, now)
+	}
+	absolute, err := filepath.Abs(now)
+	return err == nil && absolute == filepath.Clean(before)
+}
+
+// isSameTyped allows for a saved value having the type that its schema gave it.
+func isSameTyped(is, was *config.Value) bool {
+	now, isBool := is.Bool()
+	before, wasBool := was.Bool()
+	switch {
+	case isBool && wasBool:
+		return now == before
+	case was.IsNull():
+		return text(is) == ""
+	}
+	written := []byte(text(is))
+	return json.Valid(written) && reflect.DeepEqual(jsontree.Decode(written), jsontree.Decode(was.JSON()))
+}
