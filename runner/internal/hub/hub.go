@@ -78,7 +78,7 @@ func Parse(text []byte) (*Plugin, error) {
 		}
 	}
 	p := &Plugin{
-		Name: d.Name, Variant: d.Variant, Executable: d.Executable, Role: RoleOf(d.Name),
+		Name: d.Name, Variant: d.Variant, Executable: d.Executable, Role: cmp.Or(RoleOf(d.Name), protocol.RoleSource),
 		Label: printable(d.Label), Description: printable(d.Description), PipURL: printable(d.PipURL),
 		Docs: webAddress(d.Docs), Repo: webAddress(d.Repo), Hidden: d.Hidden,
 		pythons: d.Pythons, settings: d.Settings, groups: d.Groups,
@@ -94,12 +94,16 @@ func Parse(text []byte) (*Plugin, error) {
 	return p, nil
 }
 
-// RoleOf returns the role of the plugin with that name. Every loader's name starts with target-.
+// RoleOf returns the role that a connector's name starts with, in Singer's words or Airbyte's, or "".
 func RoleOf(name string) protocol.Role {
-	if strings.HasPrefix(name, "target-") {
+	prefix, _, _ := strings.Cut(name, "-")
+	switch prefix {
+	case "source", "tap":
+		return protocol.RoleSource
+	case "destination", "target":
 		return protocol.RoleDestination
 	}
-	return protocol.RoleSource
+	return ""
 }
 
 // WrapsAirbyte reports whether the plugin only starts Airbyte's image, for which it needs Docker.

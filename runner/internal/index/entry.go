@@ -81,14 +81,3 @@ func (e *Entry) Ref() launch.Ref {
 	}
 	return launch.Ref{Kind: launch.Image, Target: e.Image + ":" + e.Version}
 }
-
-// roleOf returns the role that a name starts with, or "".
-func roleOf(name string) protocol.Role {
-	switch prefix, _, _ := strings.Cut(name, "-"); prefix {
-	case "source", "tap":
-		return protocol.RoleSource
-	case "destination", "target":
-		return protocol.RoleDestination
-	}
-	return ""
-}

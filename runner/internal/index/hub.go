@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -32,9 +31,7 @@ func hubList(kind, folder string, role protocol.Role) list {
 // airbyteVariant only wraps one of Airbyte's images, which Lighter runs itself.
 const airbyteVariant = "airbyte"
 
-// hubName matches the name of a plugin or a variant. It goes into a path, so the Hub's own links are never followed.
-var hubName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
-
+// parseHubList keeps only plain names, since they go into a path. The Hub's own links are never followed.
 func parseHubList(raw []byte, role protocol.Role) ([]Entry, error) {
 	var plugins map[string]struct {
 		DefaultVariant string `json:"default_variant"`
@@ -48,11 +45,11 @@ func parseHubList(raw []byte, role protocol.Role) ([]Entry, error) {
 		variants := append([]string{plugins[name].DefaultVariant}, slices.Sorted(maps.Keys(plugins[name].Variants))...)
 		var usable []string
 		for _, variant := range variants {
-			if variant != airbyteVariant && hubName.MatchString(variant) && !slices.Contains(usable, variant) {
+			if variant != airbyteVariant && hub.IsPlainName(variant) && !slices.Contains(usable, variant) {
 				usable = append(usable, variant)
 			}
 		}
-		if len(usable) > 0 && hubName.MatchString(name) && roleOf(name) == role {
+		if len(usable) > 0 && hub.IsPlainName(name) && hub.RoleOf(name) == role {
 			entries = append(entries, Entry{Name: name, Origin: Hub, Role: role, Variants: usable})
 		}
 	}
@@ -66,7 +63,7 @@ func parseHubList(raw []byte, role protocol.Role) ([]Entry, error) {
 func (x *Index) HubPlugin(ctx context.Context, fullName string) (*hub.Plugin, error) {
 	name, variant, _ := strings.Cut(fullName, "--")
 	l := hubTaps
-	if roleOf(name) == protocol.RoleDestination {
+	if hub.RoleOf(name) == protocol.RoleDestination {
 		l = hubTargets
 	}
 	entries, err := x.load(ctx, l, maxAge)

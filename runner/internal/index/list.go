@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/lighterdata/lighter/runner/internal/hub"
 )
 
 // A list is a document of entries.
@@ -58,7 +60,7 @@ func BuiltIn() []Entry {
 	var entries []Entry
 	for line := range strings.Lines(names) {
 		name, image, hasImage := strings.Cut(strings.TrimSpace(line), " ")
-		e := Entry{Name: name, Origin: Hub, Role: roleOf(name), Image: image}
+		e := Entry{Name: name, Origin: Hub, Role: hub.RoleOf(name), Image: image}
 		if hasImage {
 			e.Origin = Airbyte
 		}
