@@ -77,7 +77,7 @@ func TestASlipInANestedPathLetsNothingOut(t *testing.T) {
 	assert.Empty(t, f.dst.Rows(`SELECT 1 FROM pg_tables WHERE tablename = 'things'`))
 
 	w := newWorkspace(t)
-	w.connect(w.thirdParty(`{"properties":{"user":{"type":"object","properties":{"email":{"type":"string"}}}}}`),
+	w.connect(w.sendingThings(`{"properties":{"user":{"type":"object","properties":{"email":{"type":"string"}}}}}`, ""),
 		destEndpoint("sqlite", "path", "out.db"), "{things: {hash: [user.mail]}}")
 	w.run("run").exits(2, `did you mean "email"`)
 }

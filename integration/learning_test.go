@@ -111,26 +111,12 @@ func TestT3TextNeverGainsQuotes(t *testing.T) {
 	assert.Equal(t, []string{"a", "42", "b", `{"x":1}`, "c"}, w.sqlite("out.db", `SELECT v FROM "in" ORDER BY id`))
 }
 
-// thirdParty returns the endpoint of a source that declares that schema, and sends the records in the file "records".
-func (w *workspace) thirdParty(schema string) string {
-	w.write("source", `#!/bin/sh
-case $1 in
-spec) echo '{"type":"SPEC","spec":{"connectionSpecification":{}}}';;
-check) echo '{"type":"CONNECTION_STATUS","connectionStatus":{"status":"SUCCEEDED"}}';;
-discover) echo '{"type":"CATALOG","catalog":{"streams":[{"name":"things","supported_sync_modes":["full_refresh"],"json_schema":%s}]}}';;
-read) sed 's/.*/{"type":"RECORD","record":{"stream":"things","emitted_at":1,"data":&}}/' %s;;
-esac
-`, schema, w.path("records"))
-	return `{use: "exec:./source"}`
-}
-
 func TestAThirdPartysUndeclaredFieldsBecomeColumnsInEveryFormat(t *testing.T) {
 	// The last record comes after the destination has been given the others.
 	records := strings.Repeat(`{"id":1,"n":1,"none":null,"pad":"`+strings.Repeat("x", 1000)+"\"}\n", 5000) + `{"id":2,"n":1.5,"none":3,"late":"y"}` + "\n"
 	for format, reader := range map[string]string{"csv": "read_csv('%s', sample_size = -1)", "parquet": "read_parquet('%s')", "jsonl": "read_json('%s', sample_size = -1)"} {
 		w := newWorkspace(t)
-		w.write("records", records)
-		w.connect(w.thirdParty(`{"properties":{"id":{"type":"integer"}}}`), "{use: builtin:destination-file, config: {path: out, format: "+format+"}}", "[things]")
+		w.connect(w.sendingThings(`{"properties":{"id":{"type":"integer"}}}`, records), "{use: builtin:destination-file, config: {path: out, format: "+format+"}}", "[things]")
 		w.ok("run")
 		query := "SELECT count(*), max(n)::double, sum(none), max(late) FROM " + fmt.Sprintf(reader, w.path("out/things."+format))
 		assert.Equal(t, "5001,1.5,3,y\n", string(pipe(t, nil, testenv.Program(t, "duckdb"), "-csv", "-noheader", "-c", query)), format)
@@ -144,8 +130,7 @@ func TestFieldsPastTheLimitStayUndeclared(t *testing.T) {
 	for i := range 510 {
 		fields = append(fields, fmt.Sprintf(`"f%d":%d`, i, i))
 	}
-	w.write("records", "{"+strings.Join(fields, ",")+"}\n")
-	w.connect(w.thirdParty(`{}`), destEndpoint("sqlite", "path", "out.db"), "[things]")
+	w.connect(w.sendingThings(`{}`, "{"+strings.Join(fields, ",")+"}"), destEndpoint("sqlite", "path", "out.db"), "[things]")
 	w.run("run").exits(0, "the most columns")
 	assert.Equal(t, []string{"499|509"}, w.sqlite("out.db", `SELECT f499, _lighter_meta ->> '$.undeclared.f509' FROM things`))
 	w.verifies(isEqual, "c")

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,24 +13,6 @@ import (
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
 )
-
-// replaying returns the REF of a source that offers the catalog, and prints the lines when it is read.
-func (w *workspace) replaying(catalog []byte, lines ...string) string {
-	w.write("catalog", `{"type":"CATALOG","catalog":%s}`+"\n", catalog)
-	w.write("lines", "%s\n", strings.Join(lines, "\n"))
-	return "exec:./" + w.write("source", `#!/bin/sh
-case $1 in
-spec) echo '{"type":"SPEC","spec":{"connectionSpecification":{}}}';;
-check) echo '{"type":"CONNECTION_STATUS","connectionStatus":{"status":"SUCCEEDED"}}';;
-discover) cat %s;;
-read) cat %s;;
-esac
-`, w.path("catalog"), w.path("lines"))
-}
-
-func recordLine(stream, data string) string {
-	return fmt.Sprintf(`{"type":"RECORD","record":{"stream":%q,"emitted_at":1,"data":%s}}`, stream, data)
-}
 
 func TestP10AKeyThatIsNestedOrUndeclaredIsKept(t *testing.T) {
 	t.Parallel()
@@ -48,8 +29,8 @@ func TestP10AKeyThatIsNestedOrUndeclaredIsKept(t *testing.T) {
 			version := func(id, n int) string {
 				return recordLine("t", fmt.Sprintf(`{"id":%d,"user":{"home":{"id":%[1]d}},"n":%d}`, id, n))
 			}
-			w.ok(w.intoSQLite(w.replaying(catalog, version(1, 1), version(2, 1)), "", "--name", "c")...)
-			w.ok(w.intoSQLite(w.replaying(catalog, version(1, 1), version(2, 2), version(3, 1)), "", "--name", "c")...)
+			w.ok(w.intoSQLite(w.thirdParty(catalog, version(1, 1), version(2, 1)), "", "--name", "c")...)
+			w.ok(w.intoSQLite(w.thirdParty(catalog, version(1, 1), version(2, 2), version(3, 1)), "", "--name", "c")...)
 			query := fmt.Sprintf(`SELECT %s || ':' || n || ':' || (user ->> '$.home.id') FROM t ORDER BY 1`, tt.column)
 			assert.Equal(t, []string{"1:1:1", "2:2:2", "3:1:3"}, w.sqlite("out.db", query))
 			w.ok("verify", "c")
@@ -94,7 +75,7 @@ func TestP10EveryCatalogOfTheRegistryLoadsWithDefaultFlags(t *testing.T) {
 		t.Run(entry.Name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t)
-			assert.EqualValues(t, len(lines), w.ok(w.intoSQLite(w.replaying(entry.Catalog, lines...), "")...).summary().Committed)
+			assert.EqualValues(t, len(lines), w.ok(w.intoSQLite(w.thirdParty(entry.Catalog, lines...), "")...).summary().Committed)
 		})
 	}
 	assert.Equal(t, 395, loaded)
