@@ -13,7 +13,9 @@ import (
 // imageDescriptor is what the label holds. Capabilities that are nil are taken from --help.
 type imageDescriptor struct {
 	// Name is the one that the program gives itself, if any.
-	Name         string   `json:"name,omitempty"`
+	Name string `json:"name,omitempty"`
+	// SDKVersion is set for a program on Meltano's SDK.
+	SDKVersion   string   `json:"sdk_version,omitempty"`
 	Kind         string   `json:"kind"`
 	Capabilities []string `json:"capabilities"`
 	Settings     object   `json:"settings"`
@@ -29,7 +31,7 @@ func DescribeImage(role protocol.Role, capabilities []string, settings json.RawM
 	}
 	own := findDocument(about, "capabilities")
 	if own != nil {
-		d.Name, d.Capabilities = own.text("name"), own.texts("capabilities")
+		d.Name, d.SDKVersion, d.Capabilities = own.text("name"), own.text("sdk_version"), own.texts("capabilities")
 	}
 	if own.child("settings").has("properties") {
 		d.Settings = withSecretsOf(own.child("settings"), d.Settings)

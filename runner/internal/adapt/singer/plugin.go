@@ -3,6 +3,7 @@ package singer
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
@@ -78,6 +79,9 @@ func (s *session) probe() (*plugin, error) {
 		}
 	}
 	p.role = cmp.Or(roleByName(d.Kind+"-"), roleByName(about.text("kind")+"-"), p.roleByCapabilities(), roleByName(about.text("name")), roleByName(d.name), roleByName(d.program.Name()))
+	if d.Settings == nil && p.role == protocol.RoleSource && about.has("sdk_version") {
+		p.settings = withBatchConfig(p.settings)
+	}
 	if p.capabilities == nil && p.role != protocol.RoleDestination {
 		out, errOut, err := s.ask("--help")
 		if err != nil {
@@ -86,6 +90,17 @@ func (s *session) probe() (*plugin, error) {
 		p.capabilities = capabilitiesInHelp(append(out, errOut...))
 	}
 	return p, nil
+}
+
+// withBatchConfig adds the setting that every tap on Meltano's SDK obeys, though only those that list the capability declare it.
+func withBatchConfig(settings object) object {
+	const key = "batch_config"
+	properties := settings.child("properties")
+	if properties == nil || properties.has(key) {
+		return settings
+	}
+	setting := json.RawMessage(`{"type":["object","null"],"description":"Has the tap write its rows to files, and name them in BATCH messages."}`)
+	return settings.with("properties", properties.with(key, setting))
 }
 
 var roleInName = regexp.MustCompile(`(?i)(?:^|[-_])(tap|target)[-_]`)
