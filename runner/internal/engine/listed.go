@@ -21,11 +21,31 @@ func (e *Engine) WithListed(ctx context.Context, conn Connection) Connection {
 			conn.IdleTimeout = source.MaxSilence
 		}
 	}
-	if dest := e.Index.EntryOf(ctx, conn.Dest.Ref); dest != nil {
+	dest := e.Index.EntryOf(ctx, conn.Dest.Ref)
+	if dest != nil {
 		raiseMemory(&conn.Dest, dest)
-		conn.Dest.SupportsRefreshes = conn.Dest.SupportsRefreshes || dest.SupportsRefreshes && dest.Describes(conn.Dest.Ref)
 	}
+	conn.Dest.SupportsRefreshes = conn.Dest.SupportsRefreshes || e.supportsRefreshes(ctx, conn.Dest.Ref, dest)
 	return conn
+}
+
+// supportsRefreshes reports whether the registry has listed a destination as replacing data by generation. listed may be nil.
+// The registry tells only of its latest version, so the store keeps the earliest one of which it has said so.
+func (e *Engine) supportsRefreshes(ctx context.Context, ref launch.Ref, listed *index.Entry) bool {
+	image, tag := index.SplitImage(ref)
+	if image == "" {
+		return false
+	}
+	key := "refreshes-since/" + image
+	since, err := e.Store.Secret(ctx, key)
+	isRemembered := err == nil && index.IsAtLeast(tag, string(since))
+	if listed == nil || !index.IsAtLeast(tag, listed.Version) {
+		return isRemembered
+	}
+	if listed.SupportsRefreshes && !isRemembered {
+		_ = e.Store.SaveSecret(ctx, key, []byte(listed.Version)) // without it, a reload is an overwrite
+	}
+	return listed.SupportsRefreshes
 }
 
 func raiseMemory(e *connector.Endpoint, listed *index.Entry) {

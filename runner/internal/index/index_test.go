@@ -208,7 +208,7 @@ func TestTheRealRegistry(t *testing.T) {
 	bigQuery := m.EntryOf(m.ctx(), image("airbyte/destination-bigquery:1"))
 	assert.True(t, bigQuery.SupportsRefreshes)
 	assert.EqualValues(t, 1<<30, bigQuery.Memory)
-	assert.False(t, bigQuery.Describes(image("airbyte/destination-bigquery:1.0.0")))
+	assert.False(t, index.IsAtLeast("1.0.0", bigQuery.Version))
 }
 
 func TestTheHubsListsAndEntriesComeFromAMirror(t *testing.T) {

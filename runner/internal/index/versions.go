@@ -54,10 +54,9 @@ func (x *Index) entryOf(ctx context.Context, ref launch.Ref, maxAge time.Duratio
 	return nil
 }
 
-// Describes reports whether the image is of the entry's version or a later one.
-func (e *Entry) Describes(ref launch.Ref) bool {
-	_, tag := SplitImage(ref)
-	return tag == e.Version || semver.IsValid("v"+tag) && compareVersions(tag, e.Version) >= 0
+// IsAtLeast reports whether a tag is that version or a later one.
+func IsAtLeast(tag, version string) bool {
+	return tag == version || semver.IsValid("v"+tag) && semver.IsValid("v"+version) && compareVersions(tag, version) >= 0
 }
 
 // An Upgrade is a newer version of an image.
