@@ -18,6 +18,7 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/configspec"
+	"github.com/lighterdata/lighter/runner/internal/adapt/airbyte/cdk"
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/secret"
@@ -150,6 +151,7 @@ func (rt *Runtime) Load(ctx context.Context, role protocol.Role, e Endpoint) (*C
 		hint := fmt.Sprintf("`runner spec %s` prints a commented config to start from", e.Ref)
 		return nil, &protocol.Failure{Kind: protocol.ConfigError, Message: e.Ref.String(), Hint: hint, Err: err}
 	}
+	c.heedManifest(e.Config)
 	written, err := c.resolvePaths(ctx, e.Config.Coerced(c.Schema))
 	if err != nil {
 		return nil, err
@@ -162,6 +164,22 @@ func (rt *Runtime) Load(ctx context.Context, role protocol.Role, e Endpoint) (*C
 	c.loopback = namesLoopback(written) || c.Capabilities().RealDefaults && namesLoopback(filled)
 	c.settings = newSettings(c, written, filled)
 	return c, nil
+}
+
+// heedManifest lets a manifest inside the config say which keys are known and which are secret. The connector checks the rest.
+func (c *Connector) heedManifest(written *config.Value) {
+	text := cdk.ManifestSchema(written.JSON())
+	if text == nil {
+		return
+	}
+	schema, err := configspec.Compile(text)
+	if err != nil {
+		return
+	}
+	for _, s := range schema.Secrets(written.JSON()) {
+		c.runtime.Masker.Add(s.Value)
+	}
+	_, c.Warnings, _ = written.Check(schema, false)
 }
 
 // CheckConfig returns the mistakes in an endpoint as it is written. A connector

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -122,6 +123,48 @@ func TestARepeatedRunChecksItsSourceBeforeItOverwrites(t *testing.T) {
 	r.source.says(0, status("a", protocol.StatusStarted), status("a", protocol.StatusComplete))
 	r.fails("the password has expired")
 	assert.Len(t, r.dest.writes, 1, "the table is left alone")
+}
+
+func TestAManifestInTheConfigSaysWhichKeysAreKnownAndSecret(t *testing.T) {
+	r := newRig(t, "a")
+	r.programs["source"] = func(c *invocation) int {
+		if c.Args[0] == "spec" {
+			return c.say(`{"type":"SPEC","spec":{"connectionSpecification":{"additionalProperties":true,"properties":{"__injected_declarative_manifest":{}}}}}`)
+		}
+		return r.source.run(c)
+	}
+	r.conn.Source = endpoint("source", `{"site": "acme", "sid": "open-sesame", "colour": "red", "__injected_components_py": "",
+		"__injected_declarative_manifest": {"spec": {"connection_specification": {"properties": {"site": {}, "sid": {"airbyte_secret": true}}}}}}`)
+	r.source.says(1, traceError("a", protocol.ConfigError, "acme refuses open-sesame"))
+	result := r.fails("acme refuses")
+	r.requireNowhere(result, "open-sesame")
+	require.Len(t, result.Warnings, 1)
+	assert.Contains(t, result.Warnings[0], "colour: unknown key")
+}
+
+func TestAPinnedDestinationStillSupportsRefreshesOnceTheRegistryHasMovedOn(t *testing.T) {
+	r := newRig(t, "a")
+	r.Index = &index.Index{Location: filepath.Join(t.TempDir(), "registry.json")}
+	list := func(version string, supports bool) {
+		registry := fmt.Sprintf(`{"destinations": [{"dockerRepository": "acme/destination-lake", "dockerImageTag": %q, "supportsRefreshes": %t}]}`, version, supports)
+		require.NoError(t, os.WriteFile(r.Index.Location, []byte(registry), 0o600))
+	}
+	supports := func(tag string) bool {
+		r.conn.Dest.Ref = launch.Ref{Kind: launch.Image, Target: "acme/destination-lake:" + tag}
+		return r.WithListed(t.Context(), r.conn).Dest.SupportsRefreshes
+	}
+	list("2.0.0", true)
+	assert.True(t, supports("2.0.0"))
+	list("3.0.0", true)
+	for _, tag := range []string{"3.0.0", "2.1.0", "2.0.0"} {
+		assert.True(t, supports(tag), tag)
+	}
+	assert.False(t, supports("1.9.0"))
+	assert.False(t, supports("dev"))
+	list("4.0.0", false)
+	assert.False(t, supports("4.0.0"))
+	r.Index.Location = index.None
+	assert.True(t, supports("2.0.0"), "also with no list at hand")
 }
 
 func TestWhatTheRegistryKnowsOnlyRaisesDefaults(t *testing.T) {
