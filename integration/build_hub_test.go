@@ -109,7 +109,7 @@ func TestAHubTapBecomesAnImage(t *testing.T) {
 	assert.Equal(t, "tap-shop 1.2.3", label(t, tag, "io.lighter.package"))
 	assert.NotContains(t, built.stderr+testenv.Docker(t, "history", "--no-trunc", tag), "mirror-password")
 	assert.Contains(t, label(t, tag, protocol.LabelSinger), `Not $HOME, \"it's\" text\\\nRUN false`)
-	assert.JSONEq(t, label(t, tag, protocol.LabelSinger), testenv.Docker(t, "run", "--rm", "--network", "none", tag, "--about"), "which is how a pod's engine learns it")
+	assert.JSONEq(t, label(t, tag, protocol.LabelSinger), testenv.Docker(t, "run", "--rm", "--network", "none", tag, "--about"))
 
 	for _, ref := range []string{tag, "singer:" + tag} {
 		assert.Contains(t, w.ok("spec", ref).stdout, "pin:")

@@ -84,19 +84,23 @@ echo '{"type":"SCHEMA","stream":"seen","schema":{"properties":{"text":{"type":"s
 echo "{\"type\":\"RECORD\",\"stream\":\"seen\",\"record\":{\"text\":\"$seen\",\"files\":\"$files\"}}"
 `
 
+// lookingTap returns the REF of that tap.
+func (s *site) lookingTap() string {
+	tap := testenv.ForeignImage(s.t, testenv.Foreign{
+		Name: "tap-looking", Entrypoint: []string{"/busybox", "sh", "/tap.sh"}, Changes: []string{"USER root"},
+		Programs: map[string]string{"/busybox": testenv.Program(s.t, "busybox")}, Files: map[string]string{"/tap.sh": s.path(s.write("tap.sh", lookingTap))},
+	})
+	return "singer:" + s.write("tap.yaml", `{use: %q, kind: tap, capabilities: [], settings: {properties: {word: {type: string}}},
+  streams: [{stream: seen, schema: {properties: {text: {type: string}, files: {type: string}}}}]}`, s.Load(s.t, tap))
+}
+
 func TestKubernetesShowsAConnectorOnlyItsOwnConfig(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	tap := testenv.ForeignImage(t, testenv.Foreign{
-		Name: "tap-looking", Entrypoint: []string{"/busybox", "sh", "/tap.sh"}, Changes: []string{"USER root"},
-		Programs: map[string]string{"/busybox": testenv.Program(t, "busybox")}, Files: map[string]string{"/tap.sh": s.path(s.write("tap.sh", lookingTap))},
-	})
 	s.Kubectl("create", "configmap", "extra", "--from-literal", "note=from-a-volume")
-	s.write("tap.yaml", `{use: %q, kind: tap, capabilities: [], settings: {properties: {word: {type: string}}},
-  streams: [{stream: seen, schema: {properties: {text: {type: string}, files: {type: string}}}}]}`, s.Load(t, tap))
 	s.pipeline(`
-  tap: {use: "singer:tap.yaml", config: {word: its-own-word}, kubernetes: {volumes: [{path: /etc/extra, config_map: extra}]}}`, `
-  look: {source: tap, dest: dst}`)
+  tap: {use: %q, config: {word: its-own-word}, kubernetes: {volumes: [{path: /etc/extra, config_map: extra}]}}`, `
+  look: {source: tap, dest: dst}`, s.lookingTap())
 	s.ok("run", "--kubernetes")
 	seen := s.dst.Rows("SELECT text, files FROM seen")[0]
 	assert.Contains(t, seen, "its-own-word")

@@ -11,6 +11,9 @@ const (
 // LabelSinger holds the descriptor of an image whose entry point is a Singer tap or target, as JSON.
 const LabelSinger = "io.lighter.singer"
 
+// SingerFile holds the same inside an image that was built from Meltano Hub, since a pod cannot see labels.
+const SingerFile = "/opt/singer/descriptor.json"
+
 // EnvEntrypoint holds an image's entry point as shell words. Kubernetes does not
 // tell it, so Airbyte's images and ours say it in this variable.
 const EnvEntrypoint = "AIRBYTE_ENTRYPOINT"

@@ -1,4 +1,4 @@
-# All that `runner --kubernetes` needs. The pods that it makes need nothing, and get no token.
+# All that `runner --kubernetes` needs. The pods that it makes need nothing, and never run as this account.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,6 +54,8 @@ func newKubernetes() *kubernetes {
 	k.flags.StringVar(&k.settings.ImagePrefix, "image-prefix", "", "the `PREFIX` that takes the place of "+launch.LocalRegistry)
 	k.flags.StringSliceVar(&k.settings.PullSecrets, "pull-secret", nil, "a `SECRET` with registry credentials (repeatable)")
 	k.flags.DurationVar(&k.settings.StartTimeout, "start-timeout", 0, "how long a Job may have no running pod (default "+kube.DefaultStartTimeout.String()+")")
+	k.flags.StringVar(&k.settings.ServiceAccount, "service-account", "", "the service `ACCOUNT` whose cloud identity connectors get")
+	k.flags.StringVar((*string)(&k.settings.UserIDs), "user-ids", "", "whether pods' user ids are `fixed|assigned` by the cluster (default: assigned on OpenShift)")
 	k.help = "\nWith --kubernetes:\n" + k.flags.FlagUsages()
 	k.flags.VisitAll(func(f *pflag.Flag) { f.Hidden = true })
 	k.flags.BoolVar(&k.on, "kubernetes", false, "run connectors in the pods of a cluster")
@@ -83,6 +86,9 @@ func (k *kubernetes) open(cmd *cobra.Command) (err error) {
 			}
 		})
 		return err
+	}
+	if !slices.Contains([]launch.UserIDs{"", launch.FixedUserIDs, launch.AssignedUserIDs}, k.settings.UserIDs) {
+		return protocol.Configf("--user-ids cannot be %q", k.settings.UserIDs).WithHint("write fixed or assigned")
 	}
 	if k.cluster, err = kube.Open(k.options); err == nil {
 		k.sweeping.Go(func() { k.sweep(context.WithoutCancel(cmd.Context())) })

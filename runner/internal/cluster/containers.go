@@ -62,16 +62,42 @@ func (c *containers) launcher(spec *jobSpec, st singer.Store) launch.Launcher {
 func (c *containers) Inspect(ctx context.Context, ref launch.Ref) (info launch.Info, err error) {
 	if ref.Kind == launch.Builtin {
 		info, err = c.builtins.Inspect(ctx, ref)
+	} else {
+		info.Singer, err = c.singerDescriptor(ctx, ref)
 	}
 	info.Isolated, info.Remote = true, true
 	return info, err
+}
+
+// singerDescriptor asks the container that holds the image.
+func (c *containers) singerDescriptor(ctx context.Context, image launch.Ref) (string, error) {
+	for role, endpoint := range c.spec.Endpoints {
+		if endpoint.Program != image {
+			continue
+		}
+		client, err := c.client(ctx, role)
+		if err != nil {
+			return "", err
+		}
+		return client.SingerDescriptor()
+	}
+	return "", nil
 }
 
 func (c *containers) Start(ctx context.Context, cmd launch.Command) (launch.Process, error) {
 	if err := kube.CheckCommand(cmd); err != nil {
 		return nil, err
 	}
-	role, endpoint := cmd.Role, c.spec.Endpoints[cmd.Role]
+	client, err := c.client(ctx, cmd.Role)
+	if err != nil {
+		return nil, err
+	}
+	return client.Start(ctx, cmd)
+}
+
+// client waits for the agent in the container of that role.
+func (c *containers) client(ctx context.Context, role protocol.Role) (*agent.Client, error) {
+	endpoint := c.spec.Endpoints[role]
 	// A dispatcher gives up sooner, and can say why.
 	patience := c.spec.StartTimeout + time.Minute
 	waiting, cancel := context.WithTimeoutCause(ctx, patience, protocol.Configf("the %s's container has not started in %s", role, patience).
@@ -92,5 +118,5 @@ func (c *containers) Start(ctx context.Context, cmd launch.Command) (launch.Proc
 			},
 		})
 	}))
-	return client.(func() *agent.Client)().Start(ctx, cmd)
+	return client.(func() *agent.Client)(), nil
 }

@@ -97,14 +97,17 @@ func (p *pool) addEndpoint(ctx context.Context, role protocol.Role, e *connector
 	if err := e.ResolveExecutable(); err != nil {
 		return container, err
 	}
-	container = kube.Connector{Memory: e.Memory, Placement: e.Placement}
+	container = kube.Connector{Memory: e.Memory, Placement: e.Placement, Confined: p.spec.Confined}
 	if container.Ref, err = singer.Program(e.Ref); err != nil {
 		return container, err
 	}
 	if err := kube.CheckCommand(launch.Command{Ref: container.Ref, Mounts: e.Mounts, Placement: e.Placement}); err != nil {
 		return container, err
 	}
-	packed := endpointSpec{Config: e.Config.Pack(), Image: kube.Image(p.sync.Settings, container.Ref), Entrypoint: kube.LocalEntrypoint(ctx, container.Ref)}
+	packed := endpointSpec{
+		Config: e.Config.Pack(), Program: container.Ref,
+		Image: kube.Image(p.sync.Settings, container.Ref), Entrypoint: kube.LocalEntrypoint(ctx, container.Ref),
+	}
 	if e.Ref.IsDescriptor() {
 		packed.Descriptor = string(role) + filepath.Ext(e.Ref.Target)
 		p.sync.SpecFiles[packed.Descriptor], err = os.ReadFile(e.Ref.Target)

@@ -15,6 +15,7 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/notify"
 	"github.com/lighterdata/lighter/runner/internal/state"
 )
@@ -53,6 +54,8 @@ type specOptions struct {
 // An endpointSpec is what a pod needs to know of the source or the destination.
 type endpointSpec struct {
 	Config *config.Packed `json:"config"`
+	// Program is what its container holds, which a Singer descriptor only names.
+	Program launch.Ref `json:"program,omitzero"`
 	// Image is as the cluster knows it, and Entrypoint as the dispatcher's copy has it, if there is one.
 	Image      string   `json:"image"`
 	Entrypoint []string `json:"entrypoint"`

@@ -48,7 +48,7 @@ type Command struct {
 	// Env holds NAME=value pairs. It is visible to others, so never a secret.
 	Env []string
 	// Bare says that, of the runner's environment, it gets only what any program
-	// needs to work on this machine. A container gets none of it anyway.
+	// needs to work on this machine. A container gets none of it anyway, and a pod gets no cloud identity.
 	Bare bool
 	// Stdin says that the caller will write to the process.
 	Stdin bool

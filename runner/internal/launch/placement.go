@@ -15,6 +15,8 @@ type Placement struct {
 	// User is the uid to run as; 0 is the launcher's default.
 	User    int64    `json:"user,omitempty"`
 	Volumes []Volume `json:"volumes,omitempty"`
+	// ServiceAccount, if set, takes the place of [PodSettings.ServiceAccount] for this connector.
+	ServiceAccount string `json:"service_account,omitempty"`
 }
 
 // Resources are quantities by the name of a resource, as Kubernetes writes both.
@@ -52,7 +54,19 @@ type PodSettings struct {
 	Engine, Connectors Resources
 	// StartTimeout is how long a Job may have no running pod.
 	StartTimeout time.Duration
+	// ServiceAccount is the one whose cloud identity connectors get.
+	ServiceAccount string
+	UserIDs        UserIDs
 }
+
+// UserIDs says who chooses the ids of a pod's users and groups. If it is empty, the kind of cluster decides.
+type UserIDs string
+
+// The choices of [UserIDs].
+const (
+	FixedUserIDs    UserIDs = "fixed"
+	AssignedUserIDs UserIDs = "assigned"
+)
 
 // A Toleration is as in Kubernetes.
 type Toleration struct{ Key, Operator, Value, Effect string }
@@ -61,6 +75,8 @@ type Toleration struct{ Key, Operator, Value, Effect string }
 func (s PodSettings) Over(base PodSettings) PodSettings {
 	s.RunnerImage, s.ImagePrefix = cmp.Or(s.RunnerImage, base.RunnerImage), cmp.Or(s.ImagePrefix, base.ImagePrefix)
 	s.StartTimeout = cmp.Or(s.StartTimeout, base.StartTimeout)
+	s.ServiceAccount = cmp.Or(s.ServiceAccount, base.ServiceAccount)
+	s.UserIDs = cmp.Or(s.UserIDs, base.UserIDs)
 	s.PullSecrets, s.Tolerations = slices.Concat(s.PullSecrets, base.PullSecrets), slices.Concat(s.Tolerations, base.Tolerations)
 	s.NodeSelector, s.Labels, s.Annotations = over(s.NodeSelector, base.NodeSelector), over(s.Labels, base.Labels), over(s.Annotations, base.Annotations)
 	s.Engine, s.Connectors = s.Engine.Over(base.Engine), s.Connectors.Over(base.Connectors)

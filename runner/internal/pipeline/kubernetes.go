@@ -18,6 +18,7 @@ func podSettings(v *config.Value) launch.PodSettings {
 		RunnerImage: text(v.Get("runner_image")), ImagePrefix: text(v.Get("image_prefix")), PullSecrets: texts(v.Get("pull_secrets")),
 		NodeSelector: textMap(v.Get("node_selector")), Labels: textMap(v.Get("labels")), Annotations: textMap(v.Get("annotations")),
 		Engine: resources(v.Get("engine")), Connectors: resources(v), StartTimeout: duration(v.Get("start_timeout")),
+		ServiceAccount: text(v.Get("service_account")), UserIDs: launch.UserIDs(text(v.Get("user_ids"))),
 	}
 	for _, t := range items(v.Get("tolerations")) {
 		s.Tolerations = append(s.Tolerations, launch.Toleration{
@@ -29,7 +30,7 @@ func podSettings(v *config.Value) launch.PodSettings {
 
 // placement reads the kubernetes key of an endpoint.
 func (l *loader) placement(v *config.Value) launch.Placement {
-	p := launch.Placement{Resources: resources(v), Entrypoint: texts(v.Get("entrypoint"))}
+	p := launch.Placement{Resources: resources(v), Entrypoint: texts(v.Get("entrypoint")), ServiceAccount: text(v.Get("service_account"))}
 	p.User, _ = v.Get("user").Int()
 	for _, item := range items(v.Get("volumes")) {
 		volume := launch.Volume{Path: text(item.Get("path")), Claim: text(item.Get("claim")), Secret: text(item.Get("secret")), ConfigMap: text(item.Get("config_map"))}

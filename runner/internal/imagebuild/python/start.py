@@ -1,5 +1,5 @@
 #!/opt/singer/bin/python -S
-"""Starts the tap or target. It answers --about with the descriptor, for a runner that sees no labels, as in a pod."""
+"""Starts the tap or target. It answers --about with the descriptor, for a runner that has not read it."""
 
 import os
 import sys

@@ -126,6 +126,12 @@ func (c *Client) Start(ctx context.Context, cmd launch.Command) (launch.Process,
 	return p, nil
 }
 
+// SingerDescriptor returns [launch.Info.Singer] for the container's own image.
+func (c *Client) SingerDescriptor() (string, error) {
+	reply, err := c.call("SingerDescriptor", Request{})
+	return string(reply.Data), err
+}
+
 // EntrypointHint says what to do about an entry point that is unknown or wrong.
 const EntrypointHint = "give the image's ENTRYPOINT as kubernetes.entrypoint of the endpoint, or as ENV " + protocol.EnvEntrypoint + " in the image"
 

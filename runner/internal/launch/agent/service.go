@@ -72,6 +72,17 @@ func (s *Service) Describe(_ Request, reply *Reply) (err error) {
 	return err
 }
 
+// SingerDescriptor gives the descriptor that the image holds, or nothing.
+func (s *Service) SingerDescriptor(_ Request, reply *Reply) error {
+	f, err := os.Open(protocol.SingerFile)
+	if err != nil {
+		return nil //nolint:nilerr // it is some other image
+	}
+	defer f.Close()
+	reply.Data, err = io.ReadAll(io.LimitReader(f, maxFile))
+	return err
+}
+
 // Start starts a builtin or a program.
 func (s *Service) Start(req Request, reply *Reply) (err error) {
 	var stdin, stdout *os.File

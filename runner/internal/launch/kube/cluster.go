@@ -4,13 +4,14 @@
 // package agent. A sync's pod also holds the engine, and is made by [Cluster.StartSync].
 // The [Launcher] is for single commands, such as check: it gives each a pod of its own.
 //
-// Pods meet the restricted Pod Security level, and hold no service account token.
+// Pods meet the restricted Pod Security level, and hold no token for the API server.
 package kube
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -25,6 +26,7 @@ import (
 
 	"github.com/lighterdata/lighter/internal/version"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/launch"
 )
 
 // requestTimeout bounds each call to the API server, but for streams.
@@ -41,6 +43,9 @@ type Cluster struct {
 	Namespace   string
 	config      *rest.Config
 	core, batch *rest.RESTClient
+	// userIDs and ownName are nil until the cluster has told them.
+	userIDs atomic.Pointer[launch.UserIDs]
+	ownName atomic.Pointer[string]
 }
 
 // Open reads the credentials. It does not contact the cluster.

@@ -15,6 +15,8 @@ type Connector struct {
 	// Memory is the limit in bytes, unless Placement has one.
 	Memory    int64
 	Placement launch.Placement
+	// Confined says that it was set up through a server, and so is lent no service account.
+	Confined bool
 }
 
 // CheckRef refuses a kind of connector that no pod can run.

@@ -47,6 +47,9 @@ func (c *Cluster) create(ctx context.Context, m *manifest) (*Job, error) {
 	if err := m.problems.Err(); err != nil {
 		return nil, err
 	}
+	if err := c.checkServiceAccount(ctx, m.pod.ServiceAccountName); err != nil {
+		return nil, err
+	}
 	made := &batchv1.Job{}
 	if err := c.request(http.MethodPost, "jobs").Body(m.Job).Do(ctx).Into(made); err != nil {
 		return nil, c.explain("create a Job", err)

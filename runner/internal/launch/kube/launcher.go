@@ -39,78 +39,118 @@ type Launcher struct {
 	// Builtins knows the builtins' specs.
 	Builtins launch.Launcher
 
-	digests sync.Map // of seenDigest, by image
+	images sync.Map // of *seenImage, by name
 }
 
-type seenDigest struct {
-	digest string
-	at     time.Time
+// A seenImage is what a pod has shown of an image.
+type seenImage struct {
+	digest, singer string
+	at             time.Time
 }
 
-// Inspect implements [launch.Launcher]. It starts no pod, so an image that cannot be had shows only at Start.
+// Inspect implements [launch.Launcher]. It starts a pod only to look into an image that
+// may be a tap or target, so any other that cannot be had shows only at Start.
 func (l *Launcher) Inspect(ctx context.Context, ref launch.Ref) (info launch.Info, err error) {
-	if ref.Kind == launch.Builtin {
+	switch ref.Kind {
+	case launch.Builtin:
 		info, err = l.Builtins.Inspect(ctx, ref)
-	} else if seen, ok := l.digests.Load(Image(l.Settings(), ref)); ok && time.Since(seen.(seenDigest).at) < digestLife {
-		info.Digest = seen.(seenDigest).digest
+	case launch.Image:
+		info, err = l.inspectImage(ctx, ref)
+	default:
+		err = CheckRef(ref)
 	}
 	info.Isolated, info.Remote = true, true
-	return info, errors.Join(err, CheckRef(ref))
+	return info, err
+}
+
+func (l *Launcher) inspectImage(ctx context.Context, ref launch.Ref) (launch.Info, error) {
+	seen := l.lastSeen(ref)
+	isAirbytes := strings.HasPrefix(ref.Name(), "source-") || strings.HasPrefix(ref.Name(), "destination-")
+	if seen == nil && isAirbytes {
+		return launch.Info{}, nil
+	}
+	if seen == nil {
+		p, err := l.startPod(ctx, launch.Command{Ref: ref})
+		if err != nil {
+			return launch.Info{}, err
+		}
+		_ = p.remove(false) // else a sweep takes it
+		seen = p.image
+	}
+	return launch.Info{Digest: seen.digest, Singer: seen.singer}, nil
+}
+
+// lastSeen returns nil unless a pod has run the image lately.
+func (l *Launcher) lastSeen(ref launch.Ref) *seenImage {
+	seen, ok := l.images.Load(Image(l.Settings(), ref))
+	if !ok || time.Since(seen.(*seenImage).at) > digestLife {
+		return nil
+	}
+	return seen.(*seenImage)
 }
 
 // Start implements [launch.Launcher].
-func (l *Launcher) Start(ctx context.Context, cmd launch.Command) (_ launch.Process, err error) {
+func (l *Launcher) Start(ctx context.Context, cmd launch.Command) (launch.Process, error) {
+	p, err := l.startPod(ctx, cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, p.client.Close)()
+	p.Process, err = p.client.Start(ctx, cmd)
+	if err != nil {
+		return nil, p.abandon(ctx, err)
+	}
+	return p, nil
+}
+
+// startPod returns a pod for the command, whose agent has answered and has yet to start it.
+func (l *Launcher) startPod(ctx context.Context, cmd launch.Command) (*podProcess, error) {
 	if err := errors.Join(ctx.Err(), CheckCommand(cmd)); err != nil {
 		return nil, err
 	}
-	settings := l.Settings()
-	m := newManifest(cmd.Ref.Name(), settings, nil)
-	m.addConnector(connectorContainer, Connector{Ref: cmd.Ref, Memory: cmd.Memory, Placement: cmd.Placement}, true)
-	m.Spec.BackoffLimit, m.Spec.ActiveDeadlineSeconds = new(int32(0)), new(int64(commandDeadline/time.Second))
-	m.pod.TerminationGracePeriodSeconds = new(int64(1))
 	lasting := context.WithoutCancel(ctx)
-	job, err := l.Cluster.create(lasting, m)
+	settings := l.Cluster.withUserIDs(lasting, l.Settings())
+	job, err := l.Cluster.create(lasting, commandManifest(cmd, settings))
 	if err != nil {
 		return nil, err
 	}
-	p := &podProcess{ctx: lasting, job: job, hangUp: func() {}}
-	defer func() {
-		if err != nil {
-			p.hangUp()
-			_ = job.Delete(lasting, true) // the first error says more
-		}
-	}()
+	p := &podProcess{ctx: lasting, job: job, image: &seenImage{at: time.Now()}}
 	pod, err := job.awaitPod(ctx)
 	if err != nil {
-		return nil, err
+		return nil, p.abandon(ctx, err)
 	}
 	image, program := Image(settings, cmd.Ref), ProgramPath
 	if cmd.Ref.Kind == launch.Builtin {
 		program = runnerInImage
 	}
-	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == connectorContainer {
-			l.digests.Store(image, seenDigest{status.ImageID, time.Now()})
-		}
-	}
 	link, broke, err := l.Cluster.exec(lasting, pod.Name, program, PodCommand, PieceBridge)
 	if err != nil {
-		return nil, err
+		return nil, p.abandon(ctx, err)
 	}
-	client := agent.NewClient(link, agent.Options{FindEntrypoint: func(ctx context.Context, arch string) ([]string, error) {
+	p.broke = broke
+	p.client = agent.NewClient(link, agent.Options{FindEntrypoint: func(ctx context.Context, arch string) ([]string, error) {
 		return FindEntrypoint(ctx, image, arch, LocalEntrypoint(ctx, cmd.Ref))
 	}})
-	p.hangUp = client.Close
-	defer context.AfterFunc(ctx, client.Close)()
-	if p.Process, err = client.Start(ctx, cmd); err != nil {
-		select {
-		case why := <-broke:
-			return nil, cmp.Or(context.Cause(ctx), why, err)
-		default:
-			return nil, cmp.Or(context.Cause(ctx), err)
+	defer context.AfterFunc(ctx, p.client.Close)()
+	p.image.singer, err = p.client.SingerDescriptor()
+	if err != nil {
+		return nil, p.abandon(ctx, err)
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == connectorContainer {
+			p.image.digest = status.ImageID
 		}
 	}
+	l.images.Store(image, p.image)
 	return p, nil
+}
+
+func commandManifest(cmd launch.Command, settings launch.PodSettings) *manifest {
+	m := newManifest(cmd.Ref.Name(), settings, nil)
+	m.addConnector(connectorContainer, Connector{Ref: cmd.Ref, Memory: cmd.Memory, Placement: cmd.Placement, Confined: cmd.Bare}, true)
+	m.Spec.BackoffLimit, m.Spec.ActiveDeadlineSeconds = new(int32(0)), new(int64(commandDeadline/time.Second))
+	m.pod.TerminationGracePeriodSeconds = new(int64(1))
+	return m
 }
 
 func (j *Job) awaitPod(ctx context.Context) (*corev1.Pod, error) {
@@ -160,8 +200,11 @@ func (c *Cluster) exec(ctx context.Context, pod string, command ...string) (link
 // A podProcess takes its pod with it.
 type podProcess struct {
 	launch.Process
-	ctx    context.Context
-	hangUp func()
+	ctx   context.Context
+	image *seenImage
+	// client is nil until the pod runs. broke then gets the reason why its link ended, or nil.
+	client *agent.Client
+	broke  <-chan error
 
 	mu  sync.Mutex
 	job *Job
@@ -195,6 +238,25 @@ func (p *podProcess) Wait() (launch.Exit, error) {
 
 func (p *podProcess) Close() error {
 	err := p.Process.Close()
-	p.hangUp()
-	return errors.Join(err, p.job.Delete(p.ctx, false))
+	return errors.Join(err, p.remove(false))
+}
+
+// remove deletes the pod. With wait, it returns once that has gone.
+func (p *podProcess) remove(wait bool) error {
+	if p.client != nil {
+		p.client.Close()
+	}
+	return p.job.Delete(p.ctx, wait)
+}
+
+// abandon removes a pod whose command could not be started, and returns the best reason for that.
+func (p *podProcess) abandon(ctx context.Context, err error) error {
+	select {
+	case why := <-p.broke:
+		err = cmp.Or(why, err)
+	default:
+	}
+	err = cmp.Or(context.Cause(ctx), err)
+	_ = p.remove(true) // the first error says more
+	return err
 }

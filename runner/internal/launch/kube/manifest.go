@@ -31,6 +31,7 @@ const (
 	managedByUs            = labelManagedBy + "=lighter"
 	annotationStartTimeout = "lighter/start-timeout"
 	engineContainer        = "engine"
+	installContainer       = "install"
 	// runnerUser is that of the runner's image, and connectorUser that of Airbyte's.
 	runnerUser, connectorUser = 65532, 1000
 	// finishedTTL leaves a runner that follows a Job the time to see how it ended.
@@ -48,6 +49,8 @@ type manifest struct {
 	pod      *corev1.PodSpec
 	settings launch.PodSettings
 	problems protocol.Problems
+	// identified names the containers that get the cloud identity of the pod's service account.
+	identified []string
 }
 
 // dnsLabel keeps what Kubernetes allows in any name or label.
@@ -74,11 +77,12 @@ func newManifest(title string, s launch.PodSettings, labels map[string]string) *
 			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			SecurityContext: &corev1.PodSecurityContext{
 				RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-				FSGroup: new(int64(connectorUser)), FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
+				FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
 			},
 		},
 	}
 	m := &manifest{Job: job, pod: &job.Spec.Template.Spec, settings: s}
+	m.pod.SecurityContext.FSGroup = m.fixedID(connectorUser)
 	for _, name := range s.PullSecrets {
 		m.pod.ImagePullSecrets = append(m.pod.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
@@ -106,12 +110,12 @@ func (m *manifest) link(connector, at string, readOnly bool) corev1.VolumeMount 
 	return m.volume(connector+"-link", emptyDir(corev1.StorageMediumMemory), at, readOnly)
 }
 
-func (m *manifest) container(name string, ref launch.Ref, user int64, args ...string) corev1.Container {
+func (m *manifest) container(name string, ref launch.Ref, user *int64, args ...string) corev1.Container {
 	c := corev1.Container{
 		Name: name, Image: Image(m.settings, ref), ImagePullPolicy: corev1.PullIfNotPresent, Args: append([]string{PodCommand}, args...),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		SecurityContext: &corev1.SecurityContext{
-			RunAsUser: &user, RunAsGroup: &user, AllowPrivilegeEscalation: new(false),
+			RunAsUser: user, RunAsGroup: user, AllowPrivilegeEscalation: new(false),
 			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
 	}
@@ -123,7 +127,7 @@ func (m *manifest) container(name string, ref launch.Ref, user int64, args ...st
 
 // runner returns a container of the runner's image that holds no connector.
 func (m *manifest) runner(name, piece string) corev1.Container {
-	c := m.container(name, launch.Ref{Kind: launch.Builtin}, runnerUser, piece)
+	c := m.container(name, launch.Ref{Kind: launch.Builtin}, m.fixedID(runnerUser), piece)
 	c.SecurityContext.ReadOnlyRootFilesystem = new(true)
 	c.Resources = m.resources(m.settings.Engine, "100m", "64Mi", "1Gi")
 	return c
@@ -132,7 +136,11 @@ func (m *manifest) runner(name, piece string) corev1.Container {
 // addConnector adds a container whose agent can only read the link, unless a bridge is to listen there.
 func (m *manifest) addConnector(name string, conn Connector, bridged bool) {
 	p := conn.Placement
-	c := m.container(name, conn.Ref, cmp.Or(p.User, connectorUser), PieceAgent, (StartTimeout(m.settings) + time.Minute).String())
+	user := m.fixedID(connectorUser)
+	if p.User != 0 {
+		user = &p.User
+	}
+	c := m.container(name, conn.Ref, user, PieceAgent, (StartTimeout(m.settings) + time.Minute).String())
 	if conn.Memory > 0 {
 		p.Resources = p.Over(launch.Resources{Limits: map[string]string{"memory": resource.NewQuantity(conn.Memory, resource.BinarySI).String()}})
 	}
@@ -141,7 +149,7 @@ func (m *manifest) addConnector(name string, conn Connector, bridged bool) {
 	if conn.Ref.Kind != launch.Builtin {
 		c.Command = []string{ProgramPath}
 		c.VolumeMounts = append(c.VolumeMounts, m.volume("bin", emptyDir(""), binDir, true))
-		install := m.runner("install", PieceInstall)
+		install := m.runner(installContainer, PieceInstall)
 		install.VolumeMounts = []corev1.VolumeMount{m.volume("bin", emptyDir(""), binDir, false)}
 		m.pod.InitContainers = []corev1.Container{install}
 	}
@@ -159,4 +167,5 @@ func (m *manifest) addConnector(name string, conn Connector, bridged bool) {
 		c.VolumeMounts = append(c.VolumeMounts, m.volume(volume, source, path.Clean(v.Path), v.Claim == ""))
 	}
 	m.pod.Containers = append(m.pod.Containers, c)
+	m.giveServiceAccount(name, conn)
 }

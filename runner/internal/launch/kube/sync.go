@@ -53,6 +53,7 @@ func (c *Cluster) StartSync(ctx context.Context, s Sync) (*Job, error) {
 		return nil, protocol.Configf("the connection and its configs take %d bytes compressed, and a Secret holds 1 MiB", size).
 			WithHint("put large files into one of the endpoint's kubernetes.volumes")
 	}
+	s.Settings = c.withUserIDs(ctx, s.Settings)
 	job, err := c.create(ctx, s.manifest())
 	if err != nil {
 		return nil, err
@@ -90,13 +91,14 @@ func (s *Sync) manifest() *manifest {
 	m.pod.TerminationGracePeriodSeconds = new(int64(2*s.Grace/time.Second + 10))
 
 	engine := m.runner(engineContainer, PieceEngine)
-	private := new(int32(0o440))
+	// Only the engine mounts these Secrets, and a cluster that assigns its user may give it no group.
+	readable := new(int32(0o444))
 	engine.VolumeMounts = []corev1.VolumeMount{
-		m.volume("order", corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: m.Name, DefaultMode: private}}, SpecDir, true),
+		m.volume("order", corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: m.Name, DefaultMode: readable}}, SpecDir, true),
 	}
 	for i, name := range s.Settings.PullSecrets {
 		source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
-			SecretName: name, DefaultMode: private, Optional: new(true), Items: []corev1.KeyToPath{{Key: corev1.DockerConfigJsonKey, Path: "config.json"}},
+			SecretName: name, DefaultMode: readable, Optional: new(true), Items: []corev1.KeyToPath{{Key: corev1.DockerConfigJsonKey, Path: "config.json"}},
 		}}
 		engine.VolumeMounts = append(engine.VolumeMounts, m.volume(fmt.Sprint("pull-secret-", i), source, path.Join(PullSecretsDir, fmt.Sprint(i)), true))
 	}
