@@ -246,6 +246,23 @@ func TestVerifyComparesDatabasesThatLighterDidNotLoad(t *testing.T) {
 	assert.NoDirExists(t, w.path(".lighter"))
 }
 
+func TestTheServersDigestsSeeEachSmallDifference(t *testing.T) {
+	t.Parallel()
+	w, original, copied := newWorkspace(t), testenv.Postgres(t), testenv.Postgres(t)
+	for _, db := range []*testenv.PostgresDB{original, copied} {
+		db.Must(`CREATE TABLE t (id int PRIMARY KEY, a text, b text, c text, n numeric, m numeric, big bigint, doc jsonb);
+			INSERT INTO t SELECT id, 'ab', 'c', NULL, 1, 2, 1, '{"x": 1}' FROM generate_series(1, 20) id`)
+	}
+	edits := []string{
+		"c = ''", "a = 'a', b = 'bc'", "a = b, b = a", "b = NULL, c = b", "a = 'AB'", "a = 'ab '",
+		"n = -1", "n = m, m = n", "n = NULL", "big = 4294967296", `doc = '{"x": -1}'`,
+	}
+	for i, edit := range edits {
+		copied.Must(fmt.Sprintf("UPDATE t SET %s WHERE id = %d", edit, i+1))
+	}
+	w.verifies(fmt.Sprintf("0 0 %d 0", len(edits)), original.URL, copied.URL)
+}
+
 func destEndpoint(connector, key, value string) string {
 	return fmt.Sprintf(`{use: "builtin:destination-%s", config: {%s: %q}}`, connector, key, value)
 }

@@ -23,8 +23,9 @@ func (s *source) Digest(ctx context.Context, key, columns []sqlread.Column, quer
 	digest := &protocol.Digest{}
 	sql := query(fmt.Sprintf("%s, count(*), sum(%s)::text", bucketOf(key), hashOf(columns))) + " GROUP BY 1 ORDER BY 1"
 	err := s.readOnly(ctx, "BEGIN READ ONLY", func() error {
-		// The server's hash depends on its byte order, so a sample of it is part of the scheme.
-		err := s.conn.QueryRow(ctx, "SELECT 'postgres 1 ' || hashtextextended('scheme', 0)").Scan(&digest.Scheme)
+		// The server's hash depends on its encoding and its byte order, so those are part of the scheme.
+		const scheme = "SELECT concat_ws(' ', 'postgres 2', current_setting('server_encoding'), hashtextextended('scheme', 0))"
+		err := s.conn.QueryRow(ctx, scheme).Scan(&digest.Scheme)
 		if err != nil {
 			return err
 		}
@@ -50,14 +51,22 @@ func bucketOf(key []sqlread.Column) string {
 
 // hashOf returns SQL for a hash of the columns' values, whatever their collations.
 //
-// It hashes their binary form, which is quicker to make than their text. The types'
-// own hash functions will not do: that of numeric leaves out the sign.
+// Texts are hashed as they are stored, and seed the hash of the other columns' binary form, which is
+// quicker to make than their text. The types' own hash functions will not do: that of numeric leaves out the sign.
 func hashOf(columns []sqlread.Column) string {
-	values := make([]string, len(columns))
-	for i, c := range columns {
-		values[i] = c.SQL + "::" + hashedAs(c.Type)
+	var texts, others []string
+	for _, c := range columns {
+		if as := hashedAs(c.Type); as == "text" {
+			texts = append(texts, c.SQL+`::text COLLATE "C"`)
+		} else {
+			others = append(others, c.SQL+"::"+as)
+		}
 	}
-	return "hashtextextended(encode(record_send(ROW(" + strings.Join(values, ", ") + ")), 'hex'), 0)"
+	seed := "0"
+	if texts != nil {
+		seed = fmt.Sprintf("hash_array_extended(ARRAY[%s], 0)", strings.Join(texts, ", "))
+	}
+	return fmt.Sprintf("hash_array_extended(ARRAY[record_send(ROW(%s))], %s)", strings.Join(others, ", "), seed)
 }
 
 // hashedAs returns a type that holds the values exactly, and that a copy of the column is likely to be hashed as too.

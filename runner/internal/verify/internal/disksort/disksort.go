@@ -18,7 +18,7 @@ import (
 )
 
 // DefaultRunSize is the memory that a [Sorter] takes for its items, and again for reading its runs.
-const DefaultRunSize = 4 << 20
+const DefaultRunSize = 2 << 20
 
 // leastBuffer is the smallest buffer that a run is read through.
 const leastBuffer = 1 << 10
