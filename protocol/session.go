@@ -168,7 +168,7 @@ type StreamOptions struct {
 	Range *Range `json:"range,omitempty"`
 	// Buckets limits a full read to the rows in these buckets of the stream's [Digest].
 	Buckets []int `json:"buckets,omitempty"`
-	// Fill tells a source the columns of an upserted stream that the loaded rows lack, as they are new or have a new name.
+	// Fill tells a source the columns of an upserted stream or a change log that the loaded rows lack, as they are new or have a new name.
 	Fill []string `json:"fill,omitempty"`
 	// Protection is set for a source.
 	Protection Protection `json:"protection,omitzero"`
@@ -182,11 +182,16 @@ type StreamOptions struct {
 	// KeepHistory tells a destination that these rows are read again, and are to
 	// be merged into what it holds, in one commit once the stream is complete.
 	//
-	// In mode append, the key and the cursor identify a version of a row. A version
-	// that is there already is updated and not repeated, and all others stay. In
+	// In mode append, a row with the key and the cursor of a stored one fills its NULLs
+	// and is not repeated, unless another of its values differs. All stored rows stay. In
 	// mode append_dedup the rows are the whole stream: rows that are marked as
 	// deleted stay, and so do rows that are not among them, which get that mark.
 	KeepHistory bool `json:"keep_history,omitempty"`
+	// Corrects, beside KeepHistory, says that a stored row with an appended row's key and cursor is wrong, and gets its values.
+	Corrects bool `json:"corrects,omitempty"`
+	// FormerState tells a source, beside KeepHistory, the state that went with the appended rows which stay.
+	// The read starts from the beginning all the same.
+	FormerState json.RawMessage `json:"former_state,omitempty"`
 	// Deletes tells a destination that records of an upserted stream may have
 	// [FieldCDCDeletedAt], although its schema does not declare that field.
 	Deletes bool `json:"deletes,omitempty"`

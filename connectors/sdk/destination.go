@@ -110,8 +110,8 @@ type Target struct {
 	// Cursor names the column that the stream is read by, if it is one of Columns.
 	Cursor string
 	// These are as in [protocol.StreamOptions]. KeepHistory implies Staged.
-	Backfill, Adopt, KeepHistory, Deletes, Evolves, ChosenNamespace, Count bool
-	Generation                                                             int64
+	Backfill, Adopt, KeepHistory, Corrects, Deletes, Evolves, ChosenNamespace, Count bool
+	Generation                                                                       int64
 
 	positions map[string]int // made for the first field that is out of order
 }
@@ -194,6 +194,7 @@ func newTarget(index int, c *protocol.ConfiguredStream) (*Target, error) {
 		Backfill:        options.Backfill,
 		Adopt:           options.Adopt,
 		KeepHistory:     options.KeepHistory,
+		Corrects:        options.Corrects,
 		Deletes:         options.Deletes,
 		Evolves:         options.Evolves,
 		ChosenNamespace: options.ChosenNamespace,

@@ -142,7 +142,7 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 	req.Where, req.Range = options.Where, options.Range
 	req.Buckets = options.Buckets
 	req.Protection = options.Protection
-	req.KeepHistory, req.Fill = options.KeepHistory, options.Fill
+	req.KeepHistory, req.FormerState, req.Fill = options.KeepHistory, options.FormerState, options.Fill
 	req.Replace = req.Replace || options.KeepHistory // either way, the records must be the whole stream
 	r.reloading = r.reloading || req.Incremental && req.Replace
 	out := &Emitter{ctx: ctx, run: r, id: id, prefix: protocol.RecordPrefix(id), checkpoints: r.checkpointPolicy(req)}

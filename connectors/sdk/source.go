@@ -79,6 +79,8 @@ type Request struct {
 	Replace bool
 	// KeepHistory says that, although Replace is set, the rows that the destination has will stay.
 	KeepHistory bool
+	// FormerState may then be the checkpoint that went with those rows, if they were appended.
+	FormerState json.RawMessage
 	// Columns are those the user wants; the runner removes any others.
 	Columns []protocol.Column
 	// Fill names those that the upserted rows lack so far. A source that can should send its rows again.

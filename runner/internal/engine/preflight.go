@@ -106,7 +106,7 @@ func (j *job) preflight(ctx context.Context, choices state.Choices) (*preflight,
 		p.request.GivenUp[id] = true
 	}
 	steps := []func(context.Context, *preflight) error{
-		j.identifyBoth, j.readState, j.checkUnproven, j.planStreams, j.takeAssignment, j.inspect, j.decide,
+		j.identifyBoth, j.readState, j.checkUnproven, j.planStreams, j.loadFilterKey, j.takeAssignment, j.inspect, j.decide,
 		j.checkBeforeRemoving, j.listStages,
 	}
 	for _, step := range steps {

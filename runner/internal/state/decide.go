@@ -27,7 +27,9 @@ type Request struct {
 	// Settings is the [SettingsDigest] of what Plan was built from.
 	Settings string
 	HashKey  string
-	Now      time.Time
+	// FilterKey is [protocol.Protection.FilterKey].
+	FilterKey []byte
+	Now       time.Time
 
 	// StopsOnSchemaChange says that a changed schema needs [Choices.AcceptSchema].
 	StopsOnSchemaChange bool
@@ -255,6 +257,8 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 		New:         !c.was.Loaded(),
 		mayAdopt:    d.adopted[c.ID()],
 		fromNothing: c.found != nil && c.found.Owner == protocol.OwnerNone,
+		keepsRows:   c.was.Dest == c.Dest && c.found != nil && c.found.Owner == protocol.OwnerSelf,
+		filterKey:   d.FilterKey,
 		seq:         c.there.Seq,
 		saved:       d.position.Streams[c.ID()],
 	}
@@ -277,7 +281,7 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	if load.Staged() && load.Read != Span {
 		load.Record.Generation = d.nextGeneration(c.is.Generation)
 	}
-	if load.Read == Resume && c.Mode == plan.Upsert {
+	if load.Read == Resume && (c.Mode == plan.Upsert || c.FollowsLog()) {
 		load.fill = addedColumns(&c.was, &c.is)
 	}
 	if load.Replaces() {

@@ -59,8 +59,11 @@ type Load struct {
 	// RowsBefore is the size of the data that the load replaces, or nil if that is not known.
 	RowsBefore *int64
 
-	// fill names the columns that the upserted rows lack; see [protocol.StreamOptions.Fill].
+	// fill names the columns that the loaded rows lack; see [protocol.StreamOptions.Fill].
 	fill []string
+	// keepsRows says that the destination still has the rows that go with the saved state.
+	keepsRows bool
+	filterKey []byte
 	// mayAdopt says that the user allows the stream to take over what it finds.
 	mayAdopt bool
 	// fromNothing says that the destination is known to have no data for the stream.
@@ -88,9 +91,16 @@ func (l *Load) ForSource(source *protocol.Spec, hashKey string) protocol.Configu
 	if l.Replaces() {
 		c.MinimumGenerationID = c.GenerationID
 	}
-	if c.Lighter != nil {
-		c.Lighter.KeepHistory = l.Read == Restart && (l.Write == Merge || l.Write == Reapply)
-		c.Lighter.Fill = l.fill
+	if c.Lighter == nil {
+		return c
+	}
+	c.Lighter.KeepHistory = l.Read == Restart && (l.Write == Merge || l.Write == Reapply)
+	c.Lighter.Fill = l.fill
+	if c.Lighter.KeepHistory && l.Mode == plan.Append && l.keepsRows && l.saved != nil {
+		c.Lighter.FormerState = l.saved.Stream.State
+	}
+	if l.Restricted {
+		c.Lighter.Protection.FilterKey = l.filterKey
 	}
 	return c
 }

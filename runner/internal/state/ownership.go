@@ -150,7 +150,7 @@ func (r *Request) DescribeAdoption(load *Load, found *protocol.Inspection) strin
 	case load.Mode == plan.Upsert:
 		outcome = "merged into, and a row with the same key overwritten"
 	case load.Write == Merge:
-		outcome = "merged into, and a row with the same key and cursor overwritten"
+		outcome = "merged into: the rows that it lacks are appended, and NULLs are filled"
 	default:
 		outcome = "merged into: every row of the source is appended, also one that it has already"
 	}

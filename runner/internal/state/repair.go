@@ -63,6 +63,7 @@ func (l *Load) ForMending() protocol.ConfiguredStream {
 	c.Lighter = &protocol.StreamOptions{
 		Backfill:        true,
 		KeepHistory:     l.Mend == MendByMerge,
+		Corrects:        l.Mend == MendByMerge,
 		Deletes:         l.Mend == MendByKey,
 		ChosenNamespace: l.ChosenNamespace,
 	}
