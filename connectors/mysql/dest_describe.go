@@ -45,7 +45,7 @@ var destAspects = []struct {
 	sql  string
 	read func(d *destDialect, t *sqlload.Table, row []string)
 }{
-	{`SELECT table_name, table_type, engine, table_comment <> '' OR create_options LIKE '%%partitioned%%'
+	{`SELECT table_name, table_type, engine, table_comment <> '' OR create_options LIKE '%%partitioned%%', create_time
 		FROM information_schema.tables WHERE table_schema = ? AND table_name IN (%s)`, (*destDialect).readTable},
 	{`SELECT table_name, column_name, column_type, collation_name, column_comment,
 			extra <> '' OR coalesce(column_default, 'NULL') <> 'NULL' OR is_nullable = 'NO' AND column_key <> 'PRI'
@@ -86,6 +86,7 @@ func (*destDialect) readTable(t *sqlload.Table, row []string) {
 		t.Unusable = "has the engine " + row[1] + ", not InnoDB"
 	}
 	t.Customized = row[0] != "BASE TABLE" || row[2] == "1"
+	t.Created = row[3]
 }
 
 func (*destDialect) readCustomization(t *sqlload.Table, _ []string) { t.Customized = true }

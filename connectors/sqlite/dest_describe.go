@@ -32,9 +32,9 @@ func (d *destDialect) Describe(ctx context.Context, names []sqlload.Name) (map[s
 	if err != nil {
 		return nil, err
 	}
-	// Triggers come last, when their tables are known.
-	objects, err := d.Query(ctx, `SELECT type, iif(type = 'trigger', tbl_name, name) AS object, sql FROM sqlite_schema
-		WHERE object COLLATE NOCASE IN (SELECT value FROM json_each(?)) ORDER BY type = 'trigger'`, string(list))
+	// Triggers and the indexes with ids come last, when their tables are known.
+	objects, err := d.Query(ctx, `SELECT iif(name GLOB ?2, 'id', type) AS kind, iif(type = 'trigger' OR name GLOB ?2, tbl_name, name) AS object, sql
+		FROM sqlite_schema WHERE object COLLATE NOCASE IN (SELECT value FROM json_each(?1)) ORDER BY kind IN ('trigger', 'id')`, string(list), destIDPrefix+"*")
 	tables := map[sqlload.Name]*sqlload.Table{}
 	for _, object := range objects {
 		for _, name := range wanted[destFold(object[1])] {
@@ -43,6 +43,11 @@ func (d *destDialect) Describe(ctx context.Context, names []sqlload.Name) (map[s
 			case object[0] == "trigger":
 				t = tables[name]
 				t.Customized = true
+			case object[0] == "id":
+				t = tables[name]
+				if match := destStampPattern.FindStringSubmatch(object[2]); match != nil {
+					t.Stamp = match[1]
+				}
 			case object[0] != "table":
 				t.Unusable = "is not a table"
 			case destNoRowID.MatchString(destQuoted.ReplaceAllString(object[2], "")):

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -255,7 +257,26 @@ func (d *destDialect) Create(ctx context.Context, t *sqlload.Table) error {
 }
 
 func (d *destDialect) SetID(ctx context.Context, t *sqlload.Table, id string) error {
-	return d.run(ctx, "DROP INDEX IF EXISTS "+destTraits.Quote(destIDPrefix+t.ID), destIDIndex(t.Table, id))
+	// A table that was restored alone has an id that t lacks.
+	drops, err := d.Query(ctx, `SELECT format('DROP INDEX "%w"', name) FROM pragma_index_list(?) WHERE name GLOB ?`, t.Table, destIDPrefix+"*")
+	if err != nil {
+		return err
+	}
+	return d.run(ctx, append(slices.Concat(drops...), destIDIndex(t.Table, id))...)
+}
+
+// destStampPattern finds the stamp in the definition of the index that has a table's id.
+var destStampPattern = regexp.MustCompile(`WHERE 0 AND '(\w+)'$`)
+
+// Stamp edits the index's definition in place, since making it again would read the whole table.
+// SQLite allows that for a change which leaves the stored data as it is, and the index stays empty.
+func (d *destDialect) Stamp(ctx context.Context, t *sqlload.Table, stamp string) error {
+	if err := d.run(ctx, "PRAGMA writable_schema = ON"); err != nil {
+		return err
+	}
+	definition := fmt.Sprintf("%s AND '%s'", destIDIndex(t.Table, t.ID), stamp)
+	_, err := d.Exec(ctx, "UPDATE sqlite_schema SET sql = ? WHERE type = 'index' AND name = ?", definition, destIDPrefix+t.ID)
+	return cmp.Or(err, d.run(ctx, "PRAGMA writable_schema = OFF"))
 }
 
 func destIndex(table string, k sqlload.Key) string {

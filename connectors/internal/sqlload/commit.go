@@ -103,7 +103,7 @@ func (s *stream) prepareSwap(ctx context.Context) error {
 	case now.customized():
 		return errChanged
 	}
-	s.found, s.table.ID = now, s.replacement.ID
+	s.found, s.table.ID, s.entry.evidence = now, s.replacement.ID, evidence{}
 	return s.register(ctx, s.replacement)
 }
 

@@ -35,7 +35,7 @@ type Destination struct {
 // New returns the destination that writes through the dialect. schema, unless
 // it is empty, holds every table in place of the streams' namespaces.
 func New(dialect Dialect, schema string, options Options) *Destination {
-	d := &Destination{db: &session{Dialect: dialect, tr: dialect.Traits()}, options: options, schema: schema}
+	d := &Destination{db: &session{Dialect: dialect, tr: dialect.Traits(), witnessed: map[Name]string{}}, options: options, schema: schema}
 	d.Keeper = keeper.New(d)
 	return d
 }

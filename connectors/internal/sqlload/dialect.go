@@ -259,6 +259,8 @@ type Table struct {
 	ID string
 	// Copied says that the id was put on another table, which this one was restored or copied from.
 	Copied bool
+	// Stamp is set by a [Stamper], and Created by a [Witnesser]. That changes when the table is made anew, and with most changes of its structure.
+	Stamp, Created string
 	// Serial adds a [SerialColumn], which is not among Columns.
 	Serial bool
 	// Split adds a [SplitColumn] in the same way.

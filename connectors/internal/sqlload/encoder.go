@@ -69,6 +69,9 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 	}
 	e.notes.reset()
 	data := e.appendFields(e.loader.StartRow(b.data), b, r, op)
+	if e.s.witnesses != nil {
+		e.s.witnesses.endRecord(op, keeps)
+	}
 	if len(e.notes.Changes) > 0 {
 		r.Flag()
 		if e.s.w.options.Strict {
@@ -111,6 +114,9 @@ func (e *encoder) appendFields(data []byte, b *batch, r *sdk.Record, op string) 
 		}
 		if f.isKey && value.Kind == row.Null && op != opTruncate {
 			b.nullKeys = true
+		}
+		if e.s.witnesses != nil {
+			e.s.witnesses.addValue(i, f.isKey, value)
 		}
 		data = e.loader.Append(data, i, value)
 	}

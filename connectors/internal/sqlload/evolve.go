@@ -21,7 +21,10 @@ func (w *writer) Evolve(ctx context.Context, t *sdk.Target) error {
 func (s *stream) follow(ctx context.Context) error {
 	before, current := s.columns, *s.table
 	s.table.Columns = slices.Clone(s.table.Columns) // the replacement may share them
-	s.encoder = nil
+	s.encoder, s.witnesses = nil, nil
+	if s.state != noRows { // rows that wait for the commit may take the place of witnesses
+		s.entry.Witnesses = nil
+	}
 	s.layOut(false)
 	if err := s.reviseTypes(ctx, &current); err != nil {
 		return err

@@ -136,7 +136,7 @@ func (h history) insert(from, condition string) string {
 		h.table, h.tr.List(Names(h.s.columns)), h.values("r"), from, condition, SerialColumn)
 }
 
-// appendVersions adds the incoming versions that the table lacks, and updates those that it has once.
+// appendVersions adds the incoming versions that the table lacks, and fills the NULLs of those that it has once.
 func (s *stream) appendVersions(ctx context.Context) error {
 	return s.w.inBulk(ctx, func() error {
 		h, err := s.newHistory(ctx)
@@ -145,6 +145,11 @@ func (s *stream) appendVersions(ctx context.Context) error {
 		}
 		if err := s.w.exec(ctx, h.countStored()); err != nil {
 			return err
+		}
+		if !s.Corrects {
+			if err := s.w.exec(ctx, h.discountOthers()); err != nil {
+				return err
+			}
 		}
 		steps := []struct{ condition, statement string }{
 			{storedOnce, h.update()},
@@ -178,6 +183,24 @@ const (
 func (h history) countStored() string {
 	stored := fmt.Sprintf("SELECT v.%s, count(*) AS n FROM %s GROUP BY v.%[1]s", tallyID, h.joined(h.table, "u"))
 	return fmt.Sprintf(h.tr.Update, h.tally, stored, "t."+tallyID+" = s."+tallyID, tallyStored+" = s.n")
+}
+
+// discountOthers returns the statement that counts a version as not stored if the one row with its key and
+// cursor has a value that it lacks. That row is an earlier version, which an update would erase.
+func (h history) discountOthers() string {
+	var stored, incoming []Expression
+	for _, c := range h.s.columns {
+		u, r := "u."+h.tr.Quote(c.Name), "r."+h.tr.Quote(c.Name)
+		compared := u + " IS NOT NULL"
+		if c.Name == MetaColumn { // a value that was flagged may fit its column by now
+			compared += " AND " + r + " IS NOT NULL"
+		}
+		stored = append(stored, Expression{fmt.Sprintf("CASE WHEN %s THEN %s END", compared, u), c.Type})
+		incoming = append(incoming, Expression{fmt.Sprintf("CASE WHEN %s THEN %s END", compared, r), c.Type})
+	}
+	others := fmt.Sprintf("SELECT v.%s FROM %s JOIN %s AS r ON r.%s = v.%[4]s WHERE %s AND %s <> %s GROUP BY v.%[1]s",
+		tallyID, h.joined(h.table, "u"), h.incoming, SerialColumn, storedOnce, h.tr.Fingerprint(stored), h.tr.Fingerprint(incoming))
+	return fmt.Sprintf(h.tr.Update, h.tally, others, "t."+tallyID+" = s."+tallyID, tallyStored+" = 0")
 }
 
 // update returns the statement for versions that came once and are stored once.

@@ -40,6 +40,7 @@ type entry struct {
 	QuotesChecked bool `json:"quotes_checked,omitempty"`
 	// AtHome says that the table is in the ledger's schema, whatever that is called now.
 	AtHome bool `json:"at_home,omitempty"`
+	evidence
 }
 
 func (e *entry) name() Name { return Name{e.Schema, e.Table} }
@@ -208,8 +209,19 @@ func (l *ledger) describe(ctx context.Context, names []Name) (map[Name]*Table, e
 	}
 	var copies []*Table
 	for _, t := range tables {
-		if t.Copied && l.entryOf(t) != nil {
+		e := l.entryOf(t)
+		if e == nil {
+			continue
+		}
+		if t.Copied {
 			copies = append(copies, t)
+		}
+		isAlone, err := l.isRestoredAlone(ctx, t, e)
+		if err != nil {
+			return nil, err
+		}
+		if isAlone {
+			t.ID = ""
 		}
 	}
 	if len(copies) == 0 || !l.exists {

@@ -27,6 +27,8 @@ type stream struct {
 
 	encoder *encoder
 	pending batch
+	// witnesses follows the records since the last commit. It is nil unless the dialect is a [Witnesser].
+	witnesses *witnessTaker
 
 	route
 }
@@ -108,7 +110,7 @@ func (s *stream) plan(name Name, mayInsert bool) {
 		s.owned = previous.owner() == keeper.Owner{Connection: w.load.Connection, Stream: s.ID}
 	}
 	if !s.owned {
-		s.entry.tableID = newID()
+		s.entry.tableID, s.entry.evidence = newID(), evidence{}
 	}
 	s.entry.Schema, s.entry.Table, s.entry.Connection, s.entry.Stream = name.Schema, name.Table, w.load.Connection, s.ID
 	s.table = &Table{Name: name, ID: s.entry.tableID}

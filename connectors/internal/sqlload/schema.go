@@ -73,6 +73,9 @@ func (s *stream) register(ctx context.Context, t *Table) error {
 			s.entry.Primary = k.Columns
 		}
 	}
+	if err := s.reviewWitnesses(ctx); err != nil {
+		return err
+	}
 	return s.w.ledger.save(ctx, s.entry)
 }
 

@@ -136,6 +136,8 @@ type session struct {
 	// tx counts the transactions that have ended.
 	tx      int
 	txState txState
+	// witnessed has the [Table.Created] of the tables that were made anew, and have been found to have their witnesses.
+	witnessed map[Name]string
 }
 
 // A txState is that of a session's transaction. It only rises, until the transaction ends.

@@ -77,6 +77,9 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 	if s.encoder == nil {
 		s.encoder = newEncoder(s)
 	}
+	if s.witnesses == nil && s.pending.rows == 0 {
+		s.witnesses = s.newWitnessTaker()
+	}
 	if !s.encoder.ops && s.encoder.needsOps(r) {
 		if err := w.send(ctx, s); err != nil {
 			return err
@@ -209,7 +212,7 @@ func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
 	if err := w.checkpoint(ctx, streams, c); err != nil {
 		return err
 	}
-	if err := each(ctx, streams, (*stream).publish); err != nil {
+	if err := each(ctx, streams, (*stream).publish, (*stream).leaveEvidence); err != nil {
 		return err
 	}
 	if err := w.commit(ctx); err != nil {
@@ -266,6 +269,7 @@ func (w *writer) Discard(ctx context.Context, targets []*sdk.Target) error {
 	}
 	for _, s := range streams {
 		w.take(s)
+		s.witnesses = nil
 	}
 	if w.txState == txHasUserRows { // dropping a table would commit the rows of another stream
 		return nil

@@ -77,6 +77,23 @@ var historyTests = map[string]func(*testing.T, *DB){
 		}
 	},
 
+	"G3MergeOverwritesNoValue": func(_ *testing.T, db *DB) {
+		s := versions("t")
+		db.load(s, `{"id":"1","at":1,"v":"first"}`, `{"id":"2","at":1,"v":"set"}`, `{"id":"3","at":1}`, `{"id":"4","at":1,"v":"same"}`)
+		for range 2 {
+			db.load(s.keeping(), `{"id":"1","at":1,"v":"First"}`, `{"id":"2","at":1}`, `{"id":"3","at":1,"v":"filled"}`, `{"id":"4","at":1,"v":"same"}`)
+			db.has(allVersions, "1|1|first", "1|1|First", "2|1|set", "2|1|NULL", "3|1|filled", "4|1|same")
+		}
+	},
+
+	"RepairCorrectsAVersion": func(_ *testing.T, db *DB) {
+		db.load(versions("t"), `{"id":"1","at":1,"v":"old"}`, `{"id":"1","at":2,"v":"damaged"}`)
+		repair := versions("t").keeping()
+		repair.Lighter.Corrects = true
+		db.load(repair, `{"id":"1","at":2,"v":"new"}`)
+		db.has(allVersions, "1|1|old", "1|2|new")
+	},
+
 	"G3ReloadCommitsOnceWithItsCheckpoint": func(t *testing.T, db *DB) {
 		s := versions("t")
 		db.write(catalog(s.held(0)), s.rows(`{"id":"1","at":1,"v":"old"}`), s.state(1))
@@ -86,7 +103,7 @@ var historyTests = map[string]func(*testing.T, *DB){
 		db.has(allVersions, "1|1|old")
 
 		db.write(catalog(s.held(1).keeping()), rows, s.state(2), s.complete())
-		db.has(allVersions, "1|1|new", "2|2|new")
+		db.has(allVersions, "1|1|old", "1|1|new", "2|2|new")
 		held := db.checkpoints()[0]
 		assert.False(t, held.Missing)
 		assert.Contains(t, string(held.Body), `{"at":2}`)
@@ -248,19 +265,13 @@ func versionRecords(rows []versionRow) (records []string) {
 
 // mergeVersions is the model of a reload that keeps an appended table's history.
 func mergeVersions(stored, incoming []versionRow) []versionRow {
-	count := func(rows []versionRow, like versionRow) int {
-		return len(slices.DeleteFunc(slices.Clone(rows), func(r versionRow) bool { return r[0] != like[0] || r[1] != like[1] }))
-	}
 	merged, unpaired := slices.Clone(stored), slices.Clone(stored)
 	for _, row := range incoming {
 		twin := slices.Index(unpaired, row)
-		switch {
-		case twin >= 0:
+		if twin >= 0 {
 			unpaired = slices.Delete(unpaired, twin, twin+1)
-		case count(stored, row) != 1 || count(incoming, row) > 1:
+		} else {
 			merged = append(merged, row)
-		default:
-			merged[slices.IndexFunc(stored, func(r versionRow) bool { return r[0] == row[0] && r[1] == row[1] })] = row
 		}
 	}
 	return merged

@@ -49,7 +49,7 @@ type DB struct {
 func Run(t *testing.T, open func(testing.TB) *DB) {
 	groups := []map[string]func(*testing.T, *DB){
 		modeTests, upsertTests, historyTests, inspectTests, safetyTests, parallelTests, schemaTests, evolveTests, typeTests, valueTests, sizeTests,
-		stageTests, stagedResultTests, inBinaryCodec(valueTests), inBinaryCodec(stagedResultTests),
+		restoreTests, stageTests, stagedResultTests, inBinaryCodec(valueTests), inBinaryCodec(stagedResultTests),
 	}
 	for _, tests := range groups {
 		runTests(t, open, tests)

@@ -1,0 +1,68 @@
+package sqlload
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// This file notices a table that was restored without the ledger, and so has its id but not the rows
+// of its checkpoint. A [CopyDetector] can tell by itself. Otherwise the table's entry has some evidence of its last commit.
+
+// A Stamper is a [Dialect] that can cheaply change a table's definition in the transaction that writes its rows.
+type Stamper interface {
+	// Stamp sets [Table.Stamp], a word like the table's id.
+	Stamp(ctx context.Context, t *Table, stamp string) error
+}
+
+// evidence is what an entry says of its table's last commit.
+type evidence struct {
+	Stamp     string     `json:"stamp,omitempty"`
+	Witnesses *witnesses `json:"witnesses,omitempty"`
+}
+
+// leaveEvidence notes, in the transaction of a commit, how the table can be told from an earlier copy of it.
+func (s *stream) leaveEvidence(ctx context.Context) error {
+	stamper, stamps := s.w.Dialect.(Stamper)
+	_, hasWitnesses := s.w.Dialect.(Witnesser)
+	switch {
+	case !stamps && !hasWitnesses, s.state == noRows && !s.Staged:
+		return nil
+	case s.Replace && !s.Incremental: // the next load replaces the rows, whichever they are
+		s.entry.evidence = evidence{}
+	case stamps:
+		s.entry.Stamp = newID()
+		if err := stamper.Stamp(ctx, s.table, s.entry.Stamp); err != nil {
+			return err
+		}
+	default:
+		if err := s.leaveWitnesses(ctx); err != nil {
+			return err
+		}
+	}
+	return s.w.ledger.save(ctx, s.entry)
+}
+
+// isRestoredAlone reports whether a table, which has the id of an entry, is not as the entry's last commit left it.
+func (l *ledger) isRestoredAlone(ctx context.Context, t *Table, e *entry) (bool, error) {
+	differs := e.Stamp != "" && e.Stamp != t.Stamp
+	if e.Witnesses != nil {
+		var err error
+		differs, err = l.contradicts(ctx, t, e.Witnesses)
+		if err != nil {
+			return false, err
+		}
+	}
+	if !differs {
+		return false, nil
+	}
+	// Another process may have committed since the entry was read.
+	rows, err := l.read(ctx, entriesTable, "body", " WHERE mark = "+l.tr.Param(1), e.tableID)
+	if err != nil || len(rows) == 0 {
+		return false, err
+	}
+	var now entry
+	if json.Unmarshal([]byte(rows[0][0]), &now) != nil {
+		return false, l.damaged(entriesTable)
+	}
+	return jsonText(now.evidence) == jsonText(e.evidence), nil
+}
