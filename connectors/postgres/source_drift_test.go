@@ -253,3 +253,7 @@ func TestI6ACapturedTableFollowsItsFilter(t *testing.T) {
 	c.DestinationMode, c.Lighter.Where = protocol.Append, "id > 2"
 	c.Stops("its where has changed")
 }
+
+func TestAnEditedLiteralOfAHiddenColumnIsNoticed(t *testing.T) {
+	readtest.AnEditedLiteralOfAHiddenColumnIsNoticed(sourceDB(t))
+}

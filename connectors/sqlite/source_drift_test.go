@@ -112,3 +112,11 @@ func TestI6AStateKeepsNoGuessableDigestOfAProtectedFilter(t *testing.T) {
 	s.Lighter.Where = "secret = 'b'"
 	assert.ErrorContains(t, s.Try(), "its where has changed")
 }
+
+func TestARowThatComesBackAfterAReloadIsAppendedOnce(t *testing.T) {
+	readtest.ARowThatComesBackAfterAReloadIsAppendedOnce(sourceDB(t))
+}
+
+func TestAnEditedLiteralOfAHiddenColumnIsNoticed(t *testing.T) {
+	readtest.AnEditedLiteralOfAHiddenColumnIsNoticed(sourceDB(t))
+}

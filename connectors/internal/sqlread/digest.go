@@ -69,6 +69,7 @@ func (t *tracker) chooseDigests(columns []string) error {
 	t.earlier, err = t.digester(earlier, sent.Identity, columns)
 	coversOtherColumns := identity == nil && !slices.Equal(columns, t.selectedNames())
 	t.converting = earlier != next || !slices.Equal(identity, sent.Identity) || coversOtherColumns
+	t.remembersGone = !t.Request.Dedup && earlier == next && t.mayKeep(sent.Identity, columns)
 	sent.Identity, sent.Digest = identity, next.Scheme
 	return err
 }
@@ -228,6 +229,11 @@ func (r *Read) renewDigests(ctx context.Context, state *lookbackState) (why stri
 	}
 	silent := r.silent()
 	silent.Restrict(r.within(state.Extent))
+	former := *state
 	state.sentRows, state.Shape = sentRows{Order: state.Order, position: state.floor()}, now
-	return "", silent.track(ctx, &state.sentRows)
+	if err := silent.track(ctx, &state.sentRows); err != nil {
+		return "", err
+	}
+	r.inheritGone(&state.sentRows, &former)
+	return "", nil
 }

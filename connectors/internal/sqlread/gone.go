@@ -1,6 +1,10 @@
 package sqlread
 
-import "github.com/lighterdata/lighter/connectors/internal/seen"
+import (
+	"slices"
+
+	"github.com/lighterdata/lighter/connectors/internal/seen"
+)
 
 // goneRows are digests of rows that an append has sent and that have left the lookback's rows, oldest first.
 type goneRows []uint64
@@ -19,7 +23,8 @@ func (o Options) goneLimit() int { return max(o.LookbackRows, 1000) }
 
 // emitUnlessBack sends a row that the saved state does not have, unless it was sent before it went.
 func (t *tracker) emitUnlessBack(row [][]byte) error {
-	if len(t.gone) > 0 && t.gone.take(t.earlier(row)) {
+	// A restore may bring back, with the row, a column that it was known by.
+	if len(t.gone) > 0 && (t.gone.take(t.earlier(row)) || t.converting && t.gone.take(t.next(row))) {
 		return nil
 	}
 	return t.Emit(row)
@@ -32,7 +37,7 @@ func (t *tracker) noteGone(unmet multiset) {
 
 // saveGone writes the latest of the rows that are still gone into the state.
 func (t *tracker) saveGone() {
-	if !t.remembersGone() {
+	if !t.remembersGone {
 		return
 	}
 	var gone goneRows
@@ -45,5 +50,30 @@ func (t *tracker) saveGone() {
 	t.sent.Gone = gone[max(0, len(gone)-t.goneLimit()):]
 }
 
-// remembersGone is false for an upsert, which must send a row that changes back, and where the saved digests are of another scheme.
-func (t *tracker) remembersGone() bool { return !t.Request.Dedup && !t.converting }
+// mayKeep reports whether a state may go on holding digests that cover these columns.
+func (r *Read) mayKeep(identity, columns []string) bool {
+	if identity != nil {
+		columns = identity
+	}
+	isLeftOut := func(name string) bool { return Protected(r.Request, name) && !slices.Contains(r.selectedNames(), name) }
+	return !slices.ContainsFunc(columns, isLeftOut)
+}
+
+// listed returns the digests that s has of single rows.
+func (s *sentRows) listed() IDs {
+	listed := slices.Concat(s.Seen, s.NullRows.Digests)
+	if s.Overflow != nil {
+		listed = append(listed, s.Overflow.Digests...)
+	}
+	return listed
+}
+
+// inheritGone notes as gone the rows that a former state knew, and that a new one does not.
+// The destination still has them, so a restore that brings them back must not repeat them.
+func (r *Read) inheritGone(sent *sentRows, former *lookbackState) {
+	if former.Shape == nil || !former.Digest.Equal(sent.Digest) || !r.mayKeep(former.Identity, former.Shape.names()) {
+		return
+	}
+	gone := slices.Concat(IDs(former.Gone), former.listed()).Without(sent.listed())
+	sent.Gone = goneRows(gone[max(0, len(gone)-r.goneLimit()):])
+}

@@ -24,7 +24,8 @@ type lookbackState struct {
 	Excluded  *sentRows  `json:"excluded,omitempty"`
 	Witnesses *witnesses `json:"witnesses,omitempty"`
 	// Extent is kept for an append, whose digests a change of a column can leave useless.
-	Extent *extent `json:"extent,omitempty"`
+	Extent    *extent    `json:"extent,omitempty"`
+	Forgotten *forgotten `json:"forgotten,omitempty"`
 }
 
 // sentRows says which rows have been sent: all up to the position, and of those beyond it, the
@@ -102,6 +103,10 @@ func (r *Read) lookBack(ctx context.Context) error {
 	if err := r.sendUnseen(ctx, state); err != nil {
 		return err
 	}
+	r.inheritFromReloaded(state)
+	if err := r.noteForgotten(ctx, state); err != nil {
+		return err
+	}
 	return r.Out.Checkpoint(state)
 }
 
@@ -147,6 +152,9 @@ func (r *Read) checkState(ctx context.Context, state *lookbackState) (Start, err
 	why, err := r.askWitnesses(ctx, state)
 	if why == "" && err == nil && state.Shape == nil {
 		why, err = r.upgrade(ctx, state)
+	}
+	if why == "" && err == nil {
+		why, err = r.checkForgotten(ctx, state)
 	}
 	if why == "" && err == nil {
 		why, err = r.renewDigests(ctx, state)

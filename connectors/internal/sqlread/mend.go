@@ -38,8 +38,7 @@ func (r *Read) cannotGoOn(why string) error {
 		return f.WithHint(`its data stays as it is. Give the stream a new name with "as" and add %s, which leaves the old data alone; or add %[1]s %s, which erases it`,
 			refresh, protocol.StreamFlag("--discard-history", r.Table.ID))
 	}
-	return f.WithHint(`its data stays as it is. To go on, add %s. A loaded row then gets the values of the one that now has its key and cursor; `+
-		`to keep both, first give the stream a new name with "as"`, protocol.ReloadFlags(r.Table.ID))
+	return f.WithHint("its data stays as it is. To go on, add %s, which appends the rows that it lacks", protocol.ReloadFlags(r.Table.ID))
 }
 
 // CannotRemove is the failure of an upsert whose destination may have rows that only a reload would remove.

@@ -3,15 +3,11 @@ package sqlread
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/sdk"
-	"github.com/lighterdata/lighter/internal/colname"
 )
 
 // A Shape is how a stream was defined when its state was saved. Comparing
@@ -22,9 +18,9 @@ type Shape struct {
 	Former  []string      `json:"former,omitempty"`
 	Created string        `json:"created,omitempty"`
 	Labels  IDs           `json:"labels,omitempty"`
-	Where   sqlDigest     `json:"where,omitzero"`
-	Query   sqlDigest     `json:"query,omitzero"`
-	View    sqlDigest     `json:"view,omitzero"`
+	Where   SQLDigest     `json:"where,omitzero"`
+	Query   SQLDigest     `json:"query,omitzero"`
+	View    SQLDigest     `json:"view,omitzero"`
 }
 
 type shapeColumn struct {
@@ -33,60 +29,14 @@ type shapeColumn struct {
 	Type string `json:"type"`
 }
 
-// A sqlDigest stands for some SQL, whose literals may be values of a protected column.
-type sqlDigest struct {
-	// Outline leaves out the literals.
-	Outline string `json:"outline"`
-	// Whole is keyed if the SQL names a protected column, and empty if there is then no key.
-	Whole string `json:"whole,omitempty"`
-	KeyID string `json:"key_id,omitempty"`
-}
-
-func (d sqlDigest) differs(other sqlDigest) bool {
-	sameScheme := d.KeyID == other.KeyID && d.Whole != "" && other.Whole != ""
-	return d.Outline != other.Outline || sameScheme && d.Whole != other.Whole
-}
-
-var (
-	literalPattern = regexp.MustCompile(`'(?:[^'\\]|\\.)*'|"[^"]*"|\$\w*\$(?s:.*)\$\w*\$|\b\d\w*`)
-	// layoutPattern matches white space, and the quoted text in which that is more than layout.
-	layoutPattern = regexp.MustCompile(`'[^']*'|"[^"]*"|--.*\n|\s+`)
-)
-
 func shortDigest(parts ...any) string {
 	return fmt.Sprintf("%08x", uint32(xxhash.Sum64String(fmt.Sprintln(parts...))))
-}
-
-func (r *Read) digestSQL(sql string) sqlDigest {
-	if sql == "" {
-		return sqlDigest{}
-	}
-	sql = layoutPattern.ReplaceAllStringFunc(strings.TrimSpace(sql), func(match string) string {
-		if strings.TrimSpace(match) == "" {
-			return " "
-		}
-		return match
-	})
-	d := sqlDigest{Outline: shortDigest(literalPattern.ReplaceAllString(sql, "?"))}
-	folded := colname.Fold(sql)
-	namesProtected := slices.ContainsFunc(r.Table.Columns, func(c Column) bool {
-		return Protected(r.Request, c.Name) && strings.Contains(folded, colname.Fold(c.Name))
-	})
-	if !namesProtected {
-		d.Whole = shortDigest(sql)
-		return d
-	}
-	keyed, err := seen.NewKeyedDigester(r.Request)
-	if err == nil {
-		d.Whole, d.KeyID = shortDigest(keyed.Seal(xxhash.Sum64String(sql))), keyed.KeyID
-	}
-	return d
 }
 
 // Shape returns the stream's present shape. saved is its last one, or nil.
 func (r *Read) Shape(saved *Shape) *Shape {
 	t := r.Table
-	s := &Shape{Created: t.Created, Labels: t.Labels, Where: r.digestSQL(r.Request.Where), Query: r.digestSQL(t.Query), View: r.digestSQL(t.View)}
+	s := &Shape{Created: t.Created, Labels: t.Labels, Where: r.DigestSQL(r.Request.Where), Query: r.DigestSQL(t.Query), View: r.DigestSQL(t.View)}
 	for _, c := range r.Selected() {
 		native := c.Type.Native
 		if c.Type.Length > 0 { // room for longer text changes no value
@@ -130,13 +80,22 @@ func (r *Read) CheckShape(ctx context.Context, saved *Shape) (again bool, err er
 	if saved == nil {
 		saved = now
 	}
+	query, where, view := r.CompareSQL(r.Table.Query, saved.Query), r.CompareSQL(r.Request.Where, saved.Where), r.CompareSQL(r.Table.View, saved.View)
 	switch {
-	case now.Query.differs(saved.Query):
+	case query == Edited:
 		return true, r.requery("its sql has changed")
-	case now.Where.differs(saved.Where):
+	case query == KeyLost:
+		return true, r.CannotCompare("sql")
+	case where == Edited:
 		return true, r.refilter(ctx, "its where has changed")
-	case now.View.differs(saved.View):
+	case where == KeyLost && !(r.Mends() && r.Removes()):
+		return true, r.CannotCompare("where")
+	case view == Edited:
 		return true, r.ReadAgain(ctx, "the view was redefined")
+	case view == KeyLost && !r.Mends():
+		return true, r.CannotCompare("view")
+	case where == KeyLost, view == KeyLost:
+		return true, r.ReadAgain(ctx, KeyLostReason)
 	case !r.Mends(): // its earlier rows are history, and stay as they were
 		return false, nil
 	}

@@ -24,6 +24,8 @@ type tracker struct {
 	// gone has the state's Gone, less the rows that have come back. newlyGone are to join them.
 	gone      multiset
 	newlyGone []uint64
+	// remembersGone is false for an upsert, which must send a row that changes back, and where the saved digests may not stay.
+	remembersGone bool
 }
 
 // newTracker gives sent the identity and the scheme of this read. columns are those that were selected when it was saved.
@@ -39,7 +41,7 @@ func (r *Read) newTracker(ctx context.Context, sent *sentRows, columns []string)
 	if !r.Request.Dedup {
 		t.gone = newMultiset(sent.Gone)
 	}
-	if !t.remembersGone() {
+	if !t.remembersGone {
 		sent.Gone = nil
 	}
 	t.horizon, err = r.findHorizon(ctx, sent)

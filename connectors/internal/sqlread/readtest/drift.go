@@ -368,3 +368,61 @@ func FutureCursorsHideNothing(db Database) {
 		db.areRight([]*Copy{upserts[0], upserts[2], appends[0], appends[2]}, 0)
 	}
 }
+
+// ARowThatComesBackAfterAReloadIsAppendedOnce checks that a reload which keeps history hands on what the state knew.
+func ARowThatComesBackAfterAReloadIsAppendedOnce(db Database) {
+	db = db.orders()
+	db.Must("CREATE TABLE backup AS SELECT * FROM orders")
+	c := db.Copy(appended, "all", "at", allOrders)
+	c.Load()
+	reload := func() {
+		c.Lighter.KeepHistory, c.Lighter.FormerState, c.State = true, c.State.Stream.State, nil
+		c.Load()
+		c.Lighter.KeepHistory, c.Lighter.FormerState = false, nil
+	}
+
+	db.Must("DELETE FROM orders WHERE id = 100")
+	reload()
+	db.Must("INSERT INTO orders SELECT * FROM backup WHERE id = 100")
+	db.Fill("orders", 101, 101, daily(0))
+	assert.Equal(db.T, []int64{101}, IDs(c.Run()))
+
+	// These are more than the state had digests of.
+	db.Must("DELETE FROM orders WHERE id > 50")
+	reload()
+	assert.Zero(db.T, c.Load())
+	db.Must("INSERT INTO orders SELECT * FROM backup WHERE id > 50")
+	c.Stops("loaded before its last reload")
+	reload()
+	db.Fill("orders", 102, 102, daily(0))
+	assert.Equal(db.T, []int64{102}, IDs(c.Run()))
+}
+
+// AnEditedLiteralOfAHiddenColumnIsNoticed checks a filter on a left-out column, in a connection with no hash key.
+func AnEditedLiteralOfAHiddenColumnIsNoticed(db Database) {
+	db = db.orders()
+	upserted, log := db.Copy(upsert, "orders", "at"), db.Copy(appended, "orders", "at")
+	set := func(where, filterKey string) {
+		for _, c := range []*Copy{upserted, log} {
+			c.Select("id", "at")
+			c.Lighter.Where, c.Lighter.Protection = where, protocol.Protection{Names: []string{"n"}, FilterKey: []byte(filterKey)}
+		}
+	}
+	set("n > 50", "a store's key")
+	for _, sent := range []int{50, 0} {
+		assert.Len(db.T, upserted.Run(), sent)
+		assert.Len(db.T, log.Run(), sent)
+	}
+
+	set("n > 40", "a store's key")
+	assert.Contains(db.T, IDs(upserted.Run()), int64(41))
+	assert.ErrorContains(db.T, log.Try(), "its where has changed")
+
+	set("n > 50", "the key of a new store")
+	assert.NotEmpty(db.T, upserted.Run())
+	f := log.Try()
+	require.ErrorContains(db.T, f, "the key that it was remembered by is gone")
+	assert.Contains(db.T, f.Hint, "hash_key")
+	log.Lighter.Protection.Key = []byte("a key of thirty-two characters..")
+	assert.Empty(db.T, log.Run())
+}
