@@ -89,7 +89,7 @@ func (c *capture) round(ctx context.Context) error {
 		}
 		for _, t := range c.tables {
 			if work, err := t.toCopy(); err == nil && !work.copies { // or else the log has left work for the next round
-				t.settle(ctx, work)
+				t.settle()
 			}
 		}
 		return c.checkpoint()

@@ -21,6 +21,9 @@ type member struct {
 	logged, secured, owned, published   bool
 	// readable says that the user may select some of its columns.
 	readable bool
+	// lastNumber is that of its last column, dropped or not. defaulted names those that were added with a default for its rows.
+	lastNumber int16
+	defaulted  []string
 }
 
 func (m *member) partitioned() bool { return m.kind == "p" }
@@ -42,7 +45,8 @@ SELECT root, c.oid, relfilenode, format('%I.%I', nspname, relname), relkind::tex
 		WHERE relreplident = 'f' AND attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped AND (current_setting('server_version_num')::int >= 180000
 			OR EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY(indkey)))),
 	relpersistence = 'p', row_security_active(c.oid), pg_has_role(relowner, 'USAGE'), coalesce(has_any_column_privilege(c.oid, 'SELECT'), false),
-	EXISTS (SELECT FROM pg_catalog.pg_publication_rel JOIN pg_catalog.pg_publication p ON p.oid = prpubid WHERE prrelid = c.oid AND starts_with(pubname, $2))
+	EXISTS (SELECT FROM pg_catalog.pg_publication_rel JOIN pg_catalog.pg_publication p ON p.oid = prpubid WHERE prrelid = c.oid AND starts_with(pubname, $2)),
+	relnatts, ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND atthasmissing)
 FROM tree JOIN pg_catalog.pg_class c USING (oid) JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace,
 LATERAL (
 	SELECT array_agg(attname::text ORDER BY place), bool_or(attgenerated <> '')
@@ -66,7 +70,7 @@ func (s *source) loadFamilies(ctx context.Context, relations []*relation) error 
 	rows, _ := s.conn.Query(ctx, familiesSQL, oids, slotPrefix) // ForEachRow reports it
 	_, err := pgx.ForEachRow(rows, []any{
 		&root, &m.oid, &m.file, &m.name, &m.kind, &m.owner, &m.attached, &m.bounds, &m.identity, &m.full,
-		&m.deferrable, &m.generatedIdentity, &m.logged, &m.secured, &m.owned, &m.readable, &m.published,
+		&m.deferrable, &m.generatedIdentity, &m.logged, &m.secured, &m.owned, &m.readable, &m.published, &m.lastNumber, &m.defaulted,
 	}, func() error {
 		families[root] = append(families[root], new(m))
 		return nil
@@ -83,6 +87,7 @@ func (s *source) loadFamilies(ctx context.Context, relations []*relation) error 
 type definition struct {
 	// identity differs for another column of the same name, and for another type or formula.
 	identity string
+	number   int16
 	// version changes with any ALTER of the column.
 	version string
 	// cast follows text to make a value of the column. formula is set if it is generated.
@@ -107,15 +112,14 @@ func (c *capture) inspect(ctx context.Context) error {
 		return err
 	}
 	var (
-		oid    uint32
-		name   string
-		number int16
-		of     typeRef
-		d      definition
+		oid  uint32
+		name string
+		of   typeRef
+		d    definition
 	)
 	rows, _ := c.conn.Query(ctx, definitionsSQL, oids) // ForEachRow reports it
-	_, err := pgx.ForEachRow(rows, []any{&oid, &name, &number, &of.oid, &of.modifier, &d.version, &d.cast, &d.formula}, func() error {
-		d.identity = digest(fmt.Sprint(number, of), d.formula)
+	_, err := pgx.ForEachRow(rows, []any{&oid, &name, &d.number, &of.oid, &of.modifier, &d.version, &d.cast, &d.formula}, func() error {
+		d.identity = digest(fmt.Sprint(d.number, of), d.formula)
 		c.byOID[oid].definitions[name] = d
 		return nil
 	})

@@ -3,14 +3,12 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
-	"github.com/lighterdata/lighter/protocol"
 )
 
 // A shape is how a table was declared and stored when its rows were last known
@@ -25,6 +23,9 @@ type shape struct {
 	KeyVersions string `json:"key_versions,omitempty"`
 	// ColumnVersions is Versions for each column by itself. Release 0.1.0 did not keep it either.
 	ColumnVersions map[string]string `json:"column_versions,omitempty"`
+	// Numbers has the number of each column, and LastNumber the highest that the table has given out. Older states lack both.
+	Numbers    map[string]int16 `json:"numbers,omitempty"`
+	LastNumber int16            `json:"last_number,omitempty"`
 	// Labels are as in [sqlread.Table].
 	Labels sqlread.IDs `json:"labels,omitempty"`
 	// Partitions change when one is emptied, rewritten or attached anew.
@@ -33,6 +34,7 @@ type shape struct {
 
 func (t *captured) shape() shape {
 	s := shape{Columns: map[string]string{}, ColumnVersions: map[string]string{}, File: t.family[0].file, Labels: t.Labels, Partitions: map[uint32]string{}}
+	s.Numbers, s.LastNumber = map[string]int16{}, t.family[0].lastNumber
 	for name := range t.state.Columns {
 		s.Columns[name] = ""
 	}
@@ -40,7 +42,7 @@ func (t *captured) shape() shape {
 	for _, i := range t.selected {
 		name := t.Columns[i].Name
 		s.Columns[name], versions = t.definitions[name].identity, append(versions, t.definitions[name].version)
-		s.ColumnVersions[name] = t.definitions[name].version
+		s.ColumnVersions[name], s.Numbers[name] = t.definitions[name].version, t.definitions[name].number
 	}
 	s.Versions = digest(versions...)
 	var keyVersions []string
@@ -56,15 +58,19 @@ func (t *captured) shape() shape {
 
 // rewrittenSince reports whether ALTER TABLE may have given the rows other values.
 func (s shape) rewrittenSince(was shape) bool {
-	if was.Versions == s.Versions {
-		return false
-	}
+	return was.Versions != s.Versions && s.movedSince(was)
+}
+
+// movedSince reports whether the table or one of its partitions is in another file.
+func (s shape) movedSince(was shape) bool { return was.File != s.File || s.partitionsMovedSince(was) }
+
+func (s shape) partitionsMovedSince(was shape) bool {
 	for oid, version := range was.Partitions {
 		if now, found := s.Partitions[oid]; found && now != version {
 			return true
 		}
 	}
-	return was.File != s.File
+	return false
 }
 
 // A copyWork is what the log cannot give of a table.
@@ -78,16 +84,18 @@ type copyWork struct {
 	why string
 }
 
-// drift compares the table with its saved shape.
+// drift compares an upserted table with its saved shape.
 func (t *captured) drift() (w copyWork) {
 	was, is := t.state.shape, t.shape()
-	replace := copyWork{copies: true, replaces: true, why: "a partition was dropped, detached, emptied or rewritten"}
+	replace := copyWork{copies: true, replaces: true, why: lostPartition}
 	if t.state.Stale {
 		return replace
 	}
-	rewritten := is.rewrittenSince(was)
+	rewritten, filter := is.rewrittenSince(was), t.compareFilter()
 	switch {
-	case t.state.Filter != t.filter() && t.request.Where != "":
+	case filter == sqlread.KeyLost:
+		return copyWork{copies: true, replaces: true, why: sqlread.KeyLostReason}
+	case filter == sqlread.Edited && t.request.Where != "":
 		return copyWork{copies: true, replaces: true, why: "its where has changed"}
 	case rewritten && was.KeyVersions != is.KeyVersions && (was.KeyVersions != "" || t.merges):
 		return copyWork{copies: true, replaces: true, why: "it was rewritten, which may have changed its keys"}
@@ -104,14 +112,14 @@ func (t *captured) drift() (w copyWork) {
 		case was.Partitions[m.oid] != "" || m.partitioned():
 		case m.file != m.oid: // it is no longer in the file that it was created with
 			return replace
-		case t.request.Dedup:
+		default:
 			w = copyWork{copies: true, conditions: append(w.conditions, m.bounds), why: "partition " + m.name + " is new"}
 		}
 	}
 	switch {
 	case rewritten:
 		return copyWork{copies: true, why: "its columns were altered and it was rewritten"}
-	case t.state.Filter != t.filter():
+	case filter == sqlread.Edited:
 		return copyWork{copies: true, why: "it no longer has a where"}
 	case !is.Labels.Contain(was.Labels):
 		return copyWork{copies: true, why: "a label of an enum was renamed, or a composite type was altered"}
@@ -127,44 +135,21 @@ func (t *captured) drift() (w copyWork) {
 	return w
 }
 
-// valuesRewritten reports whether ALTER TABLE rewrote a column and left its type as it was, which serves only to change its values.
-func (t *captured) valuesRewritten() bool {
-	was, is := t.state.shape, t.shape()
-	if !is.rewrittenSince(was) {
-		return false
-	}
-	for name, version := range was.ColumnVersions {
-		if is.Columns[name] == was.Columns[name] && is.ColumnVersions[name] != version {
-			return true
-		}
-	}
-	return maps.Equal(is.Columns, was.Columns)
-}
+const lostPartition = "a partition was dropped, detached, emptied or rewritten"
 
-func (t *captured) filter() string {
-	if t.request.Where == "" {
-		return ""
+// compareFilter compares the stream's where with that of its state.
+func (t *captured) compareFilter() sqlread.Comparison {
+	switch t.state.Filter {
+	case "":
+		return t.reader.CompareSQL(t.request.Where, t.state.Where)
+	case digest(t.request.Where):
+		return sqlread.Unedited
 	}
-	return digest(t.request.Where)
+	return sqlread.Edited
 }
 
 func (t *captured) keyHasLabels() bool {
 	return slices.ContainsFunc(t.key, func(i int) bool { return t.types[t.Columns[i].Name] != 0 })
-}
-
-// beforeAttachSQL picks the rows of partition %[2]d that were written before it became a part of table %[1]s.
-const beforeAttachSQL = `tableoid = %[2]d AND EXISTS (SELECT FROM pg_catalog.pg_inherits i
-	WHERE inhrelid = ANY(ARRAY(SELECT relid::oid FROM pg_partition_ancestors(%[2]d::oid)))
-		AND (age(%[1]s.xmin) > age(i.xmin) OR %[1]s.xmin = i.xmin AND %[1]s.cmin::text::int8 < i.cmin::text::int8))`
-
-// attachedRows returns conditions for the rows that came with a new partition, and so are not in the log.
-func (t *captured) attachedRows() (conditions []string) {
-	for _, m := range t.family[1:] {
-		if t.state.Partitions[m.oid] == "" && !m.partitioned() {
-			conditions = append(conditions, fmt.Sprintf(beforeAttachSQL, t.From, m.oid))
-		}
-	}
-	return conditions
 }
 
 // toCopy returns what has to be copied, or a failure if the destination cannot be made right.
@@ -172,17 +157,13 @@ func (t *captured) toCopy() (copyWork, error) {
 	if !t.follows() {
 		return copyWork{copies: true}, nil
 	}
+	if !t.request.Dedup {
+		return t.toAppend()
+	}
 	w := t.drift()
 	switch {
-	case t.state.At != nil && !t.request.Dedup:
-		return w, t.missing("its first copy was begun in mode upsert, and cannot be finished in another")
-	case !t.request.Dedup && t.state.Filter != t.filter():
-		return w, t.missing("its where has changed, and the log does not have the rows that meet it now")
-	case !t.request.Dedup && t.valuesRewritten():
-		return w, t.missing("ALTER TABLE rewrote its rows, and the log does not show their new values")
-	case !t.request.Dedup: // any other copy would repeat rows
-		attached := t.attachedRows()
-		w = copyWork{copies: attached != nil, conditions: attached, why: w.why}
+	case t.compareFilter() == sqlread.KeyLost && !t.merges:
+		return w, t.reader.CannotCompare("where")
 	case w.replaces && !t.merges:
 		return w, t.missing("%s, and the destination cannot be told to remove its rows", w.why)
 	case t.state.At != nil:
@@ -191,13 +172,9 @@ func (t *captured) toCopy() (copyWork, error) {
 	return w, nil
 }
 
-// settle notes that the work has been done, as far as it can be.
-func (t *captured) settle(ctx context.Context, w copyWork) {
-	if w.why != "" && !t.request.Dedup {
-		sdk.Warnf(ctx, "stream %s: %s. The log does not show what that did to existing rows, so nothing is appended for it; %s adds them as they are now",
-			t.ID, w.why, protocol.ReloadFlags(t.ID))
-	}
-	t.state.Filter = t.filter()
+// settle notes that the work has been done.
+func (t *captured) settle() {
+	t.state.Filter, t.state.Where = "", t.reader.DigestSQL(t.request.Where)
 	t.state.Header, t.state.OID = sqlread.Header{Version: captureVersion, Cursor: fieldLSN}, t.oid
 	t.state.shape, t.state.Order, t.state.At, t.state.Stale = t.shape(), nil, nil, false
 }
@@ -213,14 +190,14 @@ func (c *capture) copy(ctx context.Context, t *captured) error {
 		return err
 	}
 	if !w.copies {
-		t.settle(ctx, w)
+		t.settle()
 		return nil
 	}
 	if err := c.lockTable(ctx, t); err != nil {
 		return err
 	}
 	var pass sqlread.Pass
-	if w.why != "" && t.request.Dedup {
+	if w.why != "" {
 		sdk.Infof(ctx, "stream %s: %s, so the rows that this may concern are copied", t.ID, w.why)
 	} else if t.request.Dedup && !t.request.Replace {
 		if pass.Order = t.reader.KeyOrder(); slices.Equal(pass.Order, t.state.Order) {
@@ -241,14 +218,14 @@ func (c *capture) copy(ctx context.Context, t *captured) error {
 		return t.reader.Emit(t.withStamp(row[:len(t.selected)], stamp, false))
 	}
 	pass.Checkpoint = func(at []sqlread.Value) error {
-		t.settle(ctx, w)
+		t.settle()
 		t.state.Order, t.state.At = pass.Order, at
 		return c.checkpoint()
 	}
 	if err := t.reader.Pass(ctx, pass); err != nil {
 		return err
 	}
-	t.settle(ctx, w)
+	t.settle()
 	if _, err := c.conn.Exec(ctx, "ROLLBACK TO before_lock; RELEASE before_lock"); err != nil {
 		return err
 	}

@@ -57,8 +57,9 @@ type tableState struct {
 	// Published changes if the table leaves the publication for a moment, or if what is published of it does.
 	Published string `json:"published"`
 	shape
-	// Filter stands for the stream's where.
-	Filter string `json:"filter,omitempty"`
+	// Where stands for the stream's where. Release 0.1.0 had Filter for that, a digest with no key.
+	Where  sqlread.SQLDigest `json:"where,omitzero"`
+	Filter string            `json:"filter,omitempty"`
 	// Order and At are set while the first copy has come only so far.
 	Order []string        `json:"order,omitempty"`
 	At    []sqlread.Value `json:"at,omitempty"`

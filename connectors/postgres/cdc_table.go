@@ -54,6 +54,10 @@ type captured struct {
 	evaluates bool
 	// merges says that the destination can keep an unchanged value, and empty a table.
 	merges bool
+	// sendsOnce says that the destination passes changes on, and holds no rows that could be out of date.
+	sendsOnce bool
+	// keepsDropped is the config's keep_dropped_partitions.
+	keepsDropped bool
 	// sweeps says that the table has no state, though the destination may have rows of it,
 	// as after a copy that was cut short. Its deletes are sent, since a copy removes nothing.
 	sweeps bool
@@ -71,7 +75,9 @@ type captured struct {
 func (c *capture) newCaptured(stream sdk.GlobalStream) *captured {
 	return &captured{
 		relation: c.offered[stream.ID], request: stream.Request, out: stream.Out,
-		merges: slices.Contains(c.options.DestinationFeatures, protocol.FeatureUnchanged),
+		merges:       slices.Contains(c.options.DestinationFeatures, protocol.FeatureUnchanged),
+		sendsOnce:    slices.Contains(c.options.DestinationFeatures, protocol.FeatureSendsOnce),
+		keepsDropped: c.config.KeepDroppedPartitions,
 	}
 }
 

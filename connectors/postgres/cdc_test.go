@@ -86,10 +86,54 @@ func TestAnAppendedFilterReportsRowsThatLeaveIt(t *testing.T) {
 	s := captureOf(db, protocol.Append)
 	s.Lighter.Where = "n < 5"
 	assert.Equal(t, "[1:0:null]", runDocs(t, s))
-	db.Must("UPDATE docs SET n = 8 WHERE id < 3; UPDATE docs SET n = 1 WHERE id = 3; DELETE FROM docs WHERE id > 2; ALTER TABLE docs ADD more int DEFAULT 1")
+	db.Must("UPDATE docs SET n = 8 WHERE id < 3; UPDATE docs SET n = 1 WHERE id = 3; DELETE FROM docs WHERE id > 2; ALTER TABLE docs ADD more int")
 	s.Stream = s.Discover()[0]
 	assert.Equal(t, "[-1 3:1:null -3]", runDocs(t, s))
-	assert.Contains(t, s.Warnings(), `column "more" is new`)
+}
+
+func TestAnAppendedLogGetsWhatAStatementDidNotLog(t *testing.T) {
+	db := captureDB(t, `CREATE TYPE mood AS ENUM ('sad');
+		CREATE TABLE docs (id int PRIMARY KEY, n int, name varchar(5), mood mood); INSERT INTO docs VALUES (1, 0, 'a', 'sad'), (2, 0, NULL, 'sad')`)
+	s := captureOf(db, protocol.Append)
+	s.Run()
+	alter := func(statement string) {
+		db.Must(statement)
+		s.Stream = s.Discover()[0]
+	}
+	for _, step := range []struct{ statement, appended string }{
+		{"ALTER TABLE docs ADD empty int; UPDATE docs SET empty = 1 WHERE id = 2", "[2:0:null]"},
+		{"ALTER TABLE docs ALTER name TYPE text", "[]"},
+		{"ALTER TABLE docs RENAME name TO title", "[1:0:null]"},
+		{"ALTER TABLE docs ADD body text DEFAULT 'abc'", "[1:0:3 2:0:3]"},
+		{"ALTER TABLE docs DROP body, ADD body text", "[1:0:null 2:0:null]"},
+	} {
+		alter(step.statement)
+		assert.Equal(t, step.appended, runDocs(t, s), step.statement)
+		assert.Empty(t, s.Warnings(), step.statement)
+	}
+
+	alter("ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'")
+	assert.ErrorContains(t, s.Try(), "a label of an enum was renamed")
+	alter("ALTER TABLE docs ALTER n TYPE bigint USING n + 1")
+	f := s.Try()
+	require.ErrorContains(t, f, `column "n" was altered`)
+	assert.Contains(t, f.Hint, "--refresh=public.docs --keep-history")
+
+	s.Features = []protocol.Feature{protocol.FeatureSendsOnce}
+	assert.Empty(t, s.Run(), "a webhook has no rows to bring up to date")
+}
+
+func TestTheStateOfALogBetraysNoLiteralOfAHiddenColumn(t *testing.T) {
+	db := captureDB(t, docsTable)
+	s := captureOf(db, protocol.Append)
+	s.Lighter.Where, s.Lighter.Protection = "body = 'a'", protocol.Protection{Names: []string{"body"}, FilterKey: []byte("a key")}
+	s.Run()
+	state, err := json.Marshal(s.State)
+	require.NoError(t, err)
+	assert.NotContains(t, string(state), digest(s.Lighter.Where))
+	s.Run()
+	s.Lighter.Where = "body = 'b'"
+	assert.ErrorContains(t, s.Try(), "its where has changed")
 }
 
 // The destination here is the worst that the protocol allows: it keeps records
@@ -170,8 +214,11 @@ func TestALostPartitionIsNeverPassedOver(t *testing.T) {
 	db.Must("CREATE TABLE part PARTITION OF docs DEFAULT; INSERT INTO docs VALUES (1, 0); DROP TABLE part")
 	assert.ErrorContains(t, s.Try(), "a partition was dropped")
 	s.DestinationMode = protocol.Append
+	f := s.Try()
+	require.ErrorContains(t, f, "a partition was dropped")
+	assert.Contains(t, f.Hint, "keep_dropped_partitions")
+	s.Harness = db.With("keep_dropped_partitions", true).Harness()
 	assert.Equal(t, "[1:0:null]", runDocs(t, s))
-	assert.Contains(t, s.Warnings(), "a partition was dropped")
 }
 
 func TestChangesUnderAnotherIdentityAreRefused(t *testing.T) {

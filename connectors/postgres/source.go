@@ -22,10 +22,11 @@ var Source = sdk.NewSource(sdk.Info{
 // SourceConfig is the config of source-postgres.
 type SourceConfig struct {
 	Connection
-	Schemas     []string `json:"schemas,omitempty" title:"Schemas" doc:"The schemas to offer. The default is all that the user may use."`
-	Replication string   `json:"replication" title:"Replication" default:"cursor" enum:"cursor,cdc" doc:"How an incremental read finds changes: by a cursor column, or from the write-ahead log, which also shows deletes."`
-	RowSecurity bool     `json:"row_security" title:"Accept row-level security" default:"false" doc:"Read only the rows that policies show to the user. Otherwise a table whose policies apply is refused."`
-	TrustCursor bool     `json:"trust_cursor" title:"Trust the cursor" group:"incremental" default:"false" doc:"Search a table of over 128 MiB only from the lookback on, in the cursor's index. A write that leaves the cursor further back is then missed."`
+	Schemas               []string `json:"schemas,omitempty" title:"Schemas" doc:"The schemas to offer. The default is all that the user may use."`
+	Replication           string   `json:"replication" title:"Replication" default:"cursor" enum:"cursor,cdc" doc:"How an incremental read finds changes: by a cursor column, or from the write-ahead log, which also shows deletes."`
+	RowSecurity           bool     `json:"row_security" title:"Accept row-level security" default:"false" doc:"Read only the rows that policies show to the user. Otherwise a table whose policies apply is refused."`
+	KeepDroppedPartitions bool     `json:"keep_dropped_partitions" title:"Keep dropped partitions" group:"incremental" default:"false" doc:"Under cdc, let an appended log go on when a partition is dropped or detached, though it gets no deletes for those rows."`
+	TrustCursor           bool     `json:"trust_cursor" title:"Trust the cursor" group:"incremental" default:"false" doc:"Search a table of over 128 MiB only from the lookback on, in the cursor's index. A write that leaves the cursor further back is then missed."`
 	sqlread.Options
 	sdk.SplitOptions
 }
