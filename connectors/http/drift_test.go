@@ -362,3 +362,28 @@ func TestAnAppendStopsIfColumnsHaveChangedSinceTheUpsert(t *testing.T) {
 	f.resumeFrom(state{Version: stateVersion, Cursor: "2001-09-09T01:46:40Z", Upserted: true, Columns: columnTypes{"gone": "string"}})
 	assert.ErrorContains(t, f.sync("s", protocol.Append).Err(), "columns have changed since it was upserted")
 }
+
+func TestAnAppendWithNoKeyRepeatsNothingWhenItsFieldsChange(t *testing.T) {
+	var body string
+	f := newFixture(t, oneStream("incremental: {cursor: at, format: unix}"), func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, body)
+	})
+	for _, step := range []struct {
+		what, body string
+		sent       []int
+	}{
+		{"a first read", `[{"id":1,"at":1000,"user":{"n":5}}]`, []int{1}},
+		{"new fields", `[{"id":1,"at":1000,"more":1,"user":{"n":5,"name":"a"}}, {"id":2,"at":1000,"more":1,"user":{"n":6,"name":"b"}}]`, []int{2}},
+		{"another order and type", `[{"at":1000,"id":1,"more":"1","user":{"name":"a","n":5}}, {"id":2,"at":1000,"more":"1","user":{"n":6,"name":"b"}}]`, nil},
+		{"another value", `[{"at":1000,"id":1,"more":"2","user":{"name":"a","n":5}}, {"id":2,"at":1000,"more":"1","user":{"n":6,"name":"b"}}]`, []int{1}},
+	} {
+		body = step.body
+		assert.ElementsMatch(t, step.sent, f.ids("s", protocol.Append), step.what)
+	}
+
+	body = strings.ReplaceAll(body, "more", "renamed")
+	out := f.sync("s", protocol.Append)
+	require.ErrorContains(t, out.Err(), "dropped, renamed or retyped")
+	assert.Contains(t, protocol.AsFailure(out.Err()).Hint, `a new name with "as"`)
+	assert.Empty(t, out.States())
+}

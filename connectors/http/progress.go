@@ -1,6 +1,7 @@
 package httpsource
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/internal/seen"
@@ -29,6 +30,10 @@ func (s *stream) appendKey(b, record []byte) []byte {
 }
 
 func (p *progress) digest(d *seen.Digester, record []byte, position int64) sentRecord {
+	if p.byFields() {
+		p.fields = appendFields(p.fields[:0], d, record)
+		return sentRecord{position, sumFields(d, p.fields, nil)}
+	}
 	if !p.byKey() {
 		return sentRecord{position, d.Sum(record)}
 	}
@@ -44,6 +49,10 @@ func (p *progress) meet(m sentRecord, record, cursor []byte) bool {
 		// An upsert hashes the record as it is, and an append before version 3 the text of its cursor with its key.
 		p.scratch = p.stream.appendKey(append(p.scratch[:0], cursor...), record)
 		forms = append(forms, p.earlierDigester.Sum(record), hash(p.scratch))
+	}
+	if p.earlier[m] == 0 && len(p.earlier) > 0 && p.byFields() {
+		// The record may have gained a field. An upsert hashes it as it is, and so did an append that saved no fields.
+		forms = append(forms, sumFields(p.earlierDigester, p.fields, p.before.Fields.Some), p.earlierDigester.Sum(record))
 	}
 	for _, m.hash = range forms {
 		if p.earlier[m] > 0 {
@@ -61,6 +70,9 @@ func (p *progress) admit(record, cursor []byte, position int64) (bool, error) {
 		position = nullPosition
 	}
 	next := p.digest(p.digester, record, position)
+	if p.byFields() {
+		p.counted.add(p.fields)
+	}
 	earlier := next
 	if p.earlierDigester != p.digester {
 		earlier = p.digest(p.earlierDigester, record, position)
@@ -69,6 +81,9 @@ func (p *progress) admit(record, cursor []byte, position int64) (bool, error) {
 	if due && position <= p.doubtful {
 		return false, protocol.Configf("more than %d records share its newest cursor, and its saved state does not say which of them were sent", maxUpserted).
 			WithHint("%s", p.reloadHint())
+	}
+	if _, wasSentAt := p.sentAt[position]; wasSentAt && due {
+		p.sentAt[position] = true
 	}
 	p.sent = append(p.sent, next)
 	if len(p.sent) > 2*p.room() {
@@ -93,7 +108,7 @@ func (p *progress) awaitsOutdated() bool {
 		return true
 	}
 	for m, n := range p.earlier {
-		if n > 0 && m.position >= p.horizon && p.isOutdated() {
+		if n > 0 && m.position >= p.horizon && (p.isOutdated() || p.byFields() && m.position != nullPosition) {
 			return true
 		}
 	}
@@ -155,6 +170,7 @@ func (p *progress) unmet(away []sentRecord) []sentRecord {
 			near = append(near, repeated...)
 		}
 	}
+	near = append(near, p.inherited(reach)...)
 	// These two would otherwise grow for ever.
 	far, _ = newest(far, maxUnmet)
 	nulls, _ = newest(nulls, maxUnmet)
@@ -165,6 +181,9 @@ func (p *progress) unmet(away []sentRecord) []sentRecord {
 const maxUnmet = 20_000
 
 func (p *progress) checkpoint() error {
+	if err := p.checkFields(); err != nil {
+		return err
+	}
 	p.sent = p.prune(p.sent)
 	away := p.awayParents()
 	k := p.stream.cursor
@@ -172,6 +191,23 @@ func (p *progress) checkpoint() error {
 		Version: stateVersion, Digest: p.digester.Scheme, Request: p.before.Request, Selection: p.before.Selection, Start: p.before.Start,
 		Cursor: k.stored(p.position()), Floor: k.stored(min(p.floor, p.position())),
 		Sent: packPairs(slices.Concat(p.sent, p.unmet(away))), Partial: p.forgotten > unbounded && p.forgotten >= p.position(),
-		Columns: p.before.Columns, Upserted: p.dedup, Nulls: p.nulls, Parents: p.parents.read, Away: packPairs(away),
+		Columns: p.before.Columns, Fields: p.nextFields(), Upserted: p.dedup, Nulls: p.nulls, Parents: p.parents.read, Away: packPairs(away),
 	})
+}
+
+// inherited returns the records that were appended before a reload which keeps them, and that this read has not met.
+// They must not be sent again if the API brings them back.
+func (p *progress) inherited(reach int64) []sentRecord {
+	var former state
+	if json.Unmarshal(p.req.FormerState, &former) != nil || !former.Digest.Equal(p.digester.Scheme) {
+		return nil
+	}
+	met := map[sentRecord]bool{}
+	for _, m := range p.sent {
+		met[m] = true
+	}
+	records, _ := unpackPairs(former.Sent) // a damaged state may be the reason for the reload
+	records = slices.DeleteFunc(records, func(m sentRecord) bool { return met[m] || m.position < reach })
+	records, _ = newest(records, maxUnmet)
+	return records
 }

@@ -32,6 +32,8 @@ type state struct {
 	Start string `json:"start,omitempty"`
 	// Columns are the stream's, as the last run had them.
 	Columns columnTypes `json:"columns,omitempty"`
+	// Fields are those of the last run's records, in an append with no key.
+	Fields fieldSets `json:"fields,omitzero"`
 	// Upserted says that Sent knows each record by all of its values.
 	Upserted bool `json:"upserted,omitempty"`
 	// Sent holds the position and hash of each record sent from Floor on.
@@ -78,6 +80,14 @@ type progress struct {
 	// forgotten is the highest position at which this run has had no room for a record.
 	forgotten int64
 
+	// These are for an append with no key. fields are those of the latest record, and counted those of all.
+	fields  []fieldDigest
+	counted fieldCount
+	// retyped says that a column has another type than in the last run.
+	retyped bool
+	// sentAt has the positions of the last run's records, and says whether this run has sent another there.
+	sentAt map[int64]bool
+
 	parents parentage
 	scratch []byte
 	// digester hashes for the next state, and earlierDigester as the saved one did.
@@ -88,7 +98,7 @@ func (a *api) resume(s *stream, req *sdk.Request, out *sdk.Emitter) (*progress, 
 	p := &progress{
 		stream: s, req: req, out: out, dedup: req.Dedup,
 		horizon: unbounded, newest: unbounded, doubtful: unbounded, forgotten: unbounded,
-		earlier: map[sentRecord]int{},
+		earlier: map[sentRecord]int{}, sentAt: map[int64]bool{},
 	}
 	if err := req.Resume(&p.before); err != nil {
 		return nil, err
@@ -146,6 +156,7 @@ func (p *progress) checkRequest(fingerprint, selection, start string) error {
 			WithHint("%s; or to go on without those, take \"selection\" and \"start\" out of the state with `runner state set`", p.reloadHint())
 	}
 	p.before.Request, p.before.Selection, p.before.Start = fingerprint, selection, start
+	p.retyped = columns.retypes(p.before.Columns)
 	p.before.Columns = columns
 	return nil
 }
@@ -165,6 +176,9 @@ func (p *progress) remember(sent []sentRecord) {
 	for _, m := range sent {
 		p.earlier[m]++
 		least = min(least, m.position)
+		if p.byFields() {
+			p.sentAt[m.position] = false
+		}
 	}
 	wasFull := p.before.Version < stateVersion && len(sent) == maxUpserted && p.floor == p.saved && least >= p.saved
 	if !p.dedup && (p.before.Partial || wasFull) {
