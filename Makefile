@@ -29,7 +29,7 @@ chaos: ## Crash syncs 1,000 times, and compare source and destination.
 	CHAOS_CRASHES=$(or $(CRASHES),1000) go test -trimpath ./integration -run TestChaos -v -count 1 -timeout 3h
 
 drift: ## Play 2,000 SEQUENCES of changes and runs from a SEED, or ONLY some, or REPLAY one, and compare each copy with a model.
-	DRIFT_SEQUENCES=$(or $(SEQUENCES),2000) DRIFT_SEED='$(SEED)' DRIFT_ONLY='$(ONLY)' DRIFT_REPLAY='$(REPLAY)' \
+	DRIFT_SEQUENCES=$(or $(SEQUENCES),2000) DRIFT_SKIP='$(SKIP)' DRIFT_SEED='$(SEED)' DRIFT_ONLY='$(ONLY)' DRIFT_REPLAY='$(REPLAY)' \
 		go test -trimpath ./integration/drift -run TestDrift -v -count 1 -timeout 3h
 
 lint:

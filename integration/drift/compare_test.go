@@ -116,7 +116,7 @@ func (c *comparison) checkAppend() {
 		case c.mayBeMissed(r), c.sharesCursorWithLoadedVersion(r):
 		case found[r.version] < wanted[r.version]:
 			fail(missingRow, "%s", c.describe(r))
-		case c.load.reloads && c.timesLoaded(r) <= 1, before[r.version] == 0 && !c.source.logged:
+		case c.load.reloads && c.timesLoaded(r) <= 1, before[r.version] == 0, c.source.logged:
 			c.requireRow(r, c.difference)
 		default:
 			c.requireRow(r, c.differenceAsWritten)
@@ -133,13 +133,22 @@ func (c *comparison) checkAppend() {
 		if c.hasNewForm(c.versions[version]) {
 			most++
 		}
-		if c.source.logged && c.load.reloads { // the log gains a snapshot, at a new position
+		if c.source.logged && c.mayBeLoggedAgain(version) {
 			most++
 		}
 		if found[version] > most {
 			fail(repeatedRow, "%s is there %d times", got, found[version])
 		}
 	}
+}
+
+// mayBeLoggedAgain reports whether a log may gain a version at a new position: in a snapshot,
+// with a column that it lacked, or because it has come back with its partition.
+func (c *comparison) mayBeLoggedAgain(version int) bool {
+	logged := c.last.settings.output(c.last.columns)
+	hasNewColumn := slices.ContainsFunc(c.columns, func(col column) bool { return !slices.Contains(logged, col) })
+	isBack := !c.last.known[version] && countVersions(c.last.records)[version] > 0
+	return c.load.reloads || hasNewColumn || isBack
 }
 
 // hasNewForm reports whether a version has got values, with no write, that none of its earlier records has.
@@ -190,10 +199,9 @@ func (c *comparison) checkHistoryIsKept() {
 	}
 	found := countVersions(c.got)
 	before := countVersions(c.last.records)
-	merges := c.load.reloads || c.load.adopts || c.load.repairs || c.load.span != nil || c.last.wasBackfilled
 	for _, was := range live(c.last.records) {
-		isUpdated := merges && slices.ContainsFunc(c.want, func(r row) bool { return c.mergesInto(r, was) })
-		if found[was.version()] < before[was.version()] && !isUpdated {
+		isCorrected := c.load.repairs && slices.ContainsFunc(c.want, func(r row) bool { return c.mergesInto(r, was) })
+		if found[was.version()] < before[was.version()] && !isCorrected {
 			fail(lostHistory, "%s is gone", was)
 		}
 	}

@@ -21,6 +21,7 @@ const quickSequences = 24
 // TestDrift plays sequences, goes on past those that fail, and reports them in groups. See `make drift`.
 //
 //	DRIFT_SEQUENCES  how many to play
+//	DRIFT_SKIP       how many of them to leave out at the start
 //	DRIFT_SEED       which ones
 //	DRIFT_ONLY       words that each must have or lack, such as "mysql upsert -truncate"
 //	DRIFT_REPLAY     sequences to play in their place, as a failure prints them, with ";" between them
@@ -39,10 +40,15 @@ func TestDrift(t *testing.T) {
 			for s := range queue {
 				result := play(rig, s)
 				report.add(result)
-				switch {
-				case isReplay:
+				if isReplay {
 					t.Log(result.describe())
-				case result.failure != nil && report.wantsExample(result):
+					continue
+				}
+				if result.failure == nil {
+					continue
+				}
+				t.Logf("%s: %s\n%s", groupName(result), result.failure.detail, replayCommand(result.sequence))
+				if report.wantsExample(result) {
 					report.addExample(result, shrink(result, func(s sequence) outcome { return play(rig, s) }))
 				}
 			}
@@ -74,6 +80,8 @@ func chosenSequences(t *testing.T) []sequence {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("DRIFT_SEED"), "1"), 10, 64)
 	require.NoError(t, err, "DRIFT_SEED")
 	sequences := drawSequences(seed, count, os.Getenv("DRIFT_ONLY"))
-	require.NotEmpty(t, sequences, "no sequence matches DRIFT_ONLY")
-	return sequences
+	skipped, err := strconv.ParseUint(cmp.Or(os.Getenv("DRIFT_SKIP"), "0"), 10, 31)
+	require.NoError(t, err, "DRIFT_SKIP")
+	require.Greater(t, len(sequences), int(skipped), "no sequence is left by DRIFT_ONLY and DRIFT_SKIP")
+	return sequences[skipped:]
 }

@@ -64,10 +64,8 @@ type memory struct {
 	key     string
 	// keepsHistory says that those records may be more than the source can give again.
 	keepsHistory bool
-	// wasBackfilled says that the next run merges too, since it may read the span's rows again.
-	wasBackfilled bool
-	columns       []column
-	lookback      *lookback
+	columns      []column
+	lookback     *lookback
 	// known has the versions that a read had found, or would have but for "where".
 	known map[int]bool
 	// shadowed has those that had lost to a later row with their key.
@@ -195,7 +193,7 @@ func (c *comparison) remember() memory {
 	next := memory{settings: c.settings, columns: c.source.columns, lookback: c.nextLookback(), known: map[int]bool{}, shadowed: c.shadowed}
 	if c.load.span != nil { // a backfill moves no cursor
 		next = c.last
-		next.known, next.wasBackfilled = maps.Clone(c.last.known), true
+		next.known = maps.Clone(c.last.known)
 	}
 	next.records, next.key = c.got, c.keyColumn().name
 	next.keepsHistory = c.mode == appendMode || c.mode == fullAppend || c.mode == upsert && c.soft
