@@ -69,3 +69,35 @@ func BenchmarkRunnerNothingNew(b *testing.B) {
 	theirs()
 	compare(b, 1.0, theirs, ours)
 }
+
+// BenchmarkRunnerOneLine is the first copy of a table of 1,000 rows, in a new folder. Its baseline is Sling, if that is on PATH.
+func BenchmarkRunnerOneLine(b *testing.B) {
+	src := newDatabase(b)
+	src.MakeOrders(1000)
+	r := routeFrom(b, src)
+	against := func(b *testing.B, theirs, ours func() sample) {
+		if haveSling {
+			compare(b, 1.0, theirs, ours)
+		} else {
+			measure(b, ours())
+		}
+	}
+	b.Run("to Postgres", func(b *testing.B) {
+		home := b.TempDir()
+		against(b, func() sample {
+			r.raw.Must("DROP TABLE IF EXISTS orders")
+			return sling(b, home, slingTable("src", r.src), slingTable("tgt", r.raw), slingFullRefresh)
+		}, func() sample {
+			r.forget()
+			return runner(b, b.TempDir(), "sync", r.src.URL, r.dst.URL, "--stream", "orders")
+		})
+	})
+	b.Run("to a CSV file", func(b *testing.B) {
+		home := b.TempDir()
+		against(b, func() sample {
+			return sling(b, home, slingTable("src", r.src), []string{"--tgt-object", "file://" + b.TempDir() + "/orders.csv"})
+		}, func() sample {
+			return runner(b, b.TempDir(), "sync", r.src.URL, "orders.csv", "--stream", "orders")
+		})
+	})
+}
