@@ -279,8 +279,9 @@ func TestG13WhatAUserWouldWantToKnowIsInTheSummaryAndIsNotified(t *testing.T) {
 	require.Empty(t, received)
 
 	s.src.Must(`TRUNCATE big; DELETE FROM followed WHERE id > 10; CREATE TABLE later AS SELECT 1 AS id; DROP TABLE orders`)
-	summary := s.ok("run", "--refresh=followed").stdout
-	for _, text := range []string{"shrank from 1,000 rows to 0", "shrank from 1,000 rows to 10", "new stream: public.later", "not deleted: public.orders"} {
+	summary := s.run("run", "--refresh=followed").exits(0, "stream public.orders: the source no longer offers it").stdout
+	assert.NotContains(t, summary, "public.orders", "it is said once")
+	for _, text := range []string{"shrank from 1,000 rows to 0", "shrank from 1,000 rows to 10", "new stream: public.later"} {
 		assert.Contains(t, summary, text)
 	}
 	n := <-received

@@ -127,6 +127,24 @@ func TestARunOfOneStreamLosesNoChangeOfTheOthers(t *testing.T) {
 	p.run("run", "--stream", "c").exits(2, `no stream matches "c"`)
 }
 
+func TestEnvironmentsThatShareADestinationKeepTheirCheckpointsAndSlotsApart(t *testing.T) {
+	p := capturedShop(t, `    defaults: {namespace: "${SCHEMA}"}`)
+	in := func(env string, args ...string) []string {
+		return with(args, "--env-file", p.write(env+".env", "SCHEMA="+env))
+	}
+	p.ok(in("prod", "run")...)
+	p.ok(in("dev", "run")...)
+	for i, env := range []string{"dev", "dev", "prod", "dev"} {
+		p.src.Must(fmt.Sprintf("INSERT INTO a VALUES (%d, 0)", 10+i))
+		assert.Empty(t, p.ok(in(env, "run")...).stderr)
+		p.verifies(isEqual, in(env, "shop")...)
+	}
+	require.NoError(t, os.RemoveAll(p.path(".lighter")))
+	p.ok(in("dev", "release", "shop")...)
+	assert.EqualValues(t, 1, p.ok(in("prod", "run", "--json")...).summaries()[0].Read)
+	assert.Len(t, p.src.Rows("SELECT 1"+ownSlots), 1)
+}
+
 func TestStreamsAreChosenAcrossConnections(t *testing.T) {
 	w := sqliteShop(t, "")
 	w.write("lighter.yaml", strings.Replace(shopFile, "crm: {source: crm, dest: copy}", "crm: {source: shop, dest: copy, streams: [users], hooks: [{run: exit 1}]}", 1)+"    streams: [orders]\n")
@@ -207,6 +225,19 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 	p.write("lighter.yaml", strings.Replace(p.read("lighter.yaml"), "[a, b]", "[a, b, keyless]", 1))
 	p.run("run").exits(0, "table public.keyless is not captured")
 	assert.Empty(t, p.ok("run").stderr)
+
+	p.write("lighter.yaml", strings.Replace(p.read("lighter.yaml"), "keyless]", `"key*"]`, 1))
+	p.src.Must("DROP TABLE keyless")
+	assert.Equal(t, 1, strings.Count(p.ok("run").output(), "keyless"))
+}
+
+func TestANewTypeIsReportedOnceForFilesToo(t *testing.T) {
+	w := sqliteShop(t, "")
+	w.connect(endpoint("sqlite", "path", "shop.db"), destEndpoint("file", "path", "out"), "[orders]")
+	w.ok("run")
+	w.sqlite("shop.db", "ALTER TABLE orders DROP n; ALTER TABLE orders ADD n TEXT")
+	assert.Equal(t, []string{`stream orders: column "n" was integer(64 bits), and is now string`}, w.ok("run", "--json").summaries()[0].SchemaChanges)
+	assert.Empty(t, w.ok("run").stderr)
 }
 
 func TestAHookGetsTheResultAsDataAndNoSecretOfAnotherConnection(t *testing.T) {

@@ -103,6 +103,7 @@ func (j *job) announce(p *preflight) {
 		if !j.announced && load.Chosen && load.New && i < maxAnnounced {
 			j.log.Info().Msgf("stream %s: %s", load.ID(), explainMode(load.Stream))
 		}
+		j.reportTypes(load)
 		for _, change := range load.Changes {
 			text := "stream " + load.ID().String() + ": " + change.Text
 			if change.AtSource {

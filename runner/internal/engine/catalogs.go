@@ -52,7 +52,7 @@ func (w *worker) destCatalog(loads ...*state.Load) *protocol.ConfiguredCatalog {
 	catalog := &protocol.ConfiguredCatalog{}
 	if w.dest.Spec.Lighter != nil {
 		catalog.Lighter = &protocol.CatalogOptions{
-			Connection: w.conn.Name,
+			Connection: w.owner,
 			Adopt:      !slices.ContainsFunc(loads, func(l *state.Load) bool { return !l.MayAdopt() }),
 			Ordered:    w.source.Spec.Has(protocol.FeatureStreamStatus),
 		}

@@ -73,6 +73,8 @@ type Connection struct {
 	Hooks []hook.Command `json:"-"`
 	// StopsOnSchemaChange says that a stream whose columns have changed is not loaded until the user accepts that.
 	StopsOnSchemaChange bool `json:"stops_on_schema_change,omitempty"`
+	// Layout stands for the names in the destination that variables give. It is empty if they give none.
+	Layout string `json:"layout,omitempty"`
 	// AwaitsStreams says that a wildcard may be for streams that the source does not have yet.
 	AwaitsStreams bool `json:"awaits_streams,omitempty"`
 	// Parallelism is the most workers to run at once. With 0 the engine chooses; see [mostDefaultWorkers].

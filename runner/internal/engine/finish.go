@@ -31,7 +31,7 @@ func (j *job) finishCommit(ctx context.Context, stream *plan.Stream) error {
 	defer client.Close()
 	err := client.WriteNothing(ctx, &protocol.ConfiguredCatalog{
 		Streams: []protocol.ConfiguredStream{configured},
-		Lighter: &protocol.CatalogOptions{Connection: j.conn.Name},
+		Lighter: &protocol.CatalogOptions{Connection: j.owner},
 	})
 	if failure, ok := errors.AsType[*connector.Error](err); ok && failure.Stream == stream.Dest {
 		failure.Stream = stream.ID()

@@ -24,6 +24,8 @@ type job struct {
 	logs    logBuffer
 	log     *zerolog.Logger
 	cancel  context.CancelCauseFunc
+	// owner is the name that the destination knows the connection by, once its state has been read.
+	owner string
 	// token tells this job's checkpoints from those of any other, on any machine.
 	token string
 	// remote is nil unless other processes share the job.

@@ -22,6 +22,16 @@ func (j *job) schemaChange(text string) {
 	}
 }
 
+// reportTypes leaves it to a SQL destination, which says what became of its own columns.
+func (j *job) reportTypes(load *state.Load) {
+	if j.dest.Spec.Has(protocol.FeatureExec) {
+		return
+	}
+	for _, change := range load.Retyped {
+		j.schemaChange(fmt.Sprintf("stream %s: %s", load.ID(), change))
+	}
+}
+
 // reportStreams puts the streams that came and went into the summary.
 func (j *job) reportStreams(added, dropped []protocol.StreamID) {
 	for _, id := range added {

@@ -148,7 +148,10 @@ func (j *job) identifyBoth(ctx context.Context, p *preflight) error {
 }
 
 func (j *job) readState(ctx context.Context, p *preflight) (err error) {
-	p.request.State, err = readState(ctx, j.Store, j.conn.Name, p.dest)
+	p.request.State, err = readState(ctx, j.Store, j.conn, p.dest)
+	if err == nil {
+		j.owner = cmp.Or(p.request.State.Owner, j.conn.Name)
+	}
 	return err
 }
 
@@ -199,17 +202,18 @@ func statesToDiscoverWith(r *state.Request) []*protocol.State {
 	return state.Current(streams).States()
 }
 
+const goneFromSource = "the source no longer offers it: it was dropped, or reading it is denied"
+
 // reportGone keeps a stream from going stale unnoticed. Some sources hide a
 // table whose reading is denied, so it must not stop the other streams.
 func (j *job) reportGone(gone []protocol.StreamID) error {
-	const what = "the source no longer offers it: it was dropped, or reading it is denied"
 	named, implied := j.conn.Streams.Wanted(gone)
 	for _, id := range implied {
-		j.warn("stream %s: %s. Its data stays; if that is as meant, leave the stream out", id, what)
+		j.warn("stream %s: %s. Its data stays; if that is as meant, leave the stream out", id, goneFromSource)
 	}
 	var failures []error
 	for _, id := range named {
-		failure := j.source.Fail(protocol.Configf(what).WithHint("restore it or the right to read it, or leave the stream out; its data stays"))
+		failure := j.source.Fail(protocol.Configf(goneFromSource).WithHint("restore it or the right to read it, or leave the stream out; its data stays"))
 		failure.Stream = id
 		failures = append(failures, failure)
 	}

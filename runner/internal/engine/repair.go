@@ -103,7 +103,7 @@ func (j *job) mend(ctx context.Context, load *state.Load, mends *verify.Mends) e
 	defer client.Close()
 	err := client.WriteRecords(ctx, &protocol.ConfiguredCatalog{
 		Streams: []protocol.ConfiguredStream{load.ForMending()},
-		Lighter: &protocol.CatalogOptions{Connection: j.conn.Name},
+		Lighter: &protocol.CatalogOptions{Connection: j.owner},
 	}, mends.Records)
 	if failure, ok := errors.AsType[*connector.Error](err); ok {
 		failure.Stream = load.ID()

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -43,6 +45,15 @@ func NotRun(connection string, status store.Status, why *Problem) *Result {
 // Failed is [NotRun] for an error.
 func (e *Engine) Failed(connection string, err error) *Result {
 	return NotRun(connection, store.Failed, Describe(err, e.Masker))
+}
+
+// DroppedUnwarned returns those of DroppedStreams that no warning names, so that a summary says each once.
+func (r *Result) DroppedUnwarned() []string {
+	return slices.DeleteFunc(slices.Clone(r.DroppedStreams), func(stream string) bool {
+		return slices.ContainsFunc(r.Warnings, func(warning string) bool {
+			return strings.HasPrefix(warning, "stream "+stream+": "+goneFromSource)
+		})
+	})
 }
 
 // Counts are sums over all attempts.

@@ -97,7 +97,7 @@ func (j *job) listStages(ctx context.Context, p *preflight) error {
 	if !j.dest.Spec.Has(protocol.FeatureSplits) {
 		return nil
 	}
-	reply, err := p.dest.Do(ctx, protocol.Request{Command: protocol.CommandStages, Connection: j.conn.Name})
+	reply, err := p.dest.Do(ctx, protocol.Request{Command: protocol.CommandStages, Connection: j.owner})
 	p.stages = map[protocol.StreamID]protocol.Stage{}
 	for _, stage := range reply.Stages {
 		p.stages[stage.Stream] = stage
@@ -122,7 +122,7 @@ func (j *job) dropAbandonedStages(ctx context.Context, p *preflight) error {
 }
 
 func (j *job) dropStage(ctx context.Context, dest *connector.Client, stream protocol.StreamID) error {
-	_, err := dest.Do(ctx, protocol.Request{Command: protocol.CommandDropStage, Connection: j.conn.Name, Stage: &protocol.Stage{Stream: stream}})
+	_, err := dest.Do(ctx, protocol.Request{Command: protocol.CommandDropStage, Connection: j.owner, Stage: &protocol.Stage{Stream: stream}})
 	return err
 }
 

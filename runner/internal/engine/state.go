@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 
 // LocalState returns the store's copy of a connection's state, and starts nothing.
 func (e *Engine) LocalState(ctx context.Context, name string) ([]*protocol.State, error) {
-	saved, err := readState(ctx, e.Store, name, nil)
+	saved, err := readState(ctx, e.Store, Connection{Name: name}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -30,8 +31,8 @@ func (e *Engine) State(ctx context.Context, conn Connection) ([]*protocol.State,
 }
 
 // readState reads a connection's state. dest may be nil to read only the store's copy.
-func readState(ctx context.Context, st store.Store, name string, dest *connector.Client) (*state.Connection, error) {
-	entries, err := st.Entries(ctx, name)
+func readState(ctx context.Context, st store.Store, conn Connection, dest *connector.Client) (*state.Connection, error) {
+	entries, err := st.Entries(ctx, conn.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -46,18 +47,7 @@ func readState(ctx context.Context, st store.Store, name string, dest *connector
 	if dest == nil || !dest.Spec.Has(protocol.FeatureCheckpoints) {
 		return c, nil
 	}
-	reply, err := dest.Do(ctx, protocol.Request{Command: protocol.CommandCheckpoints, Connection: name})
-	if err != nil {
-		return nil, err
-	}
-	c.Checkpoints = map[protocol.StreamID]state.Stream{}
-	for _, checkpoint := range reply.Checkpoints {
-		c.Checkpoints[checkpoint.Stream], err = state.FromCheckpoint(checkpoint)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
+	return c, readCheckpoints(ctx, conn, dest, c)
 }
 
 func (e *Engine) openState(ctx context.Context, conn Connection) (*connector.Client, *state.Connection, error) {
@@ -66,7 +56,7 @@ func (e *Engine) openState(ctx context.Context, conn Connection) (*connector.Cli
 		return nil, nil, err
 	}
 	dest := c.Client(connector.Options{})
-	saved, err := readState(ctx, e.Store, conn.Name, dest)
+	saved, err := readState(ctx, e.Store, conn, dest)
 	if err != nil {
 		dest.Close()
 	}
@@ -167,7 +157,7 @@ func (e *Engine) editState(ctx context.Context, conn Connection, edit func(map[p
 		checkpoints = append(checkpoints, protocol.Checkpoint{Stream: s.Record.Dest, Seq: saved.Checkpoints[s.Record.Dest].Seq + 1, Body: body})
 	}
 	if len(checkpoints) > 0 {
-		request := protocol.Request{Command: protocol.CommandSetCheckpoints, Connection: conn.Name, Checkpoints: checkpoints}
+		request := protocol.Request{Command: protocol.CommandSetCheckpoints, Connection: cmp.Or(saved.Owner, conn.Name), Checkpoints: checkpoints}
 		if _, err := dest.Do(ctx, request); err != nil {
 			return err
 		}
@@ -199,11 +189,11 @@ func (e *Engine) Release(ctx context.Context, conn Connection) (bool, error) {
 
 // link is [state.Connection.Link] outside a run. It needs the destination only if the store does not know.
 func (e *Engine) link(ctx context.Context, conn Connection) (string, error) {
-	saved, err := readState(ctx, e.Store, conn.Name, nil)
+	saved, err := readState(ctx, e.Store, conn, nil)
 	if err != nil {
 		return "", err
 	}
-	if link := saved.Stored[state.Shared].Record.Link; link != "" {
+	if link := saved.Stored[state.Shared].Record.Link; link != "" && conn.Layout == "" {
 		return link, nil
 	}
 	dest, saved, err := e.openState(ctx, conn)

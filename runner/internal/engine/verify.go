@@ -73,7 +73,7 @@ func (j *job) compareLoads(ctx context.Context, p *preflight, extent extent, eac
 	options := *j.newWorker(p, 0, nil, nil, nil).sourceOptions()
 	source, pending := j.newComparedEnd(p.source, options), j.newComparedEnd(p.source, options)
 	pending.states = p.Position.States()
-	dest := j.newComparedEnd(p.dest, protocol.CatalogOptions{Connection: j.conn.Name})
+	dest := j.newComparedEnd(p.dest, protocol.CatalogOptions{Connection: j.owner})
 	var loads []*state.Load
 	var streams []*verify.Stream
 	for _, load := range p.Loads {

@@ -42,7 +42,10 @@ func (l *loader) commandLine(run *config.Value) (name string, args []string) {
 	for _, item := range items(run) {
 		written = append(written, item.Written())
 	}
-	name, _, _ = strings.Cut(strings.TrimSpace(strings.Join(written, " ")), "\n")
+	name, _, hasMoreLines := strings.Cut(strings.TrimSpace(strings.Join(written, " ")), "\n")
+	if hasMoreLines {
+		name += " ..."
+	}
 	if run.Kind == config.Scalar {
 		// The shell expands the references itself, so that no variable's text is taken for a command.
 		delete(l.references, run.Pos)

@@ -202,7 +202,7 @@ func (l *loader) connection(m config.Member) *Connection {
 		Connection: engine.Connection{
 			Name: m.Key, Streams: l.selection(v), HashKey: text(v.Get("hash_key")), After: texts(v.Get("after")),
 			Source: l.use(m.Key, v.Get("source"), protocol.RoleSource), Dest: l.use(m.Key, v.Get("dest"), protocol.RoleDestination),
-			Hooks: l.hooks(v), StopsOnSchemaChange: text(v.Get("on_schema_change")) == "stop", AwaitsStreams: true,
+			Hooks: l.hooks(v), StopsOnSchemaChange: text(v.Get("on_schema_change")) == "stop", AwaitsStreams: true, Layout: layoutOf(v, l.Env),
 			Parallelism: int(parallelism), Retries: int(retries),
 			IdleTimeout: duration(v.Get("idle_timeout")), Timeout: duration(v.Get("timeout")),
 		},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/protocol/configspec"
@@ -14,6 +15,7 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/launch"
+	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
@@ -45,7 +47,7 @@ func ComparePastRuns(ctx context.Context, path string, env config.Lookup, st sto
 			continue
 		}
 		saved, err := (&engine.Engine{Store: st}).Saved(ctx, c.Name)
-		if err != nil || !leadsAlike(c.Source, saved.Source) || !leadsAlike(c.Dest, saved.Dest) {
+		if err != nil || !leadsAlike(c.Source, saved.Source) || !leadsAlike(c.Dest, saved.Dest) || !namesAlike(c.Streams, saved.Streams) {
 			return RanOtherwise
 		}
 		past = RanAlike
@@ -61,6 +63,18 @@ func ComparePastRuns(ctx context.Context, path string, env config.Lookup, st sto
 func leadsAlike(is, was connector.Endpoint) bool {
 	isSameConnector := is.Ref.Kind == was.Ref.Kind && (is.Ref.Kind != launch.Builtin || is.Ref.Target == was.Ref.Target)
 	return isSameConnector && sameVariables(is.Config, was.Config, is.Dir)
+}
+
+// namesAlike reports whether the defaults, and each entry that both have, give the same names in the destination.
+func namesAlike(is, was plan.Selection) bool {
+	same := func(a, b plan.Options) bool { return a.As == b.As && reflect.DeepEqual(a.Namespace, b.Namespace) }
+	for _, rule := range is.Rules {
+		i := slices.IndexFunc(was.Rules, func(r plan.Rule) bool { return r.Pattern == rule.Pattern })
+		if i >= 0 && !same(rule.Options, was.Rules[i].Options) {
+			return false
+		}
+	}
+	return same(is.Defaults, was.Defaults)
 }
 
 func sameVariables(is, was *config.Value, dir string) bool {

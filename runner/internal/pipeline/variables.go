@@ -9,6 +9,7 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/connector"
+	"github.com/lighterdata/lighter/runner/internal/state"
 )
 
 // A reference is a value that takes its text from a variable or a file. Its
@@ -115,4 +116,29 @@ func LoadEndpoint(path, name string, env config.Lookup) (connector.Endpoint, err
 func noEndpoint(name string, names []string) error {
 	return protocol.Configf("there is no endpoint %q%s", name, suggest.DidYouMean(name, names)).
 		WithHint("the endpoints are: %s", strings.Join(names, ", "))
+}
+
+// layoutOf returns a connection's [engine.Connection.Layout]. It depends on the variables alone, so a new stream leaves it as it is.
+func layoutOf(connection *config.Value, env config.Lookup) string {
+	options := []*config.Value{connection.Get("defaults")}
+	for _, m := range members(connection.Get("streams")) {
+		options = append(options, m.Value)
+	}
+	var values []string
+	for _, o := range options {
+		for _, v := range []*config.Value{o.Get("as"), o.Get("namespace")} {
+			if v == nil {
+				continue
+			}
+			for _, name := range v.Variables {
+				value, _ := env(name)
+				values = append(values, value)
+			}
+		}
+	}
+	if values == nil {
+		return ""
+	}
+	slices.Sort(values)
+	return state.Digest(slices.Compact(values)...)[:8]
 }

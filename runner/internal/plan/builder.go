@@ -41,6 +41,22 @@ func (b *builder) build() {
 	b.types = nil // a plan of thousands of streams keeps their builders
 }
 
+// DestNames returns what the streams would be called in the destination, if they were selected and no two names clashed.
+func (s *Selection) DestNames(ids []protocol.StreamID) []protocol.StreamID {
+	rules, _ := compile(s)
+	var names []protocol.StreamID
+	for _, id := range ids {
+		b := &builder{Stream: &Stream{Source: protocol.Stream{Name: id.Name, Namespace: id.Namespace}}, problems: &protocol.Problems{}}
+		b.rules, _ = match(rules, id, true)
+		for _, r := range b.rules {
+			b.Names = cmp.Or(r.Names, b.Names)
+		}
+		b.chooseDest()
+		names = append(names, b.Dest)
+	}
+	return names
+}
+
 func (b *builder) chooseDest() {
 	styled := protocol.StreamID{Name: b.Names.apply(b.Source.Name), Namespace: b.Names.apply(b.Source.Namespace)}
 	b.Dest, b.unstyledDest = styled, b.ID()

@@ -52,6 +52,8 @@ type Connection struct {
 	Stored map[protocol.StreamID]Stream
 	// Checkpoints is by the destination's names. It is nil if the destination cannot hold any.
 	Checkpoints map[protocol.StreamID]Stream
+	// Owner is the name that those are kept under, if another environment has the connection's own.
+	Owner string
 }
 
 // InDestination reports whether the destination is the authority.
@@ -175,6 +177,9 @@ func (c *Connection) AbsentFrom(present []protocol.StreamID) []protocol.StreamID
 // source needs to keep something for it. It follows a destination that has moved
 // only if the user says so, since a copy of one must not share it.
 func (c *Connection) Link(to Identity, keepState bool) string {
+	if c.Owner != "" { // the store's link may be the other environment's
+		return cmp.Or(c.Checkpoints[Shared].Record.Link, Digest(to.Address, to.Instance, c.Owner))
+	}
 	for _, r := range []Record{c.Checkpoints[Shared].Record, c.Stored[Shared].Record} {
 		sameDestination := r.To == to || r.To.Address == to.Address && !to.Assumed
 		if r.Link != "" && (keepState || sameDestination) {

@@ -254,6 +254,7 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 		Stream:      c.Stream,
 		Record:      c.is,
 		Changes:     compare(&c.was, &c.is),
+		Retyped:     retypedColumns(c),
 		New:         !c.was.Loaded(),
 		mayAdopt:    d.adopted[c.ID()],
 		fromNothing: c.found != nil && c.found.Owner == protocol.OwnerNone,

@@ -54,6 +54,8 @@ type Load struct {
 	New     bool
 	// Frozen, if set, says that records must not bring new columns or types, and is the hint for when they do.
 	Frozen string
+	// Retyped describes each column that has another type than at the last load.
+	Retyped []string
 	// Adopts is what the load takes over from another owner, or nil.
 	Adopts *protocol.Inspection
 	// RowsBefore is the size of the data that the load replaces, or nil if that is not known.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/lighterdata/lighter/internal/plural"
@@ -19,7 +20,7 @@ func (r *Request) Inspection() (*protocol.ConfiguredCatalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	catalog := &protocol.ConfiguredCatalog{Lighter: &protocol.CatalogOptions{Connection: r.Name}}
+	catalog := &protocol.ConfiguredCatalog{Lighter: &protocol.CatalogOptions{Connection: cmp.Or(r.State.Owner, r.Name)}}
 	for _, stream := range streams {
 		if r.Plan.Problems[stream.ID()] != nil {
 			continue

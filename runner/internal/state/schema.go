@@ -55,13 +55,19 @@ func (r *Record) typeOf(c *plan.Column) string {
 }
 
 // schemaChanges returns all that has changed in the source's schema of a stream.
-func schemaChanges(c *candidate, load *Load) []string {
+func schemaChanges(load *Load) []string {
 	var changes []string
 	for _, change := range load.Changes {
 		if change.AtSource {
 			changes = append(changes, strings.TrimSuffix(change.Text, andIsSynced))
 		}
 	}
+	return append(changes, load.Retyped...)
+}
+
+// retypedColumns returns [Load.Retyped].
+func retypedColumns(c *candidate) []string {
+	var changes []string
 	for _, column := range c.is.Columns {
 		before := c.was.column(column.Name)
 		if before == nil || !before.SameHashing(column) {
@@ -83,7 +89,7 @@ func (d *decider) checkSchema(c *candidate, load *Load) *Question {
 	}
 	name := d.sourceNames.of(c.ID())
 	hint := fmt.Sprintf("to accept that, run `runner run %s %s`", d.Name, protocol.StreamFlag(AcceptFlag, name))
-	changes := schemaChanges(c, load)
+	changes := schemaChanges(load)
 	if changes == nil {
 		load.Frozen = hint
 		return nil
