@@ -148,7 +148,8 @@ func TestAHubTargetBecomesAnImage(t *testing.T) {
 		return w.syncArgs("builtin:source-faker", "", tag, "file: "+file, "--mount", w.path("out")+":/out", "--stream", "products", "--mode", "full-append", "--retries", "0")
 	}
 	w.run(sync("lost.jsonl")...).exits(1, "Permission denied")
-	w.ok(sync("/out/rows.jsonl")...)
+	loaded := w.ok(sync("/out/rows.jsonl")...)
+	assert.Equal(t, 1, strings.Count(loaded.stderr, "to use its mounts"), "though it is started for check and for write")
 	assert.Equal(t, 100, strings.Count(w.read("out/rows.jsonl"), `"RECORD"`))
 }
 

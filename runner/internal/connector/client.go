@@ -253,7 +253,7 @@ func (c *Client) launch(ctx context.Context, req protocol.Request, session bool)
 func (c *Client) command(req protocol.Request, session bool) (launch.Command, error) {
 	cmd := launch.Command{
 		Ref: c.Endpoint.Ref, Role: c.Role, Mounts: c.mounts, Network: c.Endpoint.Network, Loopback: c.loopback, Memory: c.Endpoint.Memory,
-		Args: []string{string(protocol.CommandSession)}, Stdin: true, Placement: c.Endpoint.Placement,
+		Args: []string{string(protocol.CommandSession)}, Stdin: true, Placement: c.Endpoint.Placement, IsNews: c.isNews,
 	}
 	if session {
 		return cmd, nil

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -107,11 +108,13 @@ type Connector struct {
 	settings *settings
 	mounts   []launch.Mount
 	loopback bool
+	// notices holds those that its starts have given.
+	notices *sync.Map
 }
 
 // Inspect fetches the connector's spec and does not look at its config. role may be empty.
 func (rt *Runtime) Inspect(ctx context.Context, role protocol.Role, e Endpoint) (*Connector, error) {
-	c := &Connector{Role: role, Endpoint: e, runtime: rt}
+	c := &Connector{Role: role, Endpoint: e, runtime: rt, notices: &sync.Map{}}
 	if err := c.Endpoint.ResolveExecutable(); err != nil {
 		return nil, err
 	}
@@ -237,6 +240,11 @@ func (c *Connector) mask(config json.RawMessage) {
 	for _, s := range c.Schema.Secrets(config) {
 		c.runtime.Masker.Add(s.Value)
 	}
+}
+
+func (c *Connector) isNews(notice string) bool {
+	_, given := c.notices.LoadOrStore(notice, true)
+	return !given
 }
 
 // FromField is the log field that tells a connector's lines from the runner's.

@@ -63,6 +63,8 @@ type Command struct {
 	// Memory is the limit in bytes; 0 is [DefaultMemory].
 	Memory    int64
 	Placement Placement
+	// IsNews, if set, reports whether a notice about the connector's network or user is given for the first time.
+	IsNews func(notice string) bool
 }
 
 // A File is an input that only the connector can read, and that is gone once

@@ -52,7 +52,7 @@ func (r *request) setMounts(ctx context.Context, cmd launch.Command, img localIm
 	}
 	r.config.User, r.host.GroupAdd = p.user(decides)
 	if !img.ours() {
-		zerolog.Ctx(ctx).Info().Msgf("%s runs as user %s, to use its mounts", cmd.Ref.Name(), r.config.User)
+		tell(ctx, cmd, zerolog.InfoLevel, "%s runs as user %s, to use its mounts", cmd.Ref.Name(), r.config.User)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"path"
@@ -73,18 +74,17 @@ func newRequest(ctx context.Context, cmd launch.Command, img localImage, p *plac
 }
 
 func (r *request) setNetwork(ctx context.Context, cmd launch.Command, p *place) error {
-	log := zerolog.Ctx(ctx)
 	switch {
 	case cmd.Network != "":
 		r.host.NetworkMode = container.NetworkMode(cmd.Network)
 	case p.network != "":
 		r.host.NetworkMode = p.network
 		if cmd.Loopback && !p.network.IsHost() {
-			log.Warn().Msgf("for %s, localhost is the runner's own container; the machine around it is host.docker.internal", cmd.Ref.Name())
+			tell(ctx, cmd, zerolog.WarnLevel, "for %s, localhost is the runner's own container; the machine around it is host.docker.internal", cmd.Ref.Name())
 		}
 	case cmd.Loopback && p.local && !p.rootless:
 		r.host.NetworkMode = network.NetworkHost
-		log.Info().Msgf("%s uses this machine's network, since its config names localhost", cmd.Ref.Name())
+		tell(ctx, cmd, zerolog.InfoLevel, "%s uses this machine's network, since its config names localhost", cmd.Ref.Name())
 	case cmd.Loopback:
 		return protocol.Configf("the config of %s names localhost, which a container of this Docker engine cannot reach", cmd.Ref.Name()).
 			WithHint("write host.docker.internal (Docker Desktop) or this machine's address instead, or choose a network with --network")
@@ -114,4 +114,12 @@ func archive(files []launch.File) (io.Reader, error) {
 		}
 	}
 	return &buf, w.Close()
+}
+
+// tell logs a notice, unless an earlier start of the connector has given it.
+func tell(ctx context.Context, cmd launch.Command, level zerolog.Level, format string, args ...any) {
+	notice := fmt.Sprintf(format, args...)
+	if cmd.IsNews == nil || cmd.IsNews(notice) {
+		zerolog.Ctx(ctx).WithLevel(level).Msg(notice)
+	}
 }
