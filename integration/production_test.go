@@ -177,17 +177,17 @@ func TestASchemaChangeStopsOnlyItsStreamUntilItIsAccepted(t *testing.T) {
 
 func TestASchemaChangeThatOnlyARecordShowsStopsItsStream(t *testing.T) {
 	t.Parallel()
+	const schema = `{"properties":{"id":{"type":"integer"}}}`
 	w := newWorkspace(t)
 	w.write("lighter.yaml", `endpoints:
   api: %s
   copy: {use: builtin:destination-sqlite, config: {path: copy.db}}
 connections:
-  shop: {source: api, dest: copy, on_schema_change: stop}`, w.thirdParty(`{"properties":{"id":{"type":"integer"}}}`))
-	w.write("records", `{"id":1,"n":1}`+"\n")
+  shop: {source: api, dest: copy, on_schema_change: stop}`, w.sendingThings(schema, `{"id":1,"n":1}`))
 	w.ok("run")
 	w.ok("run")
 	for record, change := range map[string]string{`{"id":3,"late":true}`: `"late" is new at the source`, `{"id":3,"n":1.5}`: `"n" was integer`} {
-		w.write("records", `{"id":2}`+"\n"+record+"\n")
+		w.sendingThings(schema, `{"id":2}`+"\n"+record)
 		w.run("run").exits(1, change, "--accept-schema-change=things")
 		assert.Equal(t, []string{"1|0"}, w.sqlite("copy.db", "SELECT id, (SELECT count(*) FROM pragma_table_info('things') WHERE name = 'late') FROM things"))
 	}
