@@ -3,7 +3,15 @@
 // A sheet is read twice, as a CSV file is. [Workbook.Scan] finds its header and the types
 // of its columns, and a [Reader] then turns its rows into records.
 //
-// The XML is read here, since excelize gives a cell's type only after loading its whole sheet.
+// The XML is read here, with excelize's parser of number formats. excelize 2.11 itself would give wrong values or take too much memory:
+//
+//   - It gives a cell's type, style and merged range only from a sheet that is loaded whole, at 730 MiB for a million cells.
+//   - Its streaming reader gives none of those, and ends a sheet at malformed XML as if that were the end, with no error.
+//   - Its texts lose a character that is escaped as a surrogate pair, and a formula's text keeps escapes such as _x000D_.
+//   - Its conversion of dates drops milliseconds, and refuses days before the epoch.
+//   - Its list of sheets, date system and styles are right, but come only from opening a workbook. That unpacks every part,
+//     pictures into memory and sheets into temporary files that a kill leaves behind. A run lists the sheets of each
+//     workbook in a folder or a bucket, even if none has changed.
 package xlsxfile
 
 import (
