@@ -46,6 +46,9 @@ func (s *stream) follow(ctx context.Context) error {
 	if err := s.changeColumns(ctx, &current, s.table.Columns); err != nil {
 		return err
 	}
+	if err := s.declareFields(ctx, &Table{Columns: before}); err != nil {
+		return err
+	}
 	if !s.claimsAtCommit() {
 		if err := s.register(ctx, s.table); err != nil {
 			return err

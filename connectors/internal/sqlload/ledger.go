@@ -36,8 +36,12 @@ type entry struct {
 	Primary []string `json:"primary,omitempty"`
 	// Zoned lists the columns whose timestamps have zones, though their type has none.
 	Zoned []string `json:"zoned,omitempty"`
-	// QuotesChecked says that [stream.warnOfQuotes] is done with the table.
+	// QuotesChecked says that [stream.checkQuotes] is done with the table.
 	QuotesChecked bool `json:"quotes_checked,omitempty"`
+	// Quoted lists the columns whose texts it has found in quotes, which may or may not be the source's.
+	Quoted []string `json:"quoted,omitempty"`
+	// AllDeclared says that no row has a field in its notes that [stream.declareFields] could move.
+	AllDeclared bool `json:"all_declared,omitempty"`
 	// AtHome says that the table is in the ledger's schema, whatever that is called now.
 	AtHome bool `json:"at_home,omitempty"`
 	evidence

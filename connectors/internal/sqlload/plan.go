@@ -31,6 +31,8 @@ type stream struct {
 	witnesses *witnessTaker
 
 	route
+	// awaitsText says that the load may settle some of [entry.Quoted].
+	awaitsText bool
 }
 
 // describedAtOnce bounds the descriptions that are in memory and not yet shared with a stream.

@@ -13,7 +13,7 @@ import (
 // setUp makes the stream's table what the plan says, unless it is to be swapped.
 func (s *stream) setUp(ctx context.Context) error {
 	newlyKept := s.noteKept()
-	err := s.warnOfQuotes(ctx)
+	err := s.checkQuotes(ctx)
 	switch {
 	case err != nil, s.swaps():
 	case s.found == nil:
@@ -80,6 +80,7 @@ func (s *stream) register(ctx context.Context, t *Table) error {
 }
 
 func (s *stream) create(ctx context.Context) error {
+	s.entry.AllDeclared = true
 	if s.key != nil {
 		s.table.Keys = []Key{s.newKey(KeyPrimary)}
 	}
@@ -106,8 +107,9 @@ func (s *stream) evolve(ctx context.Context) error {
 	if err := s.changeColumns(ctx, t, planned); err != nil {
 		return err
 	}
-	var err error
+	err := s.declareFields(ctx, s.found)
 	switch {
+	case err != nil:
 	case s.claimsAtCommit():
 		err = w.alter(ctx, func() error { return w.SetID(ctx, t, s.entry.tableID) })
 		t.ID = s.entry.tableID

@@ -74,6 +74,11 @@ type delivery struct {
 
 func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 	s := w.streams[r.Stream.Index]
+	if s.awaitsText {
+		if err := s.judgeQuotes(ctx, r); err != nil {
+			return err
+		}
+	}
 	if s.encoder == nil {
 		s.encoder = newEncoder(s)
 	}

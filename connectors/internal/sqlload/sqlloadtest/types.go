@@ -170,18 +170,42 @@ var typeTests = map[string]func(*testing.T, *DB){
 			`{"id":1,"v":"spam","at":"2024-07-01"}`, `{"id":2,"v":42}`, `{"id":3,"v":{"a":["b"]}}`, `{"id":4,"v":"\"é\"\n"}`)
 		db.Must(`UPDATE _lighter_tables SET body = replace(body, ',"quotes_checked":true', '')`) // as release 0.1.0 wrote it
 		s := evolving("t", "append", "id:integer", "v:string", "at:date", "none:integer")
-		warnings := messages(db.load(s, `{"id":5,"v":"ham","at":"2024-07-02","none":10}`, `{"id":6,"none":9}`), protocol.NoticeWarning)
+		assert.Empty(t, messages(db.load(s, `{"id":5,"v":"ham","at":"2024-07-02","none":10}`, `{"id":6,"none":9}`), protocol.NoticeWarning))
 		db.has("SELECT max(none) FROM t", "10")
-		if db.System == MySQL {
-			db.has("SELECT v FROM t WHERE id IN (1, 5)", `"spam"`, "ham")
-			assert.Empty(t, messages(db.load(s), protocol.NoticeWarning))
-			for warning := range strings.Lines(warnings) {
-				_, statement, _ := strings.Cut(warning, "run this once: ")
-				db.Must(statement)
-			}
-		}
 		db.has("SELECT v FROM t WHERE id < 6", "spam", "42", `{"a":["b"]}`, "\"é\"\n", "ham")
 		db.has("SELECT at FROM t WHERE at IS NOT NULL", "2024-07-01", "2024-07-02")
+	},
+
+	"T3QuotesThatTheSourceHasAreKept": func(_ *testing.T, db *DB) {
+		db.load(newStream("t", "append", "id:integer", "v:json", "etag:string"), `{"id":1,"v":"\"spam\"","etag":"\"a1\""}`)
+		db.Must(`UPDATE _lighter_tables SET body = replace(body, ',"quotes_checked":true', '')`)
+		s := evolving("t", "append", "id:integer", "v:string", "etag:string")
+		db.load(s)
+		db.load(s, `{"id":2}`, `{"id":3,"v":"ham","etag":"\"b2\""}`)
+		db.load(s, `{"id":4,"v":"egg","etag":"none"}`)
+		db.has("SELECT v, etag FROM t WHERE id <> 2", `"spam"|"a1"`, `ham|"b2"`, "egg|none")
+	},
+
+	"AFieldThatWasUndeclaredFillsItsNewColumn": func(_ *testing.T, db *DB) {
+		const values = `"n":7,"at":"2024-07-01T12:00:00+02:00","doc":{"a":[1,"<"]},"label":"it's"`
+		columns := []string{"id:integer", "n:integer", "at:timestamptz", "doc:object", "label:string"}
+		db.load(evolving("fresh", "upsert", columns...), `{"id":1,`+values+`}`)
+		for _, table := range []string{"at_start", "midway"} {
+			db.load(newStream(table, "upsert", "id:integer*"), `{"id":1,`+values+`}`, `{"id":2,"n":1.5,"label":"b"}`, `{"id":3}`)
+			db.Must(`UPDATE _lighter_tables SET body = replace(body, ',"all_declared":true', '')`) // as release 0.1.0 wrote it
+			if table == "midway" {
+				s := evolving(table, "upsert", "id:integer")
+				db.write(catalog(s), s.rows(`{"id":3}`), s.evolved(columns...), s.rows(`{"id":4,"n":1}`), s.complete())
+			} else {
+				db.load(evolving(table, "upsert", columns...))
+			}
+			const read = "SELECT n, at, doc, label, _lighter_meta FROM %s WHERE id = 1"
+			db.has(fmt.Sprintf(read, table), db.Rows(fmt.Sprintf(read, "fresh"))...)
+			db.has("SELECT label FROM "+table+" WHERE n IS NULL AND _lighter_meta IS NOT NULL", "b")
+
+			db.load(evolving(table, "upsert", "id:integer", "n:decimal"))
+			db.has("SELECT id FROM "+table+" WHERE n = 1.5 AND _lighter_meta IS NULL", "2")
+		}
 	},
 
 	"AJSONKeyTellsANumberFromAString": func(t *testing.T, db *DB) {
