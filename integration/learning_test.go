@@ -236,3 +236,55 @@ func testSplitting(t *testing.T, f *feed, db learningDatabase) {
 		require.Equal(t, want, got)
 	})
 }
+
+func TestT8TimestampsInAKeyOfJSONNeverBecomeOne(t *testing.T) {
+	const utc, zoned, padded = `{"at":"2024-07-01T10:00:00Z"}`, `{"at":"2024-07-01T12:00:00+02:00"}`, `{"at":"2024-07-01T10:00:00.000Z"}`
+	const upsert = "{things: {mode: upsert, key: [at]}}"
+	for _, other := range []string{zoned, padded} {
+		w := newWorkspace(t)
+		w.connect(endpoint("file", "path", "things"), destEndpoint("sqlite", "path", "out.db"), upsert)
+		w.write("things/1.json", "[%s]", utc)
+		w.ok("run")
+		w.write("things/2.json", "[%s,%s]", other, utc)
+		w.run("run").exits(1, "two different texts could become one key")
+
+		require.NoError(t, os.Remove(w.path("things/1.json")))
+		w.ok("refresh", "c")
+		assert.Equal(t, []string{"2"}, w.sqlite("out.db", `SELECT count(*) FROM things`))
+	}
+
+	f := newFeed(t)
+	f.connect(f.cursorSource(), destEndpoint("postgres", "url", f.dst.URL), upsert)
+	f.serves(`{"n":1,"at":"2024-07-01T10:00:00Z"},{"n":1,"at":"2024-07-01T10:00:00.5Z"}`)
+	f.ok("run")
+	assert.Contains(t, f.columns(), "at:timestamptz")
+	f.serves(`{"n":2,"at":"2024-07-01T12:00:00+02:00"}`)
+	f.run("run").exits(1, "two different texts could become one key")
+}
+
+func (f *feed) cursorSource() string {
+	return strings.Replace(f.source(), "path: /,", "path: /, incremental: {cursor: n, format: integer, param: since},", 1)
+}
+
+func TestAnUpsertGivesEarlierRowsTheirSpellingWhenAColumnTurnsToText(t *testing.T) {
+	const first, second = `{"id":1,"n":1,"v":"2024-07-01T12:00:00+02:00"}`, `{"id":2,"n":2,"v":"never"}`
+	const upsert = "{things: {mode: upsert, key: [id]}}"
+	want := []string{"2024-07-01T12:00:00+02:00", "never"}
+
+	f := newFeed(t)
+	f.connect(f.cursorSource(), destEndpoint("postgres", "url", f.dst.URL), upsert)
+	f.serves(first)
+	f.ok("run")
+	f.serves(first, second) // the first page, which gives the schema, does not show the change
+	f.ok("run")
+	assert.Equal(t, want, f.dst.Rows(`SELECT v FROM things ORDER BY id`))
+	assert.Zero(t, f.ok("run", "--json").decodeRuns()[0].Read)
+
+	w := newWorkspace(t)
+	w.connect(endpoint("file", "path", "things"), destEndpoint("sqlite", "path", "out.db"), upsert)
+	for i, record := range []string{first, second} {
+		w.write(fmt.Sprintf("things/%d.json", i), "[%s]", record)
+		w.ok("run")
+	}
+	assert.Equal(t, want, w.sqlite("out.db", `SELECT v FROM things ORDER BY id`))
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -40,6 +41,8 @@ type job struct {
 	// planned holds the streams of the latest attempt, and givenUp why some are no longer tried.
 	planned []protocol.StreamID
 	givenUp map[protocol.StreamID]error
+	// mustReadAgain says that an attempt has left [state.Record.Respelt] for another to mend.
+	mustReadAgain atomic.Bool
 	// announced says that the streams' modes and changes have been logged.
 	announced bool
 	// checksPutOff says that the latest attempt has not checked every connector.

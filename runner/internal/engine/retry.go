@@ -29,6 +29,11 @@ func (j *job) retry(ctx context.Context) error {
 	j.countAttempt()
 	for {
 		a := j.attempt(ctx)
+		isOrdinary := j.options.kind() == "sync" && !j.options.DryRun
+		if a.err == nil && ctx.Err() == nil && isOrdinary && j.mustReadAgain.Swap(false) {
+			j.log.Info().Msg("a column has turned to text, so its earlier rows are read again for their spelling")
+			continue
+		}
 		if a.err == nil || ctx.Err() != nil {
 			return j.failures(a, split(a.err))
 		}

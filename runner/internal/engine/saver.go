@@ -35,6 +35,8 @@ type stateSaver struct {
 	moved    bool // whether a state has changed
 	// learnt has the streams whose records have changed them, as they now are.
 	learnt map[protocol.StreamID]*plan.Stream
+	// respelt has each stream's [state.Record.Respelt].
+	respelt map[protocol.StreamID][]string
 }
 
 // loadProgress is how far a stream's load has come. Both of the first two lead only to the last.
@@ -60,6 +62,7 @@ func newStateSaver(ctx context.Context, j *job, loads []*state.Load, start state
 		progress: map[protocol.StreamID]loadProgress{},
 		unsaved:  map[protocol.StreamID]bool{},
 		learnt:   map[protocol.StreamID]*plan.Stream{},
+		respelt:  map[protocol.StreamID][]string{},
 	}
 	for _, load := range loads {
 		id := load.ID()
@@ -100,20 +103,39 @@ func (s *stateSaver) published(load *state.Load, resumeAt json.RawMessage) error
 func (s *stateSaver) Learn(stream *plan.Stream) (memo json.RawMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.noteRespelt(stream)
 	s.learnt[stream.ID()] = stream
 	if s.isUntold(stream) {
 		s.job.warn("stream %s: its records have columns or types that the destination learns of only with the next run, so it may have "+
 			"dropped some values. That run mends an overwrite, and an upsert from one of Lighter's sources; refresh any other stream", stream.ID())
 	}
 	record := s.loads[stream.ID()].Record
-	record.Columns, record.Seen = stream.Columns, stream.Seen
+	record.Columns, record.Seen, record.Respelt = stream.Columns, stream.Seen, s.respelt[stream.ID()]
 	return record.Encode()
+}
+
+// noteRespelt finds the columns of an upsert that turn to text while the destination has rows with their old type.
+func (s *stateSaver) noteRespelt(stream *plan.Stream) {
+	id := stream.ID()
+	load, before := s.loads[id], s.learnt[id]
+	if before == nil && !load.New && !load.Replaces() {
+		before = load.Stream
+	}
+	if before == nil || load.Mode != plan.Upsert || s.job.source.Spec.Lighter == nil {
+		return
+	}
+	for i, was := range before.Columns { // a learner only adds columns at the end
+		if stream.Columns[i].TurnedToText(was) {
+			s.respelt[id] = append(s.respelt[id], was.Segments()[0])
+			s.job.mustReadAgain.Store(true)
+		}
+	}
 }
 
 // isUntold reports whether the destination goes by a schema that we have inferred, and cannot follow the columns that have been learnt since.
 func (s *stateSaver) isUntold(stream *plan.Stream) bool {
 	isInferred := stream.Flatten || protocol.IsOpen(stream.Source.JSONSchema) && s.job.source.Spec.Lighter != nil
-	hasChanged := !slices.Equal(stream.Columns, s.loads[stream.ID()].Columns)
+	hasChanged := !slices.EqualFunc(stream.Columns, s.loads[stream.ID()].Columns, func(a, b plan.Column) bool { return a.Learnt == b.Learnt })
 	return isInferred && hasChanged && !s.job.dest.Spec.Has(protocol.FeatureEvolve)
 }
 
@@ -234,6 +256,7 @@ func (s *stateSaver) recordOf(load *state.Load) state.Record {
 	record := load.Record
 	if learnt := s.learnt[load.ID()]; learnt != nil {
 		record.Columns, record.Seen, record.Untold = learnt.Columns, learnt.Seen, s.isUntold(learnt)
+		record.Respelt = s.respelt[load.ID()]
 	}
 	if load.Mode == plan.Overwrite {
 		record.Rows = new(s.job.tally.stream(load.Stream).rowsLoaded())

@@ -37,6 +37,7 @@ func (b *builder) build() {
 	b.addKeyFields()
 	b.keepKeyTexts()
 	b.chooseColumns()
+	b.watchKeySpellings()
 	b.chooseDeletes()
 	b.types = nil // a plan of thousands of streams keeps their builders
 }

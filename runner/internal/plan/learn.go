@@ -96,7 +96,9 @@ func (c Column) Segments() []string {
 }
 
 // Learns reports whether its records may show anything that its next load must know.
-func (s *Stream) Learns() bool { return s.LearnsColumns() || s.protectsInnerFields() }
+func (s *Stream) Learns() bool {
+	return s.LearnsColumns() || s.protectsInnerFields() || len(s.TimeKeys) > 0
+}
 
 // LearnsColumns reports whether its records may give the stream more columns, or wider types.
 func (s *Stream) LearnsColumns() bool { return s.Open || s.HasNestedColumns() }
@@ -110,6 +112,8 @@ type Learner struct {
 	watches []*RenameWatch
 	// firstChange describes the first column that was added, or that had values and got another type.
 	firstChange string
+	// hasPassedOn says that the destination may have records that were observed. hasObserved says that there are any.
+	hasPassedOn, hasObserved bool
 }
 
 // NewLearner returns one that starts from the stream's columns.
@@ -151,26 +155,41 @@ func (l *Learner) Add(segments []string) int {
 	return len(l.columns) - 1
 }
 
-// Observe widens the column's type to hold a JSON value, unless a schema declares that type.
-func (l *Learner) Observe(place int, value []byte) {
+// Observe widens the column's type to hold a JSON value, unless a schema declares that type. It fails if the value must stop the stream.
+func (l *Learner) Observe(place int, value []byte) *protocol.Failure {
 	c := &l.columns[place]
-	if c.Learnt == "" || c.Learnt == protocol.KindString || c.Hash || !l.stream.LearnsColumns() {
-		return
+	if c.Learnt == "" || c.Learnt == protocol.KindString || c.Hash {
+		return nil
 	}
-	if kind := widened(c.Learnt, infer.KindOf(value)); kind != c.Learnt {
-		if c.Learnt != NoValues && l.firstChange == "" {
-			l.firstChange = fmt.Sprintf("column %q was %s, and is now %s", c.Name, c.Learnt, kind)
-		}
-		c.Learnt = kind
-		l.changed = true
+	l.hasObserved = true
+	kind := infer.KindOf(value)
+	if wider := widened(c.Learnt, kind); wider != c.Learnt && l.stream.LearnsColumns() {
+		l.retype(c, wider)
 	}
+	if kind != c.Learnt || !isTimestamp(kind) {
+		return nil
+	}
+	if _, isKey := l.stream.TimeKeys[c.Name]; !isKey {
+		return nil
+	}
+	return l.observeKey(c, value)
+}
+
+func (l *Learner) retype(c *Column, kind protocol.Kind) {
+	if c.Learnt != NoValues && l.firstChange == "" {
+		l.firstChange = fmt.Sprintf("column %q was %s, and is now %s", c.Name, c.Learnt, kind)
+	}
+	c.Learnt = kind
+	l.changed = true
 }
 
 // FirstChange describes the first way in which records have changed the stream's schema, or is "".
 func (l *Learner) FirstChange() string { return l.firstChange }
 
 // TakeChange returns the stream as it now is, or nil if nothing has been learnt since the last call.
+// The records so far count as passed on from then.
 func (l *Learner) TakeChange() *Stream {
+	l.hasPassedOn = l.hasObserved
 	if !l.changed && !slices.ContainsFunc(l.watches, func(w *RenameWatch) bool { return w.changed }) {
 		return nil
 	}

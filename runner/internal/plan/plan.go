@@ -126,6 +126,8 @@ type Stream struct {
 	// Columns are those that reach the destination; Withheld names the rest.
 	Columns  []Column
 	Withheld []string
+	// TimeKeys is by the source's names.
+	TimeKeys map[string]TimeKey
 	// Open says that its records may have fields that its schema does not declare.
 	Open bool
 	// Flatten says that the fields of objects are columns. Flattened names the top-level fields that may pass so.
@@ -178,6 +180,13 @@ type Column struct {
 	InnerHash string `json:"inner_hash,omitempty"`
 	// Learnt is the kind that holds its values so far, or [NoValues]. It is empty if a schema declares its type.
 	Learnt protocol.Kind `json:"learnt,omitempty"`
+	// Spelling is set for one of [Stream.TimeKeys].
+	Spelling Spelling `json:"spelling,omitempty"`
+}
+
+// TurnedToText reports whether the column has become text since it had values of another learnt type, which lost their spelling.
+func (c Column) TurnedToText(before Column) bool {
+	return c.Learnt == protocol.KindString && !slices.Contains([]protocol.Kind{"", NoValues, protocol.KindString}, before.Learnt)
 }
 
 // SameHashing reports whether both columns have the same parts of their values hashed.

@@ -62,6 +62,9 @@ func (r *reshaper) writeRecord(w *bufio.Writer, sc *protocol.Scanner, line []byt
 	if r.stream.Learns() {
 		r.takeFields(sc.Fields)
 	}
+	if r.refusal != nil {
+		return r.refusal
+	}
 	if r.stream.Dest == r.stream.ID() {
 		_, _ = w.Write(line) // the last write reports any error
 		return w.WriteByte('\n')
@@ -146,7 +149,9 @@ func (r *reshaper) take(f *field, value []byte) {
 		key = r.giveColumn(f)
 	}
 	if f.place != noColumn {
-		r.learner.Observe(f.place, value)
+		if refusal := r.learner.Observe(f.place, value); refusal != nil {
+			r.refusal = refusal
+		}
 	}
 	if r.out != nil {
 		_ = r.out.WriteByte(r.separator)

@@ -71,7 +71,7 @@ func compare(was, is *Record) []Change {
 	return changes
 }
 
-// addedColumns returns the source's names for the columns that the last load did not write under their present names.
+// addedColumns returns the source's names for the columns that the last load did not write under their present names, or not as text.
 // After an append that may be any, since an appended row keeps the columns of its time.
 func addedColumns(was, is *Record) (names []string) {
 	if !was.Loaded() {
@@ -79,11 +79,11 @@ func addedColumns(was, is *Record) (names []string) {
 	}
 	for _, c := range is.Columns {
 		before := was.column(c.Name)
-		if before == nil || before.As != c.As || was.Mode == plan.Append || was.Untold {
+		if before == nil || before.As != c.As || c.TurnedToText(*before) || was.Mode == plan.Append || was.Untold {
 			names = append(names, c.Segments()[0])
 		}
 	}
-	return append(names, reshapedFields(was, is)...)
+	return slices.Concat(names, was.Respelt, reshapedFields(was, is))
 }
 
 // reshapedFields returns the top-level fields of which more may be loaded than before, though no column shows it yet.

@@ -41,6 +41,8 @@ type Record struct {
 	Flattened []string `json:"flattened,omitempty"`
 	// Untold says that the load learnt columns or types which its destination could not follow, so its rows may lack values.
 	Untold bool `json:"untold,omitempty"`
+	// Respelt names the top-level fields of an upsert that turned to text during the load, so that its earlier rows must be read again.
+	Respelt []string `json:"respelt,omitempty"`
 	// Former holds the columns that are no longer loaded, but whose values earlier rows still have.
 	Former []plan.Column `json:"former,omitempty"`
 	// Added names the columns of an appended stream that its earlier rows lack for good, as they are written.
