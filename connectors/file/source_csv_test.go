@@ -118,6 +118,8 @@ func TestCSVValuesAndSettings(t *testing.T) {
 		{"1,2\n", settings{"header": false}, `{"column_1":1,"column_2":2}`},
 		{"x,\"y\nb,c\n1,2\n", settings{"skip_rows": 1}, `{"b":1,"c":2}`},
 		{"a\tb\n\"x\" y\t1\n", settings{"quote": "none"}, `{"a":"\"x\" y","b":1}`},
+		{"id,n\n1,2\nTotal,2\n", settings{"total_rows": "skip"}, `{"id":1,"n":2}`},
+		{"firm,n\nTotal,2\n", settings{"total_rows": "keep"}, `{"firm":"Total","n":2}`},
 		{"a\n1\n", settings{"file_column": "from"}, `{"a":1,"from":"x.csv"}`},
 	} {
 		assert.Equal(t, []string{tt.want}, readAll(local(t).put("x.csv", tt.content).source("x.csv", tt.with)), tt.content)
@@ -126,7 +128,6 @@ func TestCSVValuesAndSettings(t *testing.T) {
 
 func TestDoubtfulRowsAreReadAndNamed(t *testing.T) {
 	for content, want := range map[string]string{
-		"item,sum\na,1\nb,2\nTotal,3\n":     "line 4 looks like a total",
 		"item,sum\n,EUR\na,1\nb,2\n":        "line 2 looks like units",
 		"item,sum\na,1\nb,2\nc,#N/A\n":      `column "sum" is text because of line 4`,
 		"Sums\n\nitem,sum\na,1\nb,2\nc,3\n": "the text above line 3 was taken as a title",
@@ -139,6 +140,7 @@ func TestDoubtfulRowsAreReadAndNamed(t *testing.T) {
 
 func TestAmbiguousOrBrokenCSVNamesTheCause(t *testing.T) {
 	for content, want := range map[string]string{
+		"item,sum\na,1\nb,2\nTotal,3\n":        `line 4: the last row looks like a total.*"total_rows"`,
 		"id,due\n1,01/01/2024\n2,01/02/2024\n": `line 3: column "due" has an ambiguous date.*"date_order"`,
 		"id;sum\n1;1,234\n":                    `line 2: column "sum" .*ambiguous.*"decimal"`,
 		"id;sum\n1;1.234\n":                    `"decimal"`,

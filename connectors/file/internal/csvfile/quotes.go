@@ -2,8 +2,6 @@ package csvfile
 
 import (
 	"bytes"
-	"errors"
-	"io"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
 )
@@ -42,7 +40,7 @@ func (t *table) fitSeveralRows() error {
 
 // checkQuotesAtEnd returns the error with which the rows have ended, unless the file's only quotes are in doubt.
 func (t *table) checkQuotesAtEnd(err error) error {
-	if errors.Is(err, io.EOF) && t.strayRows > 0 && t.strayRows == t.quotedCells {
+	if t.strayRows > 0 && t.strayRows == t.quotedCells {
 		return strayQuote(t.strayLine)
 	}
 	return err

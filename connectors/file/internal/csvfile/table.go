@@ -2,6 +2,7 @@ package csvfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -36,6 +37,7 @@ type table struct {
 	// strayLine is that of the first row whose quotes may be ordinary text. strayRows counts all such rows.
 	strayLine, strayRows int64
 	notes                header.Notes
+	totals               header.Totals
 }
 
 // openTable reads up to the first row of data. An empty file has no names.
@@ -65,7 +67,7 @@ func openTable(r io.Reader, o *Options, mayGrow bool) (*table, error) {
 	}
 	hasHeader := o.HasHeader()
 	g := sniff(in, s, o.FindsTitle())
-	t := &table{tokenizer: newTokenizer(in, g.syntax), options: o}
+	t := &table{tokenizer: newTokenizer(in, g.syntax), options: o, totals: o.Totals()}
 	if g.titled {
 		t.notes.TitleEnd, first = g.rows[0].Line-1, g.rows[0].Line
 	}
@@ -151,8 +153,10 @@ func (t *table) next() error {
 	}
 	for {
 		switch err := t.tokenizer.next(); {
+		case errors.Is(err, io.EOF):
+			return cmp.Or(t.totals.CheckLast(), t.checkQuotesAtEnd(err))
 		case err != nil:
-			return t.checkQuotesAtEnd(err)
+			return err
 		case t.exact:
 			return t.fit()
 		case t.blank():
@@ -161,8 +165,8 @@ func (t *table) next() error {
 			}
 		case len(t.names) > 1 && t.header != nil && bytes.Equal(bytes.TrimPrefix(t.raw, []byte("\ufeff")), t.header):
 			t.notes.Repeats++
-		default:
-			t.notes.Data(t.line, t.cells[0].text)
+		case !t.totals.Skips(t.line, t.cells[0].text):
+			t.notes.Data()
 			return t.fit()
 		}
 	}

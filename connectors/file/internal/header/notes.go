@@ -1,7 +1,6 @@
 package header
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/lighterdata/lighter/internal/plural"
@@ -13,20 +12,16 @@ type Notes struct {
 	// Repeats counts the rows that repeat the header.
 	Repeats int64
 
-	total               int64
 	blanks, blanksAhead int64
 }
 
 // Blank notes rows whose cells are all empty.
 func (n *Notes) Blank(rows int64) { n.blanksAhead += rows }
 
-// Data notes a row of data, by its first cell.
-func (n *Notes) Data(line int64, first []byte) {
+// Data notes a row of data.
+func (n *Notes) Data() {
 	n.blanks += n.blanksAhead
-	n.blanksAhead, n.total = 0, 0
-	if len(first) == len("total") && bytes.EqualFold(first, []byte("total")) {
-		n.total = line
-	}
+	n.blanksAhead = 0
 }
 
 // List returns the notes as sentences, once the table has been read.
@@ -36,9 +31,6 @@ func (n *Notes) List() (notes []string) {
 	}
 	if n.Units > 0 {
 		notes = append(notes, fmt.Sprintf(`line %d looks like units or a second header, and was read as a row; remove it, or set "skip_rows"`, n.Units))
-	}
-	if n.total > 0 {
-		notes = append(notes, fmt.Sprintf("line %d looks like a total, and was read as a row", n.total))
 	}
 	if n.Repeats > 0 {
 		notes = append(notes, fmt.Sprintf("skipped %s that %s the header", plural.Count(n.Repeats, "row"), plural.Word(n.Repeats, "repeats", "repeat")))

@@ -6,6 +6,8 @@ import "github.com/lighterdata/lighter/connectors/file/internal/window"
 type Settings struct {
 	Header   *bool `json:"header" group:"csv" title:"Header" doc:"Whether the first row names the columns. Without one they are column_1, column_2 and so on."`
 	SkipRows *int  `json:"skip_rows" group:"csv" min:"0" title:"Rows to skip" doc:"How many lines come before the header. Default: blank lines and a title."`
+	// TotalRows is left out of the JSON when it is not set, so that the digest of the settings is that of older states.
+	TotalRows string `json:"total_rows,omitempty" group:"csv" enum:"skip,keep" title:"Rows of totals" doc:"What to do with rows whose first cell is the word Total. Default: stop if the last row is one."`
 }
 
 // HasHeader reports whether some row names the columns.

@@ -1,6 +1,9 @@
 package xlsxfile
 
 import (
+	"cmp"
+	"errors"
+	"io"
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/header"
@@ -14,6 +17,7 @@ type Reader struct {
 	rows   *rowScanner
 	text   map[string]bool
 	notes  header.Notes
+	totals header.Totals
 	last   int64 // the number of the row before
 
 	raw, record []byte
@@ -25,7 +29,7 @@ func (w *Workbook) NewReader(l *Layout, text map[string]bool) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{layout: l, rows: rows, text: text, notes: l.notes}, nil
+	return &Reader{layout: l, rows: rows, text: text, notes: l.notes, totals: l.options.Totals()}, nil
 }
 
 // Close ends the read.
@@ -34,7 +38,11 @@ func (r *Reader) Close() { _ = r.rows.part.Close() }
 // nextRow moves to the next row of data.
 func (r *Reader) nextRow() error {
 	for {
-		if err := r.rows.next(); err != nil {
+		err := r.rows.next()
+		if errors.Is(err, io.EOF) {
+			return cmp.Or(r.totals.CheckLast(), err)
+		}
+		if err != nil {
 			return err
 		}
 		current, names := &r.rows.row, r.layout.header.cells
@@ -42,11 +50,14 @@ func (r *Reader) nextRow() error {
 			r.notes.Blank(current.number - r.last - 1)
 		}
 		r.last = current.number
-		if len(names) < 2 || !slices.Equal(current.cells, names) {
-			r.notes.Data(current.number, []byte(current.cells[0].text))
+		first := slices.IndexFunc(current.cells, func(c cell) bool { return !c.isBlank() })
+		switch {
+		case len(names) > 1 && slices.Equal(current.cells, names):
+			r.notes.Repeats++
+		case !r.totals.Skips(current.number, []byte(current.cells[max(first, 0)].text)):
+			r.notes.Data()
 			return nil
 		}
-		r.notes.Repeats++
 	}
 }
 
