@@ -146,6 +146,9 @@ func nextStep(v *engine.Verification, f *verifyFlags) string {
 	switch {
 	case needsRun:
 		return fmt.Sprintf("some streams have yet to be loaded: `runner run %s` does that", v.Connection)
+	case v.OfLastFile:
+		return fmt.Sprintf("only the last file was compared, so the rows of earlier ones may count as extra. "+
+			"`runner refresh %s --keep-history` loads that file again", v.Connection)
 	case canRepair && !f.repair:
 		return "add --repair to mend these rows. In an upserted or overwritten stream, that deletes the extra ones"
 	case keepsExtra:

@@ -67,6 +67,8 @@ type Connection struct {
 	SourceAlias string `json:"source_alias,omitempty"`
 	// Variant tells apart connections that have the same two ends and no Name.
 	Variant string `json:"-"`
+	// MayOverlap says that no run of a connection with no Name depends on another, so they need not wait for each other.
+	MayOverlap bool `json:"-"`
 	// After holds SQL to run inside the destination once a load has succeeded.
 	After []string `json:"after,omitempty"`
 	// Hooks run after that, on this machine. They are never stored or sent on, so only a file can name one.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/state"
+	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
 // minHashKey is the shortest key that columns are hashed with.
@@ -135,16 +137,32 @@ func (j *job) identifyBoth(ctx context.Context, p *preflight) error {
 	}
 	if j.conn.SourceAlias != "" {
 		r.Source.Identity = state.Identity{Identity: protocol.Identity{Address: j.conn.SourceAlias}}
+		r.IsLastFile = true
 	}
 	if j.conn.Name == "" {
-		j.conn.Name = deriveName(j.source, j.dest, r.Source.Identity, r.Dest.Identity, j.conn.Variant)
-		if err := j.claim(ctx); err != nil {
+		if err := j.claimDerivedName(ctx, r); err != nil {
 			j.conn.Name = ""
 			return err
 		}
 	}
 	r.Name = j.conn.Name
 	return nil
+}
+
+// mostOverlapping is how many runs of a connection that [Connection.MayOverlap] can go on at once.
+const mostOverlapping = 256
+
+// claimDerivedName names the connection by its ends. One that may overlap takes the first such name that is not running.
+func (j *job) claimDerivedName(ctx context.Context, r *state.Request) error {
+	variant := j.conn.Variant
+	for n := 1; ; n++ {
+		j.conn.Name = deriveName(j.source, j.dest, r.Source.Identity, r.Dest.Identity, variant)
+		err := j.claim(ctx)
+		if !j.conn.MayOverlap || !errors.Is(err, store.ErrBusy) || n == mostOverlapping {
+			return err
+		}
+		variant = j.conn.Variant + "#" + strconv.Itoa(n)
+	}
 }
 
 func (j *job) readState(ctx context.Context, p *preflight) (err error) {

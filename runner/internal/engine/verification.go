@@ -31,6 +31,8 @@ type Verification struct {
 	Streams  []StreamVerification `json:"streams"`
 	Warnings []string             `json:"warnings,omitempty"`
 	Error    *Problem             `json:"error,omitempty"`
+	// OfLastFile says that the source is only the last of the files that were loaded one after another.
+	OfLastFile bool `json:"-"`
 }
 
 // A StreamVerification is one stream's part of a [Verification].
@@ -72,6 +74,7 @@ func (j *job) verification(streams []StreamVerification, err error) *Verificatio
 	run := j.tally.snapshot(store.Running, nil)
 	v := &Verification{Connection: j.conn.Name, Status: Equal, JobID: run.JobID, Seconds: run.Seconds, Warnings: run.Warnings}
 	v.Streams = append([]StreamVerification{}, streams...)
+	v.OfLastFile = j.conn.SourceAlias != ""
 	for _, stream := range troubledStreams(err) {
 		if !slices.ContainsFunc(streams, func(s StreamVerification) bool { return s.ID() == stream.ID() }) {
 			v.Streams = append(v.Streams, stream)

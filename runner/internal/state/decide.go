@@ -35,6 +35,8 @@ type Request struct {
 	StopsOnSchemaChange bool
 
 	Source, Dest End
+	// IsLastFile says that the source is only the last of the files that have been loaded one after another.
+	IsLastFile bool
 	// MovesLog says that the source is a third party's and follows a change log,
 	// which any read moves on for all streams.
 	MovesLog bool

@@ -11,6 +11,9 @@ import (
 // forgottenRows are those of an upserted stream that its source has deleted, or keeps only for a time.
 const forgottenRows = "the rows that the source no longer has"
 
+// earlierFiles are the rows that a reload of [Request.IsLastFile] cannot read again.
+const earlierFiles = "the rows of the files that were loaded before this one"
+
 // chooseRefresh sets up a reload that the user asked for. It erases history only if they say so.
 //
 // A reload is the usual way to be rid of [forgottenRows], so those go unless the user says to keep the history.
@@ -23,7 +26,7 @@ func (d *decider) chooseRefresh(c *candidate, load *Load) *Question {
 	switch {
 	case c.Mode == plan.FullAppend:
 		load.Write = Add
-	case c.Mode == plan.Upsert && history == forgottenRows:
+	case c.Mode == plan.Upsert && (history == forgottenRows || history == earlierFiles):
 		load.Write = Reapply
 	}
 	name := d.sourceNames.of(c.ID())
@@ -61,6 +64,8 @@ func (d *decider) historyOf(c *candidate) string {
 	switch {
 	case d.Dest.Spec.Has(protocol.FeatureSendsOnce), c.was.Due == DueReload, !d.mayHoldData(c):
 		return ""
+	case d.IsLastFile:
+		return earlierFiles
 	case mode == plan.FullAppend:
 		return "the copies from its earlier runs"
 	case mode == plan.Append, c.found != nil && c.found.OldVersions > 0:

@@ -40,6 +40,9 @@ func (d *decider) chooseRepair(c *candidate, load *Load) *Question {
 		return ask(c.ID(), "the destination has no load of it to mend").hint("sync it first")
 	case !isAsLoaded || load.Read != Resume:
 		return ask(c.ID(), "it has not been synced with its present columns and settings").hint("sync it first")
+	case c.Mode == plan.Upsert && d.IsLastFile:
+		return ask(c.ID(), "a repair would erase %s", earlierFiles).
+			hint("to upsert this file's rows again, run `runner refresh %s --keep-history`", d.Name)
 	case c.Mode == plan.Upsert:
 		load.Mend = MendByKey
 	case c.FollowsLog():
