@@ -129,3 +129,25 @@ func TestAFolderOfTheReleaseThatIsNamedLikeAFileStaysOne(t *testing.T) {
 	w.ok(args...)
 	require.JSONEq(t, `{"id": 2}`, w.read(filepath.Join("out.csv", "in.jsonl")))
 }
+
+func TestOneFileMayHaveAnOddNameOrBeALink(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "DOCKER_HOST=unix://"+filepath.Join(t.TempDir(), "none.sock"))
+	const rows = "id\n1\n"
+	w.write("in.csv", rows)
+	w.write("real/other.txt", "")
+	for link, target := range map[string]string{"latest.csv": "real/new.csv", "linked": "real", "loop.csv": "loop.csv/x.csv"} {
+		require.NoError(t, os.Symlink(target, w.path(link)))
+	}
+	for name, file := range map[string]string{
+		"at-10:30:00.csv":   "at-10:30:00.csv",
+		"copy [1].csv":      "copy [1].csv",
+		"latest.csv":        "real/new.csv",
+		"linked/sub/in.csv": "real/sub/in.csv",
+	} {
+		require.NotContains(t, w.ok("sync", "in.csv", name).stderr, "auto chose", "it is known to be one file")
+		w.ok("sync", "in.csv", name)
+		require.Equal(t, rows, w.read(file))
+	}
+	w.run("sync", "in.csv", "loop.csv", "--retries", "0").exits(1, "too many levels of symbolic links")
+}

@@ -3,9 +3,13 @@ package integration
 import (
 	"bufio"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -197,4 +201,119 @@ func TestAPasswordInAURLIsNeverShown(t *testing.T) {
 		require.NotZero(t, o.code, args)
 		require.NotContains(t, o.stdout+o.stderr, password, args)
 	}
+}
+
+func TestAReloadOfTheLastFileKeepsTheEarlierOnes(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("jan.csv", "id\n1\n")
+	w.write("feb.csv", "id\n2\n")
+	for _, file := range []string{"jan.csv", "feb.csv"} {
+		w.ok("sync", file, "all.db", "--as", "sales", "--mode", "upsert", "--key", "id", "--name", "months")
+	}
+	ids := func() string {
+		return w.ok("sync", "all.db", "-", "--sql", "select id from sales order by id", "--format", "csv").stdout
+	}
+
+	const earlier = "erase the rows of the files that were loaded before"
+	w.run("refresh", "months").exits(2, earlier, "--keep-history")
+	w.run("verify", "months").exits(1, "only the last file was compared")
+	w.run("verify", "months", "--repair").exits(2, earlier)
+	w.ok("refresh", "months", "--keep-history")
+	require.Equal(t, "id\n1\n2\n", ids())
+	w.ok("refresh", "months", "--discard-history")
+	require.Equal(t, "id\n2\n", ids())
+}
+
+func TestWhatAFailedCommandSendsReplacesNoTable(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	load := []string{"sync", "-", "local.db", "--as", "people"}
+	csv := with(load, "--format", "csv")
+	w.piped("id\n1\n", csv...).exits(0)
+
+	const emptyGzip = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x03\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+	w.piped("\n", load...).exits(1, "standard input is empty")
+	w.piped(emptyGzip, load...).exits(1, "standard input is empty")
+	w.piped("<!DOCTYPE html>\n<html>502</html>\n", csv...).exits(1, "is a web page")
+	w.piped(`{"error": "unauthorized"}`, csv...).exits(1, "is JSON")
+	w.piped("id\n2\n", load...).exits(1, "is not JSON", "--format")
+	w.piped("id\n2\n", with(csv, "--cursor", "id")...).exits(2, "--mode append")
+	require.JSONEq(t, `{"id": 1}`, w.ok("sync", "local.db", "-", "--select", "id").stdout)
+
+	w.piped("[]", load...).exits(0)
+}
+
+func TestNamedPipesAndDevicesAreEnds(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	require.NoError(t, syscall.Mkfifo(w.path("in.csv"), 0o600))
+	require.NoError(t, syscall.Mkfifo(w.path("out.tsv"), 0o600))
+	go func() { _ = os.WriteFile(w.path("in.csv"), []byte("id,name\n1,Ann\n"), 0) }()
+	received := make(chan []byte, 1)
+	go func() {
+		rows, _ := os.ReadFile(w.path("out.tsv"))
+		received <- rows
+	}()
+	require.Empty(t, w.ok("sync", "in.csv", "out.tsv").stdout)
+	require.Equal(t, "id\tname\n1\tAnn\n", string(<-received))
+
+	require.Empty(t, w.piped(`{"id": 1}`, "sync", "-", os.DevNull).exits(0, "1 committed").stdout)
+}
+
+func TestRunsIntoStandardOutputDoNotWaitForEachOther(t *testing.T) {
+	t.Parallel()
+	shop, w := testenv.Postgres(t), newWorkspace(t)
+	args := []string{"sync", shop.URL, "-", "--sql", "select generate_series(1, 100000) as n"}
+	first := exec.Command(testenv.Binary(t, "./runner"), args...)
+	first.Dir, first.Env = w.dir, w.env
+	rows, err := first.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, first.Start())
+	_, err = rows.Read(make([]byte, 1)) // it now waits for room in the pipe
+	require.NoError(t, err)
+
+	require.Equal(t, 100000, strings.Count(w.ok(args...).stdout, "\n"))
+	_, err = io.Copy(io.Discard, rows)
+	require.NoError(t, err)
+	require.NoError(t, first.Wait())
+}
+
+func TestAMistypedEndIsNeitherPulledNorMade(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "DOCKER_HOST=unix://"+filepath.Join(t.TempDir(), "none.sock"))
+	w.write("in.csv", "id\n1\n")
+	for dest, message := range map[string]string{
+		"sqlite3:out.db":                 "is not a URL, a path",
+		"s3:/bucket/out.csv":             "is not a URL, a path",
+		"host=db password=hunter2secret": "is not a URL, a path",
+		"ann:hunter2secret@tcp(db)/shop": "is not a URL, a path",
+		"sqlite:":                        "path of a file",
+		"sqlite::memory:":                "path of a file",
+		"sqlite:out.db?mode=rwc":         "path of a file",
+		"./out.xml":                      "named like a file",
+	} {
+		require.NotContains(t, w.run("sync", "in.csv", dest).exits(2, message).stderr, "hunter2secret")
+	}
+	require.Equal(t, []string{"in.csv"}, w.names("."))
+}
+
+func TestHintsNameTheFlagsOfAOneLineCopy(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("in/a.csv", "day\n03/01/2024\n")
+	w.write("in/b.csv", "id\n1\n")
+	w.run("sync", "in/a.csv", "out.db").exits(1, `set "date_order"`, "--source-set KEY=VALUE")
+	w.run("sync", "in/", "out.db", "--source-set", "date_order=dmy", "--source-set", "stream_per_file=true", "--as", "x").exits(2, "another name with --as")
+	w.run("sync", "in/a.csv", "out.db", "--source-set", "quote=[x").exits(2, "put such a text in a variable")
+}
+
+func TestAOneLineCopySaysHowToFreeItsSlot(t *testing.T) {
+	t.Parallel()
+	shop, w := smallShop(t), newWorkspace(t)
+	o := w.ok("sync", shop.URL, "out.db", "--stream", "users", "--source-set", "replication=cdc")
+	advice := regexp.MustCompile("`runner release (\\S+)`").FindStringSubmatch(o.stderr)
+	require.NotNil(t, advice, o.stderr)
+	w.ok("release", advice[1])
+	require.Empty(t, shop.Rows("select slot_name::text from pg_replication_slots where database = current_database()"))
 }

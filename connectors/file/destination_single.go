@@ -1,7 +1,11 @@
 package file
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -27,12 +31,36 @@ func openSingleFile(p place, cfg DestinationConfig) (*singleFile, error) {
 	if err := cfg.followName(p); err != nil {
 		return nil, err
 	}
-	if target, err := filepath.EvalSymlinks(p.url()); objstore.IsLocal(p.store) && err == nil {
-		p.key = filepath.ToSlash(target)[1:] // so that a link stays one
+	if objstore.IsLocal(p.store) {
+		p.key = filepath.ToSlash(followLinks(p.url()))[1:] // so that a link stays one
 	}
 	d := &singleFile{place: p, cfg: cfg, receipts: receipt.ForFile(p.store, p.key, p.address())}
 	d.Keeper = keeper.New(d)
 	return d, nil
+}
+
+// mostLinks is how many symbolic links Linux follows in one path.
+const mostLinks = 40
+
+// followLinks returns where an absolute path leads, also if nothing is there yet. So a file has one path before and after its first load.
+func followLinks(path string) string {
+	for range mostLinks {
+		target, err := filepath.EvalSymlinks(path)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return cmp.Or(target, path)
+		}
+		folder := followLinks(filepath.Dir(path))
+		target, err = os.Readlink(path)
+		switch {
+		case err != nil:
+			return filepath.Join(folder, filepath.Base(path))
+		case filepath.IsAbs(target):
+			path = target
+		default:
+			path = filepath.Join(folder, target)
+		}
+	}
+	return path
 }
 
 // Check implements [sdk.Checker].

@@ -87,6 +87,9 @@ func (s *source) list(ctx context.Context) ([]*fileSet, error) {
 
 func (s *source) single(ctx context.Context, o objstore.Object) ([]*fileSet, error) {
 	if s.cfg.Path == datafile.Standard {
+		if err := s.checkStandardInput(ctx, o); err != nil {
+			return nil, err
+		}
 		inputs, err := s.inputsOf(ctx, o, standardInputStream)
 		return s.addApart(nil, standardInputStream, inputs), err
 	}

@@ -46,6 +46,8 @@ type app struct {
 	kubernetes *kubernetes
 	// input and output are set once a connection is to use standard input or output.
 	input, output *os.File
+	// inputDevice and outputDevice are the pipes or devices that take their places, or "".
+	inputDevice, outputDevice string
 
 	// envSecrets are those values of the envFiles that look secret.
 	envFiles, envSecrets []string

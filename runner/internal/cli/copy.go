@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,13 +30,18 @@ type oneLineCopy struct {
 }
 
 func (c oneLineCopy) fillIn() error {
+	if c.from != nil && c.from.system == files && c.flags.cursors != nil {
+		return protocol.Configf("files are not read by a cursor column, so --cursor would have no effect").
+			WithHint("leave it out; to keep the rows of earlier runs, add --mode append, or --mode upsert with --key")
+	}
 	c.chooseMode()
 	if err := c.nameStream(); err != nil {
 		return err
 	}
 	c.shareTableAmongFiles()
 	if c.to.isStandard() {
-		c.Variant = state.Digest(state.SettingsDigest(c.Streams), c.flags.where, c.flags.sql)
+		c.Variant = state.Digest(state.SettingsDigest(c.Streams), c.flags.where, c.flags.sql, c.to.device)
+		c.MayOverlap = c.Streams.Defaults.Mode == plan.Overwrite
 	}
 	return nil
 }
@@ -151,4 +158,31 @@ func (a *app) lastingHashKey(ctx context.Context) (string, error) {
 	made := rand.Text()
 	a.console.println("made a key for --hash, which the store keeps; to get the same hashes on any machine, set " + secretKeyEnv)
 	return made, st.SaveSecret(ctx, hashKeyName, []byte(made))
+}
+
+var (
+	asInHint      = regexp.MustCompile(`with "as"( in lighter\.yaml)?`)
+	settingInHint = regexp.MustCompile(`\b(set|give it as) "[a-z_]+"`)
+)
+
+// wordForCommandLine makes a hint that speaks of a config's keys name the flags for them.
+func wordForCommandLine(p *engine.Problem) {
+	p.Hint = asInHint.ReplaceAllString(p.Hint, "with --as")
+	if !settingInHint.MatchString(p.Hint) {
+		return
+	}
+	switch {
+	case strings.HasPrefix(p.Message, "source "):
+		p.Hint += " (a key is set with --source-set KEY=VALUE)"
+	case strings.HasPrefix(p.Message, "destination "):
+		p.Hint += " (a key is set with --dest-set KEY=VALUE)"
+	}
+}
+
+// noteSlot tells the user of a copy with no name that it has left something which grows.
+func (a *app) noteSlot(r *engine.Result) {
+	if _, hasSlot := r.Metrics["retained_wal_bytes"]; hasSlot && !r.DryRun && engine.IsDerivedName(r.Connection) {
+		a.console.println(fmt.Sprintf("the source keeps its log for the next run, which fills its disk if none comes; "+
+			"after the last, run `runner release %s`", r.Connection))
+	}
 }

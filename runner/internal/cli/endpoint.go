@@ -118,8 +118,8 @@ func (a *app) writtenEndpoint(ctx context.Context, f *containerFlags, w wanted) 
 	} else if err == nil {
 		e.at, err = a.locateAny(ctx, w)
 	}
-	if e.at != nil && w.role != protocol.RoleDestination {
-		err = e.at.checkReadable()
+	if e.at != nil {
+		err = e.at.prepare(w.role)
 	}
 	if err != nil {
 		return e, err
@@ -136,7 +136,8 @@ func (a *app) writtenEndpoint(ctx context.Context, f *containerFlags, w wanted) 
 			a.noteHidden(w, "the file or folder here")
 		}
 		e.Ref = launch.Ref{Kind: launch.Builtin, Target: string(cmp.Or(w.role, protocol.RoleSource)) + "-" + e.at.name}
-		e.Config = e.Config.With(e.at.settings())
+		e.Config = e.at.deviceFormat().With(e.Config).With(e.at.settings())
+		a.useDevice(e.at)
 	}
 	for _, text := range w.settings {
 		setting, err := config.ParseSetting(w.settingsFlag, text, w.env())
@@ -155,7 +156,7 @@ func (a *app) locateAny(ctx context.Context, w wanted) (*location, error) {
 	case at != nil || err != nil:
 		return at, err
 	case isRelativePath(w.text):
-		return &location{files, w.text}, nil
+		return &location{system: files, value: w.text}, nil
 	case w.configFile != "" || !exists(w.text):
 		return nil, nil
 	case bareWord.MatchString(w.text):
@@ -163,13 +164,16 @@ func (a *app) locateAny(ctx context.Context, w wanted) (*location, error) {
 			return nil, nil
 		}
 	}
-	return &location{files, w.text}, nil
+	return &location{system: files, value: w.text}, nil
 }
 
 // find returns the connector that a REF or a bare word stands for.
 func (a *app) find(ctx context.Context, w wanted) (launch.Ref, error) {
 	if !bareWord.MatchString(w.text) {
 		ref, err := launch.ParseRef(w.text)
+		if err == nil && ref.Kind == launch.Image {
+			err = checkImage(ref.Target)
+		}
 		return ref, cmp.Or(err, a.checkNotListed(ref))
 	}
 	if ref, found, err := a.findLocal(ctx, w.text, w.role); found {

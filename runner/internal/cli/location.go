@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
+
 	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
@@ -43,18 +45,22 @@ var standardDevices = map[protocol.Role]string{protocol.RoleSource: "/dev/stdin"
 type location struct {
 	system
 	value string
+	// device is the pipe or the device that takes the place of standard input or output, or "".
+	device string
+	// isWritten says that it is a destination, whose name is never a glob.
+	isWritten bool
 }
 
 // locate returns nil if the text is not written as a URL or a path. An error does not repeat a URL, which may hold a password.
 func locate(text string, role protocol.Role) (*location, error) {
 	if text == datafile.Standard || role != "" && text == standardDevices[role] {
-		return &location{files, datafile.Standard}, nil
+		return &location{system: files, value: datafile.Standard}, nil
 	}
 	if path, isFile := strings.CutPrefix(text, "file://"); isFile {
-		return &location{files, path}, nil
+		return &location{system: files, value: path}, nil
 	}
 	if path, isSQLite := strings.CutPrefix(text, "sqlite:"); isSQLite {
-		return &location{sqliteFile, strings.TrimPrefix(path, "//")}, nil
+		return locateSQLite(strings.TrimPrefix(path, "//"))
 	}
 	if scheme, _, isURL := strings.Cut(text, "://"); isURL {
 		s, known := systemsByScheme[scheme]
@@ -62,20 +68,30 @@ func locate(text string, role protocol.Role) (*location, error) {
 			return nil, protocol.Configf("Lighter has no connector for a URL of that kind").
 				WithHint("write postgres://…, mysql://…, sqlite:PATH, s3://… or gs://…, or find a connector with `runner connector search WORD`")
 		}
-		return &location{s, text}, nil
+		return &location{system: s, value: text}, nil
 	}
 	extension := strings.ToLower(filepath.Ext(text))
 	isSQLite, isData := slices.Contains(sqliteExtensions, extension), datafile.IsNamed(text)
 	isPath := strings.HasPrefix(text, ".") || strings.HasPrefix(text, "/") || strings.HasSuffix(text, "/")
 	switch {
-	case strings.Contains(text, ":") && !isPath && !exists(text): // as a REF has
+	case strings.Contains(timeOfDay.ReplaceAllString(text, ""), ":") && !isPath && !exists(text): // as a REF has
 		return nil, nil
 	case isSQLite:
-		return &location{sqliteFile, text}, nil
+		return &location{system: sqliteFile, value: text}, nil
 	case isData || isPath:
-		return &location{files, text}, nil
+		return &location{system: files, value: text}, nil
 	}
 	return nil, nil
+}
+
+// timeOfDay has the only colons that a file's name often has.
+var timeOfDay = regexp.MustCompile(`\d\d(:\d\d)+`)
+
+func locateSQLite(path string) (*location, error) {
+	if path == "" || path == ":memory:" || strings.Contains(path, "?") && !exists(path) {
+		return nil, protocol.Configf("sqlite: must be followed by the path of a file, and no options").WithHint("write it like sqlite:local.db")
+	}
+	return &location{system: sqliteFile, value: path}, nil
 }
 
 var connectorWord = regexp.MustCompile(`(^|[-_])(source|destination|tap|target)([-_]|$)`)
@@ -100,13 +116,51 @@ func (l *location) isOneFile() bool {
 	if info, err := os.Stat(l.value); err == nil && !l.isStandard() {
 		return !info.IsDir()
 	}
-	return l.isStandard() || datafile.IsNamed(l.value) && !isGlob(l.value)
+	return l.isStandard() || datafile.IsNamed(l.value) && (l.isWritten || !isGlob(l.value))
+}
+
+// prepare makes the location one for that role, or says why it cannot be.
+func (l *location) prepare(role protocol.Role) error {
+	l.isWritten = role == protocol.RoleDestination
+	if l.system == files && l.isDevice() {
+		l.device, l.value = l.value, datafile.Standard
+	}
+	if l.isWritten {
+		return l.checkWritable()
+	}
+	return l.checkReadable()
+}
+
+// isDevice reports whether it is a pipe, as a shell's <(…) gives, or a destination such as /dev/null.
+func (l *location) isDevice() bool {
+	info, err := os.Stat(l.value)
+	if err != nil || l.isStandard() {
+		return false
+	}
+	return info.Mode()&fs.ModeNamedPipe != 0 || l.isWritten && info.Mode()&fs.ModeCharDevice != 0
+}
+
+// isAbsent reports whether it is a local path that leads nowhere.
+func (l *location) isAbsent() bool {
+	isPath := l.key == "path" && !l.isStandard() && !strings.Contains(l.value, "://") && !strings.HasPrefix(l.value, "~")
+	_, err := os.Stat(l.value)
+	return isPath && errors.Is(err, fs.ErrNotExist)
+}
+
+var endsInExtension = regexp.MustCompile(`[^/.]\.[A-Za-z]{2,8}$`)
+
+// checkWritable refuses to make a folder under a name such as out.xml.
+func (l *location) checkWritable() error {
+	if l.system != files || !l.isAbsent() || datafile.IsNamed(l.value) || !endsInExtension.MatchString(l.value) {
+		return nil
+	}
+	return protocol.Configf("%s is named like a file, but not of a format that can be written", l.value).
+		WithHint("name a .csv, .tsv, .json, .jsonl, .parquet or .db file, or end the name with / for a folder")
 }
 
 // checkReadable refuses a local path that leads nowhere, and names the nearest that does.
 func (l *location) checkReadable() error {
-	isPath := l.key == "path" && !l.isStandard() && !strings.Contains(l.value, "://") && !strings.HasPrefix(l.value, "~")
-	if _, err := os.Stat(l.value); !isPath || !errors.Is(err, fs.ErrNotExist) || isGlob(l.value) {
+	if !l.isAbsent() || isGlob(l.value) {
 		return nil
 	}
 	folder, name := filepath.Split(strings.TrimSuffix(l.value, "/"))
@@ -127,6 +181,15 @@ func isGlob(path string) bool { return strings.ContainsAny(path, "*?[{") }
 // settings returns the config that names the location.
 func (l *location) settings() *config.Value { return settingsOf(map[string]any{l.key: l.value}) }
 
+// deviceFormat returns the config that the name of a pipe such as rows.csv stands for, or nil.
+func (l *location) deviceFormat() *config.Value {
+	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(l.device), "."))
+	if !slices.Contains([]string{"csv", "tsv", "json", "parquet"}, format) {
+		return nil
+	}
+	return formatSetting(format)
+}
+
 func settingsOf(values map[string]any) *config.Value {
 	given, _ := protocol.Marshal(values) // strings and booleans always encode
 	return config.FromJSON("the command line", given)
@@ -135,4 +198,16 @@ func settingsOf(values map[string]any) *config.Value {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+// checkImage refuses what no registry is to be asked for. An error does not repeat it, since
+// it may be a connection string with a password.
+func checkImage(image string) error {
+	extension := strings.ToLower(filepath.Ext(image))
+	_, err := reference.ParseAnyReference(image)
+	if err == nil && !datafile.IsNamed(image) && !slices.Contains(sqliteExtensions, extension) {
+		return nil
+	}
+	return protocol.Configf("an argument is not a URL, a path, a name or an image").
+		WithHint("write a URL like postgres://user:password@host/database, start a path with ./, or write an image like airbyte/source-github:2.1")
 }

@@ -39,14 +39,60 @@ func usesStandard(e connector.Endpoint) bool {
 	return e.Ref.Kind == launch.Builtin && strings.HasSuffix(e.Ref.Target, "-file") && pathOf(e) == datafile.Standard
 }
 
+// useDevice lets a location that is a pipe or a device take the place of standard input or output.
+func (a *app) useDevice(at *location) {
+	switch {
+	case at.device == "":
+	case at.isWritten:
+		a.outputDevice = at.device
+	default:
+		a.inputDevice = at.device
+	}
+}
+
+// openDevice waits until a pipe has its other end, or the run is stopped.
+func openDevice(ctx context.Context, path string, flag int) (*os.File, error) {
+	var file *os.File
+	err := untilStopped(ctx, func() (err error) {
+		file, err = os.OpenFile(path, flag, 0)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// untilStopped runs work that cannot be interrupted, and leaves it behind if the run is stopped.
+func untilStopped(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 // attachStdio makes ready what a connection's ends need of the two.
 func (a *app) attachStdio(ctx context.Context, conn *engine.Connection) error {
 	if usesStandard(conn.Dest) {
-		a.output, a.stdout = os.Stdout, os.Stderr
-		a.console.live = false // it would erase what the reader prints on the same terminal
-		conn.Retries = 0       // rows that have gone out cannot be taken back
+		conn.Retries = 0 // rows that have gone out cannot be taken back
+		if err := a.attachOutput(ctx); err != nil {
+			return err
+		}
 	}
 	return a.attachInput(ctx, conn.Source)
+}
+
+func (a *app) attachOutput(ctx context.Context) (err error) {
+	a.output, a.stdout = os.Stdout, os.Stderr
+	a.console.live = false // it would erase what the reader prints on the same terminal
+	if a.outputDevice != "" {
+		a.output, err = openDevice(ctx, a.outputDevice, os.O_WRONLY)
+	}
+	return err
 }
 
 // attachInput copies all of standard input to a file with no name, if the source
@@ -56,8 +102,8 @@ func (a *app) attachInput(ctx context.Context, source connector.Endpoint) error 
 	case !usesStandard(source):
 		return nil
 	case a.input != nil:
-		return protocol.Configf("standard input can be only one of the two ends").WithHint("save the other to a file")
-	case term.IsTerminal(int(os.Stdin.Fd())):
+		return protocol.Configf("only one of the two ends can be standard input or a pipe").WithHint("save the other to a file")
+	case a.inputDevice == "" && term.IsTerminal(int(os.Stdin.Fd())):
 		return protocol.Configf("the source is standard input, but nothing is piped in").WithHint("pipe the rows in, or name a file")
 	}
 	copied, err := os.CreateTemp("", "lighter-input-")
@@ -68,18 +114,19 @@ func (a *app) attachInput(ctx context.Context, source connector.Endpoint) error 
 	if err := os.Remove(copied.Name()); err != nil {
 		return noRoomForInput(err)
 	}
-	done := make(chan error, 1)
-	go func() { done <- copyInput(copied) }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	from := os.Stdin
+	if a.inputDevice != "" {
+		from, err = openDevice(ctx, a.inputDevice, os.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		defer from.Close()
 	}
+	return untilStopped(ctx, func() error { return copyInput(copied, from) })
 }
 
-func copyInput(to *os.File) error {
-	size, err := io.Copy(to, os.Stdin)
+func copyInput(to, from *os.File) error {
+	size, err := io.Copy(to, from)
 	switch {
 	case err != nil:
 		return noRoomForInput(err)

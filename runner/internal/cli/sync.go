@@ -39,7 +39,11 @@ func (a *app) runOne(ctx context.Context, conn engine.Connection, options engine
 	if endedByClosedPipe(result) {
 		return exitClosedPipe
 	}
+	if result.Error != nil && conn.Name == "" {
+		wordForCommandLine(result.Error)
+	}
 	a.conclude("", result)
+	a.noteSlot(result)
 	if a.json {
 		if err := a.printJSON(result); err != nil {
 			return err

@@ -23,6 +23,10 @@ func ParseSetting(origin, setting string, env Lookup) (*Value, error) {
 	v := &Value{Kind: Scalar, Pos: pos, text: text, scalar: configspec.Text{Text: text, Look: configspec.LookOf(text)}}
 	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") {
 		v = p.yaml([]byte(text))
+		if p.problems != nil {
+			return nil, configspec.Invalid(p.problems).
+				WithHint("a value that starts with [ or { is a list or an object; put such a text in a variable, and write 'KEY=${VAR}'")
+		}
 	} else {
 		p.expand(v)
 	}
