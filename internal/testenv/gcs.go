@@ -42,10 +42,11 @@ func startGCS(program string) (string, error) {
 	})
 }
 
-// EachStore runs test in a local folder, in S3 and in Google Cloud Storage.
+// EachStore runs test in a local folder, in S3, in Google Cloud Storage and over SFTP.
 func EachStore(t *testing.T, test func(*testing.T, *Bucket)) {
 	t.Helper()
 	t.Run("local", func(t *testing.T) { test(t, &Bucket{URL: t.TempDir(), Settings: map[string]any{}}) })
 	t.Run("s3", func(t *testing.T) { test(t, S3(t)) })
 	t.Run("gcs", func(t *testing.T) { test(t, GCS(t)) })
+	t.Run("sftp", func(t *testing.T) { test(t, SFTP(t)) })
 }

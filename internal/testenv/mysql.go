@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
@@ -34,6 +35,9 @@ type MySQLServer struct {
 	Flavor    Flavor
 	Port      int
 	databases atomic.Int64
+	// dir holds its data folder, and serve starts it.
+	dir   string
+	serve func()
 }
 
 // A MySQLDB is an empty database of a test's own.
@@ -88,7 +92,7 @@ func StartMySQL(t testing.TB, flavor Flavor, options ...string) *MySQLServer {
 	}
 	dir, err := TempDir(string(flavor))
 	require.NoError(t, err)
-	s := &MySQLServer{Flavor: flavor}
+	s := &MySQLServer{Flavor: flavor, dir: dir}
 	s.Port, err = FreePort()
 	require.NoError(t, err)
 	command := func(program string, args ...string) *exec.Cmd {
@@ -102,13 +106,16 @@ func StartMySQL(t testing.TB, flavor Flavor, options ...string) *MySQLServer {
 	require.NoError(t, err, "%s", out)
 
 	setup := filepath.Join(dir, "setup.sql")
-	require.NoError(t, os.WriteFile(setup, []byte("CREATE USER admin IDENTIFIED BY '"+MySQLPassword+"';\nGRANT ALL ON *.* TO admin WITH GRANT OPTION;\n"), 0o644))
-	admin := s.open(t, "")
-	defer admin.Close()
-	require.NoError(t, Serve(command(server, append([]string{
-		fmt.Sprintf("--port=%d", s.Port), "--bind-address=127.0.0.1", "--socket=" + filepath.Join(dir, "socket"), "--skip-name-resolve",
-		"--init-file=" + setup, "--character-set-server=latin1", "--default-time-zone=+02:00", "--max-allowed-packet=256M",
-	}, options...)...), syscall.SIGKILL, admin.Ping))
+	require.NoError(t, os.WriteFile(setup, []byte("SET sql_log_bin = 0;\nCREATE USER IF NOT EXISTS admin IDENTIFIED BY '"+MySQLPassword+"';\nGRANT ALL ON *.* TO admin WITH GRANT OPTION;\n"), 0o644))
+	s.serve = func() {
+		admin := s.open(t, "")
+		defer admin.Close()
+		require.NoError(t, Serve(command(server, append([]string{
+			fmt.Sprintf("--port=%d", s.Port), "--bind-address=127.0.0.1", "--socket=" + filepath.Join(dir, "socket"), "--skip-name-resolve",
+			"--init-file=" + setup, "--character-set-server=latin1", "--default-time-zone=+02:00", "--max-allowed-packet=256M",
+		}, options...)...), syscall.SIGKILL, admin.Ping))
+	}
+	s.serve()
 	return s
 }
 
@@ -130,12 +137,32 @@ func (s *MySQLServer) open(t testing.TB, database string) *sql.DB {
 // Database creates an empty database.
 func (s *MySQLServer) Database(t testing.TB) *MySQLDB {
 	t.Helper()
-	db := &MySQLDB{Name: fmt.Sprintf("test%d", s.databases.Add(1)), Server: s, t: t}
-	db.URL = s.URL(db.Name)
+	name := fmt.Sprintf("test%d", s.databases.Add(1))
 	admin := s.open(t, "")
 	defer admin.Close()
-	_, err := admin.Exec("CREATE DATABASE " + db.Name)
+	_, err := admin.Exec("CREATE DATABASE " + name)
 	require.NoError(t, err)
+	return s.connect(t, name)
+}
+
+// RestartAsAnother restarts a test's own MySQL with a new server_uuid, which is how a promoted replica looks to clients.
+func (db *MySQLDB) RestartAsAnother() *MySQLDB {
+	t, s := db.t, db.Server
+	t.Helper()
+	pidFile := db.Rows("SELECT @@pid_file")[0]
+	db.Must("SHUTDOWN")
+	require.Eventually(t, func() bool {
+		_, err := os.Stat(pidFile)
+		return err != nil
+	}, time.Minute, 20*time.Millisecond)
+	require.NoError(t, os.Remove(filepath.Join(s.dir, "data", "auto.cnf")))
+	s.serve()
+	return s.connect(t, db.Name)
+}
+
+func (s *MySQLServer) connect(t testing.TB, name string) *MySQLDB {
+	db := &MySQLDB{Name: name, URL: s.URL(name), Server: s, t: t}
+	var err error
 	db.Pool = s.open(t, db.Name)
 	db.Conn, err = db.Pool.Conn(context.Background())
 	require.NoError(t, err)

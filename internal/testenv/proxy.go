@@ -20,6 +20,8 @@ type Proxy struct {
 	Received atomic.Int64
 	// StallAt, unless it is 0, is the count of Received at which nothing more is passed on.
 	StallAt atomic.Int64
+	// CutAt, unless it is 0, is the count of Received at which one connection is closed. It is then 0 again.
+	CutAt atomic.Int64
 
 	// bytesPerSecond holds for each direction of each connection.
 	bytesPerSecond rate.Limit
@@ -105,6 +107,9 @@ func (w countingWriter) Write(piece []byte) (int, error) {
 	if w.proxy.Stalled() {
 		<-w.ctx.Done()
 		return 0, w.ctx.Err()
+	}
+	if limit := w.proxy.CutAt.Load(); limit > 0 && w.proxy.Received.Load() >= limit && w.proxy.CutAt.CompareAndSwap(limit, 0) {
+		return 0, net.ErrClosed
 	}
 	w.proxy.Received.Add(int64(len(piece)))
 	return w.client.Write(piece)
