@@ -18,7 +18,7 @@ import (
 
 // DestinationConfig is the config of destination-file.
 type DestinationConfig struct {
-	Path         string `json:"path" required:"true" path:"write" title:"Folder or file" doc:"A folder, or one file such as out.csv: local, s3://bucket/key or gs://bucket/key." example:"./exports"`
+	Path         string `json:"path" required:"true" path:"write" title:"Folder or file" doc:"A folder, or one file such as out.csv: local, s3://bucket/key, gs://bucket/key or sftp://user@host/path." example:"./exports"`
 	Format       string `json:"format" enum:"jsonl,csv,parquet,json,tsv" title:"Format" doc:"Default: jsonl in a folder, and for one file by its extension. Only one file can be json or tsv."`
 	Compression  string `json:"compression" enum:"none,gzip,zstd" title:"Compression" doc:"Default: none, or Snappy inside Parquet; for one file, by its extension."`
 	Name         string `json:"name" default:"{stream}" title:"File name" doc:"A stream's name in the folder, without extensions. It may hold slashes, {stream}, {namespace} and {date}."`
@@ -90,8 +90,10 @@ func (d *destination) Check(ctx context.Context) error {
 	if err := d.store.List(ctx, d.root.Key(manifest.Name), false, func(objstore.Object) error { return nil }); err != nil {
 		return err
 	}
-	_, err := d.root.Load(ctx)
-	return err
+	if _, err := d.root.Load(ctx); err != nil {
+		return err
+	}
+	return objstore.CheckWrites(ctx, d.store, d.root.Key(manifest.Name))
 }
 
 // ReadCheckpoints implements [keeper.Store].

@@ -106,7 +106,8 @@ func (d *destination) rowsOf(ctx context.Context, s *manifest.Stream) (*int64, e
 // the system is the nearest folder that exists, which a source in another container can know by its inode.
 func (p place) placeOf(key, firstKey string) (protocol.Place, error) {
 	if !objstore.IsLocal(p.store) {
-		return protocol.Place{System: bucketSystem(p.store), Path: strings.Split(key, "/")}, nil
+		actual, err := objstore.RealKey(p.store, key)
+		return protocol.Place{System: remoteSystem(p.store), Path: strings.Split(actual, "/")}, err
 	}
 	name := p.store.URL(key)
 	folder, rest, err := localfile.NearestFolder(filepath.Dir(name))

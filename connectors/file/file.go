@@ -1,5 +1,5 @@
 // Package file holds source-file and destination-file: CSV, JSON and Parquet,
-// in a local folder, in S3 or in Google Cloud Storage.
+// in a local folder, in S3, in Google Cloud Storage or on an SFTP server.
 package file
 
 import (
@@ -19,14 +19,14 @@ import (
 var Source = sdk.NewSource(sdk.Info{
 	Name:        "source-file",
 	Title:       "Files",
-	Description: "CSV, TSV, JSON, Parquet and Excel files, on a disk, in S3 or in Google Cloud Storage.",
+	Description: "CSV, TSV, JSON, Parquet and Excel files, on a disk, in S3, in Google Cloud Storage or on an SFTP server.",
 }, openSource)
 
 // Destination is destination-file.
 var Destination = sdk.NewDestination(sdk.Info{
 	Name:        "destination-file",
 	Title:       "Files",
-	Description: "JSON lines, CSV or Parquet files, on a disk, in S3 or in Google Cloud Storage.",
+	Description: "JSON lines, CSV or Parquet files, on a disk, in S3, in Google Cloud Storage or on an SFTP server.",
 	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append},
 	Features:    []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureRows, protocol.FeatureEvolve},
 }, openAnyDestination)
@@ -93,6 +93,9 @@ func openPlace(ctx context.Context, location string, cfg objstore.Config) (place
 	store, key, err := objstore.Open(ctx, location, cfg)
 	return place{store: store, key: key, endpoint: cfg.Endpoint}, err
 }
+
+// Close ends the connection to an SFTP server.
+func (p place) Close() error { return objstore.Close(p.store) }
 
 func (p place) url() string { return cmp.Or(p.label, p.store.URL(p.key)) }
 

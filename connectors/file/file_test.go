@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/connectors/file"
@@ -37,6 +39,7 @@ type folder struct {
 	t     *testing.T
 	store objstore.Store
 	key   string
+	puts  int
 }
 
 func newFolder(t *testing.T, b *testenv.Bucket) *folder {
@@ -46,6 +49,7 @@ func newFolder(t *testing.T, b *testenv.Bucket) *folder {
 	require.NoError(t, json.Unmarshal(raw, &cfg))
 	store, key, err := objstore.Open(t.Context(), b.URL, cfg)
 	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, objstore.Close(store)) })
 	return &folder{Bucket: b, t: t, store: store, key: key + "/"}
 }
 
@@ -63,6 +67,12 @@ func eachStore(t *testing.T, test func(*testing.T, *folder)) {
 func (f *folder) put(name, content string) *folder {
 	f.t.Helper()
 	require.NoError(f.t, f.store.Put(f.t.Context(), f.key+name, []byte(content)))
+	if strings.HasPrefix(f.URL, "sftp:") {
+		// There a file has a lasting version only some seconds after it was written. It stays fresh for a minute.
+		f.puts++
+		written := time.Now().Add(time.Duration(f.puts%35-50) * time.Second)
+		require.NoError(f.t, os.Chtimes("/"+f.key+name, written, written))
+	}
 	return f
 }
 

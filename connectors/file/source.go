@@ -23,7 +23,7 @@ import (
 
 // SourceConfig is the config of source-file.
 type SourceConfig struct {
-	Path          string              `json:"path" required:"true" path:"read" title:"Path" doc:"A file, a folder or a glob: local, s3://bucket/key or gs://bucket/key." example:"./orders.csv"`
+	Path          string              `json:"path" required:"true" path:"read" title:"Path" doc:"A file, a folder or a glob: local, s3://bucket/key, gs://bucket/key or sftp://user@host/path." example:"./orders.csv"`
 	Format        string              `json:"format" enum:"csv,tsv,jsonl,json,parquet,xlsx" title:"Format" doc:"Default: by each file's extension."`
 	Compression   string              `json:"compression" enum:"none,gzip,zstd" title:"Compression" doc:"Default: by each file's first bytes."`
 	Encoding      string              `json:"encoding" title:"Encoding" doc:"Of files with no byte-order mark. Default: UTF-8." example:"windows-1252"`

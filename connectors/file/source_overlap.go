@@ -3,43 +3,19 @@ package file
 import (
 	"context"
 	"maps"
-	"net/url"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
-	"github.com/lighterdata/lighter/connectors/internal/dbconn"
 	"github.com/lighterdata/lighter/connectors/internal/localfile"
 	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
-
-// bucketSystem returns the System of a [protocol.Place] in a bucket. Buckets of one
-// name in two services differ, but a vendor's own endpoints all lead to the same.
-func bucketSystem(store objstore.Store) string {
-	bucket, endpoint := objstore.Bucket(store)
-	u, err := url.Parse(endpoint)
-	if err != nil {
-		u = &url.URL{}
-	}
-	switch host := strings.ToLower(u.Hostname()); {
-	case strings.HasSuffix(host, ".amazonaws.com"):
-		return "s3://" + bucket
-	case strings.HasSuffix(host, ".googleapis.com"):
-		return "gs://" + bucket
-	}
-	port, _ := strconv.Atoi(u.Port())
-	if port == 80 || port == 443 {
-		port = 0
-	}
-	return dbconn.Address("bucket", u.Hostname(), port, bucket)
-}
 
 // A written is a place of the destination's that is in the source's system.
 type written struct {
@@ -104,7 +80,7 @@ func (s *source) placesHere(places []protocol.Place) (here []written) {
 			here = append(here, writtenDatabase(i, database))
 		case isLocal && isFolder:
 			here = append(here, writtenFiles(i, output, place.Path))
-		case !isLocal && place.System == bucketSystem(s.store):
+		case !isLocal && isRemoteSystem(s.store, place.System):
 			here = append(here, writtenFiles(i, localfile.Output{Folder: localfile.Name{Path: "/"}}, place.Path))
 		}
 	}
@@ -148,8 +124,9 @@ func (s *source) newReach(sets []*fileSet) (*reach, error) {
 		}
 	}
 	if !objstore.IsLocal(s.store) {
-		r.add(localfile.Entry{Name: localfile.Name{Path: "/" + r.folder}, Linked: true})
-		return r, nil
+		actual, err := objstore.RealKey(s.store, r.folder)
+		r.add(localfile.Entry{Name: localfile.Name{Path: "/" + actual}, Linked: true})
+		return r, err
 	}
 	root, err := localfile.Identify(s.store.URL(r.folder))
 	if err != nil {

@@ -43,7 +43,7 @@ func TestF4LateFileIsReadOnce(t *testing.T) {
 
 		f.put("a.csv", "id\n3\n")
 		if f.Settings["endpoint"] == nil { // a bucket sets the time itself
-			require.NoError(t, os.Chtimes(filepath.Join(f.URL, "a.csv"), time.Time{}, time.Unix(0, 0)))
+			require.NoError(t, os.Chtimes(filepath.Join("/", f.key, "a.csv"), time.Time{}, time.Unix(0, 0)))
 		}
 		assert.Equal(t, []string{`{"id":3}`}, run.next())
 		assert.Empty(t, run.next())

@@ -1,5 +1,5 @@
-// Package objstore reads and writes files in a local folder, in S3 and in
-// Google Cloud Storage, behind one interface.
+// Package objstore reads and writes files in a local folder, in S3, in
+// Google Cloud Storage and over SFTP, behind one interface.
 //
 // A write is atomic: a reader sees the old object or the new one, whole.
 // Start at [Open].
@@ -16,10 +16,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lighterdata/lighter/internal/sshconn"
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// Config says how to reach a bucket. What it leaves out comes from the
+// Config says how to reach a bucket or an SFTP server. What it leaves out comes from the
 // vendor's usual environment, so the zero value is often enough.
 type Config struct {
 	Endpoint        string `json:"endpoint" group:"cloud" title:"Endpoint" doc:"URL of a service that stands in for S3 or Google Cloud Storage." example:"https://s3.example.com"`
@@ -30,6 +31,8 @@ type Config struct {
 	CredentialsJSON string `json:"credentials_json" group:"cloud" secret:"true" multiline:"true" title:"Google service account key" doc:"The content of a service account's JSON key. Default: Application Default Credentials."`
 	AccessToken     string `json:"access_token" group:"cloud" secret:"true" title:"Google access token" doc:"An OAuth 2 token to use in place of a key."`
 	Anonymous       bool   `json:"anonymous" group:"cloud" title:"Anonymous" doc:"Send no credentials, as for a public bucket or an emulator."`
+
+	SSH sshconn.Login `json:"ssh,omitzero" group:"ssh" title:"SFTP login" doc:"For an sftp:// path: user, private_key, password and host_key."`
 }
 
 // An Object is one version of a file.
@@ -53,7 +56,7 @@ type Object struct {
 // ErrChanged says that an object is no longer at the version that a call named.
 var ErrChanged = errors.New("it was changed or removed while in use")
 
-// A Store is a bucket, or the local file system. Keys are separated by slashes.
+// A Store is a bucket, an SFTP server, or the local file system. Keys are separated by slashes.
 // A missing object is [fs.ErrNotExist]; errors name the object and are a [protocol.Failure].
 type Store interface {
 	// URL returns the key as a user would write it.
@@ -90,9 +93,9 @@ const (
 	responseTimeout = 10 * time.Minute
 )
 
-// Open returns the store of a location, which is a local path, s3://bucket/key
-// or gs://bucket/key, and the key in it, with no slash at either end.
-// It sends no request to the bucket and writes nothing.
+// Open returns the store of a location, which is a local path, s3://bucket/key,
+// gs://bucket/key or sftp://user@host/path, and the key in it, with no slash at either end.
+// It sends no request to a bucket and writes nothing. The caller must [Close] the store.
 func Open(ctx context.Context, location string, cfg Config) (store Store, key string, err error) {
 	scheme, rest, remote := strings.Cut(location, "://")
 	if !remote {
@@ -100,17 +103,39 @@ func Open(ctx context.Context, location string, cfg Config) (store Store, key st
 		root := filepath.VolumeName(abs) + string(filepath.Separator)
 		return local{root}, filepath.ToSlash(strings.TrimPrefix(abs, root)), err
 	}
+	if scheme == "sftp" {
+		return openSFTP(ctx, rest, cfg.SSH)
+	}
 	bucket, key, _ := strings.Cut(rest, "/")
 	switch {
 	case bucket == "" || strings.ContainsAny(bucket, "@:"), scheme != "s3" && scheme != "gs":
 		err = protocol.Configf("the path is not a place that can be reached").
-			WithHint("write a local path, s3://bucket/key or gs://bucket/key")
+			WithHint("write a local path, s3://bucket/key, gs://bucket/key or sftp://user@host/path")
 	case scheme == "s3":
 		store, err = openS3(ctx, bucket, cfg)
 	default:
 		store, err = openGCS(ctx, bucket, cfg)
 	}
 	return store, strings.Trim(key, "/"), err
+}
+
+// Close ends the store's connection, if it keeps one.
+func Close(s Store) error {
+	if closer, ok := s.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// CheckWrites fails for a service on which [Store.Swap] of the key would not be safe. It leaves nothing behind.
+func CheckWrites(ctx context.Context, s Store, key string) error {
+	switch s := s.(type) {
+	case *s3Bucket:
+		return s.checkWrites(ctx, key)
+	case *sftpServer:
+		return s.checkWrites(ctx, key)
+	}
+	return nil
 }
 
 // IsLocal reports whether the store's URLs are paths of this machine.
@@ -142,11 +167,13 @@ func Join(folder, name string) string {
 	return folder + "/" + name
 }
 
+var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxSmall>>20)
+
 func readSmall(r io.ReadCloser) ([]byte, error) {
 	defer r.Close()
 	data, err := io.ReadAll(io.LimitReader(r, MaxSmall+1))
 	if len(data) > MaxSmall {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxSmall>>20)
+		return nil, errTooLarge
 	}
 	return data, err
 }
@@ -185,6 +212,8 @@ func httpFailure(url string, status int, err error) error {
 		f.Hint = "check the credentials, and that they may list, read and, for a destination, write and delete there"
 	case status < http.StatusMultipleChoices:
 		f.Kind, f.Hint = protocol.TransientError, "check the endpoint, and that credentials are in the config or the environment"
+	case status == http.StatusNotImplemented:
+		f.Hint = "the service lacks a part of the API that is needed; check the endpoint"
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
 		f.Kind = protocol.TransientError
 	default:

@@ -36,6 +36,7 @@ func open(t *testing.T, b *testenv.Bucket) (objstore.Store, string) {
 	require.NoError(t, json.Unmarshal(raw, &cfg))
 	store, key, err := objstore.Open(t.Context(), b.URL, cfg)
 	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, objstore.Close(store)) })
 	return store, key + "/"
 }
 
@@ -115,6 +116,7 @@ func TestAFileWrittenInPlaceFailsAReadOfJustItsLength(t *testing.T) {
 func TestOneOfRacingSwapsWins(t *testing.T) {
 	testenv.EachStore(t, func(t *testing.T, b *testenv.Bucket) {
 		s, dir := open(t, b)
+		require.NoError(t, objstore.CheckWrites(t.Context(), s, dir+"m"))
 		first, err := s.Swap(t.Context(), dir+"m", []byte("first"), "")
 		require.NoError(t, err)
 		_, err = s.Swap(t.Context(), dir+"m", []byte("again"), "")

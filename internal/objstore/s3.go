@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -28,6 +29,8 @@ import (
 type s3Bucket struct {
 	client *s3.Client
 	name   *string
+	// These say that the service has turned out to want tags without quotes.
+	bareTagsInReads, bareTagsInWrites atomic.Bool
 }
 
 func openS3(ctx context.Context, bucket string, cfg Config) (Store, error) {
@@ -57,8 +60,9 @@ func openS3(ctx context.Context, bucket string, cfg Config) (Store, error) {
 		if cfg.Endpoint != "" {
 			o.BaseEndpoint = &cfg.Endpoint
 		}
-		if o.BaseEndpoint != nil { // other services lack bucket host names and trailing checksums
+		if o.BaseEndpoint != nil { // other services lack bucket host names and the headers for checksums
 			o.UsePathStyle, o.RequestChecksumCalculation = true, aws.RequestChecksumCalculationWhenRequired
+			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		}
 	})}, nil
 }
@@ -69,10 +73,7 @@ func (b *s3Bucket) failure(key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	var status int
-	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		status = response.HTTPStatusCode()
-	}
+	status := statusOf(err)
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		switch api.ErrorCode() {
 		case "NoSuchBucket":
@@ -112,8 +113,6 @@ func s3Object(key string, size *int64, tag *string, written *time.Time) Object {
 
 func etag(quoted *string) string { return strings.Trim(aws.ToString(quoted), `"`) }
 
-func quoted(tag string) *string { return new(`"` + tag + `"`) }
-
 func (b *s3Bucket) Stat(ctx context.Context, key string) (Object, error) {
 	head, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: b.name, Key: &key})
 	if err != nil {
@@ -126,11 +125,16 @@ func (b *s3Bucket) Stat(ctx context.Context, key string) (Object, error) {
 }
 
 func (b *s3Bucket) Read(ctx context.Context, o Object, offset, length int64) (io.ReadCloser, error) {
-	input := &s3.GetObjectInput{Bucket: b.name, Key: &o.Key, IfMatch: quoted(o.Version)}
+	input := &s3.GetObjectInput{Bucket: b.name, Key: &o.Key}
 	if length < o.Size {
 		input.Range = new(byteRange(offset, length))
 	}
-	got, err := b.client.GetObject(ctx, input)
+	var got *s3.GetObjectOutput
+	err := b.ifMatch(ctx, o.Key, o.Version, &b.bareTagsInReads, func(header *string) (err error) {
+		input.IfMatch = header
+		got, err = b.client.GetObject(ctx, input)
+		return err
+	})
 	if err != nil {
 		return nil, changedIfGone(b.URL(o.Key), b.failure(o.Key, err))
 	}
@@ -147,11 +151,21 @@ func (b *s3Bucket) Get(ctx context.Context, key string) ([]byte, string, error) 
 }
 
 func (b *s3Bucket) Swap(ctx context.Context, key string, data []byte, tag string) (string, error) {
-	input := &s3.PutObjectInput{Bucket: b.name, Key: &key, Body: bytes.NewReader(data), IfNoneMatch: new("*")}
-	if tag != "" {
-		input.IfMatch, input.IfNoneMatch = quoted(tag), nil
+	var put *s3.PutObjectOutput
+	send := func(ifMatch, ifNoneMatch *string) (err error) {
+		input := &s3.PutObjectInput{Bucket: b.name, Key: &key, Body: bytes.NewReader(data), IfMatch: ifMatch, IfNoneMatch: ifNoneMatch}
+		put, err = b.client.PutObject(ctx, input)
+		return err
 	}
-	put, err := b.client.PutObject(ctx, input)
+	var err error
+	if tag == "" {
+		err = send(nil, new("*"))
+	} else {
+		err = b.ifMatch(ctx, key, tag, &b.bareTagsInWrites, func(header *string) error { return send(header, nil) })
+	}
+	if statusOf(err) == http.StatusNotImplemented {
+		return "", noConditionalWrites(b.URL(key))
+	}
 	if err != nil {
 		return "", changedIfGone(b.URL(key), b.failure(key, err))
 	}

@@ -34,6 +34,7 @@ var (
 		"mariadb":    {"mysql", "url"},
 		"s3":         files,
 		"gs":         files,
+		"sftp":       files,
 	}
 	sqliteExtensions = []string{".db", ".sqlite", ".sqlite3"}
 )
@@ -66,7 +67,7 @@ func locate(text string, role protocol.Role) (*location, error) {
 		s, known := systemsByScheme[scheme]
 		if !known {
 			return nil, protocol.Configf("Lighter has no connector for a URL of that kind").
-				WithHint("write postgres://…, mysql://…, sqlite:PATH, s3://… or gs://…, or find a connector with `runner connector search WORD`")
+				WithHint("write postgres://…, mysql://…, sqlite:PATH, s3://…, gs://… or sftp://…, or find a connector with `runner connector search WORD`")
 		}
 		return &location{system: s, value: text}, nil
 	}

@@ -34,7 +34,7 @@ of a column whose name suggests a secret.`,
 	patterns := cmd.Flags().StringArray("stream", nil, "profile only streams that match this `GLOB` (repeatable)")
 	cmd.Flags().Int64Var(&options.Sample, "sample", profile.DefaultSample, "the most records to read of each stream")
 	cmd.Flags().BoolVar(&options.NoExamples, "no-examples", false, "show no value: no examples, minimum or maximum")
-	out := cmd.Flags().String("out", "", "write one JSON document for each stream to this `FOLDER`, s3:// or gs:// path")
+	out := cmd.Flags().String("out", "", "write one JSON document for each stream to this `FOLDER`, s3://, gs:// or sftp:// path")
 	return a.withConnector(cmd, &connectorFlags{}, protocol.RoleSource, func(ctx context.Context, client *connector.Client) error {
 		if options.Sample < 1 {
 			return protocol.Configf("--sample must be at least 1")
@@ -87,6 +87,7 @@ func writeProfiles(ctx context.Context, profiles []profile.Stream, out string) (
 	if err != nil {
 		return 0, err
 	}
+	defer func() { _ = objstore.Close(store) }() // each write has been confirmed
 	escape := func(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
 	for _, p := range profiles {
 		if p.Error != "" {

@@ -67,7 +67,7 @@ func (c *Connector) resolvePaths(ctx context.Context, written json.RawMessage) (
 			continue
 		case c.remote: // what it wrote there would be lost with the pod
 			return nil, protocol.Configf("%s of %s is a local path, which a pod does not have", strings.Join(p.Path, "."), c).
-				WithHint("use s3:// or gs://, or an absolute path in one of the endpoint's kubernetes.volumes")
+				WithHint("use s3://, gs:// or sftp://, or an absolute path in one of the endpoint's kubernetes.volumes")
 		case c.isolated && c.userMounts(p.Value):
 			continue
 		}

@@ -237,6 +237,12 @@ func (k *Keeper) Publish(ctx context.Context, found *Found, next Receipt, file *
 		return err
 	}
 	home := k.home(found, appended)
+	if err := objstore.CheckWrites(ctx, home.store, home.key); err != nil {
+		return err
+	}
+	if err := objstore.RemovePartial(ctx, k.file.store, k.file.key); err != nil {
+		return err
+	}
 	if err := found.write(ctx, home, document{Present: found.Receipt, Next: &next}); err != nil {
 		return err
 	}

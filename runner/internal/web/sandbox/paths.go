@@ -24,6 +24,9 @@ func (s *Sandbox) checkPath(p configspec.Path, config map[string]any) error {
 		return outside
 	}
 	if scheme, _, remote := strings.Cut(p.Value, "://"); remote {
+		if scheme == "sftp" && p.Access != protocol.PathBeside { // a confined connector has neither the server's keys nor its agent
+			return nil
+		}
 		keys := bucketCredentials[scheme]
 		if keys == nil || p.Access == protocol.PathBeside {
 			return outside
