@@ -69,7 +69,10 @@ type Query struct {
 // the request failed.
 type Reply struct {
 	// Identity answers a check.
-	Identity    *Identity    `json:"identity,omitempty"`
+	Identity *Identity `json:"identity,omitempty"`
+	// Predecessors may come with it: the instances whose data a source has taken over, as a replica does.
+	Predecessors []string `json:"predecessors,omitempty"`
+
 	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
 	Inspections []Inspection `json:"inspections,omitempty"`
 	Overlaps    []Overlap    `json:"overlaps,omitempty"`

@@ -66,7 +66,7 @@ func (c Connection) config() (*mysql.Config, error) {
 	cfg.Net, cfg.Addr = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
 	cfg.User, cfg.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
 	cfg.Passwd, _ = u.User.Password()
-	cfg.DialFunc, cfg.Logger = dbconn.Dialer.DialContext, &mysql.NopLogger{}
+	cfg.DialFunc, cfg.Logger = c.DialFunc(), &mysql.NopLogger{}
 	cfg.MaxAllowedPacket = 0 // ask the server
 	cfg.AllowFallbackToPlaintext = mode == dbconn.TLSPrefer
 	cfg.TLS, err = c.TLSConfig(mode, u.Hostname())
@@ -78,6 +78,8 @@ type session struct {
 	*sql.Conn
 	pool   *sql.DB
 	config *mysql.Config
+	// address is that of the database's identity.
+	address string
 	// mariaDB is false for MySQL.
 	mariaDB bool
 }
@@ -97,7 +99,9 @@ func (c Connection) connect(ctx context.Context, adjust ...func(*mysql.Config)) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, dbconn.Timeout)
 	defer cancel()
-	s := &session{pool: sql.OpenDB(connector), config: cfg}
+	host, port, _ := net.SplitHostPort(cfg.Addr)
+	number, _ := strconv.Atoi(port)
+	s := &session{pool: sql.OpenDB(connector), config: cfg, address: c.Address("mysql", host, number, cfg.DBName)}
 	if s.Conn, err = s.pool.Conn(ctx); err != nil {
 		_ = s.pool.Close()
 		return nil, classify(err)
@@ -117,9 +121,7 @@ func (s *session) Close() error { return errors.Join(s.Conn.Close(), s.pool.Clos
 
 // identify names the database. MariaDB has nothing lasting to tell one server from another by.
 func (s *session) identify(ctx context.Context) (id protocol.Identity, err error) {
-	host, port, _ := net.SplitHostPort(s.config.Addr)
-	number, _ := strconv.Atoi(port)
-	id.Address = dbconn.Address("mysql", host, number, s.config.DBName)
+	id.Address = s.address
 	if !s.mariaDB {
 		err = s.QueryRowContext(ctx, "SELECT @@server_uuid").Scan(&id.Instance)
 	}

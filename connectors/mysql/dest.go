@@ -67,6 +67,10 @@ func (d *destDialect) setUp(ctx context.Context, database string) error {
 	if err != nil {
 		return err
 	}
+	d.needsKeys, err = d.requiresPrimaryKeys(ctx)
+	if err != nil {
+		return err
+	}
 	if d.db.mariaDB {
 		d.collation = "utf8mb4_nopad_bin"
 	}

@@ -48,7 +48,7 @@ var destAspects = []struct {
 	{`SELECT table_name, table_type, engine, table_comment <> '' OR create_options LIKE '%%partitioned%%', create_time
 		FROM information_schema.tables WHERE table_schema = ? AND table_name IN (%s)`, (*destDialect).readTable},
 	{`SELECT table_name, column_name, column_type, collation_name, column_comment,
-			extra <> '' OR coalesce(column_default, 'NULL') <> 'NULL' OR is_nullable = 'NO' AND column_key <> 'PRI'
+			extra <> '' OR coalesce(column_default, 'NULL') <> 'NULL' OR is_nullable = 'NO' AND column_key <> 'PRI', extra
 		FROM information_schema.columns WHERE table_schema = ? AND table_name IN (%s) ORDER BY ordinal_position`, (*destDialect).readColumn},
 	{`SELECT table_name, index_name, non_unique = 0 AND sub_part IS NULL, column_name
 		FROM information_schema.statistics WHERE table_schema = ? AND table_name IN (%s) ORDER BY seq_in_index`, (*destDialect).readKeyPart},
@@ -92,6 +92,9 @@ func (*destDialect) readTable(t *sqlload.Table, row []string) {
 func (*destDialect) readCustomization(t *sqlload.Table, _ []string) { t.Customized = true }
 
 func (d *destDialect) readColumn(t *sqlload.Table, row []string) {
+	if isRowKey(row[0], row[5]) {
+		return
+	}
 	c := d.column(row[1], row[2])
 	c.Name = row[0]
 	comment := row[3]
@@ -113,6 +116,9 @@ func (d *destDialect) readColumn(t *sqlload.Table, row []string) {
 }
 
 func (*destDialect) readKeyPart(t *sqlload.Table, row []string) {
+	if row[0] == "PRIMARY" && row[2] == rowKeyColumn && t.Column(rowKeyColumn) == nil {
+		return
+	}
 	kind := sqlload.KeyIndex
 	if row[0] == "PRIMARY" {
 		kind = sqlload.KeyPrimary

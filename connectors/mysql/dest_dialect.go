@@ -69,6 +69,8 @@ type destDialect struct {
 	// infile says that the server allows LOAD DATA LOCAL.
 	infile    bool
 	maxPacket int
+	// needsKeys says that every table must have a primary key.
+	needsKeys bool
 	// references holds the server's foreign keys, once they are needed.
 	references [][]string
 }
@@ -92,6 +94,9 @@ func (*destDialect) Blame(err error) (sqlload.Scope, sqlload.Name) {
 
 func (d *destDialect) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
 	result, err := d.db.ExecContext(ctx, sql, args...)
+	if lacksPrimaryKey(err) && strings.HasPrefix(sql, "ALTER TABLE ") { // the table is older than the server's rule
+		result, err = d.db.ExecContext(ctx, sql+", ADD COLUMN "+rowKeyDefinition, args...)
+	}
 	if err != nil {
 		return 0, destError(err)
 	}
@@ -155,7 +160,12 @@ func (d *destDialect) Create(ctx context.Context, t *sqlload.Table) error {
 	if t.ID != "" {
 		commented.Column(sqlload.MetaColumn).SQL += " COMMENT '" + destIDPrefix + t.ID + "'"
 	}
-	return d.run(ctx, "CREATE TABLE "+d.tr.Definition(&commented, "bigint AUTO_INCREMENT PRIMARY KEY")+")"+d.tr.TableOptions)
+	definition := d.tr.Definition(&commented, "bigint AUTO_INCREMENT PRIMARY KEY")
+	hasKey := t.Serial || slices.ContainsFunc(t.Keys, func(k sqlload.Key) bool { return k.Kind == sqlload.KeyPrimary })
+	if d.needsKeys && !hasKey {
+		definition += ", " + rowKeyDefinition
+	}
+	return d.run(ctx, "CREATE TABLE "+definition+")"+d.tr.TableOptions)
 }
 
 func (d *destDialect) SetID(ctx context.Context, t *sqlload.Table, id string) error {
@@ -180,7 +190,15 @@ func (d *destDialect) AddKey(ctx context.Context, t *sqlload.Table, k sqlload.Ke
 	what := map[sqlload.KeyKind]string{
 		sqlload.KeyPrimary: "PRIMARY KEY", sqlload.KeyUnique: "UNIQUE INDEX " + d.tr.Quote(k.Name), sqlload.KeyIndex: "INDEX " + d.tr.Quote(k.Name),
 	}[k.Kind]
-	err := d.alter(ctx, t, "ADD "+what+" ("+strings.Join(parts, ", ")+")")
+	actions := "ADD " + what + " (" + strings.Join(parts, ", ") + ")"
+	if k.Kind == sqlload.KeyPrimary {
+		drop, err := d.dropRowKey(ctx, t)
+		if err != nil {
+			return err
+		}
+		actions = drop + actions
+	}
+	err := d.alter(ctx, t, actions)
 	switch errorNumber(err) {
 	case 1138, 1265, 1071, 1170, 1070: // a NULL, a key too long, too many columns
 		return sqlload.KeyError(err)
@@ -195,6 +213,9 @@ func (d *destDialect) DropKey(ctx context.Context, t *sqlload.Table, k sqlload.K
 	actions := "DROP PRIMARY KEY"
 	for _, name := range k.Columns {
 		actions += ", MODIFY " + d.tr.Quote(name) + " " + t.Column(name).SQL + " NULL"
+	}
+	if d.needsKeys {
+		actions += ", ADD COLUMN " + rowKeyDefinition
 	}
 	return d.alter(ctx, t, actions)
 }

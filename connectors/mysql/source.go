@@ -77,10 +77,6 @@ func (s *source) Close() error { return s.session.Close() }
 
 func (s *source) Check(ctx context.Context) error { return classify(s.session.PingContext(ctx)) }
 
-func (s *source) Identity(ctx context.Context) (protocol.Identity, error) {
-	return s.session.identify(ctx)
-}
-
 func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	tables, err := s.tables(ctx)
 	var streams []sdk.Stream

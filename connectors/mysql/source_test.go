@@ -223,7 +223,9 @@ func TestTLS(t *testing.T) {
 			certs := testenv.NewCertificates(t, "mysql")
 			server := testenv.StartMySQL(t, flavor, "--ssl-ca="+certs.CAFile, "--ssl-cert="+certs.CertFile, "--ssl-key="+certs.KeyFile).Database(t)
 			server.Must("CREATE USER client IDENTIFIED BY 'pw' REQUIRE X509; GRANT SELECT ON * TO client")
-			readtest.TLS(sourceOf(t, server).With("user", "client").With("password", "pw"), certs)
+			client := sourceOf(t, server).With("user", "client").With("password", "pw")
+			readtest.TLS(client, certs)
+			readtest.TLS(client.With("ssh", testenv.SSH(t).Tunnel()), certs)
 		})
 	}
 }

@@ -52,6 +52,9 @@ func (s *source) checkCapture(ctx context.Context) error {
 		return protocol.Configf("change data capture needs %s", strings.Join(lacks, ", and ")).
 			WithHint("as a superuser, run: %s%s", strings.Join(fixes, " "), then)
 	}
+	if err := s.checkProxyReplicates(ctx); err != nil {
+		return err
+	}
 	if !publishes {
 		sdk.Warnf(ctx, "the user may not create a publication. Run GRANT CREATE ON DATABASE %s TO %s; or have an administrator run the SQL that the first sync prints", database, user)
 	}

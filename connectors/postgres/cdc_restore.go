@@ -5,9 +5,6 @@ import "context"
 // A restore from a copy of the server's files keeps the timeline and the slot, and then
 // writes other transactions at positions that were already read. This file notices that.
 
-// startSQL gives when the server started, and where its recovery ended if it needed one.
-const startSQL = `SELECT extract(epoch FROM pg_postmaster_start_time())::text, coalesce(pg_last_wal_replay_lsn(), 'FFFFFFFF/FFFFFFFF')::text`
-
 // rereadSQL looks at the transactions that slot $1 still has before position $2. It says whether one was committed since the
 // server started, and whether one has its commit at $3. A BEGIN message has that position, and then microseconds since 2000.
 const rereadSQL = `
@@ -25,9 +22,13 @@ type serverStart struct {
 }
 
 func (c *capture) serverStart(ctx context.Context) (start serverStart, err error) {
-	var recoveredTo string
-	err = c.conn.QueryRow(ctx, startSQL).Scan(&start.time, &recoveredTo)
+	err = c.conn.QueryRow(ctx, "SELECT extract(epoch FROM pg_postmaster_start_time())::text").Scan(&start.time)
 	if err != nil {
+		return start, err
+	}
+	recoveredTo := "FFFFFFFF/FFFFFFFF"
+	err = c.conn.QueryRow(ctx, "SELECT coalesce(pg_last_wal_replay_lsn()::text, $1)", recoveredTo).Scan(&recoveredTo)
+	if err != nil && !withheld(err) { // Aurora replays no log
 		return start, err
 	}
 	err = start.recoveredTo.UnmarshalText([]byte(recoveredTo))

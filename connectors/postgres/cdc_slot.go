@@ -141,11 +141,12 @@ func (c *capture) replicate(ctx context.Context) (*pgconn.PgConn, error) {
 // timeline names the cluster's present history.
 func (c *capture) timeline(ctx context.Context) (string, error) {
 	var timeline string
-	if err := c.conn.QueryRow(ctx, "SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)").Scan(&timeline); err != nil {
+	err := c.conn.QueryRow(ctx, "SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)").Scan(&timeline)
+	if err != nil && !withheld(err) { // Aurora keeps no files of the log
 		return "", err
 	}
-	id, err := identify(ctx, c.conn)
-	return id.Instance + "/" + timeline, err
+	id, err := instance(ctx, c.conn)
+	return id + "/" + timeline, err
 }
 
 // present returns a position after every transaction that has committed.

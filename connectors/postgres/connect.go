@@ -6,31 +6,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lighterdata/lighter/connectors/internal/dbconn"
+	"github.com/lighterdata/lighter/internal/pooler"
 	"github.com/lighterdata/lighter/protocol"
 )
 
 // Connection is the part of a config that says where the database is.
 type Connection struct{ dbconn.Config }
 
-// sessionSettings fix the text form of values, whatever the server, database or
-// role has set, and lift the time limits meant for an application's queries.
-// They are not startup parameters, which poolers refuse.
-const sessionSettings = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO, YMD'; SET TimeZone = 'UTC';
-SET IntervalStyle = 'postgres'; SET extra_float_digits = 3; SET bytea_output = 'hex'; SET lc_monetary = 'C';
-SET standard_conforming_strings = on; SET xmloption = content; SET array_nulls = on;
-SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;
-SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 4;
-SELECT set_config(name, '0', false) FROM pg_catalog.pg_settings WHERE name IN ('idle_session_timeout', 'transaction_timeout')`
+// otherClientsParameters are in the URLs that hosts hand out, and mean nothing to a server.
+var otherClientsParameters = []string{"pgbouncer", "supa", "connection_limit", "pool_timeout"}
 
-// config returns what [Connection.connect] connects with.
+// config returns what [Connection.dial] connects with.
 func (c Connection) config() (*pgx.ConnConfig, error) {
 	u, err := c.Merge("postgres", "postgresql")
 	if err != nil {
@@ -50,17 +46,47 @@ func (c Connection) config() (*pgx.ConnConfig, error) {
 	for _, fallback := range cfg.Fallbacks {
 		err = cmp.Or(err, c.AddCertificates(fallback.TLSConfig))
 	}
-	cfg.DialFunc = dbconn.Dialer.DialContext
+	cfg.DialFunc = c.DialFunc()
+	if c.Tunneled() {
+		cfg.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
+	}
 	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, dbconn.Timeout)
-	cfg.RuntimeParams["application_name"] = cmp.Or(cfg.RuntimeParams["application_name"], "lighter")
-	cfg.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
-		return conn.Exec(ctx, sessionSettings).Close()
+	maps.Copy(cfg.RuntimeParams, startupSettings)
+	for _, name := range otherClientsParameters {
+		delete(cfg.RuntimeParams, name)
 	}
 	return cfg, err
 }
 
 // connect opens a session with [sessionSettings], after adjust has changed the driver's config.
+// The caller must know that the address is not that of a pooler in transaction mode.
 func (c Connection) connect(ctx context.Context, adjust ...func(*pgx.ConnConfig)) (*pgx.Conn, error) {
+	conn, err := c.dial(ctx, adjust...)
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.PgConn().Exec(ctx, sessionSettings(conn)).Close(); err != nil {
+		_ = disconnect(conn)
+		return nil, classify(err)
+	}
+	return conn, nil
+}
+
+// cancelWait is how long the cancellation of a query is given to reach the server.
+const cancelWait = 3 * time.Second
+
+// disconnect closes conn. If a query was cut short, the driver asks the server to stop it over a new connection, which the process must live to open.
+func disconnect(conn *pgx.Conn) error {
+	err := conn.Close(context.Background())
+	select {
+	case <-conn.PgConn().CleanupDone():
+	case <-time.After(cancelWait):
+	}
+	return err
+}
+
+// dial opens a connection and sets nothing in its session.
+func (c Connection) dial(ctx context.Context, adjust ...func(*pgx.ConnConfig)) (*pgx.Conn, error) {
 	cfg, err := c.config()
 	if err != nil {
 		return nil, err
@@ -69,6 +95,9 @@ func (c Connection) connect(ctx context.Context, adjust ...func(*pgx.ConnConfig)
 		f(cfg)
 	}
 	conn, err := pgx.ConnectConfig(ctx, cfg)
+	if failure, fromTunnel := errors.AsType[*protocol.Failure](err); fromTunnel {
+		return nil, failure // the driver repeats it for each way that it tried
+	}
 	if err != nil && strings.Contains(err.Error(), "server refused TLS") && !hasPlaintext(cfg) {
 		return nil, protocol.Configf("the server does not offer TLS").WithHint(`turn on ssl in the server, or set "tls" to "prefer"`)
 	}
@@ -84,26 +113,37 @@ func hasPlaintext(cfg *pgx.ConnConfig) bool {
 	return cfg.TLSConfig == nil
 }
 
-// identify names the database. Its instance survives a failover to a physical
-// standby, but not a dump and restore. conn must not be in a transaction.
-func identify(ctx context.Context, conn *pgx.Conn) (id protocol.Identity, err error) {
-	var database, oid, system string
-	err = conn.QueryRow(ctx, `SELECT datname::text, oid::text FROM pg_catalog.pg_database WHERE datname = current_database()`).Scan(&database, &oid)
-	if err != nil {
-		return id, classify(err)
-	}
-	err = conn.QueryRow(ctx, `SELECT system_identifier::text FROM pg_catalog.pg_control_system()`).Scan(&system)
-	if err != nil && !withheld(err) {
+// identify names the database. conn must not be in a transaction.
+func (c Connection) identify(ctx context.Context, conn *pgx.Conn) (id protocol.Identity, err error) {
+	var database string
+	if err := conn.QueryRow(ctx, `SELECT current_database()::text`).Scan(&database); err != nil {
 		return id, classify(err)
 	}
 	cfg := conn.Config()
-	return protocol.Identity{Address: dbconn.Address("postgres", cfg.Host, int(cfg.Port), database), Instance: system + "/" + oid}, nil
+	id.Address = c.Address("postgres", cfg.Host, int(cfg.Port), database)
+	id.Instance, err = instance(ctx, conn)
+	return id, err
+}
+
+// instance survives a failover to a physical standby, but not a dump and restore. conn must not be in a transaction.
+func instance(ctx context.Context, conn *pgx.Conn) (string, error) {
+	var oid, system string
+	err := conn.QueryRow(ctx, `SELECT oid::text FROM pg_catalog.pg_database WHERE datname = current_database()`).Scan(&oid)
+	if err != nil {
+		return "", classify(err)
+	}
+	err = conn.QueryRow(ctx, `SELECT system_identifier::text FROM pg_catalog.pg_control_system()`).Scan(&system)
+	if err != nil && !withheld(err) {
+		return "", classify(err)
+	}
+	return system + "/" + oid, nil
 }
 
 // withheld reports whether a call failed because a managed host denies or lacks the function.
+// Aurora raises 55000 from those that look at the log, unless logical replication is on.
 func withheld(err error) bool {
 	code := sqlState(err)
-	return code == "42501" || code == "42883" || code == "0A000"
+	return code == "42501" || code == "42883" || code == "0A000" || code == "55000"
 }
 
 // sqlState returns the code of the server's error in err, or "".
@@ -157,6 +197,9 @@ func classify(err error) error {
 			return dbconn.Lost(err)
 		}
 		return dbconn.Network(err)
+	}
+	if refusal := pooler.Refusal(err); refusal != nil {
+		return refusal
 	}
 	class := e.Code[:min(2, len(e.Code))]
 	m, known := meanings[e.Code]

@@ -24,7 +24,7 @@ func TestConnectAndClassify(t *testing.T) {
 	}}.connect(t.Context())
 	require.NoError(t, err)
 	defer conn.Close(t.Context())
-	id, err := identify(t.Context(), conn)
+	id, err := Connection{}.identify(t.Context(), conn)
 	require.NoError(t, err)
 	assert.Equal(t, fmt.Sprintf("postgres://localhost:%d/%s", db.Server.Port, db.Name), id.Address)
 	assert.Regexp(t, `^\d+/\d+$`, id.Instance)
@@ -64,4 +64,8 @@ func TestTLS(t *testing.T) {
 	db := sourceAt(t, server.URL("postgres"))
 	db.Must("CREATE ROLE client LOGIN")
 	readtest.TLS(db.With("user", "client"), certs)
+	// The certificate is for 127.0.0.1, so it is the database's name that is verified and not the SSH server's.
+	tunnel := testenv.SSH(t).Tunnel()
+	tunnel["host"] = "localhost"
+	readtest.TLS(db.With("user", "client").With("ssh", tunnel), certs)
 }

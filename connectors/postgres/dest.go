@@ -38,8 +38,12 @@ const destSettings = `SELECT set_config('jit', 'off', false), set_config('work_m
 FROM pg_catalog.pg_settings WHERE name = 'work_mem'`
 
 func openDestination(ctx context.Context, config DestinationConfig) (*destination, error) {
-	conn, err := config.connect(ctx)
+	conn, err := config.dial(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := claimSession(ctx, conn, "a destination"); err != nil { // for its locks and temporary tables
+		_ = conn.Close(ctx)
 		return nil, err
 	}
 	d := &destDialect{config: config.Connection, conn: conn, tr: destTraits}
@@ -63,11 +67,11 @@ func openDestination(ctx context.Context, config DestinationConfig) (*destinatio
 }
 
 func (d *destination) Close() error {
-	return errors.Join(d.Reader.Close(), d.dialect.conn.Close(context.Background()))
+	return errors.Join(d.Reader.Close(), disconnect(d.dialect.conn))
 }
 
 func (d *destination) Identity(ctx context.Context) (protocol.Identity, error) {
-	id, err := identify(ctx, d.dialect.conn)
+	id, err := d.dialect.config.identify(ctx, d.dialect.conn)
 	id.Instance += "/" + d.Home() // each schema has its own checkpoints
 	return id, err
 }

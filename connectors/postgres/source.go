@@ -34,6 +34,8 @@ type SourceConfig struct {
 type source struct {
 	config SourceConfig
 	conn   *pgx.Conn
+	// localSettings start each transaction behind a pooler. They are empty if the session has the settings.
+	localSettings string
 	// rawText says that the database is SQL_ASCII, and so does not check its text.
 	rawText bool
 	// moneyScale is the digits after the point that the database gives money.
@@ -55,26 +57,19 @@ type source struct {
 }
 
 func openSource(ctx context.Context, config SourceConfig) (*source, error) {
-	conn, err := config.connect(ctx, readInBulk(copyPiece))
+	conn, err := config.dial(ctx, readInBulk(copyPiece), nameNoStatements)
 	if err != nil {
 		return nil, err
 	}
 	s := &source{config: config, conn: conn, rawText: conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII"}
-	rowSecurity := "off" // which makes a policy an error
-	if config.RowSecurity {
-		rowSecurity = "on"
-	}
-	results, err := conn.PgConn().Exec(ctx, `RESET lc_monetary; SELECT scale(0::money::numeric); SET lc_monetary = 'C';
-		SET jit = off; SET row_security = `+rowSecurity).ReadAll()
-	if err != nil {
+	if err := s.setUp(ctx); err != nil {
 		_ = s.Close()
 		return nil, classify(err)
 	}
-	s.moneyScale = int(results[1].Rows[0][0][0] - '0')
 	return s, nil
 }
 
-func (s *source) Close() error { return s.conn.Close(context.Background()) }
+func (s *source) Close() error { return disconnect(s.conn) }
 
 func (s *source) Check(ctx context.Context) error {
 	var missing []string
@@ -90,7 +85,7 @@ func (s *source) Check(ctx context.Context) error {
 }
 
 func (s *source) Identity(ctx context.Context) (protocol.Identity, error) {
-	return identify(ctx, s.conn)
+	return s.config.identify(ctx, s.conn)
 }
 
 func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
@@ -179,7 +174,7 @@ func (s *source) read(ctx context.Context, rel *relation, r *sqlread.Read) error
 // readOnly calls f in the transaction that begin starts.
 func (s *source) readOnly(ctx context.Context, begin string, f func() error) error {
 	defer func() { _, _ = s.conn.Exec(ctx, "ROLLBACK") }() // a lost connection shows in the next statement
-	if _, err := s.conn.Exec(ctx, begin); err != nil {
+	if err := s.begin(ctx, begin); err != nil {
 		return err
 	}
 	return f()

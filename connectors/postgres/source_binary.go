@@ -16,6 +16,10 @@ import (
 
 // ScanBinary implements [sqlread.BinaryScanner]. Unlike COPY, a query can have a format for each column.
 func (s *source) ScanBinary(ctx context.Context, sql string, forms []*sqlread.BinaryForm, f func(row [][]byte) error) error {
+	return s.withSettings(ctx, func() error { return s.scanBinary(ctx, sql, forms, f) })
+}
+
+func (s *source) scanBinary(ctx context.Context, sql string, forms []*sqlread.BinaryForm, f func(row [][]byte) error) error {
 	formats := make([]int16, len(forms))
 	for i, form := range forms {
 		if form != nil {

@@ -60,8 +60,10 @@ func (s *source) Scan(ctx context.Context, sql string, f func(row [][]byte) erro
 	if s.rawText {
 		sql += " (ENCODING 'SQL_ASCII')" // a bad byte flags its row, and does not end the read
 	}
-	_, err := s.conn.PgConn().CopyTo(ctx, copyRows(func(line []byte) error { return f(s.split(line)) }), sql)
-	return err
+	return s.withSettings(ctx, func() error {
+		_, err := s.conn.PgConn().CopyTo(ctx, copyRows(func(line []byte) error { return f(s.split(line)) }), sql)
+		return err
+	})
 }
 
 // copyRows is written to once for each row.

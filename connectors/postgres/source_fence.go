@@ -110,11 +110,11 @@ func (s *source) loadHistory(ctx context.Context) error {
 	if s.history != nil {
 		return nil
 	}
-	id, err := identify(ctx, s.conn)
+	id, err := instance(ctx, s.conn)
 	if err != nil {
 		return err
 	}
-	h := &history{Instance: id.Instance}
+	h := &history{Instance: id}
 	err = s.conn.QueryRow(ctx, "SELECT timeline_id FROM pg_catalog.pg_control_checkpoint()").Scan(&h.Timeline)
 	if err != nil && !withheld(err) {
 		return err

@@ -108,8 +108,7 @@ func (s *source) beginOverwrite(ctx context.Context, r *sqlread.Read) error {
 	if err := s.loadHistory(ctx); err != nil {
 		return err
 	}
-	_, err := s.conn.Exec(ctx, beginLocked(r.Table))
-	return err
+	return s.begin(ctx, beginLocked(r.Table))
 }
 
 // beginFirstLoad begins the plan's transaction, and returns the state that [source.readVersions] would end it with.
@@ -130,7 +129,7 @@ func (s *source) beginFirstLoad(ctx context.Context, r *sqlread.Read, rel *relat
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.conn.Exec(ctx, beginLocked(r.Table)); err != nil {
+	if err := s.begin(ctx, beginLocked(r.Table)); err != nil {
 		return nil, err
 	}
 	return state, s.takeWatermark(ctx, r, &st, &state.watermark)

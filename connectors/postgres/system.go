@@ -46,11 +46,10 @@ const (
 )
 
 func describeDatabase(ctx context.Context, conn *pgx.Conn) (d runningDatabase, standby bool, err error) {
-	id, err := identify(ctx, conn)
+	d.origin, err = instance(ctx, conn)
 	if err != nil {
 		return d, false, err
 	}
-	d.origin = id.Instance
 	err = conn.QueryRow(ctx, `SELECT extract(epoch FROM pg_postmaster_start_time())::text, pg_is_in_recovery()`).Scan(&d.started, &standby)
 	if err != nil {
 		return d, false, classify(err)

@@ -71,6 +71,12 @@ type Identifier interface {
 	Identity(ctx context.Context) (protocol.Identity, error)
 }
 
+// A Successor is a source with an [Identifier] whose system can take another's place, as a replica does in a failover.
+type Successor interface {
+	// Predecessors returns each [protocol.Identity.Instance] whose states the source can go on from.
+	Predecessors(ctx context.Context) ([]string, error)
+}
+
 // An Overlapper is a source that says which places it reads, so that the runner
 // can keep a connection from writing to them.
 type Overlapper interface {
@@ -89,7 +95,7 @@ type Connector struct {
 }
 
 // NewSource returns the source that open makes from a valid config. S may also
-// be a [Checker], [Identifier], [Querier], [GlobalReader], [Releaser], [Overlapper], [Splitter] or [io.Closer].
+// be a [Checker], [Identifier], [Successor], [Querier], [GlobalReader], [Releaser], [Overlapper], [Splitter] or [io.Closer].
 func NewSource[C any, S Source](info Info, open func(context.Context, C) (S, error)) *Connector {
 	info.Features = append(slices.Clip(info.Features), protocol.FeatureRows)
 	return newConnector(info, protocol.RoleSource, open)

@@ -78,7 +78,8 @@ func (s *session) handle(ctx context.Context, req *protocol.Request) (reply prot
 		return reply, s.out.send(&protocol.Message{Type: protocol.TypeSpec, Spec: s.connector.Spec()})
 	case protocol.CommandCheck:
 		status := &protocol.ConnectionStatus{Status: protocol.CheckSucceeded}
-		if reply.Identity, err = s.check(ctx, req); err != nil {
+		reply, err = s.check(ctx, req)
+		if err != nil {
 			s.out.fail(err, nil)
 			status = &protocol.ConnectionStatus{Status: protocol.CheckFailed, Message: err.Error()}
 		}
@@ -160,20 +161,24 @@ func (s *session) close() {
 	}
 }
 
-func (s *session) check(ctx context.Context, req *protocol.Request) (_ *protocol.Identity, err error) {
+func (s *session) check(ctx context.Context, req *protocol.Request) (reply protocol.Reply, err error) {
 	defer catch(&err)
 	if err := s.open(ctx, req); err != nil {
-		return nil, err
+		return reply, err
 	}
 	if c, ok := s.opened.(Checker); ok {
 		if err := c.Check(ctx); err != nil {
-			return nil, err
+			return reply, err
 		}
 	}
 	i, ok := s.opened.(Identifier)
 	if !ok {
-		return nil, nil
+		return reply, nil
 	}
 	identity, err := i.Identity(ctx)
-	return &identity, err
+	reply.Identity = &identity
+	if successor, ok := s.opened.(Successor); ok && err == nil {
+		reply.Predecessors, err = successor.Predecessors(ctx)
+	}
+	return reply, err
 }

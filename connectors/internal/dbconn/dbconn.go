@@ -1,10 +1,11 @@
 // Package dbconn is what the connectors of database servers share in order to
-// connect: the config, TLS, the address that identifies a server, and the
+// connect: the config, TLS, the SSH tunnel, the address that identifies a server, and the
 // meaning of a network error.
 package dbconn
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"net/url"
 	"slices"
@@ -12,15 +13,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lighterdata/lighter/internal/sshconn"
 	"github.com/lighterdata/lighter/protocol"
 )
 
 // Timeout bounds connecting, TLS and logging in.
 const Timeout = 15 * time.Second
 
-// Dialer notices a peer that has vanished within about a minute, and keeps a
+// direct notices a peer that has vanished within about a minute, and keeps a
 // quiet connection open through NAT.
-var Dialer = &net.Dialer{
+var direct = &net.Dialer{
 	Timeout:         Timeout,
 	KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 10 * time.Second, Count: 4},
 }
@@ -38,6 +40,27 @@ type Config struct {
 	TLSCA   string `json:"tls_ca,omitempty" title:"CA certificate" group:"tls" multiline:"true" doc:"PEM text of the authorities to trust, in place of the system's."`
 	TLSCert string `json:"tls_cert,omitempty" title:"Client certificate" group:"tls" multiline:"true" doc:"PEM text of the certificate to log in with."`
 	TLSKey  string `json:"tls_key,omitempty" title:"Client key" group:"tls" multiline:"true" secret:"true" doc:"PEM text of that certificate's key, not encrypted."`
+
+	SSH sshconn.Config `json:"ssh,omitzero" group:"ssh" title:"SSH tunnel" doc:"An SSH server to connect through: host, port, user, private_key, password and host_key."`
+}
+
+// Tunneled reports whether connections go through an SSH server, which then resolves the database's name.
+func (c Config) Tunneled() bool { return c.SSH != sshconn.Config{} }
+
+// DialFunc returns what opens every connection to the server.
+func (c Config) DialFunc() func(ctx context.Context, network, address string) (net.Conn, error) {
+	if c.Tunneled() {
+		return (&sshconn.Tunnel{Config: c.SSH}).DialContext
+	}
+	return direct.DialContext
+}
+
+// Address is [Address] for this config's server. A tunnel is no part of it, but "this machine" is then the SSH server.
+func (c Config) Address(scheme, host string, port int, database string) string {
+	if c.Tunneled() && canonicalHost(host) == "localhost" {
+		host = c.SSH.Hostname()
+	}
+	return Address(scheme, host, port, database)
 }
 
 // Merge returns the config as one URL, whose scheme is one of schemes.
@@ -71,10 +94,14 @@ func (c Config) Merge(schemes ...string) (*url.URL, error) {
 // Address returns a [protocol.Identity] address, in which every way to say
 // "this machine" reads the same.
 func Address(scheme, host string, port int, database string) string {
+	return scheme + "://" + net.JoinHostPort(canonicalHost(host), strconv.Itoa(port)) + "/" + database
+}
+
+func canonicalHost(host string) string {
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
 	if ip := net.ParseIP(host); host == "host.docker.internal" || strings.HasPrefix(host, "/") ||
 		ip.Equal(net.IPv4(127, 0, 0, 1)) || ip.Equal(net.IPv6loopback) || ip.IsUnspecified() {
-		host = "localhost"
+		return "localhost"
 	}
-	return scheme + "://" + net.JoinHostPort(host, strconv.Itoa(port)) + "/" + database
+	return host
 }

@@ -36,6 +36,8 @@ type Client struct {
 	call    *Call
 	// streamWarnings are those that have been logged for want of [Options.Notify].
 	streamWarnings []string
+	// Predecessors are the [protocol.Reply.Predecessors] of the last check.
+	Predecessors []string
 }
 
 // Client returns a client that has started nothing yet. The caller must Close it.
@@ -57,6 +59,7 @@ func (c *Client) Check(ctx context.Context) (*protocol.Identity, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.Predecessors = a.reply.Predecessors
 	return a.reply.Identity, nil
 }
 

@@ -126,6 +126,7 @@ func (j *job) identifyBoth(ctx context.Context, p *preflight) error {
 	checks, checkCtx := errgroup.WithContext(ctx)
 	checks.Go(func() (err error) {
 		r.Source.Identity, err = identify(checkCtx, p.source)
+		r.Source.Predecessors = p.source.Predecessors
 		return err
 	})
 	checks.Go(func() (err error) {
@@ -216,7 +217,7 @@ func statesToDiscoverWith(r *state.Request) []*protocol.State {
 		return nil
 	}
 	streams := r.State.Streams()
-	maps.DeleteFunc(streams, func(_ protocol.StreamID, s state.Stream) bool { return s.Record.From != r.Source.Identity })
+	maps.DeleteFunc(streams, func(_ protocol.StreamID, s state.Stream) bool { return !r.Source.Continues(s.Record.From) })
 	return state.Current(streams).States()
 }
 

@@ -15,6 +15,8 @@ import (
 type End struct {
 	Spec *protocol.Spec
 	Identity
+	// Predecessors are the instances whose data a source has taken over.
+	Predecessors []string
 }
 
 // A Request is all that the rules need to know of one attempt.

@@ -7,6 +7,11 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
+// Continues reports whether the system is the one that was, or has taken its place at the same address in a failover.
+func (e End) Continues(was Identity) bool {
+	return was == e.Identity || was.Address == e.Address && slices.Contains(e.Predecessors, was.Instance)
+}
+
 // checkIdentities refuses to use what was loaded between two systems for two others.
 func (d *decider) checkIdentities() Questions {
 	if d.KeepState || slices.Contains(d.Refresh, All) && len(d.Postponed()) == 0 {
@@ -52,7 +57,7 @@ func (d *decider) earlierSource() (was Identity, moved bool) {
 	for _, r := range d.plannedRecords() {
 		// A database that is restored each night has no cursor to get wrong.
 		isRestored := r.Mode == plan.Overwrite && !is.Assumed && r.From.Address == is.Address && d.State.InDestination()
-		if r.From != is && !isRestored {
+		if !d.Source.Continues(r.From) && !isRestored {
 			return r.From, true
 		}
 	}

@@ -9,12 +9,15 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
+	"github.com/lighterdata/lighter/internal/pooler"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/configspec"
 	"github.com/lighterdata/lighter/runner/internal/secret"
@@ -38,6 +41,8 @@ type postgres struct {
 	watchdog *watchdog
 	// quiet is how long a lock's session is left before a ping.
 	quiet time.Duration
+	// ownsSessions says that the address has been found not to be that of a pooler in transaction mode.
+	ownsSessions atomic.Bool
 }
 
 func openPostgres(opts Options, w *watchdog) (*sql.DB, backend, error) {
@@ -63,7 +68,7 @@ func openPostgres(opts Options, w *watchdog) (*sql.DB, backend, error) {
 		progress(ctx) // each of the URL's hosts gets its own time to answer
 		return dial(ctx, network, address)
 	}
-	config.RuntimeParams["search_path"] = postgresSchema
+	config.AfterConnect = b.claimSession
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "lighter-store")
 	b.db = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, poolSettings)
@@ -76,6 +81,18 @@ func openPostgres(opts Options, w *watchdog) (*sql.DB, backend, error) {
 		b.db.SetMaxIdleConns(poolIdle)
 	}
 	return b.db, b, nil
+}
+
+// claimSession comes before any setting or lock, which a pooler would pass on to its other clients.
+func (b *postgres) claimSession(ctx context.Context, conn *pgconn.PgConn) error {
+	if !b.ownsSessions.Load() {
+		if err := pooler.RequireSession(ctx, conn, &b.config.Config, "the store"); err != nil {
+			return err
+		}
+		b.ownsSessions.Store(true)
+	}
+	// A pooler refuses this as a startup parameter, or ignores it.
+	return conn.Exec(ctx, "SET search_path = "+postgresSchema).Close()
 }
 
 func misplacedAt(u *url.URL) bool {

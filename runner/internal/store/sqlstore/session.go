@@ -36,6 +36,9 @@ func (b *postgres) connect(ctx context.Context) (*session, error) {
 	if errors.Is(err, store.ErrSilent) {
 		return nil, err
 	}
+	if refusal, ok := errors.AsType[*protocol.Failure](err); ok {
+		return nil, refusal
+	}
 	if err != nil {
 		return nil, &protocol.Failure{Message: b.masker.Mask(err.Error()), Hint: "check the store's URL, and that the server is running"}
 	}
