@@ -127,6 +127,21 @@ func TestARunOfOneStreamLosesNoChangeOfTheOthers(t *testing.T) {
 	p.run("run", "--stream", "c").exits(2, `no stream matches "c"`)
 }
 
+func TestASlotWaitsForAPostponedStreamPastTheLimitForAStoppedOne(t *testing.T) {
+	t.Parallel()
+	p := newCapture(t, captureServer(t, "max_slot_wal_keep_size=64MB").Database(t))
+	p.src.Must("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)")
+	p.connect(fmt.Sprintf("{use: builtin:source-postgres, config: {url: %q, replication: cdc}}", p.src.URL), destEndpoint("postgres", "url", p.dst.URL), "[a, b]")
+	p.ok("run")
+	p.src.Must("INSERT INTO b VALUES (1)")
+	p.src.Must("SELECT pg_logical_emit_message(true, '', repeat('x', 17 << 20))")
+	for range 3 {
+		assert.Empty(t, p.ok("run", "--stream", "a").stderr)
+	}
+	p.ok("run")
+	assert.Equal(t, []string{"1"}, p.dst.Rows("SELECT id FROM b"))
+}
+
 func TestEnvironmentsThatShareADestinationKeepTheirCheckpointsAndSlotsApart(t *testing.T) {
 	p := capturedShop(t, `    defaults: {namespace: "${SCHEMA}"}`)
 	in := func(env string, args ...string) []string {
@@ -179,15 +194,18 @@ func TestASchemaChangeThatOnlyARecordShowsStopsItsStream(t *testing.T) {
 	t.Parallel()
 	const schema = `{"properties":{"id":{"type":"integer"}}}`
 	w := newWorkspace(t)
-	w.write("lighter.yaml", `endpoints:
+	sends := func(records string) {
+		w.write("lighter.yaml", `endpoints:
   api: %s
   copy: {use: builtin:destination-sqlite, config: {path: copy.db}}
 connections:
-  shop: {source: api, dest: copy, on_schema_change: stop}`, w.sendingThings(schema, `{"id":1,"n":1}`))
+  shop: {source: api, dest: copy, on_schema_change: stop}`, w.sendingThings(schema, records))
+	}
+	sends(`{"id":1,"n":1}`)
 	w.ok("run")
 	w.ok("run")
 	for record, change := range map[string]string{`{"id":3,"late":true}`: `"late" is new at the source`, `{"id":3,"n":1.5}`: `"n" was integer`} {
-		w.sendingThings(schema, `{"id":2}`+"\n"+record)
+		sends(`{"id":2}` + "\n" + record)
 		w.run("run").exits(1, change, "--accept-schema-change=things")
 		assert.Equal(t, []string{"1|0"}, w.sqlite("copy.db", "SELECT id, (SELECT count(*) FROM pragma_table_info('things') WHERE name = 'late') FROM things"))
 	}
