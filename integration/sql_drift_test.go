@@ -99,7 +99,32 @@ func TestI10AnAppendStopsAloneAndItsHintGoesOn(t *testing.T) {
 		hint := regexp.MustCompile(`add (--refresh=\S+) (--keep-history)`).FindStringSubmatch(stopped.stderr)
 		require.NotNil(t, hint, stopped.stderr)
 		c.ok(with([]string{"run"}, hint[1:]...)...)
-		assert.ElementsMatch(t, c.dest.rows("q", "id, n"), c.dest.rows("orders", "id, n"))
+		withHistory := append(c.dest.rows("q", "id, n"), "1|1", "2|2", "3|3", "4|4", "5|5")
+		assert.ElementsMatch(t, withHistory, c.dest.rows("orders", "id, n"))
 		assert.Zero(t, c.runAndCount()["orders"])
+	})
+}
+
+func TestI6AnEditedLiteralOfALeftOutColumnIsNoticedWithNoHashKey(t *testing.T) {
+	eachOrderCopy(t, func(_ *testing.T, c *orderCopy) {
+		c.env = append(c.env, "LIGHTER_SECRET_KEY=")
+		for _, where := range []string{"n > 20", "n > 10", "n > 25"} {
+			c.streams(fmt.Sprintf(`{orders: {cursor: at, where: %q, select: ["-n"]}}`, where))
+			c.runAndCompare("orders", "id", "SELECT id FROM orders WHERE "+where)
+		}
+	})
+}
+
+func TestRowsThatAreRestoredAfterAReloadAreAppendedOnce(t *testing.T) {
+	eachOrderCopy(t, func(t *testing.T, c *orderCopy) {
+		c.streams(`{q: {sql: "SELECT * FROM orders", mode: append, cursor: at, key: [id]}}`)
+		c.src.exec("CREATE TABLE backup AS SELECT * FROM orders")
+		c.ok("run")
+		c.src.exec("DELETE FROM orders WHERE id > 10")
+		c.ok("refresh", "shop", "--keep-history")
+		c.src.exec("INSERT INTO orders SELECT * FROM backup WHERE id > 10")
+		c.run("run").exits(1, "before its last reload", "--refresh=q --keep-history")
+		c.ok("run", "--refresh=q", "--keep-history")
+		assert.ElementsMatch(t, c.src.rows("SELECT id, n FROM orders"), c.dest.rows("q", "id, n"))
 	})
 }
