@@ -72,14 +72,15 @@ func compare(was, is *Record) []Change {
 }
 
 // addedColumns returns the source's names for the columns that the last load did not write under their present names, or not as text.
-// After an append that may be any, since an appended row keeps the columns of its time.
+// For an upsert after an append that may be any, since an appended row keeps the columns of its time.
 func addedColumns(was, is *Record) (names []string) {
 	if !was.Loaded() {
 		return nil
 	}
+	upsertsAppended := was.Mode == plan.Append && is.Mode == plan.Upsert
 	for _, c := range is.Columns {
 		before := was.column(c.Name)
-		if before == nil || before.As != c.As || c.TurnedToText(*before) || was.Mode == plan.Append || was.Untold {
+		if before == nil || before.As != c.As || c.TurnedToText(*before) || upsertsAppended || was.Untold {
 			names = append(names, c.Segments()[0])
 		}
 	}

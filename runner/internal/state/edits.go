@@ -62,6 +62,8 @@ func (d *decider) conflict(c *candidate) (why, otherWay string) {
 	case was.Mode == plan.Append && is.Mode == plan.Upsert && c.found != nil && c.found.OldVersions > 0:
 		return fmt.Sprintf("it was appended, and upserts would remove the earlier versions of its rows (%s)", humanize.Comma(c.found.OldVersions)),
 			"set the mode to append"
+	case was.Mode == plan.Append && is.Mode == plan.Upsert && c.FollowsLog():
+		return "it is a log of changes, in which upserts would leave the rows that the source no longer has", "set the mode to append"
 	case slices.Contains(d.streams[Shared].Record.LeftOut, c.ID()) && d.position.sharedCovers(c.ID()):
 		return "it was left out while the source's change log moved on, so it has missed changes", "leave it out again"
 	}
