@@ -74,3 +74,13 @@ func TestG11AStreamThatTheSlotNoLongerWaitsForAsksForAReload(t *testing.T) {
 	p.ok(with(p.sync, "--refresh=public.m", "--keep-history")...)
 	p.requireEqual("SELECT id, n FROM m ORDER BY id")
 }
+
+func TestAnAppendedLogGainsRowsOnlyForANewColumn(t *testing.T) {
+	p := capturing(t, notesTable, "--mode", "append")
+	for _, step := range []struct{ statement, rows string }{
+		{"SELECT", "3"}, {"SELECT", "3"}, {"ALTER TABLE notes ADD stage int DEFAULT 5", "6"}, {"SELECT", "6"},
+	} {
+		p.after(step.statement)
+		assert.Equal(t, []string{step.rows}, p.dst.Rows("SELECT count(*) FROM notes"), step.statement)
+	}
+}

@@ -94,6 +94,9 @@ func (r *incrementalRead) prepare(ctx context.Context) ([]*input, error) {
 		if err := m.checkEdits(ctx); err != nil {
 			return nil, err
 		}
+		if err := m.checkUpserted(r.last.Upserted); err != nil {
+			return nil, err
+		}
 	}
 	r.carryOver(m)
 	for _, f := range files {
@@ -144,6 +147,7 @@ func (r *incrementalRead) carryOver(m *matching) {
 	for _, name := range r.later.files {
 		unreadable[name] = true
 	}
+	r.next.Upserted = m.upsertedAndGone(r.last.Upserted)
 	isReplacedPart := m.isReplacedPart()
 	for _, sent := range m.sent {
 		sent.Version = ""

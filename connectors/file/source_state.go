@@ -25,6 +25,8 @@ type state struct {
 	Files   map[string]fileState `json:"files"`
 	// Gone holds the appended files that are no longer there, in the order in which they went. They may come back.
 	Gone []goneFile `json:"gone,omitempty"`
+	// Upserted stands for the files that went while the stream was upserted, in case it is appended when one comes back.
+	Upserted seen.Set `json:"upserted,omitempty"`
 	// Columns hold the values of those files, so that they need not be examined again.
 	Columns []stateColumn `json:"columns,omitempty"`
 	// Digests are the schemes of the files' hashes, by id, except the zero scheme.
