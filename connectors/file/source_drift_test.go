@@ -516,3 +516,14 @@ func TestI16AnUpsertHasWhatAFreshLoadGivesProperty(t *testing.T) {
 		}
 	})
 }
+
+func TestI14AFileThatWentUnderAnUpsertStopsAnAppend(t *testing.T) {
+	f := local(t).put("a.csv", "id\n1\n").age("a.csv", 0).put("b.csv", "id\n2\n")
+	run := follow(f.source(""))
+	run.read(run.upserting())
+	f.remove("a.csv")
+	run.read(run.upserting())
+	assert.Empty(t, run.ids())
+	f.put("a.csv", "id\n1\n").age("a.csv", 0)
+	assert.Contains(t, run.stop(), "a.csv has come back since it was upserted")
+}
