@@ -192,8 +192,11 @@ func (h history) discountOthers() string {
 	for _, c := range h.s.columns {
 		u, r := "u."+h.tr.Quote(c.Name), "r."+h.tr.Quote(c.Name)
 		compared := u + " IS NOT NULL"
-		if c.Name == MetaColumn { // a value that was flagged may fit its column by now
-			compared += " AND " + r + " IS NOT NULL"
+		if c.Name == MetaColumn {
+			if len(h.s.kept()) > 0 { // notes name their fields, so they differ once one is dropped or renamed
+				continue
+			}
+			compared += " AND " + r + " IS NOT NULL" // a value that was flagged may fit its column by now
 		}
 		stored = append(stored, Expression{fmt.Sprintf("CASE WHEN %s THEN %s END", compared, u), c.Type})
 		incoming = append(incoming, Expression{fmt.Sprintf("CASE WHEN %s THEN %s END", compared, r), c.Type})

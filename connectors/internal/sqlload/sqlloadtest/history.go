@@ -86,6 +86,12 @@ var historyTests = map[string]func(*testing.T, *DB){
 		}
 	},
 
+	"G3MergeKnowsAFlaggedRowAfterARename": func(_ *testing.T, db *DB) {
+		db.load(versions("t", "n:integer"), `{"id":"1","at":1,"n":"unfit"}`)
+		db.load(versions("t", "renamed:integer").keeping(), `{"id":"1","at":1,"renamed":"unfit"}`)
+		db.has(allVersions, "1|1|NULL")
+	},
+
 	"RepairCorrectsAVersion": func(_ *testing.T, db *DB) {
 		db.load(versions("t"), `{"id":"1","at":1,"v":"old"}`, `{"id":"1","at":2,"v":"damaged"}`)
 		repair := versions("t").keeping()
