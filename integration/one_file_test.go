@@ -151,3 +151,14 @@ func TestOneFileMayHaveAnOddNameOrBeALink(t *testing.T) {
 	}
 	w.run("sync", "in.csv", "loop.csv", "--retries", "0").exits(1, "too many levels of symbolic links")
 }
+
+func TestOneFileIsWrittenByTheImage(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("in.csv", "id\n1\n")
+	for range 2 {
+		w.ok("sync", "in.csv", testenv.Image(t, "destination-file"), "--dest-set", "path=out/all.csv", "--mode", "full-append")
+	}
+	require.Equal(t, "id\n1\n1\n", w.read("out/all.csv"))
+	require.Equal(t, []string{".all.csv.lighter", "all.csv"}, w.names("out"))
+}

@@ -237,6 +237,7 @@ func TestWhatAFailedCommandSendsReplacesNoTable(t *testing.T) {
 	w.piped(emptyGzip, load...).exits(1, "standard input is empty")
 	w.piped("<!DOCTYPE html>\n<html>502</html>\n", csv...).exits(1, "is a web page")
 	w.piped(`{"error": "unauthorized"}`, csv...).exits(1, "is JSON")
+	w.piped("PK\x03\x04rest", load...).exits(1, "add --format xlsx")
 	w.piped("id\n2\n", load...).exits(1, "is not JSON", "--format")
 	w.piped("id\n2\n", with(csv, "--cursor", "id")...).exits(2, "--mode append")
 	require.JSONEq(t, `{"id": 1}`, w.ok("sync", "local.db", "-", "--select", "id").stdout)
@@ -316,4 +317,29 @@ func TestAOneLineCopySaysHowToFreeItsSlot(t *testing.T) {
 	require.NotNil(t, advice, o.stderr)
 	w.ok("release", advice[1])
 	require.Empty(t, shop.Rows("select slot_name::text from pg_replication_slots where database = current_database()"))
+}
+
+func TestAForgottenHashAddsNoPlainValues(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("jan.csv", "email\nann@example.com\n")
+	w.write("feb.csv", "email\nbo@example.com\n")
+	w.ok("sync", "jan.csv", "all.csv", "--mode", "full-append", "--hash", "email")
+	w.run("sync", "feb.csv", "all.csv", "--mode", "full-append").exits(2, "both hashed and plain")
+	w.ok("sync", "feb.csv", "all.csv", "--mode", "full-append", "--hash", "email")
+	require.Equal(t, 3, strings.Count(w.read("all.csv"), "\n"), "one file needs no --as to take one file after another")
+	require.NotContains(t, w.read("all.csv"), "@")
+}
+
+func TestStandardOutputIsNotAddedToTheSource(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("in.csv", "id\n1\n")
+	source, err := os.OpenFile(w.path("in.csv"), os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	defer source.Close()
+	cmd := exec.Command(testenv.Binary(t, "./runner"), "sync", "in.csv", "-")
+	cmd.Dir, cmd.Env, cmd.Stdout = w.dir, w.env, source
+	require.EqualError(t, cmd.Run(), "exit status 2")
+	require.Equal(t, "id\n1\n", w.read("in.csv"))
 }

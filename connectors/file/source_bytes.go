@@ -18,6 +18,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -55,6 +56,9 @@ func (s *source) decode(ctx context.Context, f *input, body io.Reader, use func(
 	compression := cmp.Or(s.cfg.Compression, compressionOf(head))
 	f.compressed = compressionExts[compression] != ""
 	isArchive := string(head) == zipSignature || string(head) == oleSignature
+	if isArchive && !f.compressed && s.cfg.Path == datafile.Standard {
+		return protocol.Configf("it is a spreadsheet or a zip archive, not text").WithHint("add --format xlsx for a workbook; unpack an archive with funzip, or name its file")
+	}
 	if isArchive && !f.compressed {
 		return protocol.Configf("it is a spreadsheet or a zip archive, not text").WithHint(`let its name end in .xlsx or .zip, and leave "format" unset for a workbook; save any other spreadsheet as .xlsx`)
 	}

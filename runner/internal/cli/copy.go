@@ -34,6 +34,9 @@ func (c oneLineCopy) fillIn() error {
 		return protocol.Configf("files are not read by a cursor column, so --cursor would have no effect").
 			WithHint("leave it out; to keep the rows of earlier runs, add --mode append, or --mode upsert with --key")
 	}
+	if c.to.isStandard() && c.to.device == "" && c.from != nil && isStandardOutput(c.from.value) {
+		return protocol.Configf("standard output leads into %s, and a connection never writes to what it reads", c.from.value).WithHint("redirect it to another file")
+	}
 	c.chooseMode()
 	if err := c.nameStream(); err != nil {
 		return err
@@ -70,6 +73,9 @@ func (c oneLineCopy) nameStream() error {
 // anyFile is the source's address in a connection that loads one file after another.
 const anyFile = "files named on the command line"
 
+// rowsOfOneFile names their stream if the destination is one file, which needs no --as.
+const rowsOfOneFile = "rows"
+
 // shareTableAmongFiles lets jan.csv and then feb.csv add to one table, as one source would. An
 // overwrite is left out, so that no file replaces another's rows without a question.
 func (c oneLineCopy) shareTableAmongFiles() {
@@ -82,6 +88,9 @@ func (c oneLineCopy) shareTableAmongFiles() {
 		defaults["incremental"], defaults["finished"] = true, true
 	}
 	as := c.flags.as
+	if as == "" && c.to.isOneFile() && !c.to.isStandard() {
+		as = rowsOfOneFile
+	}
 	if as != "" && !strings.Contains(as, "{") {
 		c.SourceAlias = anyFile
 		if c.flags.streams == nil && !c.mayHoldSeveralTables() {
@@ -167,6 +176,7 @@ var (
 
 // wordForCommandLine makes a hint that speaks of a config's keys name the flags for them.
 func wordForCommandLine(p *engine.Problem) {
+	p.Message = asInHint.ReplaceAllString(p.Message, "with --as") // that of several problems has their hints
 	p.Hint = asInHint.ReplaceAllString(p.Hint, "with --as")
 	if !settingInHint.MatchString(p.Hint) {
 		return

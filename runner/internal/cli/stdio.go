@@ -39,6 +39,13 @@ func usesStandard(e connector.Endpoint) bool {
 	return e.Ref.Kind == launch.Builtin && strings.HasSuffix(e.Ref.Target, "-file") && pathOf(e) == datafile.Standard
 }
 
+// isStandardOutput reports whether the shell has redirected standard output to that file.
+func isStandardOutput(path string) bool {
+	output, outputErr := os.Stdout.Stat()
+	file, fileErr := os.Stat(path)
+	return outputErr == nil && fileErr == nil && os.SameFile(output, file)
+}
+
 // useDevice lets a location that is a pipe or a device take the place of standard input or output.
 func (a *app) useDevice(at *location) {
 	switch {

@@ -53,6 +53,8 @@ func (d *decider) conflict(c *candidate) (why, otherWay string) {
 		return "", ""
 	case was.Mode != is.Mode && (!was.Mode.Incremental() || !is.Mode.Incremental()):
 		return fmt.Sprintf("going from mode %s to %s would read all of it again", was.Mode, is.Mode), undo
+	case !was.Mode.Incremental() && was.Dest == is.Dest && c.dropsHashing():
+		return c.mismatch(), undo
 	case !was.Mode.Incremental():
 		return "", ""
 	case was.Dest != is.Dest:
@@ -68,6 +70,14 @@ func (d *decider) conflict(c *candidate) (why, otherWay string) {
 		return "it was left out while the source's change log moved on, so it has missed changes", "leave it out again"
 	}
 	return c.mismatch(), undo
+}
+
+// dropsHashing reports whether a column that was loaded hashed would now be plain, as when --hash is forgotten.
+func (c *candidate) dropsHashing() bool {
+	return slices.ContainsFunc(c.is.Columns, func(column plan.Column) bool {
+		before := c.was.column(column.Name)
+		return before != nil && before.Hash && !column.Hash
+	})
 }
 
 func (c *candidate) holdsAnotherStream() bool {
