@@ -46,14 +46,15 @@ func connects(t *testing.T, c Config) {
 	require.NoError(t, client.Close())
 }
 
-func refused(t *testing.T, c Config, message string) *protocol.Failure {
+// refused returns the failure's message and then its hint.
+func refused(t *testing.T, c Config, message string) string {
 	t.Helper()
 	_, err := c.Connect(t.Context())
 	require.ErrorContains(t, err, message)
 	f := protocol.AsFailure(err)
 	assert.Equal(t, protocol.ConfigError, f.Kind)
 	assert.NotEmpty(t, f.Hint)
-	return f
+	return f.Error() + "\n" + f.Hint
 }
 
 func newSigner(t *testing.T) ssh.Signer {
@@ -68,8 +69,8 @@ func TestAnUnknownHostIsRefusedWithTheLineThatAdmitsIt(t *testing.T) {
 	s := testenv.SSH(t)
 	c := newUser(t, s)
 	c.HostKey = ""
-	f := refused(t, c, "is not known: it is ssh-ed25519 "+ssh.FingerprintSHA256(s.HostKeys[0]))
-	_, line, _ := strings.Cut(f.Hint, "known_hosts: ")
+	said := refused(t, c, "is not known: it is ssh-ed25519 "+ssh.FingerprintSHA256(s.HostKeys[0]))
+	_, line, _ := strings.Cut(said, "known_hosts: ")
 	writeUserFile(t, "known_hosts", line)
 	connects(t, c)
 }
@@ -105,7 +106,7 @@ func TestAChangedOrRevokedKeyIsRefused(t *testing.T) {
 
 	c.HostKey = ""
 	writeUserFile(t, "known_hosts", "# servers", knownhosts.Line([]string{c.Address()}, old))
-	assert.ErrorContains(t, refused(t, c, "has changed"), "line 2 of "+userFile("known_hosts"))
+	assert.Contains(t, refused(t, c, "has changed"), "line 2 of "+userFile("known_hosts"))
 	writeUserFile(t, "known_hosts", present, "@revoked "+present)
 	refused(t, c, "revoked")
 }
