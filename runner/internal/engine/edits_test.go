@@ -135,7 +135,7 @@ func TestHiddenColumnsAppearNowhere(t *testing.T) {
 	assert.Equal(t, []string{`stream a: field "PW" is not in the source's schema, so it was left out`}, result.Warnings)
 	r.requireNowhere(result, "hidden-")
 
-	r.source.columns = `{"id":{},"email":{},"pw":{},"note":{},"ssn":{}}`
+	r.source.columns = `{"id":{"type":"integer"},"email":{"type":"string"},"pw":{},"note":{},"ssn":{}}`
 	preview := r.Preview(t.Context(), r.conn, engine.Options{})
 	assert.Equal(t, []string{`column "ssn" is new at the source, and is synced`}, preview.Streams[0].Changes)
 	assert.Equal(t, "3", preview.Streams[0].Resume)
