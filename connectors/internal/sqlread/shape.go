@@ -81,6 +81,7 @@ func (r *Read) CheckShape(ctx context.Context, saved *Shape) (again bool, err er
 		saved = now
 	}
 	query, where, view := r.CompareSQL(r.Table.Query, saved.Query), r.CompareSQL(r.Request.Where, saved.Where), r.CompareSQL(r.Table.View, saved.View)
+	canRefilter := r.Mends() && r.Removes()
 	switch {
 	case query == Edited:
 		return true, r.requery("its sql has changed")
@@ -88,7 +89,7 @@ func (r *Read) CheckShape(ctx context.Context, saved *Shape) (again bool, err er
 		return true, r.CannotCompare("sql")
 	case where == Edited:
 		return true, r.refilter(ctx, "its where has changed")
-	case where == KeyLost && !(r.Mends() && r.Removes()):
+	case where == KeyLost && !canRefilter:
 		return true, r.CannotCompare("where")
 	case view == Edited:
 		return true, r.ReadAgain(ctx, "the view was redefined")
