@@ -135,9 +135,7 @@ func (d *decider) checkOwner(c *candidate, load *Load) *Question {
 // DescribeAdoption says what is in the load's way, and what taking it over would do.
 func (r *Request) DescribeAdoption(load *Load, found *protocol.Inspection) string {
 	size := ""
-	switch {
-	case found.Rows == nil:
-	default:
+	if found.Rows != nil {
 		size = " with " + plural.Count(*found.Rows, "row")
 	}
 	owner := fmt.Sprintf("connection %q did not write it", r.Name)
