@@ -113,11 +113,14 @@ func parseEnvFile(path, text string, env Lookup) (map[string]string, error) {
 	return variables, nil
 }
 
+// dbtSecretPrefix starts the names that dbt's users give their secrets.
+const dbtSecretPrefix = "DBT_ENV_SECRET"
+
 // SecretsIn returns what is secret by the look of a variable or a key, where no schema tells:
 // the value, if it is named as secrets are, and the password of any URL.
 func SecretsIn(name, value string) []string {
 	secrets := configspec.URLPasswords(value)
-	if configspec.LooksSecret(name) {
+	if configspec.LooksSecret(name) || strings.HasPrefix(name, dbtSecretPrefix) {
 		secrets = append(secrets, value)
 	}
 	return secrets

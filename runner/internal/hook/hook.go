@@ -65,14 +65,15 @@ func (c *Command) Run(ctx context.Context, in Input, grace time.Duration, log fu
 	if err := cmd.Start(); err != nil {
 		return startFailure(err)
 	}
+	defer guard(cmd.Process.Pid, grace)()
 	err := cmd.Wait()
 	output.flush()
 	switch {
+	case errors.Is(err, exec.ErrWaitDelay): // it succeeded in time, and has left a process in the background
+		return nil
 	case ctx.Err() != nil && err != nil:
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // none of them may be left
 		return context.Cause(ctx)
-	case errors.Is(err, exec.ErrWaitDelay): // it succeeded, and has left a process in the background
-		return nil
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -85,7 +86,7 @@ func (l *loader) othersVariables(connection *config.Value) []string {
 	return others
 }
 
-// secrets returns all that looks secret in the file, since a command may read it for itself.
+// secrets returns all that looks secret in the file, since a command may read it for itself, and in the variables that it inherits.
 func (l *loader) secrets() []string {
 	if l.fileSecrets != nil {
 		return l.fileSecrets
@@ -95,6 +96,12 @@ func (l *loader) secrets() []string {
 		secrets = append(secrets, config.SecretsIn(key, text(v))...)
 		for _, name := range v.Variables {
 			value, _ := l.Env(name)
+			secrets = append(secrets, config.SecretsIn(name, value)...)
+		}
+	}
+	for _, assignment := range os.Environ() {
+		name, value, _ := strings.Cut(assignment, "=")
+		if !slices.Contains(machineVariables, name) { // PWD is named as passwords are
 			secrets = append(secrets, config.SecretsIn(name, value)...)
 		}
 	}
