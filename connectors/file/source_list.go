@@ -200,8 +200,7 @@ func (l *listing) addLooseSets(ctx context.Context, sets []*fileSet) ([]*fileSet
 		return nil, l.unopened[0].err
 	}
 	if len(sets) == 0 {
-		return nil, protocol.Configf("there is no file to read at %s", l.url()).
-			WithHint(`check the path; in a folder, files that end in .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .zip are read, and a glob selects any`)
+		return nil, noFileAt(l.url())
 	}
 	if len(skipped) > 0 {
 		sdk.Warnf(ctx, "%s; a glob selects exactly", describeSkipped(skipped, l.url()))
@@ -253,4 +252,13 @@ func describeSkipped(names []string, place string) string {
 		return fmt.Sprintf("%s in %s is not read because of its extension", names[0], place)
 	}
 	return fmt.Sprintf("%d files in %s, such as %s, are not read because of their extensions", len(names), place, names[0])
+}
+
+func noFileAt(url string) error {
+	check := "check the path"
+	if strings.HasPrefix(url, "sftp://") {
+		check += ", which starts at the server's root, or with /~/ in the user's home folder"
+	}
+	return protocol.Configf("there is no file to read at %s", url).
+		WithHint("%s; in a folder, files that end in .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .zip are read, and a glob selects any", check)
 }

@@ -224,7 +224,7 @@ func (c *capture) warnOfNamesakes(ctx context.Context) error {
 	rows, _ := c.conn.Query(ctx, `SELECT slot_name::text FROM pg_catalog.pg_replication_slots
 		WHERE database = current_database() AND slot_name <> $1::text AND slot_name ~ regexp_replace($1, '[^_]+$', '[^_]+$')`, c.name) // ForEachRow reports it
 	_, err := pgx.ForEachRow(rows, []any{&name}, func() error {
-		sdk.Warnf(ctx, "slot %s is for another connection of this or a similar name, or for an earlier destination. "+
+		sdk.Warnf(ctx, "slot %s is for this connection in another environment or with an earlier destination, or for one of a similar name. "+
 			"Dropping it loses the changes which that connection has not read. "+
 			"If it will never run again, stop it from keeping WAL: SELECT pg_drop_replication_slot('%[1]s'); DROP PUBLICATION %[1]s;", name)
 		return nil

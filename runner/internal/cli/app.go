@@ -51,6 +51,8 @@ type app struct {
 
 	// envSecrets are those values of the envFiles that look secret.
 	envFiles, envSecrets []string
+	// envNames are the variables that the envFiles have set.
+	envNames []string
 	// stateDirIsFinal says that the store's folder was named for these env files. Otherwise envDir is chosen for them.
 	stateDirIsFinal bool
 	choosingDir     sync.Once

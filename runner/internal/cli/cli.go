@@ -87,6 +87,7 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 		problem.Message = strings.TrimSpace(problem.Message)
 		problem.Hint = cmp.Or(problem.Hint, fmt.Sprintf("see `%s --help`", cmd.CommandPath()))
 	}
+	explainDetachedValue(problem, cmd, os.Args)
 	a.console.problem("", problem)
 	if a.json {
 		_ = a.printJSON(map[string]any{"status": "failed", "error": problem})
@@ -123,14 +124,20 @@ Exit codes: 0 success, 1 the sync or check failed, 2 wrong usage or config, 128+
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.loadEnvFiles(); err != nil {
+			overridden, err := a.loadEnvFiles()
+			if err != nil {
 				return err
 			}
 			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), fromEnvironment(cmd.Root().PersistentFlags())); err != nil {
 				return err
 			}
 			a.started = true
-			return errors.Join(a.console.setLevel(a.logLevel), a.kubernetes.open(cmd))
+			a.console.place = a.placeFlags(cmd)
+			if err := a.console.setLevel(a.logLevel); err != nil {
+				return err
+			}
+			a.warnOfOverridden(overridden)
+			return a.kubernetes.open(cmd)
 		},
 	}
 	root.SetVersionTemplate("Lighter runner {{.Version}}\n")

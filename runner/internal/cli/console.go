@@ -26,6 +26,8 @@ type console struct {
 	file  *os.File
 	live  bool
 	level zerolog.Level
+	// place is the flags that a suggested command needs to act where this one does.
+	place []string
 
 	mu    sync.Mutex
 	runs  map[string]*meter
@@ -60,6 +62,9 @@ func (c *console) logger(label string) func(store.LogLine) {
 		if c.level > zerolog.DebugLevel && isConnector { // without the stack trace
 			text, _, _ = strings.Cut(text, "\n")
 		}
+		if line.From != engine.FromHook {
+			text = withPlace(text, c.place)
+		}
 		if line.From != "runner" {
 			text = line.From + ": " + text
 		} else if level >= zerolog.WarnLevel {
@@ -81,8 +86,11 @@ func (c *console) problem(label string, p *engine.Problem) {
 	if p.Hint != "" {
 		text += "\n" + labelled(label, "hint: "+p.Hint)
 	}
-	c.println(text)
+	c.advise(text)
 }
+
+// advise prints a text that may suggest a command.
+func (c *console) advise(text string) { c.println(withPlace(text, c.place)) }
 
 func (c *console) println(text string) {
 	c.aside(func() { fmt.Fprintln(c.file, printable(text)) })

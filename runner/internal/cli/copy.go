@@ -192,7 +192,7 @@ func wordForCommandLine(p *engine.Problem) {
 // noteSlot tells the user of a copy with no name that it has left something which grows.
 func (a *app) noteSlot(r *engine.Result) {
 	if _, hasSlot := r.Metrics["retained_wal_bytes"]; hasSlot && !r.DryRun && engine.IsDerivedName(r.Connection) {
-		a.console.println(fmt.Sprintf("the source keeps its log for the next run, which fills its disk if none comes; "+
+		a.console.advise(fmt.Sprintf("the source keeps its log for the next run, which fills its disk if none comes; "+
 			"after the last, run `runner release %s`", r.Connection))
 	}
 }

@@ -132,7 +132,7 @@ func (a *app) jobsShowCommand() *cobra.Command {
 		note("warning", r.Warnings...)
 		note("error", job.Error)
 		if r.Error != nil {
-			note("hint", r.Error.Hint)
+			note("hint", withPlace(r.Error.Hint, a.console.place))
 		}
 		return nil
 	})

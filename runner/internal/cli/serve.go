@@ -108,7 +108,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 			return err
 		}
 	case os.Getenv(tokenEnv) == "":
-		a.console.println("See the token again with `runner serve --show-token`.")
+		a.console.advise("See the token again with `runner serve --show-token`.")
 	}
 	if !address.IP.IsLoopback() && f.url == "" {
 		a.console.println("warning: other machines can reach this server, over plain HTTP; put a TLS proxy in front and set --public-url")

@@ -124,7 +124,7 @@ func (a *app) concludeVerification(v *engine.Verification, f *verifyFlags) error
 	case v.Status == engine.Equal:
 		return nil
 	case v.Connection != "":
-		a.console.println("hint: " + nextStep(v, f))
+		a.console.advise("hint: " + nextStep(v, f))
 	}
 	return exitCode(exitFailed)
 }

@@ -71,7 +71,7 @@ func (p *parser) resolve(v *Value, reference, following string, depth int) (valu
 	if isWhole {
 		value, isSet := p.variable(v, name)
 		if !isSet {
-			p.unresolved(v, "the variable %s is not set; set it, or write $${ for a literal ${", name)
+			p.unresolved(v, "the variable %s is not set; set it, give an --env-file that does, or write $${ for a literal ${", name)
 		}
 		return value, following
 	}

@@ -28,7 +28,15 @@ const (
 	// RanAlike: each that can be compared last ran with what its variables now say.
 	RanAlike
 	RanOtherwise
+	// WillRunOtherwise: the store is unused, and is kept for the runs that need no env file.
+	WillRunOtherwise
 )
+
+// CanRun reports whether any connection of a file has all of its variables.
+func CanRun(path string, env config.Lookup) bool {
+	p, _ := Load(path, LoadOptions{Env: env, Tolerant: true}) // its mistakes are for the command to report
+	return p != nil && slices.ContainsFunc(p.Connections, func(c *Connection) bool { return c.Problem == nil })
+}
 
 // ComparePastRuns holds a file's connections, under some variables, against how they last ran.
 func ComparePastRuns(ctx context.Context, path string, env config.Lookup, st store.Store) PastRuns {
