@@ -162,6 +162,16 @@ func TestVerifyOfAnAppendedStreamKeepsItsHistory(t *testing.T) {
 	s.run("verify", "shop", "--repair").exits(1, "--discard-history")
 }
 
+func TestRepairWaitsForARunAfterARetype(t *testing.T) {
+	t.Parallel()
+	w, src, dst := newWorkspace(t), testenv.Postgres(t), testenv.Postgres(t)
+	src.Must("CREATE TABLE t (id int, price numeric(6,2)); INSERT INTO t VALUES (1, 1.5)")
+	w.ok("sync", src.URL, dst.URL, "--name", "c", "--cursor", "id")
+	src.Must("ALTER TABLE t ALTER price TYPE text USING price::float8::text")
+	w.run("verify", "c", "--repair").exits(2, "sync it first")
+	assert.Equal(t, []string{"1.50"}, dst.Rows("SELECT price::text FROM t"))
+}
+
 func TestRepairAppendsTheRowsOfALostFile(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("lighter.yaml", `endpoints:

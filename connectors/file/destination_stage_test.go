@@ -431,7 +431,7 @@ func TestAPublishThatIsCutLeavesTheOldStateOrTheNew(t *testing.T) {
 		require.Subset(t, []string{"orders.jsonl", "users.jsonl"}, f.names())
 		require.Empty(t, f.inStages())
 	}
-	assert.Equal(t, 4, outcomes["old"], "the claim, the joined part with its schema, and the commit")
+	assert.Equal(t, 5, outcomes["old"], "the test of conditional writes, the claim, the joined part with its schema, and the commit")
 	assert.Greater(t, outcomes["new"], 4)
 }
 

@@ -240,7 +240,7 @@ func TestAnAdministratorCanPublishForAReader(t *testing.T) {
 	db := asReader(admin, "ALTER ROLE reader REPLICATION; GRANT SELECT ON docs, guarded TO reader")
 	out, _ := db.Harness().Request(protocol.Request{Command: protocol.CommandCheck})
 	require.NoError(t, out.Err())
-	assert.Regexp(t, "GRANT CREATE ON DATABASE.*guarded.*row-level security.*GRANT postgres TO", fmt.Sprint(out.Notices(protocol.NoticeWarning)))
+	assert.Regexp(t, "GRANT CREATE ON DATABASE.*GRANT postgres TO.*guarded.*row-level security", fmt.Sprint(out.Notices(protocol.NoticeWarning)))
 
 	s := captureOf(db, protocol.AppendDedup)
 	_, sql, found := strings.Cut(s.Try().Hint, "sync again: ")

@@ -64,7 +64,7 @@ type Command struct {
 	Memory    int64
 	Placement Placement
 	// IsNews, if set, reports whether a notice about the connector's network or user is given for the first time.
-	IsNews func(notice string) bool
+	IsNews func(notice string) bool `json:"-"`
 }
 
 // A File is an input that only the connector can read, and that is gone once

@@ -181,7 +181,7 @@ func (o *watchedObject) note(isComplete bool, fields int) {
 		o.history = mixed
 	case !isComplete:
 		o.history = turnedIncomplete
-	default:
+	case o.history == allComplete:
 		o.fewest = min(o.fewest, fields)
 	}
 }

@@ -28,7 +28,7 @@ func (d *decider) chooseRepair(c *candidate, load *Load) *Question {
 	if q := d.chooseSync(c, load); q != nil {
 		return q
 	}
-	isAsLoaded := c.was.Loaded() && !c.there.Missing && len(load.Changes) == 0
+	isAsLoaded := c.was.Loaded() && !c.there.Missing && len(load.Changes) == 0 && len(load.Retyped) == 0
 	hasMarkedRows := c.CapturesDeletes() && !c.Source.GlobalState // an upsert would take them for deletes
 	canUpsert := plan.Writes(d.Dest.Spec, protocol.AppendDedup) && c.LoadedKey() != nil && !hasMarkedRows
 	switch {
