@@ -37,12 +37,13 @@ func TestG11ASwappedTableStopsAloneUntilItIsReloaded(t *testing.T) {
 }
 
 func TestG11ATableWhoseColumnCannotBeWidenedStopsAloneAndCatchesUp(t *testing.T) {
-	for _, mode := range []string{"upsert", "append"} {
+	// An append stops for good at a change of type that rewrites the rows, so its column widens without one.
+	for mode, types := range map[string][2]string{"upsert": {"int", "bigint"}, "append": {"numeric(10)", "numeric(20)"}} {
 		t.Run(mode, func(t *testing.T) {
-			p := capturing(t, threeTables, "--retries", "0", "--mode", mode)
+			p := capturing(t, threeTables+"; ALTER TABLE m ALTER n TYPE "+types[0], "--retries", "0", "--mode", mode)
 			p.after()
 			p.dst.Must("CREATE VIEW report AS SELECT n FROM m")
-			p.src.Must("ALTER TABLE m ALTER n TYPE bigint; INSERT INTO m VALUES (3, 1 << 30), (4, 1::int8 << 40); DELETE FROM m WHERE id = 1")
+			p.src.Must("ALTER TABLE m ALTER n TYPE " + types[1] + "; INSERT INTO m VALUES (3, 1 << 30), (4, 1::int8 << 40); DELETE FROM m WHERE id = 1")
 			p.stopsAlone("stream public.m", "report")
 
 			p.dst.Must("DROP VIEW report")

@@ -235,7 +235,7 @@ connections: {c: {source: src, dest: dst}}`)
 	var v verification
 	w.run("verify", "c", "--json").exits(2, "cannot be verified").decode(&v)
 	assert.Equal(t, "failed", v.Status)
-	w.run("verify", "shop", "warehouse").exits(2, `no connector, image or file is named "shop"`)
+	w.run("verify", "shop", "warehouse").exits(2, `no endpoint, connector, image or file is named "shop"`)
 }
 
 func TestVerifyComparesDatabasesThatLighterDidNotLoad(t *testing.T) {

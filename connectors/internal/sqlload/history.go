@@ -82,6 +82,8 @@ type history struct {
 	s                      *stream
 	tr                     Traits
 	table, incoming, tally string
+	// absent has the columns of fields that the source no longer sends. A merge neither compares nor clears them.
+	absent map[string]bool
 }
 
 // newHistory fills the tally from the incoming table.
@@ -147,6 +149,10 @@ func (s *stream) appendVersions(ctx context.Context) error {
 			return err
 		}
 		if !s.Corrects {
+			h.absent, err = h.findAbsent(ctx)
+			if err != nil {
+				return err
+			}
 			if err := s.w.exec(ctx, h.discountOthers()); err != nil {
 				return err
 			}
@@ -172,6 +178,30 @@ func (s *stream) appendVersions(ctx context.Context) error {
 	})
 }
 
+// findAbsent returns the columns in which no incoming row has a value, if the stream's schema is learnt.
+// Such a schema keeps a field that has gone, where a declared one would drop it.
+func (h history) findAbsent(ctx context.Context) (map[string]bool, error) {
+	if !slices.ContainsFunc(h.s.Columns, func(c protocol.Column) bool { return c.Type.Learnt }) {
+		return nil, nil
+	}
+	columns := h.s.columns[:len(h.s.Columns)]
+	counts := make([]string, len(columns))
+	for i, c := range columns {
+		counts[i] = "count(" + h.tr.Quote(c.Name) + ")"
+	}
+	rows, err := h.s.w.Query(ctx, "SELECT "+strings.Join(counts, ", ")+" FROM "+h.incoming)
+	if err != nil {
+		return nil, err
+	}
+	absent := map[string]bool{}
+	for i, c := range columns {
+		if rows[0][i] == "0" {
+			absent[c.Name] = true
+		}
+	}
+	return absent, nil
+}
+
 // What the tally may say of a version.
 const (
 	notStored         = "v." + tallyStored + " = 0"
@@ -191,9 +221,12 @@ func (h history) discountOthers() string {
 	var stored, incoming []Expression
 	for _, c := range h.s.columns {
 		u, r := "u."+h.tr.Quote(c.Name), "r."+h.tr.Quote(c.Name)
+		if h.absent[c.Name] {
+			continue
+		}
 		compared := u + " IS NOT NULL"
 		if c.Name == MetaColumn {
-			if len(h.s.kept()) > 0 { // notes name their fields, so they differ once one is dropped or renamed
+			if len(h.s.kept())+len(h.absent) > 0 { // notes name their fields, so they differ once one is dropped or renamed
 				continue
 			}
 			compared += " AND " + r + " IS NOT NULL" // a value that was flagged may fit its column by now
@@ -209,9 +242,11 @@ func (h history) discountOthers() string {
 // update returns the statement for versions that came once and are stored once.
 // It joins the tally itself, since a subquery would hide its index from MariaDB.
 func (h history) update() string {
-	assignments := make([]string, len(h.s.columns))
-	for i, c := range h.s.columns {
-		assignments[i] = h.tr.UpdateQualifier + h.tr.Quote(c.Name) + " = r." + h.tr.Quote(c.Name)
+	var assignments []string
+	for _, c := range h.s.columns {
+		if !h.absent[c.Name] {
+			assignments = append(assignments, h.tr.UpdateQualifier+h.tr.Quote(c.Name)+" = r."+h.tr.Quote(c.Name))
+		}
 	}
 	tables := fmt.Sprintf("%s AS v JOIN %s AS r ON r.%s = v.%[3]s", h.tally, h.incoming, SerialColumn)
 	condition := fmt.Sprintf("v.%s = %s AND %s", tallyID, h.id("t"), storedOnce)
@@ -230,6 +265,9 @@ func (h history) insertSurplus() string {
 	var all, compared []Expression
 	var filled []string
 	for i, c := range h.s.columns {
+		if h.absent[c.Name] {
+			continue
+		}
 		value := valueAlias(i)
 		filled = append(filled, fmt.Sprintf("count(CASE WHEN %s IS NULL THEN %s END) OVER versions AS %[2]s_stored", SerialColumn, value))
 		all = append(all, Expression{value, c.Type})

@@ -127,7 +127,8 @@ func (a *app) checkBuilt(ctx context.Context, e *index.Entry) error {
 
 func (a *app) unknownName(word string, role protocol.Role, entries []index.Entry) error {
 	if others := index.Named(entries, word, ""); len(others) > 0 {
-		return protocol.Configf("%s is a %s, but is used as a %s", word, others[0].Role, role).WithHint("the source comes first, and then the destination")
+		return protocol.Configf("%s is a %s, but is used as a %s", word, others[0].Role, role).
+			WithHint("sync takes the source first, and then the destination; verify reads both ends with a source")
 	}
 	names, _ := a.endpointNames() // a mistake in the file has been reported before
 	names = append(names, namesIn(".")...)

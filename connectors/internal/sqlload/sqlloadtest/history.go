@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/lighterdata/lighter/protocol"
 )
 
 // keeping asks for the stream's rows to be merged into its history.
@@ -90,6 +92,18 @@ var historyTests = map[string]func(*testing.T, *DB){
 		db.load(versions("t", "n:integer"), `{"id":"1","at":1,"n":"unfit"}`)
 		db.load(versions("t", "renamed:integer").keeping(), `{"id":"1","at":1,"renamed":"unfit"}`)
 		db.has(allVersions, "1|1|NULL")
+	},
+
+	"MergeTakesNoFieldThatHasGoneForAChange": func(_ *testing.T, db *DB) {
+		s := typedStream("t", "append", []protocol.Column{
+			{Name: "id", Type: protocol.Type{Kind: protocol.KindString, Learnt: true}},
+			{Name: "at", Type: protocol.Type{Kind: protocol.KindInteger, Learnt: true}},
+			{Name: "v", Type: protocol.Type{Kind: protocol.KindString, Learnt: true}},
+		}, "id")
+		s.CursorField = []string{"at"}
+		db.load(s, `{"id":"1","at":1,"v":"kept"}`, `{"id":"2","at":1,"v":"a"}`, `{"id":"2","at":1,"v":"b"}`)
+		db.load(s.keeping(), `{"id":"1","at":1}`, `{"id":"2","at":1}`, `{"id":"3","at":2}`)
+		db.has(allVersions, "1|1|kept", "2|1|a", "2|1|b", "3|2|NULL")
 	},
 
 	"RepairCorrectsAVersion": func(_ *testing.T, db *DB) {
