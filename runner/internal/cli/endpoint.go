@@ -110,7 +110,7 @@ func (a *app) findConnector(ctx context.Context, e *connector.Endpoint, w wanted
 
 // writtenEndpoint returns the wanted connector's settings and config. Only a location or the pipeline file gives it a REF.
 //
-// A key is taken from the last of these that has it: the pipeline file, the config file, the location, and the flags.
+// A key is taken from the last of these that has it: the pipeline file or the config file, the location, and the flags.
 func (a *app) writtenEndpoint(ctx context.Context, f *containerFlags, w wanted) (e connectorAt, err error) {
 	named, err := a.namedEndpoint(w)
 	if named != nil {
@@ -125,11 +125,10 @@ func (a *app) writtenEndpoint(ctx context.Context, f *containerFlags, w wanted) 
 		return e, err
 	}
 	if w.configFile != "" {
-		written, err := config.Load(w.configFile, w.env())
+		e.Config, err = config.Load(w.configFile, w.env())
 		if err != nil {
 			return e, err
 		}
-		e.Config = cmp.Or(e.Config.With(written), written)
 	}
 	if e.at != nil {
 		if e.at.system == files && !w.verbatim {

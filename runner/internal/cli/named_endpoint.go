@@ -27,9 +27,9 @@ func (a *app) endpointNames() ([]string, error) {
 	return nil, err
 }
 
-// namedEndpoint returns nil if the file has none of that name.
+// namedEndpoint returns nil if the file has none of that name, or a config file shows that a connector is meant.
 func (a *app) namedEndpoint(w wanted) (*connector.Endpoint, error) {
-	if !bareWord.MatchString(w.text) {
+	if !bareWord.MatchString(w.text) || w.configFile != "" {
 		return nil, nil
 	}
 	names, err := a.endpointNames()
