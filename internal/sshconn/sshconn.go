@@ -42,7 +42,7 @@ type Login struct {
 	User       string `json:"user,omitempty" title:"SSH user" doc:"The user to log in as."`
 	PrivateKey string `json:"private_key,omitempty" title:"SSH private key" secret:"true" multiline:"true" doc:"The text of that user's private key. With no key and no password, the SSH agent and the usual keys in ~/.ssh are tried."`
 	Password   string `json:"password,omitempty" title:"SSH password" secret:"true" doc:"That user's password, or the passphrase of an encrypted private_key."`
-	HostKey    string `json:"host_key,omitempty" title:"SSH host key" multiline:"true" doc:"The server's public key or its SHA256 fingerprint, or several, one a line. The default is what ~/.ssh/known_hosts has."`
+	HostKey    string `json:"host_key,omitempty" secret:"false" title:"SSH host key" multiline:"true" doc:"The server's public key or its SHA256 fingerprint, or several, one a line. The default is what ~/.ssh/known_hosts has."`
 }
 
 // Hostname returns the host without the brackets of an IPv6 address.
