@@ -31,7 +31,7 @@ type anyDestination interface {
 func openAnyDestination(ctx context.Context, cfg DestinationConfig) (anyDestination, error) {
 	if cfg.Path == datafile.Standard {
 		cfg.Format = cmp.Or(cfg.Format, formatJSONL)
-		return openStandardOutput(cfg)
+		return newStandardOutput(cfg), nil
 	}
 	p, err := openPlace(ctx, cfg.Path, cfg.Config)
 	if err != nil {

@@ -28,10 +28,10 @@ type standardOutput struct {
 	file *os.File
 }
 
-func openStandardOutput(cfg DestinationConfig) (*standardOutput, error) {
+func newStandardOutput(cfg DestinationConfig) *standardOutput {
 	d := &standardOutput{cfg: cfg, file: runnersOutput()}
 	d.Keeper = keeper.New(d)
-	return d, nil
+	return d
 }
 
 // runnersOutput is opened only once, since a second file that was collected would close the descriptor.
