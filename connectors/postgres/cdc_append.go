@@ -5,43 +5,37 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/protocol"
 )
 
 // This file decides what an appended log gets for the statements that change rows without logging them.
 
-// toAppend is [captured.toCopy] for an appended table that has a state.
-func (t *captured) toAppend() (copyWork, error) {
+// toAppend is [captured.ToCopy] for an appended table that has a state.
+func (t *captured) toAppend() (cdc.Work, error) {
 	attached := t.attachedRows()
-	w := copyWork{copies: attached != nil, conditions: attached}
-	filter := t.compareFilter()
+	w := cdc.Work{Copies: attached != nil, Conditions: attached}
 	switch {
-	case t.state.At != nil:
-		return w, t.missing("its first copy was begun in mode upsert, and cannot be finished in another")
-	case filter == sqlread.Edited:
-		return w, t.missing("its where has changed, and the log does not have the rows that meet it now")
-	case filter == sqlread.KeyLost:
-		return w, t.reader.CannotCompare("where")
 	case t.valuesRewritten():
-		return w, t.missing("ALTER TABLE rewrote its rows, and the log does not show their new values")
-	case t.sendsOnce:
+		return w, t.Missing("ALTER TABLE rewrote its rows, and the log does not show their new values")
+	case t.SendsOnce:
 		return w, nil
 	}
 	if err := t.checkRowsAreAsLogged(); err != nil {
 		return w, err
 	}
-	for _, i := range t.selected {
+	for _, i := range t.Selected {
 		column := t.Columns[i]
 		condition := t.rowsThatLack(column)
 		if condition == "" {
 			continue
 		}
-		w.copies, w.conditions = true, append(w.conditions, condition)
-		w.why = fmt.Sprintf("column %q may have values that were not logged", column.Name)
+		w.Copies, w.Conditions = true, append(w.Conditions, condition)
+		w.Why = fmt.Sprintf("column %q may have values that were not logged", column.Name)
 	}
-	if w.why != "" && len(t.key) == 0 {
-		return w, t.missing("%s, and with no key, new versions of its rows would pass for other rows", w.why)
+	if w.Why != "" && len(t.KeyPlaces) == 0 {
+		return w, t.Missing("%s, and with no key, new versions of its rows would pass for other rows", w.Why)
 	}
 	return w, nil
 }
@@ -52,11 +46,11 @@ func (t *captured) checkRowsAreAsLogged() error {
 	for name, identity := range was.Columns {
 		isRetyped := identity != "" && is.Columns[name] != "" && is.Columns[name] != identity
 		if isRetyped && is.movedSince(was) {
-			return t.missing("column %q was altered and the rows were rewritten, and the log does not show their new values", name)
+			return t.Missing("column %q was altered and the rows were rewritten, and the log does not show their new values", name)
 		}
 	}
 	if !is.Labels.Contain(was.Labels) {
-		return t.missing("a label of an enum was renamed, or a composite type was altered, and the log does not show the rows' new values")
+		return t.Missing("a label of an enum was renamed, or a composite type was altered, and the log does not show the rows' new values")
 	}
 	isDropped, isRewritten := t.state.Stale, is.partitionsMovedSince(was)
 	for oid := range was.Partitions {
@@ -68,9 +62,9 @@ func (t *captured) checkRowsAreAsLogged() error {
 	}
 	switch {
 	case isRewritten:
-		return t.missing("a partition was emptied, rewritten or attached anew, and the log does not show what became of its rows")
+		return t.Missing("a partition was emptied, rewritten or attached anew, and the log does not show what became of its rows")
 	case isDropped && !t.keepsDropped:
-		f := protocol.AsFailure(t.missing("a partition was dropped or detached, and the log has no deletes for its rows"))
+		f := protocol.AsFailure(t.Missing("a partition was dropped or detached, and the log has no deletes for its rows"))
 		return f.WithHint(`%s. If the log is to keep such rows, set "keep_dropped_partitions" in the source's config instead`, f.Hint)
 	}
 	return nil

@@ -101,11 +101,11 @@ SELECT attrelid, attname::text, attnum, atttypid, atttypmod, a.xmin::text,
 FROM pg_catalog.pg_attribute a LEFT JOIN pg_catalog.pg_attrdef ON attgenerated <> '' AND adrelid = attrelid AND adnum = attnum
 WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped`
 
-// inspect reads how the tables are declared and stored.
-func (c *capture) inspect(ctx context.Context) error {
+// Inspect reads how the tables are declared and stored.
+func (c *capture) Inspect(ctx context.Context) error {
 	var relations []*relation
 	var oids []uint32
-	for _, t := range c.tables {
+	for _, t := range c.Tables {
 		relations, oids, t.definitions = append(relations, t.relation), append(oids, t.oid), map[string]definition{}
 	}
 	if err := c.loadFamilies(ctx, relations); err != nil {
@@ -126,18 +126,18 @@ func (c *capture) inspect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, t := range c.tables {
-		t.Labels, err = c.labels(ctx, t.relation, t.reader.Selected())
+	for _, t := range c.Tables {
+		t.Labels, err = c.labels(ctx, t.relation, t.Reader.Selected())
 		if err != nil {
 			return err
 		}
-		t.evaluates = t.request.Where != ""
+		t.evaluates = t.Request.Where != ""
 		for i, column := range t.Columns {
 			d, found := t.definitions[column.Name]
 			if !found {
 				return errAltered
 			}
-			t.evaluates = t.evaluates || d.formula != "" && t.isSelected(i)
+			t.evaluates = t.evaluates || d.formula != "" && t.IsSelected(i)
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -13,7 +14,7 @@ const maxQueued = 1 << 20
 
 // A change is one record to be.
 type change struct {
-	stamp
+	stamp cdc.Stamp
 	// row has a value for each place. absent has the places of those that the log left out as unchanged.
 	row    [][]byte
 	absent []int
@@ -40,12 +41,9 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 	case l == nil:
 		return errDamaged
 	case !l.keyed && (isUpdate || m.hasOld):
-		return f.stopOn(ctx, t, t.missing("the log has changes from when the table had another key or replica identity"))
+		return f.StopOn(ctx, t, t.Missing("the log has changes from when the table had another key or replica identity"))
 	}
-	f.unsaved++
-	if f.unsaved%4096 == 0 {
-		f.stayAlive(ctx)
-	}
+	f.Count(ctx)
 	if m.hasOld {
 		if err := l.spread(l.old, &m.old); err != nil {
 			return err
@@ -61,19 +59,19 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 			case place < 0:
 			case m.hasOld && l.old[place] != nil:
 				l.new[place] = l.old[place]
-			case t.evaluates || t.isSelected(place):
+			case t.evaluates || t.IsSelected(place):
 				next.absent = append(next.absent, place)
 			}
 		}
 	}
 	// A filter that reads the clock, or was edited, may have let in a row that it now keeps out.
 	// So an upsert deletes by key whatever the old row was.
-	judgesOld := m.wholeOld && t.evaluates && !t.request.Dedup && !t.family[0].partitioned()
+	judgesOld := m.wholeOld && t.evaluates && !t.Request.Dedup && !t.family[0].partitioned()
 	var err error
 	switch {
-	case m.hasOld && (!m.hasNew || t.key == nil || slices.ContainsFunc(t.key, func(i int) bool { return !sameValue(l.old[i], l.new[i]) })):
+	case m.hasOld && (!m.hasNew || t.ChangesKey(l.old, l.new)):
 		if t.evaluates && !judgesOld {
-			t.keepKey(l.old)
+			t.KeepKey(l.old)
 		}
 		err = f.submit(ctx, t, change{row: l.old, kind: removed, asks: judgesOld})
 	case isUpdate:
@@ -83,31 +81,20 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 		}
 	}
 	// Before a copy only deletes matter, and an update that leaves the filter is one.
-	if err != nil || !m.hasNew || !t.follows() && (next.kind != updated || t.request.Where == "") {
+	if err != nil || !m.hasNew || !t.Follows() && (next.kind != updated || t.Request.Where == "") {
 		return err
 	}
-	keeps := next.kind == updated && t.request.Dedup && t.merges
+	keeps := next.kind == updated && t.Request.Dedup && t.Merges
 	next.asks = next.asks || next.absent != nil && !keeps
 	return f.submit(ctx, t, next)
 }
 
-func sameValue(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
-
-// keepKey clears all other values of the row.
-func (t *captured) keepKey(row [][]byte) {
-	for i := range row {
-		if !slices.Contains(t.key, i) {
-			row[i] = nil
-		}
-	}
-}
-
 // submit sends a change, or queues it if it or an earlier one of its table needs a lookup.
 func (f *follower) submit(ctx context.Context, t *captured, c change) error {
-	if f.byOID[t.oid] == nil { // it was stopped between the two halves of an update
+	if t.Stopped { // it was stopped between the two halves of an update
 		return nil
 	}
-	c.stamp = stamp{f.nextSerial(f.commit), f.time}
+	c.stamp = f.stamp()
 	if !c.asks && len(t.queue) == 0 {
 		return t.send(&c)
 	}
@@ -129,12 +116,12 @@ func (f *follower) submit(ctx context.Context, t *captured, c change) error {
 
 // send emits a change as the log has it.
 func (t *captured) send(c *change) error {
-	data, meta := t.encode(t.layout.encoder, t.pick(c.row), c.stamp, c.kind == removed)
+	data, meta := t.layout.encoder.Encode(t.WithStamp(t.Pick(c.row), c.stamp, c.kind == removed))
 	for _, place := range c.absent {
 		if meta == nil {
 			meta = &protocol.RecordMeta{}
 		}
 		meta.Unchanged = append(meta.Unchanged, t.Columns[place].Name)
 	}
-	return t.out.RawWithMeta(data, meta)
+	return t.Out.RawWithMeta(data, meta)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -89,11 +90,8 @@ func (rel *relation) obstacle() string {
 		return "its replica identity has a generated column, which the log leaves out"
 	case slices.ContainsFunc(key, func(name string) bool { return rel.Column(name) == nil }):
 		return "the user may not read its key. Run GRANT SELECT ON " + root.name + " to the user"
-	}
-	for _, c := range rel.Columns {
-		if strings.HasPrefix(c.Name, protocol.FieldCDCPrefix) {
-			return fmt.Sprintf("its column %q has a name that is kept for marking changes", c.Name)
-		}
+	case cdc.NameClash(&rel.Table) != "":
+		return cdc.NameClash(&rel.Table)
 	}
 	for _, m := range rel.family {
 		switch {
@@ -126,23 +124,7 @@ func (s *source) offerCapture(rel *relation) sdk.Stream {
 		return s.stream(rel)
 	}
 	rel.Key, s.offered[rel.ID] = rel.captureKey(), rel
-	stream := s.stream(rel)
-	for i, c := range stream.Columns { // a delete has only the key
-		stream.Columns[i].NotNull = c.NotNull && slices.Contains(rel.Key, c.Name)
-	}
-	for _, c := range cdcColumns {
-		stream.Columns = append(stream.Columns, c.Column)
-	}
-	stream.Global, stream.ChooseCursor, stream.Cursor = true, false, fieldLSN
-	inFull := stream.Read
-	stream.Read = func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
-		if req.Range != nil {
-			return protocol.Configf("%s follows the write-ahead log, and has no range to read again", rel.ID).
-				WithHint("to read all of it again, sync with %s", protocol.ReloadFlags(rel.ID))
-		}
-		return inFull(ctx, req, out)
-	}
-	return stream
+	return cdc.Offer(s.stream(rel), "write-ahead log")
 }
 
 func (rel *relation) warnIfNotCapturable(ctx context.Context, user string) {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
-	"github.com/lighterdata/lighter/connectors/sdk"
 )
 
 // A shape is how a table was declared and stored when its rows were last known
@@ -39,14 +37,14 @@ func (t *captured) shape() shape {
 		s.Columns[name] = ""
 	}
 	var versions []string
-	for _, i := range t.selected {
+	for _, i := range t.Selected {
 		name := t.Columns[i].Name
 		s.Columns[name], versions = t.definitions[name].identity, append(versions, t.definitions[name].version)
 		s.ColumnVersions[name], s.Numbers[name] = t.definitions[name].version, t.definitions[name].number
 	}
 	s.Versions = digest(versions...)
 	var keyVersions []string
-	for _, i := range t.key {
+	for _, i := range t.KeyPlaces {
 		keyVersions = append(keyVersions, t.definitions[t.Columns[i].Name].version)
 	}
 	s.KeyVersions = digest(keyVersions...)
@@ -73,34 +71,20 @@ func (s shape) partitionsMovedSince(was shape) bool {
 	return false
 }
 
-// A copyWork is what the log cannot give of a table.
-type copyWork struct {
-	copies bool
-	// conditions each pick rows to copy. With none, all are.
-	conditions []string
-	// replaces says that rows may have gone, so that the copy takes the place of all.
-	replaces bool
-	// why is empty for a first copy.
-	why string
-}
-
-// drift compares an upserted table with its saved shape.
-func (t *captured) drift() (w copyWork) {
+// drift compares an upserted table with its saved shape. forFilter is the work that its where calls for.
+func (t *captured) drift(forFilter cdc.Work) (w cdc.Work) {
 	was, is := t.state.shape, t.shape()
-	replace := copyWork{copies: true, replaces: true, why: lostPartition}
-	if t.state.Stale {
-		return replace
-	}
-	rewritten, filter := is.rewrittenSince(was), t.compareFilter()
+	replace := cdc.ReplaceAll(lostPartition)
+	rewritten := is.rewrittenSince(was)
 	switch {
-	case filter == sqlread.KeyLost:
-		return copyWork{copies: true, replaces: true, why: sqlread.KeyLostReason}
-	case filter == sqlread.Edited && t.request.Where != "":
-		return copyWork{copies: true, replaces: true, why: "its where has changed"}
-	case rewritten && was.KeyVersions != is.KeyVersions && (was.KeyVersions != "" || t.merges):
-		return copyWork{copies: true, replaces: true, why: "it was rewritten, which may have changed its keys"}
+	case t.state.Stale:
+		return replace
+	case forFilter.Replaces:
+		return forFilter
+	case rewritten && was.KeyVersions != is.KeyVersions && (was.KeyVersions != "" || t.Merges):
+		return cdc.ReplaceAll("it was rewritten, which may have changed its keys")
 	case !is.Labels.Contain(was.Labels) && t.keyHasLabels():
-		return copyWork{copies: true, replaces: true, why: "a label of an enum was renamed, which may have changed its keys"}
+		return cdc.ReplaceAll("a label of an enum was renamed, which may have changed its keys")
 	}
 	for oid, version := range was.Partitions {
 		if is.Partitions[oid] != version {
@@ -113,23 +97,23 @@ func (t *captured) drift() (w copyWork) {
 		case m.file != m.oid: // it is no longer in the file that it was created with
 			return replace
 		default:
-			w = copyWork{copies: true, conditions: append(w.conditions, m.bounds), why: "partition " + m.name + " is new"}
+			w = cdc.Work{Copies: true, Conditions: append(w.Conditions, m.bounds), Why: "partition " + m.name + " is new"}
 		}
 	}
 	switch {
 	case rewritten:
-		return copyWork{copies: true, why: "its columns were altered and it was rewritten"}
-	case filter == sqlread.Edited:
-		return copyWork{copies: true, why: "it no longer has a where"}
+		return cdc.CopyAll("its columns were altered and it was rewritten")
+	case forFilter.Copies:
+		return forFilter
 	case !is.Labels.Contain(was.Labels):
-		return copyWork{copies: true, why: "a label of an enum was renamed, or a composite type was altered"}
+		return cdc.CopyAll("a label of an enum was renamed, or a composite type was altered")
 	}
-	for _, i := range t.selected {
+	for _, i := range t.Selected {
 		c := t.Columns[i]
 		if identity, known := was.Columns[c.Name]; !known {
-			w = copyWork{copies: true, conditions: append(w.conditions, "num_nonnulls("+c.SQL+") > 0"), why: fmt.Sprintf("column %q is new", c.Name)}
+			w = cdc.Work{Copies: true, Conditions: append(w.Conditions, "num_nonnulls("+c.SQL+") > 0"), Why: fmt.Sprintf("column %q is new", c.Name)}
 		} else if identity != is.Columns[c.Name] {
-			return copyWork{copies: true, why: fmt.Sprintf("column %q was altered or replaced", c.Name)}
+			return cdc.CopyAll(fmt.Sprintf("column %q was altered or replaced", c.Name))
 		}
 	}
 	return w
@@ -141,95 +125,44 @@ const lostPartition = "a partition was dropped, detached, emptied or rewritten"
 func (t *captured) compareFilter() sqlread.Comparison {
 	switch t.state.Filter {
 	case "":
-		return t.reader.CompareSQL(t.request.Where, t.state.Where)
-	case digest(t.request.Where):
+		return t.Reader.CompareSQL(t.Request.Where, t.state.Where)
+	case digest(t.Request.Where):
 		return sqlread.Unedited
 	}
 	return sqlread.Edited
 }
 
 func (t *captured) keyHasLabels() bool {
-	return slices.ContainsFunc(t.key, func(i int) bool { return t.types[t.Columns[i].Name] != 0 })
+	return slices.ContainsFunc(t.KeyPlaces, func(i int) bool { return t.types[t.Columns[i].Name] != 0 })
 }
 
-// toCopy returns what has to be copied, or a failure if the destination cannot be made right.
-func (t *captured) toCopy() (copyWork, error) {
-	if !t.follows() {
-		return copyWork{copies: true}, nil
-	}
-	if !t.request.Dedup {
-		return t.toAppend()
-	}
-	w := t.drift()
+// ToCopy implements [cdc.Table].
+func (t *captured) ToCopy() (cdc.Work, error) {
+	forFilter, err := t.ForFilter(t.compareFilter())
 	switch {
-	case t.compareFilter() == sqlread.KeyLost && !t.merges:
-		return w, t.reader.CannotCompare("where")
-	case w.replaces && !t.merges:
-		return w, t.missing("%s, and the destination cannot be told to remove its rows", w.why)
-	case t.state.At != nil:
-		w.copies, w.conditions = true, nil
+	case err != nil:
+		return cdc.Work{}, err
+	case t.Request.Dedup:
+		return t.drift(forFilter), nil
 	}
-	return w, nil
+	return t.toAppend()
 }
 
-// settle notes that the work has been done.
-func (t *captured) settle() {
-	t.state.Filter, t.state.Where = "", t.reader.DigestSQL(t.request.Where)
-	t.state.Header, t.state.OID = sqlread.Header{Version: captureVersion, Cursor: fieldLSN}, t.oid
-	t.state.shape, t.state.Order, t.state.At, t.state.Stale = t.shape(), nil, nil, false
+// Settle implements [cdc.Table].
+func (t *captured) Settle() {
+	t.state.shape, t.state.OID, t.state.Filter = t.shape(), t.oid, ""
 }
 
-// copy sends, from the open snapshot, the rows of a table that the log cannot give.
-//
-// Only the first copy of an upserted table has checkpoints. It is resumed from a
-// later snapshot, once the log has brought the rows so far up to that. Any
-// other copy ends in one checkpoint, and is made again if it is cut short.
-func (c *capture) copy(ctx context.Context, t *captured) error {
-	w, err := t.toCopy()
-	if err != nil {
-		return err
-	}
-	if !w.copies {
-		t.settle()
-		return nil
-	}
+// Copy holds the table's lock only for as long as it reads it.
+func (c *capture) Copy(ctx context.Context, t *captured, pass sqlread.Pass) error {
 	if err := c.lockTable(ctx, t); err != nil {
 		return err
 	}
-	var pass sqlread.Pass
-	if w.why != "" {
-		sdk.Infof(ctx, "stream %s: %s, so the rows that this may concern are copied", t.ID, w.why)
-	} else if t.request.Dedup && !t.request.Replace {
-		if pass.Order = t.reader.KeyOrder(); slices.Equal(pass.Order, t.state.Order) {
-			pass.After = t.state.At
-		}
-	}
-	if w.conditions != nil {
-		pass.Conditions = []string{"(" + strings.Join(w.conditions, ") OR (") + ")"}
-	}
-	stamp := stamp{serial: c.nextSerial(c.state.LSN), time: appendTime(nil, time.Now())}
-	if w.replaces {
-		if err := t.truncate(ctx, stamp); err != nil {
-			return err
-		}
-		stamp.serial = c.nextSerial(0)
-	}
-	pass.Row = func(row [][]byte) error {
-		return t.reader.Emit(t.withStamp(row[:len(t.selected)], stamp, false))
-	}
-	pass.Checkpoint = func(at []sqlread.Value) error {
-		t.settle()
-		t.state.Order, t.state.At = pass.Order, at
-		return c.checkpoint()
-	}
-	if err := t.reader.Pass(ctx, pass); err != nil {
+	if err := t.Reader.Pass(ctx, pass); err != nil {
 		return err
 	}
-	t.settle()
-	if _, err := c.conn.Exec(ctx, "ROLLBACK TO before_lock; RELEASE before_lock"); err != nil {
-		return err
-	}
-	return c.checkpoint()
+	_, err := c.conn.Exec(ctx, "ROLLBACK TO before_lock; RELEASE before_lock")
+	return err
 }
 
 // lockTable locks the table. It fails if that was rewritten after the snapshot, to which it would then look empty.

@@ -10,17 +10,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// checkpointEvery is the longest between two checkpoints while transactions arrive.
-const checkpointEvery = 10 * time.Second
-
-// A follower reads the log from the capture's position up to end.
+// A follower reads the log from the capture's position on.
 type follower struct {
 	*capture
-	end position
+	until cdc.Until[position]
 
 	// These describe the transaction being read. commit is 0 between two.
 	commit position
@@ -31,26 +28,23 @@ type follower struct {
 	// described is the table of the last message, if that was a description.
 	described *captured
 	// queued is the size of the changes in the tables' queues, and xids has their transactions.
-	queued int
-	xids   []uint32
-	// unsaved counts the changes since savedAt, the last checkpoint.
-	unsaved          int
-	savedAt, aliveAt time.Time
-	reached          pglogrepl.LSN
+	queued  int
+	xids    []uint32
+	reached pglogrepl.LSN
 }
 
-// follow sends the changes before end, and lets the slot advance to what is confirmed.
-func (c *capture) follow(ctx context.Context, end pglogrepl.LSN) error {
-	if slices.ContainsFunc(c.tables, func(t *captured) bool { return t.follows() || t.sweeps }) {
-		f := &follower{capture: c, end: position(end), savedAt: time.Now(), aliveAt: time.Now()}
+// Read sends the changes before its end, and lets the slot advance to what is confirmed.
+func (c *capture) Read(ctx context.Context, until cdc.Until[position]) error {
+	if slices.ContainsFunc(c.Tables, func(t *captured) bool { return t.Follows() || t.sweeps }) {
+		f := &follower{capture: c, until: until}
 		switch err := f.run(ctx); {
 		case unreadable(err):
-			return c.missing("the log can no longer be read through slot and publication %s", c.name)
+			return c.Missing("the log can no longer be read through slot and publication %s", c.name)
 		case err != nil:
 			return err
 		}
 	}
-	c.state.LSN = max(c.state.LSN, position(end))
+	c.state.LSN = max(c.state.LSN, until.End)
 	return nil
 }
 
@@ -106,7 +100,7 @@ func (f *follower) run(ctx context.Context) error {
 	}
 	f.confirm() // a table may have stopped that the slot no longer waits for
 	// A short read may be over before the server has heard the first report.
-	_, err = poll(ctx, slotPatience, func() (bool, error) {
+	_, err = cdc.Poll(ctx, slotPatience, func() (bool, error) {
 		slot, err := f.slot(ctx, f.name)
 		return uint64(slot.confirmed) >= f.confirmed.Load(), err
 	})
@@ -138,9 +132,9 @@ func (f *follower) receive(ctx context.Context, data []byte) (done bool, err err
 		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
 		if keepalive.ServerWALEnd != f.reached {
 			f.reached = keepalive.ServerWALEnd
-			f.stayAlive(ctx)
+			f.StayAlive(ctx)
 		}
-		return f.commit == 0 && position(f.reached) >= f.end, err
+		return f.commit == 0 && f.stopsAt(position(f.reached)), err
 	}
 	log, err := pglogrepl.ParseXLogData(data[1:])
 	if err != nil || len(log.WALData) == 0 {
@@ -165,12 +159,12 @@ func (f *follower) receive(ctx context.Context, data []byte) (done bool, err err
 	message, err := pglogrepl.Parse(log.WALData)
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
-		f.commit, f.xid, f.time = position(m.FinalLSN), m.Xid, appendTime(nil, m.CommitTime)
-		return f.commit >= f.end, nil
+		f.commit, f.xid, f.time = position(m.FinalLSN), m.Xid, cdc.AppendTime(nil, m.CommitTime)
+		return f.stopsAt(f.commit), nil
 	case *pglogrepl.CommitMessage:
 		f.state.LastCommit = max(f.state.LastCommit, f.commit)
 		f.commit, f.state.LSN = 0, position(m.TransactionEndLSN)
-		return f.state.LSN >= f.end, f.committed(ctx)
+		return f.stopsAt(f.state.LSN), f.committed(ctx)
 	case *pglogrepl.RelationMessage:
 		return false, f.describe(ctx, m, described)
 	case *pglogrepl.TruncateMessage:
@@ -181,30 +175,27 @@ func (f *follower) receive(ctx context.Context, data []byte) (done bool, err err
 
 // wanted returns the table if its changes in the present transaction are to be sent.
 func (f *follower) wanted(oid uint32) *captured {
-	if t := f.byOID[oid]; t != nil && (t.sweeps || t.follows() && f.commit >= t.state.LSN) {
+	if t := f.byOID[oid]; t != nil && (t.sweeps || t.Follows() && f.commit >= t.state.LSN) {
 		return t
 	}
 	return nil
 }
 
+func (f *follower) stopsAt(at position) bool { return at >= f.until.End && f.until.Stops() }
+
+// stamp returns the marks of the next change in the present transaction.
+func (f *follower) stamp() cdc.Stamp {
+	return cdc.Stamp{Serial: f.NextSerial(uint64(f.commit)), Time: f.time}
+}
+
 func (f *follower) committed(ctx context.Context) error {
-	eager := f.unsaved > 0 && slices.Contains(f.options.DestinationFeatures, protocol.FeatureSendsOnce)
-	if !eager && f.unsaved < f.config.CheckpointRows && time.Since(f.savedAt) < checkpointEvery {
+	if !f.CheckpointIsDue() {
 		return nil
 	}
 	if err := f.flush(ctx); err != nil {
 		return err
 	}
-	f.unsaved, f.savedAt = 0, time.Now()
-	return f.checkpoint()
-}
-
-// stayAlive tells the runner that a long stretch with nothing to send is not a hang.
-func (f *follower) stayAlive(ctx context.Context) {
-	if time.Since(f.aliveAt) > time.Second {
-		f.aliveAt = time.Now()
-		sdk.Notify(ctx, protocol.Notice{Kind: protocol.NoticeAlive})
-	}
+	return f.Checkpoint()
 }
 
 func (f *follower) truncated(ctx context.Context, oids []uint32) error {
@@ -213,9 +204,9 @@ func (f *follower) truncated(ctx context.Context, oids []uint32) error {
 	}
 	for _, oid := range oids {
 		if t := f.wanted(oid); t != nil {
-			f.unsaved++
-			err := t.truncate(ctx, stamp{f.nextSerial(f.commit), f.time})
-			if err := f.stopOn(ctx, t, err); err != nil {
+			f.Count(ctx)
+			err := t.Truncate(ctx, f.stamp())
+			if err := f.StopOn(ctx, t, err); err != nil {
 				return err
 			}
 		}
@@ -228,7 +219,7 @@ func (f *follower) truncated(ctx context.Context, oids []uint32) error {
 func (f *follower) describe(ctx context.Context, m *pglogrepl.RelationMessage, after *captured) error {
 	t := f.byOID[m.RelationID]
 	if t == nil {
-		if after != nil && after.family[0].partitioned() && f.wanted(after.oid) != nil && after.follows() &&
+		if after != nil && after.family[0].partitioned() && f.wanted(after.oid) != nil && after.Follows() &&
 			!slices.ContainsFunc(after.family, func(p *member) bool { return p.oid == m.RelationID }) {
 			after.state.Stale = true
 		}
@@ -249,7 +240,7 @@ func (f *follower) describe(ctx context.Context, m *pglogrepl.RelationMessage, a
 		}
 		t.layout = t.newLayout(attributes, columns)
 	}
-	t.layout.keyed = !slices.ContainsFunc(t.key, func(place int) bool {
+	t.layout.keyed = !slices.ContainsFunc(t.KeyPlaces, func(place int) bool {
 		i := slices.Index(t.layout.places, place)
 		return i < 0 || m.Columns[i].Flags&1 == 0 && !t.family[0].partitioned()
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -21,8 +22,8 @@ func (f *follower) flush(ctx context.Context) error {
 	if err := f.awaitVisible(ctx); err != nil {
 		return err
 	}
-	for _, t := range f.tables {
-		if err := f.stopOn(ctx, t, f.lookUp(ctx, t)); err != nil {
+	for _, t := range f.Tables {
+		if err := f.StopOn(ctx, t, f.lookUp(ctx, t)); err != nil {
 			return fmt.Errorf("complete the changes of %s: %w", t.ID, err)
 		}
 	}
@@ -36,7 +37,7 @@ func (f *follower) awaitVisible(ctx context.Context) error {
 	if f.xids == nil {
 		return nil
 	}
-	visible, err := poll(ctx, time.Minute, func() (visible bool, err error) {
+	visible, err := cdc.Poll(ctx, time.Minute, func() (visible bool, err error) {
 		err = f.conn.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM pg_catalog.pg_locks
 			WHERE granted AND mode = 'ExclusiveLock' AND transactionid::text::oid = ANY($1))`, f.xids).Scan(&visible)
 		return visible, err
@@ -74,7 +75,7 @@ func (f *follower) lookUp(ctx context.Context, t *captured) error {
 	})
 	if strings.HasPrefix(sqlState(err), "22") {
 		return protocol.Configf("the filter or a generated column of %s cannot be worked out for a logged row: %v", t.ID, classify(err)).
-			WithHint("correct the filter, and the stream goes on from where it stopped. Or, to take a new snapshot, %s", t.reloadHint())
+			WithHint("correct the filter, and the stream goes on from where it stopped. Or, to take a new snapshot, %s", t.ReloadHint())
 	}
 	return err
 }
@@ -87,23 +88,23 @@ func (t *captured) answer(c *change, passes, gone bool, values [][]byte) error {
 	switch {
 	case c.kind == former:
 		return nil
-	case gone && t.request.Dedup: // the change that removed it is further on in the log
+	case gone && t.Request.Dedup: // the change that removed it is further on in the log
 		return nil
 	case !passes && c.kind == updated && !wasOutside:
-		t.keepKey(c.row)
+		t.KeepKey(c.row)
 		return t.send(&change{stamp: c.stamp, row: c.row, kind: removed})
 	case !passes:
 		return nil
 	}
-	data, meta := t.encode(t.encoder, values, c.stamp, c.kind == removed)
-	for _, place := range t.selected {
+	data, meta := t.Encoder.Encode(t.WithStamp(values, c.stamp, c.kind == removed))
+	for _, place := range t.Selected {
 		name := t.Columns[place].Name
 		if gone && (slices.Contains(c.absent, place) || t.definitions[name].formula != "") {
 			meta = cmp.Or(meta, &protocol.RecordMeta{})
 			meta.Changes = append(meta.Changes, protocol.Change{Field: name, Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval})
 		}
 	}
-	return t.out.RawWithMeta(data, meta)
+	return t.Out.RawWithMeta(data, meta)
 }
 
 // lookupSQL returns a query with a row for each change that asks: whether it
@@ -159,8 +160,8 @@ func (t *captured) lookupSQL(queue []change) string {
 		from += fmt.Sprintf(" LEFT JOIN LATERAL (SELECT %s FROM %s t WHERE %s LIMIT 1) t ON true", fetched, t.From, match)
 		gone = "v.absent <> '{}' AND t._lighter_found IS NULL"
 	}
-	list := fmt.Sprintf("(%s\n) IS TRUE, _lighter_gone", cmp.Or(t.request.Where, "true"))
-	for _, i := range t.selected {
+	list := fmt.Sprintf("(%s\n) IS TRUE, _lighter_gone", cmp.Or(t.Request.Where, "true"))
+	for _, i := range t.Selected {
 		list += ", " + t.Columns[i].SQL
 	}
 	return fmt.Sprintf("SELECT %s FROM (SELECT %s FROM (SELECT %s, %s AS _lighter_gone FROM %s) s) %s ORDER BY _lighter_n",

@@ -45,7 +45,7 @@ func (c *capture) publication(ctx context.Context) (*publication, error) {
 // which an older checkpoint may rely on. A table is taken out once a confirmed
 // run, whose tables are last, has gone on without it.
 func (c *capture) publish(ctx context.Context, p *publication, last []uint32) error {
-	absent := slices.DeleteFunc(slices.Clone(c.tables), func(t *captured) bool { return p.entries[t.oid] != "" })
+	absent := slices.DeleteFunc(slices.Clone(c.Tables), func(t *captured) bool { return p.entries[t.oid] != "" })
 	var setUp string
 	switch {
 	case !p.exists:
@@ -65,8 +65,8 @@ func (c *capture) publish(ctx context.Context, p *publication, last []uint32) er
 	if err != nil {
 		return err
 	}
-	for _, t := range c.tables {
-		if !t.follows() {
+	for _, t := range c.Tables {
+		if !t.Follows() {
 			t.state.Published = p.entries[t.oid]
 		}
 	}
@@ -103,10 +103,10 @@ func (c *capture) add(ctx context.Context, p *publication, tables []*captured) e
 		}
 	}
 	failure := mayNotPublish(denial, c.addSQL(p, denied...))
-	if len(denied) == len(c.read.Streams) {
+	if len(denied) == len(c.Global.Streams) {
 		return failure
 	}
-	return c.checkEach(ctx, func(t *captured) error {
+	return c.CheckEach(ctx, func(t *captured) error {
 		if slices.Contains(denied, t) {
 			return failure
 		}

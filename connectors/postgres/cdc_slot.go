@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -56,24 +57,9 @@ func (s *source) slot(ctx context.Context, name string) (v slot, err error) {
 	return v, err
 }
 
-// poll calls done until it reports true or fails, for at most patience.
-func poll(ctx context.Context, patience time.Duration, done func() (bool, error)) (bool, error) {
-	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		if ok, err := done(); ok || err != nil || time.Now().After(deadline) {
-			return ok, err
-		}
-		select {
-		case <-ctx.Done():
-			return false, ctx.Err()
-		case <-time.After(pause):
-		}
-	}
-}
-
 // awaitSlot returns the slot once nobody is reading it.
 func (s *source) awaitSlot(ctx context.Context, name string) (v slot, err error) {
-	free, err := poll(ctx, slotPatience, func() (bool, error) {
+	free, err := cdc.Poll(ctx, slotPatience, func() (bool, error) {
 		v, err = s.slot(ctx, name)
 		return !v.active, err
 	})
@@ -149,11 +135,12 @@ func (c *capture) timeline(ctx context.Context) (string, error) {
 	return id + "/" + timeline, err
 }
 
-// present returns a position after every transaction that has committed.
-func (c *capture) present(ctx context.Context) (end pglogrepl.LSN, err error) {
-	if c.options.Preview {
-		err = c.conn.QueryRow(ctx, "SELECT pg_current_wal_flush_lsn()::text").Scan(&end)
-		return end, err
+// Present returns a position after every transaction that has committed.
+func (c *capture) Present(ctx context.Context) (position, error) {
+	var end pglogrepl.LSN
+	if c.Options.Preview {
+		err := c.conn.QueryRow(ctx, "SELECT pg_current_wal_flush_lsn()::text").Scan(&end)
+		return position(end), err
 	}
 	// A slot lets go of the log only up to a list of running transactions, which the server writes every 15 s,
 	// and when it starts to create a slot. So that is all this is for, and it may fail.
@@ -162,21 +149,21 @@ func (c *capture) present(ctx context.Context) (end pglogrepl.LSN, err error) {
 			SELECT pg_drop_replication_slot(slot_name) FROM pg_create_logical_replication_slot('%s', 'pgoutput', true)`, c.temporaryName()))
 	}
 	// Only what is on disk can be read, and any commit has the server write out the rest.
-	err = c.conn.QueryRow(ctx, `SELECT present::text, CASE WHEN present > pg_current_wal_flush_lsn() THEN txid_current() END
+	err := c.conn.QueryRow(ctx, `SELECT present::text, CASE WHEN present > pg_current_wal_flush_lsn() THEN txid_current() END
 		FROM pg_current_wal_insert_lsn() present`).Scan(&end, nil)
-	return end, err
+	return position(end), err
 }
 
 func (c *capture) temporaryName() string {
 	return fmt.Sprintf("%s_%x", c.name, c.conn.PgConn().PID())
 }
 
-// beginSnapshot starts a transaction that sees exactly the transactions before
+// BeginSnapshot starts a transaction that sees exactly the transactions before
 // the position that it returns. That takes a new slot: the connection's own, if
 // it has none yet. A preview makes do with a snapshot from after now.
-func (c *capture) beginSnapshot(ctx context.Context, now pglogrepl.LSN) (pglogrepl.LSN, error) {
+func (c *capture) BeginSnapshot(ctx context.Context, now position) (position, error) {
 	const begin = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-	if c.options.Preview {
+	if c.Options.Preview {
 		_, err := c.conn.Exec(ctx, begin+"; SAVEPOINT "+snapshotSavepoint)
 		return now, err
 	}
@@ -207,7 +194,7 @@ func (c *capture) beginSnapshot(ctx context.Context, now pglogrepl.LSN) (pglogre
 		return 0, err
 	}
 	if !c.hasSlot {
-		sdk.Infof(ctx, "created replication slot %s. It keeps WAL on the server until `runner release %s` removes it", name, c.options.Connection)
+		sdk.Infof(ctx, "created replication slot %s. It keeps WAL on the server until `runner release %s` removes it", name, c.Options.Connection)
 		c.hasSlot, c.state.LSN = true, position(at)
 		c.confirmed.Store(uint64(at))
 		if err := c.warnOfNamesakes(ctx); err != nil {
@@ -215,7 +202,12 @@ func (c *capture) beginSnapshot(ctx context.Context, now pglogrepl.LSN) (pglogre
 		}
 	}
 	_, err = c.conn.Exec(ctx, begin+"; SET TRANSACTION SNAPSHOT "+textLiteral([]byte(created.SnapshotName))+"; SAVEPOINT "+snapshotSavepoint)
-	return at, err
+	return position(at), err
+}
+
+// EndSnapshot implements [cdc.Log].
+func (c *capture) EndSnapshot(ctx context.Context) {
+	_, _ = c.conn.Exec(ctx, "ROLLBACK") // a lost connection shows in the next statement
 }
 
 // warnOfNamesakes points out the slots that the connection may have left behind with an earlier destination.

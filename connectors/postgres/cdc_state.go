@@ -10,11 +10,9 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/lighterdata/lighter/connectors/internal/sqlread"
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/protocol"
 )
-
-const captureVersion = 1
 
 // A position is a place in the log, written as the server writes it. A
 // transaction lies before it if its commit record starts before it.
@@ -35,7 +33,7 @@ type logState struct {
 	Version int      `json:"version"`
 	Slot    string   `json:"slot"`
 	LSN     position `json:"lsn"`
-	// Serial is the last value of [fieldLSN] that was given out.
+	// Serial is the last value of [cdc.FieldLSN] that was given out.
 	Serial position `json:"serial"`
 	// History names the cluster and its timeline, outside which a position means nothing.
 	History string `json:"history"`
@@ -49,7 +47,7 @@ type logState struct {
 // A tableState says that the destination has all of a table's changes before
 // LSN. It has its own position, since it may be left out of some runs.
 type tableState struct {
-	sqlread.Header
+	cdc.Progress
 	LSN position `json:"lsn"`
 	OID uint32   `json:"oid"`
 	// History is a digest of the [logState.History] in which LSN was reached. Older states lack it.
@@ -57,47 +55,17 @@ type tableState struct {
 	// Published changes if the table leaves the publication for a moment, or if what is published of it does.
 	Published string `json:"published"`
 	shape
-	// Where stands for the stream's where. Release 0.1.0 had Filter for that, a digest with no key.
-	Where  sqlread.SQLDigest `json:"where,omitzero"`
-	Filter string            `json:"filter,omitempty"`
-	// Order and At are set while the first copy has come only so far.
-	Order []string        `json:"order,omitempty"`
-	At    []sqlread.Value `json:"at,omitempty"`
-	// Stale says that rows were sent of a partition that has since gone.
-	Stale bool `json:"stale,omitempty"`
+	// Filter is what release 0.1.0 had for the stream's where: a digest with no key.
+	Filter string `json:"filter,omitempty"`
 }
 
 func digest(parts ...string) string {
 	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
-func checkVersion(version int, reloadHint string) error {
-	switch {
-	case version > captureVersion:
-		return protocol.Configf("the saved state has version %d, from a newer connector", version).WithHint("upgrade the connector")
-	case version < 1:
-		return protocol.Configf("the saved state is not one of this connector's").
-			WithHint("correct it with `runner state set`. Or, to take a new snapshot, %s", reloadHint)
-	}
-	return nil
-}
-
 func (t *captured) loadState() error {
-	if protocol.IsNull(t.request.State) {
-		return nil
-	}
-	if err := t.request.Resume(&t.state.Header); err != nil {
-		return err
-	}
-	if err := checkVersion(t.state.Version, t.reloadHint()); err != nil {
-		return err
-	}
-	if t.state.Cursor != fieldLSN {
-		return protocol.Configf("%s was synced by cursor %q, and the log does not reach back to where that stopped", t.ID, t.state.Cursor).
-			WithHint(`set "replication" back to "cursor". Or, to take a new snapshot, %s`, t.reloadHint())
-	}
-	err := t.request.Resume(&t.state)
-	for _, name := range t.request.Fill {
+	err := t.LoadState()
+	for _, name := range t.Request.Fill {
 		if _, known := t.state.Columns[name]; known { // it has another name in the destination
 			t.state.Columns[name] = ""
 		}
@@ -105,11 +73,11 @@ func (t *captured) loadState() error {
 	return err
 }
 
-// resume makes sure that the log still has every change that the saved state
+// Resume makes sure that the log still has every change that the saved state
 // lacks. Only then does it change anything in the database.
-func (c *capture) resume(ctx context.Context) error {
+func (c *capture) Resume(ctx context.Context) error {
 	var saved logState
-	if err := c.read.Resume(&saved); err != nil {
+	if err := c.Global.Resume(&saved); err != nil {
 		return err
 	}
 	history, err := c.timeline(ctx)
@@ -135,41 +103,41 @@ func (c *capture) resume(ctx context.Context) error {
 			return err
 		}
 		if restored {
-			lost = c.missing("the server has been restored since the last run")
+			lost = c.Missing("the server has been restored since the last run")
 		}
 	}
 	if err := c.limitWaiting(ctx, slot); err != nil {
 		return err
 	}
-	if err := c.checkEach(ctx, (*captured).loadState); err != nil {
+	if err := c.CheckEach(ctx, (*captured).loadState); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(c.tables, (*captured).follows) {
-		if err := cmp.Or(checkVersion(saved.Version, "run "+c.refreshAll()), lost); err != nil {
+	if slices.ContainsFunc(c.Tables, (*captured).Follows) {
+		if err := cmp.Or(cdc.CheckVersion(saved.Version, "run "+c.RefreshAll()), lost); err != nil {
 			return err
 		}
 	} else if lost != nil {
 		saved = logState{LSN: position(slot.confirmed)}
 	}
 	c.hasSlot = slot.usable && pub.exists
-	c.state = logState{Version: captureVersion, Slot: c.name, LSN: saved.LSN, Serial: saved.Serial, History: history, Started: start.time, LastCommit: saved.LastCommit}
-	c.resumedAt = saved.LSN
+	c.state = logState{Version: cdc.Version, Slot: c.name, LSN: saved.LSN, History: history, Started: start.time, LastCommit: saved.LastCommit}
+	c.Serial, c.resumedAt = uint64(saved.Serial), saved.LSN
 	c.confirmed.Store(uint64(slot.confirmed))
 
-	err = c.checkEach(ctx, func(t *captured) error { return c.resumeTable(ctx, t, slot, pub) })
-	if err != nil || len(c.tables) == 0 {
+	err = c.CheckEach(ctx, func(t *captured) error { return c.resumeTable(ctx, t, slot, pub) })
+	if err != nil || len(c.Tables) == 0 {
 		return err
 	}
 	c.waitForStopped(ctx, slot, pub)
 	c.state.Tables = slices.Sorted(maps.Keys(c.waiting.at))
-	for _, t := range c.tables {
+	for _, t := range c.Tables {
 		c.state.Tables = append(c.state.Tables, t.oid)
-		if t.follows() {
+		if t.Follows() {
 			c.state.LSN = min(c.state.LSN, t.state.LSN)
 		}
 	}
 	c.waitForReloaded(slot, pub)
-	if c.options.Preview {
+	if c.Options.Preview {
 		return nil
 	}
 	if slot.exists && !c.hasSlot { // a slot cannot be read through a publication that is younger than it
@@ -182,13 +150,13 @@ func (c *capture) resume(ctx context.Context) error {
 
 // resumeTable fails unless the table can be read, and the log has all that it lacks.
 func (c *capture) resumeTable(ctx context.Context, t *captured, slot slot, pub *publication) error {
-	if t.follows() {
+	if t.Follows() {
 		if why := c.gap(&t.state, t.relation, slot, pub); why != "" {
-			return t.missing("%s", why)
+			return t.Missing("%s", why)
 		}
 		t.resumedAt = t.state.LSN
 	} else {
-		t.sweeps = c.hasSlot && pub.entries[t.oid] != "" && t.request.Dedup && !t.request.Replace && !c.options.Preview
+		t.sweeps = c.hasSlot && pub.entries[t.oid] != "" && t.Request.Dedup && !t.Request.Replace && !c.Options.Preview
 	}
 	return t.prepare(ctx, c.source)
 }
@@ -217,17 +185,17 @@ func (c *capture) lost(saved *logState, history string, slot slot, pub *publicat
 	switch {
 	case saved.Slot != c.name:
 		return protocol.Configf("the saved state is for replication slot %s, which belongs to another connection, database or destination", saved.Slot).
-			WithHint("if the destination has only moved, add --keep-state once. Otherwise take a new snapshot with %s", c.refreshAll())
+			WithHint("if the destination has only moved, add --keep-state once. Otherwise take a new snapshot with %s", c.RefreshAll())
 	case !slot.exists:
-		return c.missing("replication slot %s no longer exists", c.name)
+		return c.Missing("replication slot %s no longer exists", c.name)
 	case !slot.usable:
-		return c.missing("the server has invalidated replication slot %s, as it does past max_slot_wal_keep_size", c.name)
+		return c.Missing("the server has invalidated replication slot %s, as it does past max_slot_wal_keep_size", c.name)
 	case saved.History != history || saved.LSN > position(slot.present):
-		return c.missing("the server has failed over or been restored since the last run")
+		return c.Missing("the server has failed over or been restored since the last run")
 	case saved.LSN < position(slot.confirmed):
-		return c.missing("replication slot %s has moved past the saved state: it was created anew or read by someone else, or the state is an old one", c.name)
+		return c.Missing("replication slot %s has moved past the saved state: it was created anew or read by someone else, or the state is an old one", c.name)
 	case !pub.exists:
-		return c.missing("publication %s no longer exists", c.name)
+		return c.Missing("publication %s no longer exists", c.name)
 	}
 	return nil
 }

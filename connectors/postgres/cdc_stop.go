@@ -1,11 +1,10 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -27,32 +26,21 @@ func ownTrouble(err error) bool {
 	return kind == protocol.ConfigError || kind == protocol.SystemError && sqlState(err) != ""
 }
 
-// stopOn stops the table if err is its own trouble, and returns nil if the others can go on.
-// Passing trouble ends the read for all, so that they are tried again together.
-func (c *capture) stopOn(ctx context.Context, t *captured, err error) error {
-	if err == nil || ctx.Err() != nil || c.conn.IsClosed() || !ownTrouble(err) {
-		return err
+// Isolate takes a table that has trouble of its own out of the read.
+func (c *capture) Isolate(ctx context.Context, t *captured, err error) *protocol.Failure {
+	if c.conn.IsClosed() || !ownTrouble(err) {
+		return nil
 	}
 	if c.conn.PgConn().TxStatus() == 'E' {
 		if _, err := c.conn.Exec(ctx, "ROLLBACK TO "+snapshotSavepoint); err != nil {
-			return err
+			return nil
 		}
 	}
-	c.tables = slices.DeleteFunc(slices.Clone(c.tables), func(other *captured) bool { return other == t })
 	delete(c.byOID, t.oid)
 	if t.resumedAt != 0 {
 		c.waitFor(ctx, t.ID, t.oid, t.resumedAt)
 	}
-	return c.read.Stop(t.ID, classifyRead(err))
-}
-
-// checkEach stops every table that fails the check, so that one run names them all.
-func (c *capture) checkEach(ctx context.Context, check func(*captured) error) error {
-	var first error
-	for _, t := range c.tables {
-		first = cmp.Or(first, c.stopOn(ctx, t, check(t)))
-	}
-	return first
+	return protocol.AsFailure(classifyRead(err))
 }
 
 // limitWaiting works out how far back the slot may wait. It stays well within
@@ -71,7 +59,7 @@ func (c *capture) limitWaiting(ctx context.Context, slot slot) error {
 
 // waitFor keeps a stopped table's changes in the slot, unless that would keep too much.
 func (c *capture) waitFor(ctx context.Context, id protocol.StreamID, oid uint32, at position) {
-	if at < c.waiting.oldest && at < c.resumedAt && !c.read.IsPostponed(id) {
+	if at < c.waiting.oldest && at < c.resumedAt && !c.Global.IsPostponed(id) {
 		sdk.Warnf(ctx, "stream %s has been stopped for so long that the slot no longer keeps its changes. Once it is mended, it will need %s", id, protocol.ReloadFlags(id))
 		return
 	}
@@ -80,10 +68,10 @@ func (c *capture) waitFor(ctx context.Context, id protocol.StreamID, oid uint32,
 
 // waitForStopped keeps the changes of the tables that had failed before this read.
 func (c *capture) waitForStopped(ctx context.Context, slot slot, pub *publication) {
-	for id, raw := range c.read.Stopped {
+	for id, raw := range c.Global.Stopped {
 		var state tableState
 		rel := c.offered[id]
-		if rel == nil || json.Unmarshal(raw, &state) != nil || state.Cursor != fieldLSN {
+		if rel == nil || json.Unmarshal(raw, &state) != nil || state.Cursor != cdc.FieldLSN {
 			continue
 		}
 		if c.gap(&state, rel, slot, pub) == "" {
@@ -96,8 +84,8 @@ func (c *capture) waitForStopped(ctx context.Context, slot slot, pub *publicatio
 // reload fails, the table goes on from its old state, which this read is not given.
 func (c *capture) waitForReloaded(slot slot, pub *publication) {
 	at := position(slot.confirmed)
-	for _, t := range c.tables {
-		if t.request.Replace && c.hasSlot && pub.entries[t.oid] != "" && at >= c.waiting.oldest {
+	for _, t := range c.Tables {
+		if t.Request.Replace && c.hasSlot && pub.entries[t.oid] != "" && at >= c.waiting.oldest {
 			c.waiting.at[t.oid] = at
 		}
 	}
@@ -105,11 +93,11 @@ func (c *capture) waitForReloaded(slot slot, pub *publication) {
 
 // confirm lets the slot advance to the earliest position that any table started the run with.
 func (c *capture) confirm() {
-	if c.options.Preview {
+	if c.Options.Preview {
 		return
 	}
 	at := c.resumedAt
-	for _, t := range c.tables {
+	for _, t := range c.Tables {
 		if t.resumedAt != 0 {
 			at = min(at, t.resumedAt)
 		}
@@ -119,3 +107,6 @@ func (c *capture) confirm() {
 	}
 	c.confirmed.Store(max(c.confirmed.Load(), uint64(at)))
 }
+
+// Confirm does nothing yet: the slot advances only to what the run started from.
+func (c *capture) Confirm(position) {}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread/readtest"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
@@ -26,7 +27,7 @@ func captureDB(t *testing.T, tables string) readtest.Database {
 
 // captureOf follows "docs" for a destination that advertises no feature, and so does what any other would.
 func captureOf(db readtest.Database, mode protocol.DestinationMode) *readtest.Sync {
-	s := db.Sync("docs", fieldLSN)
+	s := db.Sync("docs", cdc.FieldLSN)
 	s.DestinationMode, s.PrimaryKey = mode, s.Stream.SourceDefinedKey
 	db.T.Cleanup(func() { s.Request(protocol.Request{Command: protocol.CommandRelease}) })
 	return s

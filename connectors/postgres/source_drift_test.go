@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread/readtest"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
@@ -83,7 +84,7 @@ func TestARewriteStopsAnAppendThatCannotCompareItsRows(t *testing.T) {
 }
 
 func capturedCopy(db readtest.Database, mode protocol.DestinationMode) *readtest.Copy {
-	c := db.With("replication", "cdc").Copy(mode, "t", fieldLSN)
+	c := db.With("replication", "cdc").Copy(mode, "t", cdc.FieldLSN)
 	db.T.Cleanup(func() { c.Request(protocol.Request{Command: protocol.CommandRelease}) })
 	return c
 }
@@ -189,7 +190,7 @@ func TestI4ARestoreIsNoticedAfterTheLogCatchesUp(t *testing.T) {
 	created := server.Database(t)
 	db := sourceAt(t, created.URL)
 	db.Must("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
-	c := db.With("replication", "cdc").Copy(protocol.AppendDedup, "t", fieldLSN)
+	c := db.With("replication", "cdc").Copy(protocol.AppendDedup, "t", cdc.FieldLSN)
 	save := func() string {
 		dir := filepath.Join(t.TempDir(), "backup")
 		server.SaveFiles(t, dir)
