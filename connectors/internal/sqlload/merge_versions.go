@@ -76,9 +76,9 @@ func (s *stream) createTally(ctx context.Context) error {
 	return w.createScratch(ctx, s.tally, s.table.Schema, true)
 }
 
-// A history writes the SQL that compares the incoming rows with the table. In it, t is the
+// A versionMerge writes the SQL that compares the incoming rows with the table. In it, t is the
 // table, r the incoming table and v the tally.
-type history struct {
+type versionMerge struct {
 	s                      *stream
 	tr                     Traits
 	table, incoming, tally string
@@ -86,84 +86,86 @@ type history struct {
 	absent map[string]bool
 }
 
-// newHistory fills the tally from the incoming table.
-func (s *stream) newHistory(ctx context.Context) (history, error) {
+// newVersionMerge fills the tally from the incoming table.
+func (s *stream) newVersionMerge(ctx context.Context) (versionMerge, error) {
 	w := s.w
-	h := history{s: s, tr: w.tr, table: w.tr.Ref(s.table.Name), incoming: w.tr.Ref(s.incoming.Name), tally: w.tr.Ref(s.tally.Name)}
+	m := versionMerge{s: s, tr: w.tr, table: w.tr.Ref(s.table.Name), incoming: w.tr.Ref(s.incoming.Name), tally: w.tr.Ref(s.tally.Name)}
 	err := w.exec(ctx, fmt.Sprintf(
 		"INSERT INTO %s (%s) SELECT %s, max(%s), count(*), 0 FROM (SELECT %s AS %[3]s, r.%[4]s FROM %[6]s AS r) AS s GROUP BY %[3]s",
-		h.tally, h.tr.List(Names(s.tally.Columns)), tallyID, SerialColumn, h.id("r"), h.incoming))
-	return h, err
+		m.tally, m.tr.List(Names(s.tally.Columns)), tallyID, SerialColumn, m.id("r"), m.incoming))
+	return m, err
 }
 
 // id returns the fingerprint of a row's identity. A value that did not fit its
 // column is NULL there, so such a row is also known by its notes.
-func (h history) id(alias string) string {
+func (m versionMerge) id(alias string) string {
 	var values []Expression
 	var nulls []string
-	for _, c := range h.s.identity() {
-		value := alias + "." + h.tr.Quote(c.Name)
+	for _, c := range m.s.identity() {
+		value := alias + "." + m.tr.Quote(c.Name)
 		values = append(values, Expression{value, c.Type})
 		nulls = append(nulls, "WHEN "+value+" IS NULL THEN 1")
 	}
 	meta := alias + "." + MetaColumn
-	note := fmt.Sprintf(h.tr.KeyNote, meta)
-	if h.tr.RoundsDecimals {
+	note := fmt.Sprintf(m.tr.KeyNote, meta)
+	if m.tr.RoundsDecimals {
 		values = append(values, Expression{note, anyText})
 	}
-	if !h.s.Dedup {
+	if !m.s.Dedup {
 		note = fmt.Sprintf(`CASE WHEN concat(%s, '') LIKE '%%"original"%%' THEN concat(%[1]s, '') END`, meta)
 	}
 	note = fmt.Sprintf("CASE WHEN CASE %s END = 1 THEN %s END", strings.Join(nulls, " "), note)
-	return h.tr.Fingerprint(append(values, Expression{note, anyText}))
+	return m.tr.Fingerprint(append(values, Expression{note, anyText}))
 }
 
 // joined returns a table, under an alias, with each row joined to its line of the tally.
-func (h history) joined(table, alias string) string {
-	return fmt.Sprintf("%s AS %s JOIN %s AS v ON v.%s = %s", table, alias, h.tally, tallyID, h.id(alias))
+func (m versionMerge) joined(table, alias string) string {
+	return fmt.Sprintf("%s AS %s JOIN %s AS v ON v.%s = %s", table, alias, m.tally, tallyID, m.id(alias))
 }
 
 // values returns the stream's columns of a table, named by position.
-func (h history) values(alias string) string {
-	values := make([]string, len(h.s.columns))
-	for i, c := range h.s.columns {
-		values[i] = alias + "." + h.tr.Quote(c.Name) + " AS " + valueAlias(i)
+func (m versionMerge) values(alias string) string {
+	values := make([]string, len(m.s.columns))
+	for i, c := range m.s.columns {
+		values[i] = alias + "." + m.tr.Quote(c.Name) + " AS " + valueAlias(i)
 	}
 	return strings.Join(values, ", ")
 }
 
 // insert returns the statement that appends some incoming rows in the order of their arrival.
-func (h history) insert(from, condition string) string {
+func (m versionMerge) insert(from, condition string) string {
 	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s WHERE %s ORDER BY r.%s",
-		h.table, h.tr.List(Names(h.s.columns)), h.values("r"), from, condition, SerialColumn)
+		m.table, m.tr.List(Names(m.s.columns)), m.values("r"), from, condition, SerialColumn)
 }
 
-// appendVersions adds the incoming versions that the table lacks, and fills the NULLs of those that it has once.
+// appendVersions adds the incoming versions that the table lacks, and fills the new columns of those that it has.
 func (s *stream) appendVersions(ctx context.Context) error {
 	return s.w.inBulk(ctx, func() error {
-		h, err := s.newHistory(ctx)
+		m, err := s.newVersionMerge(ctx)
 		if err != nil {
 			return err
 		}
-		if err := s.w.exec(ctx, h.countStored()); err != nil {
+		if err := s.w.exec(ctx, m.countStored()); err != nil {
 			return err
 		}
 		if !s.Corrects {
-			h.absent, err = h.findAbsent(ctx)
+			m.absent, err = m.findAbsent(ctx)
 			if err != nil {
 				return err
 			}
-			if err := s.w.exec(ctx, h.discountOthers()); err != nil {
+			if err := s.w.exec(ctx, m.discountOthers()); err != nil {
 				return err
 			}
 		}
 		steps := []struct{ condition, statement string }{
-			{storedOnce, h.update()},
-			{repeatedAndStored, h.insertSurplus()},
-			{notStored, h.insert(h.joined(h.incoming, "r"), notStored)},
+			{storedOnce, m.update()},
+			{repeatedAndStored, m.tallyTwins()},
+			{isTwin, m.fillTwins()},
+			{repeatedAndStored, m.insertSurplus()},
+			{notStored, m.insert(m.joined(m.incoming, "r"), notStored)},
 		}
 		for _, step := range steps {
-			due, err := s.w.Query(ctx, "SELECT 1 FROM "+h.tally+" AS v WHERE "+step.condition+" LIMIT 1")
+			due, err := s.w.Query(ctx, "SELECT 1 FROM "+m.tally+" AS v WHERE "+step.condition+" LIMIT 1")
 			if err != nil {
 				return err
 			}
@@ -180,16 +182,16 @@ func (s *stream) appendVersions(ctx context.Context) error {
 
 // findAbsent returns the columns in which no incoming row has a value, if the stream's schema is learnt.
 // Such a schema keeps a field that has gone, where a declared one would drop it.
-func (h history) findAbsent(ctx context.Context) (map[string]bool, error) {
-	if !slices.ContainsFunc(h.s.Columns, func(c protocol.Column) bool { return c.Type.Learnt }) {
+func (m versionMerge) findAbsent(ctx context.Context) (map[string]bool, error) {
+	if !slices.ContainsFunc(m.s.Columns, func(c protocol.Column) bool { return c.Type.Learnt }) {
 		return nil, nil
 	}
-	columns := h.s.columns[:len(h.s.Columns)]
+	columns := m.s.columns[:len(m.s.Columns)]
 	counts := make([]string, len(columns))
 	for i, c := range columns {
-		counts[i] = "count(" + h.tr.Quote(c.Name) + ")"
+		counts[i] = "count(" + m.tr.Quote(c.Name) + ")"
 	}
-	rows, err := h.s.w.Query(ctx, "SELECT "+strings.Join(counts, ", ")+" FROM "+h.incoming)
+	rows, err := m.s.w.Query(ctx, "SELECT "+strings.Join(counts, ", ")+" FROM "+m.incoming)
 	if err != nil {
 		return nil, err
 	}
@@ -207,26 +209,28 @@ const (
 	notStored         = "v." + tallyStored + " = 0"
 	storedOnce        = "v." + tallyStored + " = 1 AND v." + tallyIncoming + " = 1"
 	repeatedAndStored = "v." + tallyStored + " > 0 AND v." + tallyStored + " + v." + tallyIncoming + " > 2"
+	// isTwin marks the lines that [versionMerge.tallyTwins] adds.
+	isTwin = "v." + tallyIncoming + " = 0"
 )
 
 // countStored returns the statement that tallies the table's rows.
-func (h history) countStored() string {
-	stored := fmt.Sprintf("SELECT v.%s, count(*) AS n FROM %s GROUP BY v.%[1]s", tallyID, h.joined(h.table, "u"))
-	return fmt.Sprintf(h.tr.Update, h.tally, stored, "t."+tallyID+" = s."+tallyID, tallyStored+" = s.n")
+func (m versionMerge) countStored() string {
+	stored := fmt.Sprintf("SELECT v.%s, count(*) AS n FROM %s GROUP BY v.%[1]s", tallyID, m.joined(m.table, "u"))
+	return fmt.Sprintf(m.tr.Update, m.tally, stored, "t."+tallyID+" = s."+tallyID, tallyStored+" = s.n")
 }
 
 // discountOthers returns the statement that counts a version as not stored if the one row with its key and
 // cursor has a value that it lacks. That row is an earlier version, which an update would erase.
-func (h history) discountOthers() string {
+func (m versionMerge) discountOthers() string {
 	var stored, incoming []Expression
-	for _, c := range h.s.columns {
-		u, r := "u."+h.tr.Quote(c.Name), "r."+h.tr.Quote(c.Name)
-		if h.absent[c.Name] {
+	for _, c := range m.s.columns {
+		u, r := "u."+m.tr.Quote(c.Name), "r."+m.tr.Quote(c.Name)
+		if m.absent[c.Name] {
 			continue
 		}
 		compared := u + " IS NOT NULL"
 		if c.Name == MetaColumn {
-			if len(h.s.kept())+len(h.absent) > 0 { // notes name their fields, so they differ once one is dropped or renamed
+			if len(m.s.kept())+len(m.absent) > 0 { // notes name their fields, so they differ once one is dropped or renamed
 				continue
 			}
 			compared += " AND " + r + " IS NOT NULL" // a value that was flagged may fit its column by now
@@ -235,53 +239,25 @@ func (h history) discountOthers() string {
 		incoming = append(incoming, Expression{fmt.Sprintf("CASE WHEN %s THEN %s END", compared, r), c.Type})
 	}
 	others := fmt.Sprintf("SELECT v.%s FROM %s JOIN %s AS r ON r.%s = v.%[4]s WHERE %s AND %s <> %s GROUP BY v.%[1]s",
-		tallyID, h.joined(h.table, "u"), h.incoming, SerialColumn, storedOnce, h.tr.Fingerprint(stored), h.tr.Fingerprint(incoming))
-	return fmt.Sprintf(h.tr.Update, h.tally, others, "t."+tallyID+" = s."+tallyID, tallyStored+" = 0")
+		tallyID, m.joined(m.table, "u"), m.incoming, SerialColumn, storedOnce, m.tr.Fingerprint(stored), m.tr.Fingerprint(incoming))
+	return fmt.Sprintf(m.tr.Update, m.tally, others, "t."+tallyID+" = s."+tallyID, tallyStored+" = 0")
 }
 
 // update returns the statement for versions that came once and are stored once.
+func (m versionMerge) update() string { return m.updateBy(m.id("t"), storedOnce) }
+
+// updateBy returns the statement that gives a stored row the values of the incoming row on its line of the tally.
 // It joins the tally itself, since a subquery would hide its index from MariaDB.
-func (h history) update() string {
+func (m versionMerge) updateBy(id, lines string) string {
 	var assignments []string
-	for _, c := range h.s.columns {
-		if !h.absent[c.Name] {
-			assignments = append(assignments, h.tr.UpdateQualifier+h.tr.Quote(c.Name)+" = r."+h.tr.Quote(c.Name))
+	for _, c := range m.s.columns {
+		if !m.absent[c.Name] {
+			assignments = append(assignments, m.tr.UpdateQualifier+m.tr.Quote(c.Name)+" = r."+m.tr.Quote(c.Name))
 		}
 	}
-	tables := fmt.Sprintf("%s AS v JOIN %s AS r ON r.%s = v.%[3]s", h.tally, h.incoming, SerialColumn)
-	condition := fmt.Sprintf("v.%s = %s AND %s", tallyID, h.id("t"), storedOnce)
-	return fmt.Sprintf(h.tr.UpdateFrom, h.table, tables, condition, strings.Join(assignments, ", "))
-}
-
-// insertSurplus returns the statement for versions that came or are stored more than once, and
-// so are not told apart by their key and cursor. Each stored row stands for one
-// incoming row with the same values, and the incoming rows beyond those are added.
-// A column that is NULL in all stored rows of the version may be new, so it is
-// not compared; but rows that are NULL there too are the first to be paired.
-func (h history) insertSurplus() string {
-	rows := fmt.Sprintf("SELECT v.%s, r.%s, %s FROM %s WHERE %s UNION ALL SELECT v.%[1]s, NULL, %[6]s FROM %[7]s WHERE %[5]s",
-		tallyID, SerialColumn, h.values("r"), h.joined(h.incoming, "r"), repeatedAndStored, h.values("t"), h.joined(h.table, "t"))
-
-	var all, compared []Expression
-	var filled []string
-	for i, c := range h.s.columns {
-		if h.absent[c.Name] {
-			continue
-		}
-		value := valueAlias(i)
-		filled = append(filled, fmt.Sprintf("count(CASE WHEN %s IS NULL THEN %s END) OVER versions AS %[2]s_stored", SerialColumn, value))
-		all = append(all, Expression{value, c.Type})
-		compared = append(compared, Expression{fmt.Sprintf("CASE WHEN %s_stored > 0 THEN %[1]s END", value), c.Type})
-	}
-	counted := fmt.Sprintf("SELECT a.*, %s FROM (%s) AS a WINDOW versions AS (PARTITION BY %s)", strings.Join(filled, ", "), rows, tallyID)
-	digested := fmt.Sprintf("SELECT %s, %s, %s AS compared, %s AS whole FROM (%s) AS b",
-		tallyID, SerialColumn, h.tr.Fingerprint(compared), h.tr.Fingerprint(all), counted)
-	ranked := fmt.Sprintf(`SELECT %s,
-		count(CASE WHEN %[1]s IS NULL THEN 1 END) OVER (PARTITION BY %[2]s, compared) AS twins,
-		row_number() OVER (PARTITION BY %[2]s, compared
-			ORDER BY CASE WHEN %[1]s IS NULL THEN 2 WHEN whole = compared THEN 0 ELSE 1 END, %[1]s) AS place
-		FROM (%[3]s) AS c`, SerialColumn, tallyID, digested)
-	return h.insert(fmt.Sprintf("(%s) AS d JOIN %s AS r ON r.%s = d.%[3]s", ranked, h.incoming, SerialColumn), "d.place > d.twins")
+	tables := fmt.Sprintf("%s AS v JOIN %s AS r ON r.%s = v.%[3]s", m.tally, m.incoming, SerialColumn)
+	condition := fmt.Sprintf("v.%s = %s AND %s", tallyID, id, lines)
+	return fmt.Sprintf(m.tr.UpdateFrom, m.table, tables, condition, strings.Join(assignments, ", "))
 }
 
 // markAbsent marks as deleted the live rows of an upserted table whose keys are not in the incoming table.
@@ -298,11 +274,11 @@ func (s *stream) markAbsent(ctx context.Context) error {
 		return w.exec(ctx, markLive, now)
 	}
 	return w.inBulk(ctx, func() error {
-		h, err := s.newHistory(ctx)
+		m, err := s.newVersionMerge(ctx)
 		if err != nil {
 			return err
 		}
-		isIncoming := fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS v WHERE v.%s = %s)", h.tally, tallyID, h.id("t"))
+		isIncoming := fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS v WHERE v.%s = %s)", m.tally, tallyID, m.id("t"))
 		return w.exec(ctx, markLive+" AND NOT "+isIncoming, now)
 	})
 }

@@ -31,7 +31,7 @@ func versions(name string, more ...string) stream {
 
 const allVersions = "SELECT id, at, v FROM t"
 
-var historyTests = map[string]func(*testing.T, *DB){
+var mergeVersionTests = map[string]func(*testing.T, *DB){
 	"G2BackfillKeepsEveryVersion": func(t *testing.T, db *DB) {
 		s := versions("t")
 		db.load(s, `{"id":"1","at":1,"v":"jan"}`, `{"id":"1","at":2,"v":"feb"}`, `{"id":"1","at":3,"v":"mar"}`)
@@ -67,8 +67,18 @@ var historyTests = map[string]func(*testing.T, *DB){
 			`{"id":"4","at":1,"v":"z","added":"e"}`, `{"id":"4","at":1,"v":"y","added":"f"}`, `{"id":"4","at":1,"v":"x","added":"g"}`)
 		db.has("SELECT id, at, v, added, mine FROM t",
 			"1|1|old|NULL|7", "1|2|new|a|7", "2|NULL|NULL|b|7", "NULL|1|NULL|c|7", "|1|NULL|NULL|7",
-			"3|1|first|NULL|7", "3|1|second|NULL|7",
-			"4|1|x|NULL|7", "4|1|y|NULL|7", "4|1|z|e|NULL")
+			"3|1|first|NULL|7", "3|1|second|d|7",
+			"4|1|x|g|7", "4|1|y|f|7", "4|1|z|e|NULL")
+	},
+
+	"ReloadFillsNoTwinThatTwoRowsCouldFill": func(_ *testing.T, db *DB) {
+		const same = `{"id":"1","at":1,"v":"same"}`
+		db.load(versions("t"), same, same, `{"id":"2","at":1,"v":"set"}`, `{"id":"2","at":1}`)
+		for range 2 {
+			db.load(versions("t", "added:string").keeping(), `{"id":"1","at":1,"v":"same","added":"a"}`, `{"id":"1","at":1,"v":"same","added":"b"}`,
+				`{"id":"2","at":1,"v":"set","added":"c"}`)
+			db.has("SELECT id, v, added FROM t", "1|same|NULL", "1|same|NULL", "2|set|c", "2|NULL|NULL")
+		}
 	},
 
 	"G3ReloadAddsARowThatDiffersFromAllOfItsKeyAndCursor": func(_ *testing.T, db *DB) {
