@@ -113,6 +113,10 @@ func TestI6AStateKeepsNoGuessableDigestOfAProtectedFilter(t *testing.T) {
 	assert.ErrorContains(t, s.Try(), "its where has changed")
 }
 
+func TestARestoreAfterAChangeOfCursorRepeatsNothing(t *testing.T) {
+	readtest.ARestoreAfterAChangeOfCursorRepeatsNothing(sourceDB(t))
+}
+
 func TestARowThatComesBackAfterAReloadIsAppendedOnce(t *testing.T) {
 	readtest.ARowThatComesBackAfterAReloadIsAppendedOnce(sourceDB(t))
 }

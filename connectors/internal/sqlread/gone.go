@@ -27,6 +27,7 @@ func (t *tracker) emitUnlessBack(row [][]byte) error {
 	if len(t.gone) > 0 && (t.gone.take(t.earlier(row)) || t.converting && t.gone.take(t.next(row))) {
 		return nil
 	}
+	t.unseen++
 	return t.Emit(row)
 }
 
@@ -68,10 +69,18 @@ func (s *sentRows) listed() IDs {
 	return listed
 }
 
+// mayInherit reports whether a former state's digests are of the kind that a new one has, and may be kept.
+func (r *Read) mayInherit(sent *sentRows, former *lookbackState) bool {
+	if former.Shape == nil || !slices.Equal(former.Identity, sent.Identity) {
+		return false
+	}
+	return former.Digest.Equal(sent.Digest) && r.mayKeep(former.Identity, former.Shape.names())
+}
+
 // inheritGone notes as gone the rows that a former state knew, and that a new one does not.
 // The destination still has them, so a restore that brings them back must not repeat them.
 func (r *Read) inheritGone(sent *sentRows, former *lookbackState) {
-	if former.Shape == nil || !former.Digest.Equal(sent.Digest) || !r.mayKeep(former.Identity, former.Shape.names()) {
+	if !r.mayInherit(sent, former) {
 		return
 	}
 	gone := slices.Concat(IDs(former.Gone), former.listed()).Without(sent.listed())

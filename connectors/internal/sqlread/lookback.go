@@ -26,6 +26,8 @@ type lookbackState struct {
 	// Extent is kept for an append, whose digests a change of a column can leave useless.
 	Extent    *extent    `json:"extent,omitempty"`
 	Forgotten *forgotten `json:"forgotten,omitempty"`
+	// ReloadedAt is the newest cursor value at a reload that kept rows of which it could inherit no digests.
+	ReloadedAt []Value `json:"reloaded_at,omitempty"`
 }
 
 // sentRows says which rows have been sent: all up to the position, and of those beyond it, the
@@ -158,6 +160,9 @@ func (r *Read) checkState(ctx context.Context, state *lookbackState) (Start, err
 	}
 	if why == "" && err == nil {
 		why, err = r.renewDigests(ctx, state)
+	}
+	if why == "" && err == nil {
+		why, err = r.checkRestoreSinceReload(ctx, state)
 	}
 	if why == "" || err != nil {
 		return FromState, err

@@ -26,6 +26,8 @@ type tracker struct {
 	newlyGone []uint64
 	// remembersGone is false for an upsert, which must send a row that changes back, and where the saved digests may not stay.
 	remembersGone bool
+	// unseen counts the rows that the saved state did not have.
+	unseen int64
 }
 
 // newTracker gives sent the identity and the scheme of this read. columns are those that were selected when it was saved.

@@ -117,6 +117,29 @@ func (r *Read) takeEdgeWitnesses(ctx context.Context, state *lookbackState) (err
 	return err
 }
 
+// hasKey returns the condition for the rows that have these values in these columns.
+func (r *Read) hasKey(names []string, values []Value) string {
+	var parts []string
+	for i, name := range names {
+		parts = append(parts, r.Table.Column(name).Is("=", values[i]))
+	}
+	return "(" + strings.Join(parts, " AND ") + ")"
+}
+
+// isNewestWriteUndone reports whether the row with the highest cursor value of an append's last read has gone, or has a lower one.
+func (r *Read) isNewestWriteUndone(ctx context.Context, state *lookbackState) (bool, error) {
+	if state.Extent.Newest == nil {
+		return true, nil
+	}
+	conditions := []string{r.sortedCursor.Is(">=", state.Extent.Newest[0])}
+	w := state.Witnesses
+	if w != nil && len(w.Newest) > 0 && r.Shape(nil).Keeps(state.Shape, w.Key) {
+		conditions = append(conditions, r.hasKey(w.Key, w.Newest[0].Key))
+	}
+	stands, err := r.Exists(ctx, conditions...)
+	return !stands, err
+}
+
 // lookUp returns how many of the newest and of the edge witnesses have met each fate.
 func (r *Read) lookUp(ctx context.Context, state *lookbackState) (newest, edge map[fate]int, err error) {
 	w, all := *state.Witnesses, slices.Concat(state.Witnesses.Newest, state.Witnesses.Edge)
@@ -130,11 +153,7 @@ func (r *Read) lookUp(ctx context.Context, state *lookbackState) (newest, edge m
 		if len(saved.Key) != len(w.Key) {
 			return nil, nil, r.foreignState()
 		}
-		var parts []string
-		for i, name := range w.Key {
-			parts = append(parts, r.Table.Column(name).Is("=", saved.Key[i]))
-		}
-		keys = append(keys, "("+strings.Join(parts, " AND ")+")")
+		keys = append(keys, r.hasKey(w.Key, saved.Key))
 	}
 	fates := slices.Repeat([]fate{gone}, len(all))
 	willBeRead := r.Cursor.SQL + " IS NULL OR " + r.beyondPosition(state.Order, state.floor())

@@ -426,3 +426,25 @@ func AnEditedLiteralOfAHiddenColumnIsNoticed(db Database) {
 	log.Lighter.Protection.Key = []byte("a key of thirty-two characters..")
 	assert.Empty(db.T, log.Run())
 }
+
+// ARestoreAfterAChangeOfCursorRepeatsNothing checks a reload that keeps history and can inherit no digests.
+func ARestoreAfterAChangeOfCursorRepeatsNothing(db Database) {
+	db = db.orders().With("lookback_rows", 200)
+	db.Must("CREATE TABLE backup AS SELECT * FROM orders")
+	byID := db.Copy(appended, "all", "id", allOrders)
+	byID.Load()
+	db.Must("DELETE FROM orders WHERE id = 100")
+	db.Fill("orders", 100, 100, func(int) string { return Day(102) + ", 0" })
+
+	c := db.Copy(appended, "all", "at", allOrders)
+	c.Lighter.KeepHistory, c.Lighter.FormerState = true, byID.State.Stream.State
+	c.Load()
+	c.Lighter.KeepHistory, c.Lighter.FormerState = false, nil
+
+	// A late commit is no sign of a restore.
+	db.Fill("orders", 101, 101, daily(0))
+	assert.Equal(db.T, []int64{101}, IDs(c.Run()))
+
+	db.Must("DELETE FROM orders; INSERT INTO orders SELECT * FROM backup")
+	c.Stops("loaded before its last reload")
+}
