@@ -123,6 +123,21 @@ func TestG7ANestedFieldThatIsRenamedStaysProtected(t *testing.T) {
 	}
 }
 
+func TestG7AFirstLoadLetsNoOtherNameOfANestedFieldOut(t *testing.T) {
+	const old, without, renamed = `{"id":1,"user":{"email":"ann@example.com"}}`, `{"id":2,"user":{}}`, `{"id":3,"user":{"emailAddress":"bob@example.com"}}`
+	f := newFeed(t)
+	f.options(`{hash: [user.email]}`)
+	for _, records := range [][]string{{old, without, renamed}, {renamed, old}, {old, renamed, old}, {renamed}} {
+		f.serves(records...)
+		f.run("run").exits(1, `lacks the protected field "user.email"`)
+		assert.Empty(t, f.dst.Rows(`SELECT 1 FROM pg_tables WHERE tablename = 'things'`))
+	}
+	f.options(`{hash: [user.email, user.emailAddress]}`)
+	f.serves(old, without, renamed, `{"id":4,"user":{"email_ok":false}}`, `{"id":5,"user":{"email":null,"email_ok":true}}`)
+	f.ok("run")
+	assert.NotContains(t, fmt.Sprint(f.dst.Rows(`SELECT to_jsonb(things)::text FROM things`)), "example.com")
+}
+
 func TestG7ATablesJSONStaysProtectedThroughRenames(t *testing.T) {
 	s := newShop(t)
 	s.src.Must(`CREATE TABLE users (id int PRIMARY KEY, at int, doc jsonb); INSERT INTO users VALUES (1, 1, '{"email": "ann@example.com"}')`)

@@ -43,6 +43,10 @@ type RenameWatch struct {
 type watchedObject struct {
 	// expected has the paths of the protected fields of a complete one.
 	expected []string
+	// protectable has the paths of all its fields that would be protected.
+	protectable []string
+	// lookalikes has the new fields that have come only without the protected one that they are named like, and that one.
+	lookalikes map[string]string
 	// plain has the paths of the other fields that are known to be safe. It spares their digests.
 	plain map[string]bool
 	// doubted has the paths of the new fields that have come only in incomplete ones, and lacking a field that those lacked.
@@ -60,7 +64,7 @@ const (
 	allComplete objectHistory = iota
 	// turnedIncomplete is what a rename looks like.
 	turnedIncomplete
-	// mixed is what optional fields look like. A first load has nothing else to go by, so it then takes every field as safe.
+	// mixed is what optional fields look like. A first load has nothing else to go by, so it then takes every field as safe but the lookalikes.
 	mixed
 )
 
@@ -118,7 +122,7 @@ func (w *RenameWatch) objectAt(path string) *watchedObject {
 	if o := w.objects[path]; o != nil {
 		return o
 	}
-	o := &watchedObject{plain: map[string]bool{}, fewest: math.MaxInt}
+	o := &watchedObject{plain: map[string]bool{}, lookalikes: map[string]string{}, fewest: math.MaxInt}
 	for _, protected := range slices.Concat(w.rules.Denied, w.rules.Hashed) {
 		if !protocol.IsWithin(protected, path) {
 			continue
@@ -127,6 +131,9 @@ func (w *RenameWatch) objectAt(path string) *watchedObject {
 		first, _, _ := strings.Cut(rest, ".")
 		for _, name := range []string{first, rest} { // a field's own name may have dots
 			field := protocol.InnerPath(path, name)
+			if name == rest {
+				o.protectable = append(o.protectable, field)
+			}
 			if w.seen[fieldDigest(field)] && !slices.Contains(o.expected, field) {
 				o.expected = append(o.expected, field)
 			}
@@ -154,6 +161,7 @@ func (w *RenameWatch) Observe(path string, fields []string) {
 			unknown = append(unknown, field)
 		}
 	}
+	unknown = o.setLookalikesAside(path, unknown, protected)
 	isComplete := len(protected) >= len(o.expected)
 	if len(protected) > len(o.expected) {
 		w.expect(o, protected)
@@ -201,6 +209,7 @@ func (w *RenameWatch) expect(o *watchedObject, protected []string) {
 func (w *RenameWatch) trust(o *watchedObject, fields []string) {
 	for _, field := range fields {
 		o.doubted = slices.DeleteFunc(o.doubted, func(doubted string) bool { return doubted == field })
+		delete(o.lookalikes, field)
 		if len(w.seen) < maxSeenFields {
 			o.plain[field] = true
 			w.seen[fieldDigest(field)] = true
@@ -223,14 +232,19 @@ func (o *watchedObject) doubt(fields, protected []string) {
 func (w *RenameWatch) Doubt() *protocol.Failure {
 	for _, path := range slices.Sorted(maps.Keys(w.objects)) {
 		o := w.objects[path]
-		if len(o.doubted) == 0 {
+		lacking, doubted := o.lacking, o.doubted
+		if len(o.lookalikes) > 0 {
+			first := slices.Min(slices.Collect(maps.Keys(o.lookalikes)))
+			lacking, doubted = o.lookalikes[first], []string{first}
+		}
+		if len(doubted) == 0 {
 			continue
 		}
 		var names []string
-		for _, field := range o.doubted {
+		for _, field := range doubted {
 			names = append(names, w.column+"."+field)
 		}
-		return protocol.Configf("a record lacks the protected field %q, which may have been renamed to what is new there: %s", w.column+"."+o.lacking, suggest.List(names)).
+		return protocol.Configf("a record lacks the protected field %q, which may have been renamed to what is new there: %s", w.column+"."+lacking, suggest.List(names)).
 			WithHint("hash what is new or leave it out; if it may arrive as it is, name it among the columns to keep with select, as in [id, %s, %s]", w.column, names[0])
 	}
 	return nil
