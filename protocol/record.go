@@ -59,7 +59,9 @@ type RecordMeta struct {
 	Truncate bool `json:"lighter_truncate,omitempty"`
 	// Remove says that the record has only a key, which is not in the stream: its row does not meet
 	// the filter. An upserted row with that key goes, and is not marked as deleted. It needs [FeatureRemove].
-	Remove bool  `json:"lighter_remove,omitempty"`
+	Remove bool `json:"lighter_remove,omitempty"`
+	// Copied says that a record among a log's changes is no change, but a row of a snapshot. It is sent only under [StreamOptions.Versions].
+	Copied bool  `json:"lighter_copied,omitempty"`
 	Extra  Extra `json:",embed"`
 }
 

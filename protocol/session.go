@@ -198,6 +198,12 @@ type StreamOptions struct {
 	// Deletes tells a destination that records of an upserted stream may have
 	// [FieldCDCDeletedAt], although its schema does not declare that field.
 	Deletes bool `json:"deletes,omitempty"`
+	// Versions says that a stream in mode append_dedup is in the runner's mode history. The destination keeps each
+	// version of a row with the span in which it held. A full refresh, or a read with KeepHistory, is the whole
+	// stream unless it is a Backfill: it closes the versions whose keys it lacks.
+	Versions bool `json:"versions,omitempty"`
+	// Logged, beside Versions, says that the records are the changes in a log, made at [FieldCDCUpdatedAt].
+	Logged bool `json:"logged,omitempty"`
 	// Evolves tells a destination that an [Evolution] may come.
 	Evolves bool `json:"evolves,omitempty"`
 	// ChosenNamespace says that the user set the stream's namespace. Otherwise it is the source's.

@@ -94,6 +94,8 @@ const (
 	FeatureInspect Feature = "inspect"
 	// FeatureHistory: it honours [StreamOptions.KeepHistory].
 	FeatureHistory Feature = "history"
+	// FeatureVersions: it honours [StreamOptions.Versions].
+	FeatureVersions Feature = "versions"
 	// FeatureReadBack: it answers [CommandRead] as a source does, with the rows that it holds for
 	// each stream of the catalog that would write them. A flagged row has its changes in its meta.
 	FeatureReadBack Feature = "read_back"

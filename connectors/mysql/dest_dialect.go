@@ -33,6 +33,9 @@ var destTraits = sqlload.Traits{
 	UpdateQualifier: "t.",
 	Delete:          "DELETE t FROM %s AS t JOIN (%s) AS s ON %s",
 	Same:            "%s <=> %s",
+	Identical:       destIdentical,
+	Micros:          "timestampdiff(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', %s)",
+	Instant:         "timestampadd(MICROSECOND, %s, TIMESTAMP '1970-01-01 00:00:00.000000')",
 	KeyNote:         sqlload.TextKeyNote,
 	Fingerprint:     destFingerprint,
 	Widened:         destWidened,
@@ -58,6 +61,14 @@ func destFingerprint(values []sqlload.Expression) string {
 		parts[i] = "coalesce(sha2(" + v.SQL + ", 256), '-')"
 	}
 	return "convert(sha2(concat(" + strings.Join(parts, ", ") + "), 256) USING ascii)"
+}
+
+// destIdentical compares the bytes of a text that does not have a load's own collation.
+func destIdentical(c sqlload.Column, a, b string) string {
+	if c.Unmanaged && c.Type.Kind == protocol.KindString {
+		return fmt.Sprintf("CAST(%s AS BINARY) <=> CAST(%s AS BINARY)", a, b)
+	}
+	return a + " <=> " + b
 }
 
 // destDialect is the [sqlload.Dialect] of MySQL and MariaDB.

@@ -35,6 +35,9 @@ var destTraits = sqlload.Traits{
 	UpdateFrom:       "UPDATE %[1]s AS t SET %[4]s FROM %[2]s WHERE %[3]s",
 	Delete:           "DELETE FROM %s AS t USING (%s) AS s WHERE %s",
 	Same:             "ARRAY[%s::text] = ARRAY[%s::text]", // unlike IS NOT DISTINCT FROM, this can be joined by hashing
+	Identical:        destIdentical,
+	Micros:           "(extract(epoch FROM %s) * 1000000)::bigint",
+	Instant:          "(timestamptz 'epoch' + (%s) * interval '1 microsecond')",
 	KeyNote:          "coalesce(%s ->> 'key', '')",
 	Fingerprint:      destFingerprint,
 	StartBulk:        "SET LOCAL enable_nestloop = off",
@@ -67,6 +70,14 @@ func destFingerprint(values []sqlload.Expression) string {
 		}
 	}
 	return "encode(sha256(convert_to(ROW(" + strings.Join(parts, ", ") + ")::text, getdatabaseencoding())), 'hex')"
+}
+
+// destIdentical compares by their text the types that have no equality, or one that takes different values for the same.
+func destIdentical(c sqlload.Column, a, b string) string {
+	if c.Type.Kind == protocol.KindString || c.Type.Kind == protocol.KindArray || c.Type.Native != "" {
+		return fmt.Sprintf(`%s::text COLLATE "C" IS NOT DISTINCT FROM %s::text COLLATE "C"`, a, b)
+	}
+	return a + " IS NOT DISTINCT FROM " + b
 }
 
 // destDialect is the [sqlload.Dialect] of Postgres.

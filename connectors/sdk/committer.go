@@ -159,10 +159,11 @@ func (c *committer) status(ctx context.Context, s *protocol.StreamStatus) error 
 // end takes a stream's COMPLETE, and makes the commit that waited for it.
 func (c *committer) end(ctx context.Context, p *progress) error {
 	p.moveTo(phaseEnded)
+	p.Ended = true
 	if p.Incremental && c.commitsTogether() {
 		return c.commitTogether(ctx)
 	}
-	if p.needsCommit() {
+	if p.needsCommit() || p.Versions {
 		if err := c.commit(ctx, []*progress{p}, false); err != nil {
 			return err
 		}

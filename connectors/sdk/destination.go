@@ -112,6 +112,10 @@ type Target struct {
 	// These are as in [protocol.StreamOptions]. KeepHistory implies Staged.
 	Backfill, Adopt, KeepHistory, Corrects, Deletes, Evolves, ChosenNamespace, Count bool
 	Generation                                                                       int64
+	// Versions and Logged are as in [protocol.StreamOptions] too. Versions comes with Dedup.
+	Versions, Logged bool
+	// Ended says that all of its records have been written. A stream with Versions always has a Commit after that.
+	Ended bool
 
 	positions map[string]int // made for the first field that is out of order
 }
@@ -199,6 +203,8 @@ func newTarget(index int, c *protocol.ConfiguredStream) (*Target, error) {
 		Evolves:         options.Evolves,
 		ChosenNamespace: options.ChosenNamespace,
 		Count:           options.Count,
+		Versions:        options.Versions && c.DestinationMode == protocol.AppendDedup,
+		Logged:          options.Logged,
 		Generation:      c.GenerationID,
 	}
 	t.Staged = t.Replace || t.KeepHistory || !t.Incremental

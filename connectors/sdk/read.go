@@ -140,7 +140,7 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 		options = *c.Lighter
 	}
 	req.Where, req.Range = options.Where, options.Range
-	req.Buckets = options.Buckets
+	req.Buckets, req.Versions = options.Buckets, options.Versions
 	req.Protection = options.Protection
 	req.KeepHistory, req.FormerState, req.Fill = options.KeepHistory, options.FormerState, options.Fill
 	req.Replace = req.Replace || options.KeepHistory // either way, the records must be the whole stream

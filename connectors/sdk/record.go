@@ -23,6 +23,8 @@ type Record struct {
 	// Deleted says that the record reports a deleted row.
 	Deleted bool
 
+	// fields are those of Data.
+	fields []protocol.Field
 	// typed holds the row of a frame, and layout says where the stream's columns are in it.
 	typed  []row.Value
 	layout *frameLayout
@@ -45,6 +47,15 @@ func (r *Record) Field(i int) *row.Value {
 		return &r.typed[r.layout.places[i]]
 	}
 	return &r.field
+}
+
+// Has reports whether the record has the field of Stream.Columns[i] at all, even as null.
+func (r *Record) Has(i int) bool {
+	if r.layout != nil {
+		return r.layout.places[i] != absent
+	}
+	isWanted := func(f protocol.Field) bool { return string(f.Name) == r.Stream.Columns[i].Name }
+	return r.Values[i] != nil || slices.ContainsFunc(r.fields, isWanted)
 }
 
 // Value returns the value of Stream.Columns[i] with the type that its column declares;
@@ -106,7 +117,7 @@ func (r *Record) Flag() { r.flagged = true }
 func (r *Record) fillFromLine(t *Target, s *protocol.Scanner) error {
 	values := slices.Grow(r.Values[:0], len(t.Columns))[:len(t.Columns)]
 	clear(values)
-	*r = Record{Stream: t, Data: s.Data, Values: values, Undeclared: r.Undeclared[:0], parsers: r.parsers}
+	*r = Record{Stream: t, Data: s.Data, Values: values, Undeclared: r.Undeclared[:0], fields: s.Fields, parsers: r.parsers}
 	next := 0 // fields usually come in the schema's order
 	for _, f := range s.Fields {
 		i, declared := next, true

@@ -75,6 +75,8 @@ type Request struct {
 	Key []string
 	// Dedup says that the destination keeps one row for each key.
 	Dedup bool
+	// Versions, beside Dedup, says that it also keeps the earlier versions of each row; see [protocol.RecordMeta.Copied].
+	Versions bool
 	// Replace says that the records will take the place of all that the destination has.
 	Replace bool
 	// KeepHistory says that, although Replace is set, the rows that the destination has will stay.

@@ -13,7 +13,7 @@ import (
 // and keeps it until it is published, however many of them die.
 //
 // Each load that it is given has one stream, which is Staged and has no KeepHistory. If
-// that has Dedup it also has Replace, and the source sends each key once.
+// that has Dedup it also has Replace or Versions, and the source sends each key once.
 type Stager interface {
 	CheckpointKeeper
 
@@ -98,7 +98,7 @@ func (s *session) stagedLoad(req *protocol.Request) (*Load, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t := load.Streams[0]; !t.Staged || t.KeepHistory || t.Dedup && !t.Replace {
+	if t := load.Streams[0]; !t.Staged || t.KeepHistory || t.Dedup && !t.Replace && !t.Versions {
 		return nil, fmt.Errorf("stream %q cannot be loaded in splits in this mode", t.ID)
 	}
 	return load, nil

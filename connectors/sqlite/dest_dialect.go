@@ -43,11 +43,21 @@ var destTraits = sqlload.Traits{
 	UpdateFrom:       "UPDATE %[1]s AS t SET %[4]s FROM %[2]s WHERE %[3]s",
 	Delete:           "DELETE FROM %[1]s WHERE _rowid_ IN (SELECT t._rowid_ FROM (%[2]s) AS s JOIN %[1]s AS t ON %[3]s)",
 	Same:             "%s IS %s",
+	Identical:        func(_ sqlload.Column, a, b string) string { return a + " IS " + b + " COLLATE BINARY" },
+	Micros:           destMicros,
+	Instant:          destInstant,
 	KeyNote:          sqlload.TextKeyNote,
 	Fingerprint:      destFingerprint,
 	AppendText:       destAppendText,
 	Limits:           sqlload.Limits{Limits: row.Unlimited, RoundsDecimals: true},
 }
+
+// SQLite's date functions stop at milliseconds, so these treat the digits after the second apart.
+const (
+	destMicros  = `(unixepoch(substr(%[1]s, 1, 19)) * 1000000 + CAST(round(CAST('0' || substr(%[1]s, 20) AS REAL) * 1e6) AS INTEGER))`
+	destInstant = `(strftime('%%Y-%%m-%%dT%%H:%%M:%%S', (%[1]s) / 1000000, 'unixepoch') || ` +
+		`rtrim(rtrim(format('.%%06d', (%[1]s) %% 1000000), '0'), '.') || '` + destUTC + `')`
+)
 
 // destFingerprint spells the values out, since SQLite has no hash function.
 // quote gives all digits of a real, but would end a text at its first NUL.

@@ -106,8 +106,12 @@ func (c *Capture[T, P]) copy(ctx context.Context, t T) error {
 		}
 		stamp.Serial = c.NextSerial(0)
 	}
+	emit := s.Reader.Emit
+	if s.Request.Versions && work.Why != "" {
+		emit = s.Reader.EmitCopied
+	}
 	pass.Row = func(row [][]byte) error {
-		return s.Reader.Emit(s.WithStamp(row[:len(s.Selected)], stamp, false))
+		return emit(s.WithStamp(row[:len(s.Selected)], stamp, false))
 	}
 	pass.Checkpoint = func(at []sqlread.Value) error {
 		settle(t)

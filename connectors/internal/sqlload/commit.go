@@ -14,6 +14,9 @@ func (s *stream) finish(ctx context.Context) error {
 	if err := s.createReplacement(ctx); err != nil {
 		return err
 	}
+	if s.Versions {
+		return s.finishVersions(ctx)
+	}
 	if s.Dedup && s.needs.roundedKeys {
 		if err := s.admitRoundedKeys(ctx, s.into()); err != nil {
 			return err
@@ -127,6 +130,9 @@ func (s *stream) prepareRefill(ctx context.Context) error {
 	if k, old := s.replacement.key(s.key), s.table.key(s.key); k != nil && old != nil && k.Kind >= old.Kind && old.Kind != KeyIndex {
 		proven = s.key
 	}
+	if s.Versions {
+		proven = s.indexed()
+	}
 	return s.dropKeysBut(ctx, s.table, proven)
 }
 
@@ -162,11 +168,18 @@ func (s *stream) publish(ctx context.Context) error {
 			return err
 		}
 	}
+	if s.Replace {
+		if err := s.saveHistoryRecord(ctx, s.replacedHistory); err != nil {
+			return err
+		}
+	}
 	switch {
 	case s.swaps():
 		return s.swap(ctx)
 	case s.Replace:
 		return s.refill(ctx)
+	case s.Versions:
+		return s.publishVersions(ctx)
 	case s.Dedup && s.KeepHistory && !s.Backfill: // a span does not say which rows are gone
 		if err := s.markAbsent(ctx); err != nil {
 			return err
@@ -183,8 +196,11 @@ func (s *stream) publish(ctx context.Context) error {
 }
 
 func (s *stream) copyRows(ctx context.Context, from, to *Table) error {
-	tr := s.w.tr
-	return s.w.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", tr.Ref(to.Name), tr.List(Names(s.columns)), tr.Ref(from.Name)))
+	return s.w.copyColumns(ctx, from, to, s.filled())
+}
+
+func (s *session) copyColumns(ctx context.Context, from, to *Table, columns []Column) error {
+	return s.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", s.tr.Ref(to.Name), s.tr.List(Names(columns)), s.tr.Ref(from.Name)))
 }
 
 // afterCommit follows a commit.
@@ -207,7 +223,7 @@ func (s *stream) afterCommit(ctx context.Context) error {
 
 // clear drops the stream's scratch tables.
 func (s *stream) clear(ctx context.Context) error {
-	for _, t := range []*Table{s.incoming, s.replacement, s.tally} {
+	for _, t := range []*Table{s.incoming, s.replacement, s.tally, s.changes} {
 		if err := s.w.dropScratch(ctx, t); err != nil {
 			return err
 		}

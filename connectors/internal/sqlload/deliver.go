@@ -127,7 +127,11 @@ func (s *stream) createIncoming(ctx context.Context) error {
 }
 
 func (s *stream) withOps(columns []Column) []Column {
-	return append(slices.Clip(columns), s.w.namedColumn(opColumn, anyText, 0), s.w.namedColumn(keepColumn, anyText, 0))
+	columns = append(slices.Clip(columns), s.w.namedColumn(opColumn, anyText, 0), s.w.namedColumn(keepColumn, anyText, 0))
+	if s.Versions {
+		columns = append(columns, s.w.namedColumn(timeColumn, bigInteger, 0), s.w.namedColumn(earliestColumn, bigInteger, 0))
+	}
+	return columns
 }
 
 // replacementColumns returns those of the table that gathers a stream's whole load.
@@ -135,7 +139,7 @@ func (s *stream) replacementColumns() []Column {
 	if s.swaps() {
 		return s.table.Columns
 	}
-	return s.columns
+	return s.filled()
 }
 
 func (s *stream) createReplacement(ctx context.Context) error {
@@ -146,7 +150,7 @@ func (s *stream) createReplacement(ctx context.Context) error {
 	if s.swaps() {
 		s.replacement.ID = newID()
 	}
-	if s.key != nil && (s.Dedup || !s.w.tr.Freezes) {
+	if s.key != nil && !s.Versions && (s.Dedup || !s.w.tr.Freezes) {
 		s.replacement.Keys = []Key{s.newKey(KeyPrimary)}
 	}
 	err := s.w.createScratch(ctx, s.replacement, s.table.Schema, s.method == byRefill)

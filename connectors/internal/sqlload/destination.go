@@ -21,7 +21,7 @@ const deletesSoft = "soft"
 // Features are those that a [Destination] has beyond its interfaces.
 var Features = []protocol.Feature{
 	protocol.FeatureOwnership, protocol.FeatureUnchanged, protocol.FeatureRemove, protocol.FeatureHistory, protocol.FeatureRows,
-	protocol.FeatureEvolve,
+	protocol.FeatureEvolve, protocol.FeatureVersions,
 }
 
 // A Destination is an [sdk.Destination], [sdk.CheckpointKeeper], [sdk.Inspector] and [sdk.Execer].

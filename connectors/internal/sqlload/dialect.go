@@ -5,6 +5,7 @@
 // into its table where that is safe; otherwise it goes into an incoming table, which
 // the commit merges in. An overwrite fills a replacement, which the commit swaps in
 // or copies over. A reload that keeps history is compared with the table.
+// In mode history the incoming rows become versions; see history_table.go.
 // Checkpoints are written in the same transaction. route.go names these ways.
 //
 // Every table carries an id, which the ledger ties to the connection and the
@@ -188,6 +189,10 @@ type Traits struct {
 	Update, Delete string
 	// Same is a format for the condition that two values are equal or both NULL.
 	Same string
+	// Identical returns the condition that two values of a column are both NULL or the same, whatever its collation says.
+	Identical func(c Column, a, b string) string
+	// Micros is a format for the Unix microseconds of a timestamp, and Instant for the timestamp with a zone of such a number.
+	Micros, Instant string
 	// UpdateFrom is Update with joined tables in place of the query. Its assignments
 	// have UpdateQualifier before the column that is set.
 	UpdateFrom, UpdateQualifier string
@@ -229,8 +234,11 @@ type Limits struct {
 // TextKeyNote is the [Traits.KeyNote] of a database that keeps notes as text.
 const TextKeyNote = `CASE WHEN substr(%[1]s, 1, 8) = '{"key":"' THEN substr(%[1]s, 9, 32) ELSE '' END`
 
-// The columns that a load adds. Only MetaColumn is in a user's table.
+// The columns that a load adds. Only the first three are in a user's table.
 const (
+	// validFrom and validTo hold the span of a version in mode history. validTo is NULL while it is current.
+	validFrom = Prefix + "valid_from"
+	validTo   = Prefix + "valid_to"
 	// MetaColumn holds a row's notes.
 	MetaColumn = Prefix + "meta"
 	// SerialColumn numbers the rows of an incoming table. The database fills it, in the order of insertion.

@@ -23,6 +23,11 @@ type encoder struct {
 	// maxKeyPart is the most bytes in one value of an upsert's key, or 0.
 	maxKeyPart int
 
+	// timeField is the place of the field that says when a version began, or -1.
+	timeField int
+	// key is that of the present record, in a log.
+	key []byte
+
 	notes    notes
 	op, keep []byte
 	warned   bool
@@ -43,12 +48,16 @@ func newEncoder(s *stream) *encoder {
 	if s.Dedup {
 		e.maxKeyPart = s.w.tr.MaxKey / len(s.key)
 	}
+	if s.Versions {
+		e.timeField = s.timeField()
+		e.addOps()
+	}
 	return e
 }
 
 // needsOps reports whether the record is more than a row to upsert.
 func (e *encoder) needsOps(r *sdk.Record) bool {
-	return e.s.Dedup && (r.Deleted || r.Meta != nil && (r.Meta.Truncate || len(r.Meta.Unchanged) > 0))
+	return e.s.Dedup && (r.Deleted || r.Meta != nil && (r.Meta.Truncate || len(r.Meta.Unchanged) > 0 || r.Meta.Copied))
 }
 
 func (e *encoder) addOps() {
@@ -94,6 +103,10 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 		data = e.appendText(data, n+1, e.op)
 		data = e.appendText(data, n+2, keep)
 	}
+	if e.s.Versions {
+		e.noteFields(r)
+		data = e.appendTimes(data, n+3, r)
+	}
 	b.data, b.loader, b.ops = e.loader.EndRow(data), e.loader, e.ops
 	b.rows++
 	return nil
@@ -114,6 +127,9 @@ func (e *encoder) appendFields(data []byte, b *batch, r *sdk.Record, op string) 
 		}
 		if f.isKey && value.Kind == row.Null && op != opTruncate {
 			b.nullKeys = true
+		}
+		if f.isKey && e.s.Logged {
+			e.key = append(value.AppendCanonical(e.key), 0)
 		}
 		if e.s.witnesses != nil {
 			e.s.witnesses.addValue(i, f.isKey, value)
@@ -161,6 +177,8 @@ func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err
 	case r.Deleted && !soft:
 		b.deletes = true
 		return opDelete, false, nil
+	case e.s.Versions && r.Meta.Copied:
+		return opCopy, false, nil
 	}
 	for i := range e.fields {
 		f := &e.fields[i]

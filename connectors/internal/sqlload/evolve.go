@@ -22,6 +22,7 @@ func (s *stream) follow(ctx context.Context) error {
 	before, current := s.columns, *s.table
 	s.table.Columns = slices.Clone(s.table.Columns) // the replacement may share them
 	s.encoder, s.witnesses = nil, nil
+	s.clock.forgetKeys()   // they may get another type
 	if s.state != noRows { // rows that wait for the commit may take the place of witnesses
 		s.entry.Witnesses = nil
 	}

@@ -53,7 +53,11 @@ func (s *stream) measure(ctx context.Context, in *protocol.Inspection) error {
 	if markable {
 		marked = "count(" + w.tr.Quote(deletedAt.Name) + ")"
 	}
-	counts, err := w.counts(ctx, fmt.Sprintf("SELECT count(*), %s FROM %s", marked, w.tr.Ref(s.found.Name)))
+	rows := w.tr.Ref(s.found.Name)
+	if s.owned {
+		rows += s.whereCurrent()
+	}
+	counts, err := w.counts(ctx, fmt.Sprintf("SELECT count(*), %s FROM %s", marked, rows))
 	if err != nil {
 		return err
 	}
@@ -65,7 +69,7 @@ func (s *stream) measure(ctx context.Context, in *protocol.Inspection) error {
 	return err
 }
 
-// oldVersions counts the rows beyond the first of each key in the table that was found.
+// oldVersions counts the rows beyond the first of each key in the table that was found. In a history, it counts only current ones.
 func (s *stream) oldVersions(ctx context.Context) (int64, error) {
 	tr := s.w.tr
 	for _, name := range s.key {
@@ -82,7 +86,8 @@ func (s *stream) oldVersions(ctx context.Context) (int64, error) {
 		group += ", " + fmt.Sprintf(tr.KeyNote, MetaColumn)
 	}
 	counts, err := s.w.counts(ctx, fmt.Sprintf(
-		"SELECT coalesce(sum(n - 1), 0) FROM (SELECT count(*) AS n FROM %s GROUP BY %s HAVING count(*) > 1) AS repeated", tr.Ref(s.found.Name), group))
+		"SELECT coalesce(sum(n - 1), 0) FROM (SELECT count(*) AS n FROM %s GROUP BY %s HAVING count(*) > 1) AS repeated",
+		tr.Ref(s.found.Name)+s.whereCurrent(), group))
 	if err != nil {
 		return 0, err
 	}

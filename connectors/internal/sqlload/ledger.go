@@ -42,6 +42,8 @@ type entry struct {
 	Quoted []string `json:"quoted,omitempty"`
 	// AllDeclared says that no row has a field in its notes that [stream.declareFields] could move.
 	AllDeclared bool `json:"all_declared,omitempty"`
+	// History is zero unless the table was last loaded in that mode.
+	History historyRecord `json:"history,omitzero"`
 	// AtHome says that the table is in the ledger's schema, whatever that is called now.
 	AtHome bool `json:"at_home,omitempty"`
 	evidence

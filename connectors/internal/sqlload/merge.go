@@ -14,6 +14,8 @@ import (
 const (
 	opDelete   = "D"
 	opTruncate = "T"
+	// opCopy is a row of a history that is [protocol.RecordMeta.Copied].
+	opCopy = "C"
 )
 
 // merge applies an upserted stream's incoming rows, with the outcome of applying them one by one.
@@ -58,9 +60,9 @@ func (s *stream) merge(ctx context.Context) error {
 	return nil
 }
 
-// soft reports whether a delete only marks its row. A table that is overwritten keeps no deleted rows.
+// soft reports whether a delete only marks its row. A table that is overwritten keeps no deleted rows, and a history closes them.
 func (s *stream) soft() bool {
-	return s.w.options.Deletes == deletesSoft && s.Incremental || s.KeepHistory
+	return !s.Versions && (s.w.options.Deletes == deletesSoft && s.Incremental || s.KeepHistory)
 }
 
 // deletedAt returns the position of the field that marks a deleted row, or -1.

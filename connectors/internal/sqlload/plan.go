@@ -22,8 +22,10 @@ type stream struct {
 	owned        bool
 	// columns are those of the fields, in their order, and then the meta column.
 	columns []Column
-	key     []string
-	method  method
+	// spans are validFrom and validTo in mode history, and otherwise nil.
+	spans  []Column
+	key    []string
+	method method
 
 	encoder *encoder
 	pending batch
@@ -59,6 +61,9 @@ func (d *Destination) admit(ctx context.Context, load *sdk.Load) (*writer, error
 			return s.fail(obstacle)
 		}
 		if err := s.checkOwner(); err != nil {
+			return s.fail(err)
+		}
+		if err := s.checkSpans(ctx); err != nil || s.Versions {
 			return s.fail(err)
 		}
 		return s.fail(s.checkHistory(ctx))
@@ -112,7 +117,7 @@ func (s *stream) plan(name Name, mayInsert bool) {
 		s.owned = previous.owner() == keeper.Owner{Connection: w.load.Connection, Stream: s.ID}
 	}
 	if !s.owned {
-		s.entry.tableID, s.entry.evidence = newID(), evidence{}
+		s.entry.tableID, s.entry.evidence, s.entry.History = newID(), evidence{}, historyRecord{}
 	}
 	s.entry.Schema, s.entry.Table, s.entry.Connection, s.entry.Stream = name.Schema, name.Table, w.load.Connection, s.ID
 	s.table = &Table{Name: name, ID: s.entry.tableID}
@@ -131,7 +136,7 @@ func (s *stream) plan(name Name, mayInsert bool) {
 // declareDeletedAt gives an upserted stream the field that marks a deleted row, if its table has
 // or needs that column. A row that comes back then loses its mark.
 func (s *stream) declareDeletedAt() {
-	if !s.Dedup || !s.Incremental || s.deletedAt() >= 0 {
+	if !s.Dedup || s.Versions || !s.Incremental || s.deletedAt() >= 0 {
 		return
 	}
 	hasColumn := s.table.Column(s.columnOf(protocol.FieldCDCDeletedAt)) != nil
@@ -206,15 +211,16 @@ func (s *stream) layOut(adopting bool) {
 	meta.Name = MetaColumn
 	place(meta, meta.Type)
 	s.noteZones()
+	s.layOutSpans()
 	if s.swaps() {
-		s.table.Columns = slices.Concat(s.columns[:len(s.Columns)], s.kept(), []Column{meta})
+		s.table.Columns = slices.Concat(s.columns[:len(s.Columns)], s.kept(), []Column{meta}, s.spans)
 	}
 }
 
-// keyParts returns the size of the key if the column is in it, and otherwise 0.
+// keyParts returns the size of the key's index if the column is in the key, and otherwise 0.
 func (s *stream) keyParts(column string) int {
 	if slices.Contains(s.key, column) {
-		return len(s.key)
+		return len(s.indexed())
 	}
 	return 0
 }
@@ -245,7 +251,7 @@ func (s *stream) columnOf(field string) string { return cmp.Or(s.entry.Renamed[f
 
 // kept returns the table's columns that the stream does not fill.
 func (s *stream) kept() []Column {
-	filled := &Table{Columns: s.columns}
+	filled := &Table{Columns: s.filled()}
 	return slices.DeleteFunc(slices.Clone(s.table.Columns), func(c Column) bool { return filled.Column(c.Name) != nil })
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -67,7 +68,7 @@ type storedTable struct {
 	sqlread.Table
 	// meta is nil if the table has no [MetaColumn].
 	meta *sqlread.Column
-	// live is the condition that a row is not marked as deleted, or empty.
+	// live is the condition that a row is neither marked as deleted nor closed, or empty.
 	live string
 }
 
@@ -91,7 +92,7 @@ func (r *Reader) describe(ctx context.Context, s *stream) (*storedTable, error) 
 	found := &sqlread.Table{Columns: columns}
 	t := &storedTable{Table: sqlread.Table{ID: s.ID, From: from}, meta: found.Column(MetaColumn)}
 	for _, field := range s.Columns {
-		if c := found.Column(s.columnOf(field.Name)); c != nil {
+		if c := found.Column(s.columnOf(field.Name)); c != nil && !slices.Contains(s.entry.History.Gone, c.Name) {
 			renamed := *c
 			renamed.Name = field.Name
 			t.Columns = append(t.Columns, renamed)
@@ -100,9 +101,14 @@ func (r *Reader) describe(ctx context.Context, s *stream) (*storedTable, error) 
 	if len(t.Columns) == 0 && t.meta != nil { // its rows count all the same
 		t.Columns = []sqlread.Column{{Column: protocol.Column{Name: MetaColumn}, SQL: "NULL"}}
 	}
+	var live []string
 	if c := found.Column(s.columnOf(protocol.FieldCDCDeletedAt)); c != nil && s.Dedup {
-		t.live = c.SQL + " IS NULL"
+		live = append(live, c.SQL+" IS NULL")
 	}
+	if c := found.Column(validTo); c != nil && s.Versions {
+		live = append(live, c.SQL+" IS NULL")
+	}
+	t.live = strings.Join(live, " AND ")
 	return t, nil
 }
 

@@ -89,7 +89,7 @@ func (s *stream) refill(ctx context.Context) error {
 // copyWidened copies the replacement's rows into columns that may be wider.
 func (s *stream) copyWidened(ctx context.Context) error {
 	tr := s.w.tr
-	names := Names(s.columns)
+	names := Names(s.filled())
 	values := make([]string, len(names))
 	for i, name := range names {
 		values[i] = tr.Quote(name)

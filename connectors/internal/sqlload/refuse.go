@@ -29,6 +29,11 @@ func (s *stream) obstacle(ctx context.Context, p placement) error {
 	if err := s.checkFit(); err != nil {
 		return err
 	}
+	if !s.owned { // the runner knows the mode of the stream's own table, and offers the ways on
+		if err := s.checkSpans(ctx); err != nil {
+			return err
+		}
+	}
 	return s.checkChange(ctx)
 }
 
@@ -47,13 +52,13 @@ func (s *stream) checkFit() error {
 				WithHint("give the column a binary collation")
 		}
 	}
-	return nil
+	return s.checkRoomForVersions()
 }
 
 // checkChange asks the dialect whether the table that was found can become the planned one.
 func (s *stream) checkChange(ctx context.Context) error {
 	planned := *s.table
-	planned.Keys = slices.DeleteFunc(slices.Clone(planned.Keys), func(k Key) bool { return k.ours && !sameSet(k.Columns, s.key) })
+	planned.Keys = slices.DeleteFunc(slices.Clone(planned.Keys), func(k Key) bool { return k.ours && !sameSet(k.Columns, s.indexed()) })
 	if s.swaps() || len(planned.Keys) == len(s.found.Keys) && len(s.found.Retyped(&planned)) == 0 {
 		return nil
 	}

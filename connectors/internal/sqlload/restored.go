@@ -34,6 +34,10 @@ func (s *stream) leaveEvidence(ctx context.Context) error {
 		if err := stamper.Stamp(ctx, s.table, s.entry.Stamp); err != nil {
 			return err
 		}
+	case s.Versions:
+		if err := s.witnessVersions(ctx); err != nil {
+			return err
+		}
 	default:
 		if err := s.leaveWitnesses(ctx); err != nil {
 			return err

@@ -87,6 +87,7 @@ type route struct {
 	needs    contents
 	// tally counts the incoming rows by their identity, for a commit that keeps history.
 	tally *Table
+	versionRoute
 }
 
 // allows reports whether the next batch may be inserted in that way.

@@ -12,6 +12,7 @@ import (
 
 // setUp makes the stream's table what the plan says, unless it is to be swapped.
 func (s *stream) setUp(ctx context.Context) error {
+	s.noteColumnsBefore()
 	newlyKept := s.noteKept()
 	err := s.checkQuotes(ctx)
 	switch {
@@ -20,6 +21,9 @@ func (s *stream) setUp(ctx context.Context) error {
 		err = s.create(ctx)
 	default:
 		err = s.evolve(ctx)
+	}
+	if err == nil && s.Versions && !s.swaps() {
+		err = s.indexVersions(ctx, s.table)
 	}
 	if err != nil {
 		return err
@@ -62,7 +66,7 @@ func (s *stream) noteKept() []string {
 }
 
 func (s *stream) newKey(kind KeyKind) Key {
-	return Key{Name: Prefix + "key_" + newID(), Kind: kind, Columns: s.key, ours: true}
+	return Key{Name: Prefix + "key_" + newID(), Kind: kind, Columns: s.indexed(), ours: true}
 }
 
 // register writes the entry of t, which has or is about to get the stream's name.
@@ -81,7 +85,7 @@ func (s *stream) register(ctx context.Context, t *Table) error {
 
 func (s *stream) create(ctx context.Context) error {
 	s.entry.AllDeclared = true
-	if s.key != nil {
+	if s.key != nil && !s.Versions {
 		s.table.Keys = []Key{s.newKey(KeyPrimary)}
 	}
 	return s.w.alter(ctx, func() error {
@@ -101,7 +105,7 @@ func (s *stream) evolve(ctx context.Context) error {
 	w, planned := s.w, s.table.Columns
 	t := s.table
 	t.Columns, t.ID = slices.Clone(s.found.Columns), s.found.ID
-	if err := s.dropKeysBut(ctx, t, s.key); err != nil {
+	if err := s.dropKeysBut(ctx, t, s.indexed()); err != nil {
 		return err
 	}
 	if err := s.changeColumns(ctx, t, planned); err != nil {
@@ -122,7 +126,7 @@ func (s *stream) evolve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.Dedup && !s.Replace && !t.unique(s.key) && !slices.ContainsFunc(t.Keys, func(k Key) bool { return k.ours }) {
+	if s.Dedup && !s.Versions && !s.Replace && !t.unique(s.key) && !slices.ContainsFunc(t.Keys, func(k Key) bool { return k.ours }) {
 		if err := s.addUpsertKey(ctx, t); err != nil {
 			return err
 		}

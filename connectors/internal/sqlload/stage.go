@@ -260,7 +260,10 @@ func (s *stream) form() string {
 func (s *stream) plannedStage(r *stageRecord) []*Table {
 	_, needsColumn := s.w.tracker().(columnTracker)
 	main := &Table{Name: r.table(), Columns: s.replacementColumns(), ID: r.TableID, Split: needsColumn}
-	if s.key == nil || s.w.tr.Freezes {
+	if s.Versions { // its rows have yet to get their spans
+		main.Columns = s.withOps(s.columns)
+	}
+	if s.key == nil || s.Versions || s.w.tr.Freezes {
 		return []*Table{main}
 	}
 	main.Keys = []Key{s.newKey(KeyPrimary)}

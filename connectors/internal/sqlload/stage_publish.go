@@ -111,6 +111,9 @@ func (s *session) checkTotal(ctx context.Context, tables []*Table, splits []spli
 // takeStage puts the stage's rows where an ordinary load would have them before its commit.
 func (s *stream) takeStage(ctx context.Context, stage *closedStage) error {
 	tables, how := stage.tables, asStage
+	if s.Versions {
+		return s.takeStagedVersions(ctx, tables[0])
+	}
 	if !s.Replace {
 		s.incoming = tables[0]
 		return s.advance(how)

@@ -33,7 +33,11 @@ func (d *Stager) BeginSplit(ctx context.Context, load *sdk.Load, stage protocol.
 	}
 	sw := &splitWriter{s: d.last.s, stage: d.last.stage, tables: d.last.tables, split: id, name: newID()}
 	d.last = sw
-	sw.s.encoder.loader = sw.s.w.tracker().SplitLoader(sw.s.columns, id)
+	columns := sw.s.columns
+	if sw.s.Versions {
+		columns = sw.s.withOps(columns)
+	}
+	sw.s.encoder.loader = sw.s.w.tracker().SplitLoader(columns, id)
 	sw.s.w.deliver = sw.deliver
 	err := sw.inRound(ctx, sw.s.w.tr.LazyCommit, func() error { return sw.s.w.ledger.claimSplit(ctx, sw.stage, sw.tables, id, sw.name) })
 	if err != nil {

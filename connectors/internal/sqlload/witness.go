@@ -63,15 +63,25 @@ func canWitness(c Column) bool {
 // noWitnesses returns an empty list for the stream's present columns and key.
 func (s *stream) noWitnesses() *witnesses {
 	w := &witnesses{}
-	for _, c := range s.columns[:len(s.Columns)] {
-		if canWitness(c) {
-			w.Columns = append(w.Columns, witnessColumn{c.Name, c.SQL})
-		}
+	if s.Versions {
+		w.Columns = witnessColumns(slices.Concat(s.keyColumns(), s.spans))
+		return w
 	}
+	w.Columns = witnessColumns(s.columns[:len(s.Columns)])
 	if s.Dedup {
 		w.Key = s.key
 	}
 	return w
+}
+
+// witnessColumns returns those of the columns that a digest can cover.
+func witnessColumns(columns []Column) (covered []witnessColumn) {
+	for _, c := range columns {
+		if canWitness(c) {
+			covered = append(covered, witnessColumn{c.Name, c.SQL})
+		}
+	}
+	return covered
 }
 
 // reviewWitnesses keeps the entry's witnesses true after the load has changed the table's structure.
@@ -104,7 +114,7 @@ type witnessTaker struct {
 // newWitnessTaker goes on from the entry's witnesses, if their rows stay and new ones are like them.
 func (s *stream) newWitnessTaker() *witnessTaker {
 	_, hasWitnesses := s.w.Dialect.(Witnesser)
-	if !hasWitnesses || s.Replace && !s.Incremental {
+	if !hasWitnesses || s.Versions || s.Replace && !s.Incremental {
 		return nil
 	}
 	t := &witnessTaker{witnesses: *s.noWitnesses(), coversKey: true}
@@ -239,4 +249,36 @@ func (s *session) findWitnesses(ctx context.Context, t *Table, columns []witness
 		found[digests[row[0]]] = true
 	}
 	return found, err
+}
+
+// witnessVersions is [stream.leaveWitnesses] for a history. Its witnesses are the key and the start of the last versions that the
+// commit added, or else the key and the end of the last that it closed, since no later commit changes either.
+func (s *stream) witnessVersions(ctx context.Context) error {
+	if s.changes == nil {
+		return nil
+	}
+	g, witnesser := group{versioner: s.newVersioner(s.entry.History), where: "1 = 1"}, s.w.Dialect.(Witnesser)
+	for i, condition := range []string{"NOT (" + isDelete("s") + ")", isDelete("s")} {
+		w := witnesses{Columns: witnessColumns(append(s.keyColumns(), s.spans[i]))}
+		var values []Expression
+		for _, c := range w.Columns {
+			values = append(values, Expression{"s." + g.tr.Quote(c.Name), s.table.Column(c.Name).Type})
+		}
+		values[len(values)-1].SQL = g.instant("c." + changeStart)
+		rows, err := s.w.Query(ctx, fmt.Sprintf("SELECT %s FROM %s AND c.%s > 0 AND %s ORDER BY c.%s DESC LIMIT %d",
+			witnesser.WitnessDigest(values), g.changed(), changePlace, condition, SerialColumn, maxWitnesses))
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			digest, _ := strconv.ParseUint(row[0], 10, 64) // the dialect gives 64 bits
+			w.Written = append(w.Written, witness{Digest: digest})
+		}
+		if w.Written != nil {
+			w.Created, err = witnesser.Created(ctx, s.table.Name)
+			s.entry.Witnesses = &w
+			return err
+		}
+	}
+	return nil
 }

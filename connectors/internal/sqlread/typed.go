@@ -155,3 +155,22 @@ func (r *Read) AddFields(added ...Column) {
 	}
 	r.rows = r.Out.Rows(names...)
 }
+
+// EmitCopied is [Read.Emit] for a record that is [protocol.RecordMeta.Copied].
+func (r *Read) EmitCopied(fields [][]byte) error {
+	r.emitted++
+	if r.rows == nil {
+		data, meta := r.encoder.Encode(fields)
+		return r.Out.RawWithMeta(data, asCopied(meta))
+	}
+	values, meta := r.decoder.decode(fields)
+	return r.rows.RowWithMeta(values, asCopied(meta))
+}
+
+func asCopied(meta *protocol.RecordMeta) *protocol.RecordMeta {
+	if meta == nil {
+		meta = &protocol.RecordMeta{}
+	}
+	meta.Copied = true
+	return meta
+}

@@ -84,7 +84,7 @@ func (c oneLineCopy) shareTableAmongFiles() {
 		return
 	}
 	defaults := map[string]any{}
-	if mode.Incremental() {
+	if mode.Incremental() && mode != plan.History { // to a history, each file is the whole table
 		defaults["incremental"], defaults["finished"] = true, true
 	}
 	as := c.flags.as

@@ -29,7 +29,7 @@ func (a *app) refreshCommand() *cobra.Command {
 		Long: `Reload a connection's streams from their beginning. The old data and its cursor stay
 until the new data is complete; rows that the source no longer has are then gone.
 
-A stream that keeps history (mode append or full-append, or soft deletes) needs
+A stream that keeps history (mode history, append or full-append, or soft deletes) needs
 --keep-history or --discard-history. With --keep-history, an upserted stream too keeps
 the rows that the source no longer has.`,
 		Example: `  runner refresh shop

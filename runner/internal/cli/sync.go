@@ -87,6 +87,7 @@ Modes:
   full-append  add a full read to the data
   append       add the rows that are new since the last run
   upsert       add new rows and update changed ones, by key
+  history      keep each version of a row, with the span in which it held
   auto         the first of upsert, append and overwrite that is possible; it never guesses a cursor`,
 		Example: `  runner sync $SHOP_URL $WAREHOUSE_URL --stream orders --cursor updated_at
   runner sync $SHOP_URL top.csv --sql 'select * from orders order by amount desc limit 10'

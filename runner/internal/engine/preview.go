@@ -108,7 +108,7 @@ func (j *job) preview(ctx context.Context, p *Preview) error {
 
 func (j *job) previewStream(load *state.Load, at state.Position) StreamPreview {
 	p := StreamPreview{
-		Name: load.Source.Name, Namespace: load.Source.Namespace, Destination: load.Dest, Mode: load.Mode,
+		Name: load.Source.Name, Namespace: load.Source.Namespace, Destination: load.Dest, Mode: load.Mode.AsWritten(),
 		Cursor: strings.Join(load.Cursor, "."), Where: j.Masker.Mask(load.Where), Columns: load.Columns, Withheld: load.Withheld,
 		Start: StartBeginning, Replaces: load.Replaces(), New: load.New, Workers: 1,
 	}

@@ -121,7 +121,7 @@ func (s *stateSaver) noteRespelt(stream *plan.Stream) {
 	if before == nil && !load.New && !load.Replaces() {
 		before = load.Stream
 	}
-	if before == nil || load.Mode != plan.Upsert || s.job.source.Spec.Lighter == nil {
+	if before == nil || !load.Mode.ByKey() || s.job.source.Spec.Lighter == nil {
 		return
 	}
 	for i, was := range before.Columns { // a learner only adds columns at the end
@@ -258,7 +258,7 @@ func (s *stateSaver) recordOf(load *state.Load) state.Record {
 		record.Columns, record.Seen, record.Untold = learnt.Columns, learnt.Seen, s.isUntold(learnt)
 		record.Respelt = s.respelt[load.ID()]
 	}
-	if load.Mode == plan.Overwrite {
+	if load.Mode == plan.Overwrite || load.Mode == plan.FullHistory {
 		record.Rows = new(s.job.tally.stream(load.Stream).rowsLoaded())
 	}
 	return record

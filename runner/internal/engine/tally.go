@@ -69,7 +69,7 @@ func (t *tally) stream(s *plan.Stream) *streamTally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.streams[s.ID()] == nil {
-		t.streams[s.ID()] = &streamTally{mode: s.Mode}
+		t.streams[s.ID()] = &streamTally{mode: s.Mode.AsWritten()}
 		t.order = append(t.order, s.ID())
 	}
 	return t.streams[s.ID()]

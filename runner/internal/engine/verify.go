@@ -101,10 +101,12 @@ func (j *job) compareLoads(ctx context.Context, p *preflight, extent extent, eac
 }
 
 var rulesByMode = map[plan.Mode]verify.Rule{
-	plan.Overwrite:  verify.SameRows,
-	plan.Upsert:     verify.LastOfEachKey,
-	plan.Append:     verify.EachVersionOnce,
-	plan.FullAppend: verify.AtLeastOnce,
+	plan.Overwrite:   verify.SameRows,
+	plan.Upsert:      verify.LastOfEachKey,
+	plan.History:     verify.LastOfEachKey,
+	plan.FullHistory: verify.LastOfEachKey,
+	plan.Append:      verify.EachVersionOnce,
+	plan.FullAppend:  verify.AtLeastOnce,
 }
 
 // comparisonOf says how a stream is compared, in the destination's names. found may be nil.
@@ -139,7 +141,7 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 	if extent == keysOnly {
 		s.Scope = verify.KeysOnly
 	}
-	if s.Key == nil && (extent == keysOnly || load.Mode == plan.Upsert) {
+	if s.Key == nil && (extent == keysOnly || load.Mode.ByKey()) {
 		return nil, protocol.Configf("stream %s cannot be verified: it has no key of top-level columns to find its rows by", load.ID()).
 			WithHint("name one with key:, or leave the stream out with --stream")
 	}
@@ -164,7 +166,7 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 // dependsOnOrder reports whether the source may have several rows of one key, of which an upsert keeps the last.
 func dependsOnOrder(stream *plan.Stream) bool {
 	hasOwnKey := slices.EqualFunc(stream.Key, stream.Source.SourceDefinedKey, slices.Equal)
-	return stream.Mode == plan.Upsert && !stream.FollowsLog() && !hasOwnKey
+	return stream.Mode.ByKey() && !stream.FollowsLog() && !hasOwnKey
 }
 
 // ComparedByKey is the usual [StreamVerification.Compared].
@@ -209,6 +211,6 @@ func readBack(stream *plan.Stream) (*plan.Stream, protocol.ConfiguredStream) {
 	if c.DestinationMode == protocol.Overwrite {
 		c.DestinationMode = protocol.Append
 	}
-	c.Lighter = &protocol.StreamOptions{ChosenNamespace: stream.ChosenNamespace}
+	c.Lighter = &protocol.StreamOptions{ChosenNamespace: stream.ChosenNamespace, Versions: stream.Mode.KeepsVersions()}
 	return &plan.Stream{Source: c.Stream, Dest: stream.Dest, Mode: plan.FullAppend}, c
 }

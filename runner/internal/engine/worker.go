@@ -108,7 +108,7 @@ func (w *worker) newRelay(loads ...*state.Load) *relay.Relay {
 		r.DestAdapter = airbyte.Destination{}
 	}
 	for _, l := range loads {
-		r.Streams = append(r.Streams, relay.Stream{Stream: l.Stream, Staged: l.Staged(), Replaces: l.Replaces(), Frozen: l.Frozen, Counters: w.countersOf(l)})
+		r.Streams = append(r.Streams, relay.Stream{Stream: l.Stream, Staged: l.Staged(), Replaces: l.Supersedes(), Frozen: l.Frozen, Counters: w.countersOf(l)})
 	}
 	return r
 }

@@ -251,10 +251,16 @@ func (b *builder) checkNeeded() {
 		isWhole := func(c Column) bool { return c.Hash && c.Path == "" && c.Name == path[0] }
 		return len(path) > 0 && (slices.ContainsFunc(b.Columns, isWhole) || b.fateOf(path) != protocol.FateKept)
 	}
-	if !b.Mode.Incremental() {
-		if slices.ContainsFunc(b.Key, withheld) {
-			b.Key = nil
-		}
+	hidesKey := slices.ContainsFunc(b.Key, withheld)
+	switch {
+	case b.Mode.Incremental():
+	case hidesKey && b.Mode == FullHistory:
+		b.fail(nil, protocol.Configf("its key cannot be left out, because mode history tells rows apart by it").WithHint("hash the key, or choose another"))
+		return
+	case hidesKey:
+		b.Key = nil
+		return
+	default:
 		return
 	}
 	// Checkpoints hold these values, and checkpoints go to the destination.

@@ -6,7 +6,7 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// chooseDeletes sets [Stream.DetectDeletes]. An overwrite and a change log see deletes without it.
+// chooseDeletes sets [Stream.DetectDeletes]. A full read and a change log see deletes without it.
 func (b *builder) chooseDeletes() {
 	var asked *rule
 	for _, r := range b.rules {
@@ -19,11 +19,11 @@ func (b *builder) chooseDeletes() {
 		}
 	}
 	switch {
-	case asked == nil, b.Mode == Overwrite, b.Mode == Upsert && b.FollowsLog():
-	case b.Mode != Upsert && asked.exact():
+	case asked == nil, b.Mode == Overwrite, b.Mode == FullHistory, b.Mode.ByKey() && b.FollowsLog():
+	case !b.Mode.ByKey() && asked.exact():
 		b.fail(asked, protocol.Configf("detect_deletes needs mode upsert, and its mode is %s, which keeps every row", b.Mode).
 			WithHint("set the mode to upsert, with a cursor and a key, or remove detect_deletes"))
-	case b.Mode != Upsert:
+	case !b.Mode.ByKey():
 	case !b.ends.Dest.Has(protocol.FeatureReadBack):
 		b.fail(asked, protocol.Configf("detect_deletes compares keys, and the destination does not declare that it can give its rows back").
 			WithHint("load into one of Lighter's SQL destinations, or use mode overwrite"))

@@ -63,7 +63,7 @@ func (b *builder) addField(name string, t protocol.Type) {
 // addKeyFields gives an upsert's key its columns, where the schema leaves them to be learnt.
 func (b *builder) addKeyFields() {
 	for _, path := range b.Key {
-		if b.Open && b.Mode == Upsert && len(path) > 0 {
+		if b.Open && b.Mode.ByKey() && len(path) > 0 {
 			b.addField(path[0], learntType(NoValues))
 		}
 	}

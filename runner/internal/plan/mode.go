@@ -29,6 +29,9 @@ func (b *builder) chooseMode() {
 		b.Guided = true
 		b.checkCursor(cursorRule)
 	}
+	if b.Mode == History && !b.hasCursor() && b.reads(protocol.FullRefresh) {
+		b.Mode = FullHistory
+	}
 	if b.Chosen = b.Mode == "" || b.Mode == Auto; b.Chosen {
 		b.chooseAutomatically()
 	} else if f := b.obstacle(b.Mode); f != nil {
@@ -94,6 +97,11 @@ func (b *builder) chooseAutomatically() {
 	}
 }
 
+// hasCursor reports whether the stream can be read incrementally as it is set up.
+func (b *builder) hasCursor() bool {
+	return b.reads(protocol.Incremental) && (len(b.Cursor) > 0 || b.Source.SourceDefinedCursor)
+}
+
 func (b *builder) reads(mode protocol.SyncMode) bool {
 	if len(b.Source.SupportedSyncModes) == 0 { // the protocol's default
 		return mode == protocol.FullRefresh
@@ -114,6 +122,9 @@ func Writes(dest *protocol.Spec, mode protocol.DestinationMode) bool {
 func (b *builder) obstacle(mode Mode) *protocol.Failure {
 	read, write := mode.Protocol()
 	switch {
+	case mode.KeepsVersions() && !b.ends.Dest.Has(protocol.FeatureVersions):
+		return protocol.Configf("mode history needs one of Lighter's SQL destinations, and this one does not declare that it keeps versions").
+			WithHint("both ends declare: %s", b.possibleModes())
 	case !b.reads(read):
 		return protocol.Configf("mode %s needs %s reads, which the source does not declare for it", mode, read).
 			WithHint("both ends declare: %s", b.possibleModes())
@@ -125,6 +136,8 @@ func (b *builder) obstacle(mode Mode) *protocol.Failure {
 			WithHint("name a column that rises with each change, with --cursor (cursor: in a file)")
 	case mode == Upsert && len(b.Key) == 0:
 		return protocol.Configf("mode upsert needs a key").WithHint("name one with --key (key: in a file), or use mode append")
+	case mode.KeepsVersions() && len(b.Key) == 0:
+		return protocol.Configf("mode history needs a key, to tell which row a version belongs to").WithHint("name one with --key (key: in a file)")
 	}
 	return nil
 }
@@ -132,10 +145,14 @@ func (b *builder) obstacle(mode Mode) *protocol.Failure {
 // Modes returns those that both the stream and the destination declare.
 func Modes(stream *protocol.Stream, dest *protocol.Spec) []Mode {
 	b := builder{Stream: &Stream{Source: *stream}}
-	return slices.DeleteFunc([]Mode{Overwrite, FullAppend, Append, Upsert}, func(mode Mode) bool {
+	modes := slices.DeleteFunc([]Mode{Overwrite, FullAppend, Append, Upsert}, func(mode Mode) bool {
 		read, write := mode.Protocol()
 		return !b.reads(read) || !Writes(dest, write)
 	})
+	if dest.Has(protocol.FeatureVersions) {
+		modes = append(modes, History)
+	}
+	return modes
 }
 
 func (b *builder) possibleModes() string {

@@ -20,10 +20,13 @@ const (
 	FullAppend Mode = "full-append"
 	Append     Mode = "append"
 	Upsert     Mode = "upsert"
+	History    Mode = "history"
+	// FullHistory is History for a stream with no cursor, whose full reads are compared. The user knows both as history.
+	FullHistory Mode = "full-history"
 )
 
 // ModeNames lists the modes as the user writes them.
-var ModeNames = []string{string(Auto), string(Overwrite), string(FullAppend), string(Append), string(Upsert)}
+var ModeNames = []string{string(Auto), string(Overwrite), string(FullAppend), string(Append), string(Upsert), string(History)}
 
 // ParseMode reads a mode's name.
 func ParseMode(name string) (Mode, error) {
@@ -35,13 +38,31 @@ func ParseMode(name string) (Mode, error) {
 }
 
 // Incremental reports whether the mode resumes from a cursor.
-func (m Mode) Incremental() bool { return m == Append || m == Upsert }
+func (m Mode) Incremental() bool { return m == Append || m == Upsert || m == History }
+
+// KeepsVersions reports whether each version of a row is kept with its span.
+func (m Mode) KeepsVersions() bool { return m == History || m == FullHistory }
+
+// ByKey reports whether a record takes the place of the current row with its key.
+func (m Mode) ByKey() bool { return m == Upsert || m.KeepsVersions() }
+
+// AsWritten returns the mode as the user writes it.
+func (m Mode) AsWritten() Mode {
+	if m == FullHistory {
+		return History
+	}
+	return m
+}
+
+func (m Mode) String() string { return string(m.AsWritten()) }
 
 // Protocol returns the mode in the protocol's words.
 func (m Mode) Protocol() (protocol.SyncMode, protocol.DestinationMode) {
 	switch m {
-	case Upsert:
+	case Upsert, History:
 		return protocol.Incremental, protocol.AppendDedup
+	case FullHistory:
+		return protocol.FullRefresh, protocol.AppendDedup
 	case Append:
 		return protocol.Incremental, protocol.Append
 	case FullAppend:
@@ -70,7 +91,7 @@ type Options struct {
 	// Flatten turns the fields of objects into columns.
 	Flatten *bool `json:"flatten,omitempty"`
 	Names   Names `json:"names,omitempty"`
-	// DetectDeletes is for upserts by a cursor.
+	// DetectDeletes is for upserts and histories by a cursor.
 	DetectDeletes *bool `json:"detect_deletes,omitempty"`
 }
 

@@ -118,7 +118,7 @@ func (relay *Relay) newStream(s Stream) *stream {
 
 // nullableKey returns the key of an upserted stream, unless one of its columns is certain to have a value.
 func nullableKey(s *plan.Stream, source *connector.Connector) [][]string {
-	if s.Mode != plan.Upsert {
+	if !s.Mode.ByKey() {
 		return nil
 	}
 	isCertain := func(c protocol.Column) bool {

@@ -30,7 +30,7 @@ func compare(was, is *Record) []Change {
 	atSource := func(c plan.Column, what string) {
 		changes = append(changes, Change{Text: fmt.Sprintf("column %q %s", c.Name, what), AtSource: true, Column: c.As})
 	}
-	if was.Mode != is.Mode {
+	if was.Mode.AsWritten() != is.Mode.AsWritten() {
 		edited("the mode was %s", was.Mode)
 	}
 	if was.Dest != is.Dest {
@@ -77,7 +77,7 @@ func addedColumns(was, is *Record) (names []string) {
 	if !was.Loaded() {
 		return nil
 	}
-	upsertsAppended := was.Mode == plan.Append && is.Mode == plan.Upsert
+	upsertsAppended := was.Mode == plan.Append && is.Mode.ByKey()
 	for _, c := range is.Columns {
 		before := was.column(c.Name)
 		if before == nil || before.As != c.As || c.TurnedToText(*before) || upsertsAppended || was.Untold {

@@ -286,10 +286,10 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	if load.Staged() && load.Read != Span {
 		load.Record.Generation = d.nextGeneration(c.is.Generation)
 	}
-	if load.Read == Resume && (c.Mode == plan.Upsert || c.FollowsLog()) {
+	if load.Read == Resume && (c.Mode.ByKey() || c.FollowsLog()) {
 		load.fill = addedColumns(&c.was, &c.is)
 	}
-	if load.Replaces() {
+	if load.Supersedes() {
 		load.RowsBefore = d.rowsBefore(c)
 	}
 	if !load.Replaces() && load.Read != Span {
@@ -315,9 +315,9 @@ func (d *decider) chooseSync(c *candidate, load *Load) *Question {
 	switch {
 	case c.was.Due == DueReload:
 		return d.chooseReplacement(c, load)
-	case !c.Mode.Incremental():
-	case c.was.Mode == plan.Overwrite: // starting to follow a cursor replaces the data one last time
+	case c.was.Mode == plan.Overwrite && (c.Mode.Incremental() || c.Mode.KeepsVersions()): // the data is replaced one last time
 		return d.chooseReplacement(c, load)
+	case !c.Mode.Incremental():
 	case isLost:
 		load.Read = Restart
 		if !c.was.Loaded() && (c.there.Missing || d.State.Stored[c.ID()].State != nil) {

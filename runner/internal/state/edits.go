@@ -12,6 +12,9 @@ import (
 
 const undo = "undo the change"
 
+// spansUnknown says why appended rows cannot become a history.
+const spansUnknown = "nothing says when each of its earlier rows held"
+
 // checkEdits asks for a reload if the stream cannot go on from its last load.
 func (d *decider) checkEdits(c *candidate) *Question {
 	why, otherWay := d.conflict(c)
@@ -51,9 +54,15 @@ func (d *decider) conflict(c *candidate) (why, otherWay string) {
 		return fmt.Sprintf("%s still holds the rows that were loaded there in mode %s", is.Dest, c.held().Mode), undo
 	case was.Mode == plan.Overwrite, was.Due == DueReload:
 		return "", ""
+	case was.Mode.KeepsVersions() && !is.Mode.KeepsVersions() && was.Dest == is.Dest:
+		return fmt.Sprintf("it has the history of its rows, which mode %s would not keep", is.Mode), "set the mode to history"
+	case was.Mode == plan.History && is.Mode == plan.FullHistory:
+		return "it was read by a cursor, and now has none", undo
+	case was.Mode == plan.FullHistory && is.Mode == plan.History:
+		return "it was read in full each time, and now has a cursor", undo
 	case was.Mode != is.Mode && (!was.Mode.Incremental() || !is.Mode.Incremental()):
 		return fmt.Sprintf("going from mode %s to %s would read all of it again", was.Mode, is.Mode), undo
-	case !was.Mode.Incremental() && was.Dest == is.Dest && c.dropsHashing():
+	case was.Mode == plan.FullHistory && c.held().Dest == is.Dest, !was.Mode.Incremental() && was.Dest == is.Dest && c.dropsHashing():
 		return c.mismatch(), undo
 	case !was.Mode.Incremental():
 		return "", ""
@@ -61,6 +70,8 @@ func (d *decider) conflict(c *candidate) (why, otherWay string) {
 		return fmt.Sprintf("it was written as %s, so %s would lack its earlier rows", was.Dest, is.Dest), undo
 	case !slices.Equal(was.Cursor, is.Cursor) && !c.Source.SourceDefinedCursor:
 		return fmt.Sprintf("its cursor was %q and is now %q", was.Cursor, is.Cursor), undo
+	case was.Mode == plan.Append && is.Mode == plan.History && (c.FollowsLog() || c.found != nil && c.found.OldVersions > 0):
+		return "it was appended, and " + spansUnknown, "set the mode to append"
 	case was.Mode == plan.Append && is.Mode == plan.Upsert && c.found != nil && c.found.OldVersions > 0:
 		return fmt.Sprintf("it was appended, and upserts would remove the earlier versions of its rows (%s)", humanize.Comma(c.found.OldVersions)),
 			"set the mode to append"
@@ -99,14 +110,25 @@ func (c *candidate) returnsToOldData() bool {
 	if held.Dest == c.was.Dest {
 		return false
 	}
-	return held.Mode.Incremental() || held.Mode == plan.FullAppend && c.Mode != plan.FullAppend
+	return held.Mode.Incremental() || held.Mode != plan.Overwrite && c.Mode != held.Mode
+}
+
+// keepsKey reports whether two loads have the same key. A history, which no reload could bring
+// back, also goes on if a column that was renamed at the source is written under its old name.
+func keepsKey(was, is *Record) bool {
+	return slices.EqualFunc(was.Key, is.Key, func(before, now []string) bool {
+		from, to := was.column(before[0]), is.column(now[0])
+		isRenamed := len(before) == 1 && len(now) == 1 && from != nil && to != nil && from.As == to.As &&
+			is.column(from.Name) == nil && was.column(to.Name) == nil && !is.withheld(from.Name)
+		return slices.Equal(before, now) || is.Mode.KeepsVersions() && isRenamed
+	})
 }
 
 // mismatch says why new rows do not go together with the ones that are loaded, or returns "".
 func (c *candidate) mismatch() string {
 	was, is := c.held(), &c.is
 	switch {
-	case was.Mode == plan.Upsert && is.Mode == plan.Upsert && !slices.EqualFunc(was.Key, is.Key, slices.Equal):
+	case was.Mode.ByKey() && is.Mode.ByKey() && !keepsKey(was, is):
 		return fmt.Sprintf("its key was %q and is now %q", was.Key, is.Key)
 	case was.HashKey != "" && is.HashKey != "" && was.HashKey != is.HashKey:
 		return "the hash key has changed, so new rows would not match the earlier ones"

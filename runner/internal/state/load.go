@@ -80,6 +80,11 @@ func (l *Load) Replaces() bool {
 	return l.Write == Replace || l.Write == Overwrite || l.Write == ClearThenAdd
 }
 
+// Supersedes reports whether the rows that the load lacks will be gone, or no longer current.
+func (l *Load) Supersedes() bool {
+	return l.Replaces() || l.Mode == plan.FullHistory || l.Mode == plan.History && l.Write == Merge
+}
+
 // Staged reports whether the load counts only once the stream is complete.
 func (l *Load) Staged() bool { return l.Write != Add || !l.Mode.Incremental() }
 
@@ -90,14 +95,14 @@ func (l *Load) MayAdopt() bool { return l.mayAdopt }
 func (l *Load) ForSource(source *protocol.Spec, hashKey string) protocol.ConfiguredStream {
 	c := l.Stream.ForSource(source, hashKey)
 	c.GenerationID = l.Record.Generation
-	if l.Replaces() {
+	if l.Replaces() || l.Mode == plan.FullHistory {
 		c.MinimumGenerationID = c.GenerationID
 	}
 	if c.Lighter == nil {
 		return c
 	}
 	c.Lighter.KeepHistory = l.Read == Restart && (l.Write == Merge || l.Write == Reapply)
-	c.Lighter.Fill = l.fill
+	c.Lighter.Fill, c.Lighter.Versions = l.fill, l.Mode.KeepsVersions()
 	if c.Lighter.KeepHistory && l.Mode == plan.Append && l.keepsRows && l.saved != nil {
 		c.Lighter.FormerState = l.saved.Stream.State
 	}
@@ -123,12 +128,17 @@ func (l *Load) ForDestination(dest *protocol.Spec) protocol.ConfiguredStream {
 			Adopt:           l.mayAdopt,
 			KeepHistory:     l.Write == Merge,
 			Deletes:         l.DetectDeletes,
+			Versions:        l.Mode.KeepsVersions(),
+			Logged:          l.logsVersions(),
 			Evolves:         l.Learns() && dest.Has(protocol.FeatureEvolve),
 			ChosenNamespace: l.ChosenNamespace,
 		}
 	}
 	return c
 }
+
+// logsVersions returns [protocol.StreamOptions.Logged].
+func (l *Load) logsVersions() bool { return l.Mode.KeepsVersions() && l.FollowsLog() }
 
 // ForClearing returns the overwrite that comes first in [ClearThenAdd].
 func (l *Load) ForClearing() protocol.ConfiguredStream {

@@ -38,13 +38,13 @@ func (r *Request) Inspection() (*protocol.ConfiguredCatalog, error) {
 		}
 		configured := load.ForDestination(r.Dest.Spec)
 		isEdited := conflict != "" || c.was.Loaded() && c.was.Mode != c.Mode
-		configured.Lighter.Count = isEdited || reloads && d.rememberedRows(c) == nil
+		configured.Lighter.Count = isEdited || (reloads || c.Mode == plan.FullHistory) && d.rememberedRows(c) == nil
 		catalog.Streams = append(catalog.Streams, configured)
 	}
 	return catalog, nil
 }
 
-// rememberedRows returns the size of the stream's last overwrite, if that is still what the destination has.
+// rememberedRows returns the size of the stream's last overwrite or compared read, if that is still what the destination has.
 func (d *decider) rememberedRows(c *candidate) *int64 {
 	stored := d.State.Stored[c.ID()].Record
 	if stored.Job != c.was.Job || c.there.Record.Job != c.was.Job || c.there.Missing {
@@ -116,7 +116,8 @@ func (d *decider) checkOwner(c *candidate, load *Load) *Question {
 	}
 	// It may be a copy of what was loaded, which an append would double.
 	isEmpty := c.found.Rows != nil && *c.found.Rows == 0
-	if load.Write == Add && !isEmpty && d.checkVersions(c) == "" {
+	canMerge := d.checkVersions(c) == "" || c.Mode == plan.History && load.Read == Restart
+	if load.Write == Add && !isEmpty && canMerge {
 		load.Write = Merge
 	}
 	if load.mayAdopt {
@@ -146,6 +147,8 @@ func (r *Request) DescribeAdoption(load *Load, found *protocol.Inspection) strin
 	switch {
 	case load.Replaces():
 		outcome = "replaced"
+	case load.Mode.KeepsVersions():
+		outcome = "the start of the history: its rows stay, and those that the source does not have are closed"
 	case load.Mode == plan.Upsert:
 		outcome = "merged into, and a row with the same key overwritten"
 	case load.Write == Merge:

@@ -95,13 +95,12 @@ func (c *candidate) formerColumns() []plan.Column {
 	return slices.DeleteFunc(slices.Concat(held.Former, held.Columns), func(column plan.Column) bool { return written[column.As] })
 }
 
-// warnOfKeptValues tells a user who reloads to be rid of a column that keeping the history does not do that.
+// warnOfKeptValues tells a user who reloads to be rid of a column, or leaves one out of a history, that its values stay.
 func (d *decider) warnOfKeptValues(c *candidate, load *Load) {
-	if !d.refreshed[c.ID()] || load.Read != Restart {
-		return
-	}
+	reloads := d.refreshed[c.ID()] && load.Read == Restart
 	for _, column := range load.Record.Former {
-		if c.is.withheld(column.Name) {
+		leavesHistory := c.Mode.KeepsVersions() && c.was.column(column.Name) != nil
+		if c.is.withheld(column.Name) && (reloads || leavesHistory) {
 			d.warnings = append(d.warnings, fmt.Sprintf("stream %s: column %q is left out, but the history that is kept still has its values. "+
 				"If they must go, remove them in the destination, or reload it and erase the history", c.ID(), column.As))
 		}

@@ -63,7 +63,7 @@ type Record struct {
 	// Due is what the next load must do beyond what its mode says.
 	Due Due `json:"due,omitempty"`
 
-	// Rows is the size of the last overwrite. Only the store has it.
+	// Rows is the size of the last overwrite, or full read of a history. Only the store has it.
 	Rows *int64 `json:"rows,omitempty"`
 	// Dropped says that a run has reported the stream as no longer synced. Only the store has it.
 	Dropped bool `json:"dropped,omitempty"`

@@ -11,6 +11,9 @@ import (
 // forgottenRows are those of an upserted stream that its source has deleted, or keeps only for a time.
 const forgottenRows = "the rows that the source no longer has"
 
+// earlierVersions are what modes append and history keep.
+const earlierVersions = "the earlier versions of its rows, and " + forgottenRows
+
 // earlierFiles are the rows that a reload of [Request.IsLastFile] cannot read again.
 const earlierFiles = "the rows of the files that were loaded before this one"
 
@@ -24,7 +27,7 @@ func (d *decider) chooseRefresh(c *candidate, load *Load) *Question {
 	}
 	load.Read, load.Write = Restart, Merge
 	switch {
-	case c.Mode == plan.FullAppend:
+	case !c.Mode.Incremental():
 		load.Write = Add
 	case c.Mode == plan.Upsert && (history == forgottenRows || history == earlierFiles):
 		load.Write = Reapply
@@ -64,12 +67,14 @@ func (d *decider) historyOf(c *candidate) string {
 	switch {
 	case d.Dest.Spec.Has(protocol.FeatureSendsOnce), c.was.Due == DueReload, !d.mayHoldData(c):
 		return ""
+	case mode.KeepsVersions():
+		return earlierVersions
 	case d.IsLastFile:
 		return earlierFiles
 	case mode == plan.FullAppend:
 		return "the copies from its earlier runs"
 	case mode == plan.Append, c.found != nil && c.found.OldVersions > 0:
-		return "the earlier versions of its rows, and " + forgottenRows
+		return earlierVersions
 	case mode == plan.Upsert && d.mayMarkDeletes(c):
 		return "its soft-deleted rows"
 	case mode == plan.Upsert && !c.CapturesDeletes(): // under a change log they were meant to go
@@ -105,6 +110,10 @@ func (d *decider) checkKeepable(c *candidate) string {
 		return fmt.Sprintf("it is that of stream %s", c.there.Record.Stream)
 	case c.Mode == plan.Overwrite:
 		return "mode overwrite keeps none"
+	case c.there.Record.Mode.KeepsVersions() && !c.Mode.KeepsVersions():
+		return "only mode history keeps the spans of its rows"
+	case c.Mode.KeepsVersions() && (wasAppended || c.found != nil && c.found.OldVersions > 0):
+		return spansUnknown
 	case c.Mode == plan.Upsert && (wasAppended || c.found != nil && c.found.OldVersions > 0):
 		return "mode upsert keeps one row for each key"
 	case c.mismatch() != "":
@@ -176,7 +185,7 @@ func (d *decider) chooseBackfill(c *candidate, load *Load) *Question {
 		return ask(c.ID(), "it has not been synced in mode %s yet", c.Mode).hint("sync it first")
 	}
 	load.Record, load.Changes = c.was, nil
-	if c.Mode == plan.Upsert {
+	if c.Mode.ByKey() {
 		return nil
 	}
 	if obstacle := d.checkVersions(c); obstacle != "" {

@@ -43,7 +43,7 @@ func (d *decider) chooseRepair(c *candidate, load *Load) *Question {
 	case c.Mode == plan.Upsert && d.IsLastFile:
 		return ask(c.ID(), "a repair would erase %s", earlierFiles).
 			hint("to upsert this file's rows again, run `runner refresh %s --keep-history`", d.Name)
-	case c.Mode == plan.Upsert:
+	case c.Mode.ByKey():
 		load.Mend = MendByKey
 	case c.FollowsLog():
 		return ask(c.ID(), "it is a log of changes, and those that it lacks cannot be read again").
@@ -68,6 +68,8 @@ func (l *Load) ForMending() protocol.ConfiguredStream {
 		KeepHistory:     l.Mend == MendByMerge,
 		Corrects:        l.Mend == MendByMerge,
 		Deletes:         l.Mend == MendByKey,
+		Versions:        l.Mode.KeepsVersions(),
+		Logged:          l.logsVersions(),
 		ChosenNamespace: l.ChosenNamespace,
 	}
 	return c
@@ -75,7 +77,7 @@ func (l *Load) ForMending() protocol.ConfiguredStream {
 
 // MayHaveDeletes reports whether the load is to be followed by a search for rows that the source no longer has.
 func (l *Load) MayHaveDeletes() bool {
-	return l.DetectDeletes && l.Read != Span && !l.Replaces() && !l.fromNothing
+	return l.DetectDeletes && l.Read != Span && !l.Supersedes() && !l.fromNothing
 }
 
 // unfilledColumns names the columns that some of an appended stream's rows were loaded without, if no merge can fill them.

@@ -2,7 +2,6 @@ package state
 
 import (
 	"github.com/lighterdata/lighter/protocol"
-	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
 // Splittable reports whether the load reads all of its stream and counts only once it is
@@ -12,7 +11,7 @@ func (l *Load) Splittable() bool {
 	if l.Learns() || len(l.Inner) > 0 {
 		return false
 	}
-	return l.Read == Restart && (l.Write == Replace || l.Write == Add && l.Mode == plan.FullAppend)
+	return l.Read == Restart && (l.Write == Replace || l.Write == Add && !l.Mode.Incremental())
 }
 
 // AsReplacement returns the first load of an incremental stream as one that is [Load.Splittable].

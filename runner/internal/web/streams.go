@@ -47,6 +47,7 @@ type streamChoice struct {
 
 var modeLabels = map[plan.Mode]string{
 	plan.Upsert: "Upsert new and changed rows", plan.Append: "Append new rows", plan.Overwrite: "Overwrite with all rows", plan.FullAppend: "Append all rows",
+	plan.History: "Keep the history of each row",
 }
 
 func (s *Server) connectionForm(r *request, d registry.Draft) *connectionForm {
@@ -92,7 +93,8 @@ func newStreamChoice(stream protocol.Stream, ends plan.Ends, o registry.StreamOp
 		c.Modes = append(c.Modes, form.Option{Value: string(mode), Label: modeLabels[mode], Selected: mode == o.Mode})
 	}
 	usual := strings.Join(stream.DefaultCursorField, ".")
-	if follows := slices.ContainsFunc(modes, plan.Mode.Incremental); follows && stream.SourceDefinedCursor {
+	follows := slices.Contains(stream.SupportedSyncModes, protocol.Incremental) && slices.ContainsFunc(modes, plan.Mode.Incremental)
+	if follows && stream.SourceDefinedCursor {
 		c.FixedCursor = cmp.Or(usual, "Set by the source")
 	} else if follows {
 		c.Cursors = []form.Option{{Label: cmp.Or(usual, "None")}}

@@ -49,7 +49,7 @@ type DB struct {
 func Run(t *testing.T, open func(testing.TB) *DB) {
 	groups := []map[string]func(*testing.T, *DB){
 		modeTests, upsertTests, mergeVersionTests, inspectTests, safetyTests, parallelTests, schemaTests, evolveTests, typeTests, valueTests, sizeTests,
-		restoreTests, stageTests, stagedResultTests, inBinaryCodec(valueTests), inBinaryCodec(stagedResultTests),
+		spanTests, spanSchemaTests, restoreTests, stageTests, stagedResultTests, inBinaryCodec(valueTests), inBinaryCodec(stagedResultTests),
 	}
 	for _, tests := range groups {
 		runTests(t, open, tests)
@@ -158,6 +158,12 @@ func typedStream(name, mode string, columns []protocol.Column, key ...string) st
 		s.DestinationMode = protocol.AppendDedup
 	case "refresh":
 		s.DestinationMode, s.GenerationID, s.MinimumGenerationID = protocol.AppendDedup, 2, 2
+	case "history":
+		s.DestinationMode, s.Lighter.Versions = protocol.AppendDedup, true
+	case "logged-history":
+		s.DestinationMode, s.Lighter.Versions, s.Lighter.Logged = protocol.AppendDedup, true, true
+	case "full-history":
+		s.SyncMode, s.DestinationMode, s.Lighter.Versions = protocol.FullRefresh, protocol.AppendDedup, true
 	case "backfill":
 		s.DestinationMode, s.Lighter.Backfill = protocol.AppendDedup, true
 	}

@@ -1,0 +1,296 @@
+package sqlloadtest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// This file tests mode history.
+
+const isCurrent = " WHERE _lighter_valid_to IS NULL"
+
+// second returns a time in the tests' own past.
+func second(n int) time.Time { return time.Date(2024, 7, 1, 0, 0, n, 0, time.UTC) }
+
+// instant returns a literal that the database compares with the columns of a span.
+func (db *DB) instant(t time.Time) string {
+	return "'" + t.Format(pick(db, time.RFC3339Nano, "2006-01-02T15:04:05.999999+00:00", "2006-01-02 15:04:05.999999")) + "'"
+}
+
+// asOf returns the WHERE clause for the versions that held at a time.
+func (db *DB) asOf(t time.Time) string {
+	return fmt.Sprintf(" WHERE _lighter_valid_from <= %s AND (_lighter_valid_to IS NULL OR _lighter_valid_to > %[1]s)", db.instant(t))
+}
+
+// hasVersions requires the table t, whose key is id, to have sound spans and these versions in their order.
+// Each ends in "current" or "closed".
+func (db *DB) hasVersions(columns string, want ...string) {
+	db.t.Helper()
+	db.hasSoundSpans()
+	require.Equal(db.t, want, db.Rows("SELECT id, "+columns+
+		", CASE WHEN _lighter_valid_to IS NULL THEN 'current' ELSE 'closed' END FROM t ORDER BY coalesce(id, 0), _lighter_valid_from"))
+}
+
+// hasSoundSpans requires each span of the table t to have a length, and to end before its key's next one begins.
+func (db *DB) hasSoundSpans() {
+	db.t.Helper()
+	db.has(`SELECT id FROM (SELECT id, _lighter_valid_from AS began, _lighter_valid_to AS ended,
+			lead(_lighter_valid_from) OVER (PARTITION BY id ORDER BY _lighter_valid_from) AS next_began FROM t) AS spans
+		WHERE began IS NULL OR ended <= began OR ended > next_began OR ended IS NULL AND next_began IS NOT NULL`)
+}
+
+func logged(mode string, columns ...string) stream {
+	return newStream("t", mode, append([]string{"id:integer*", "v:string", "_ab_cdc_updated_at:timestamptz", "_ab_cdc_deleted_at:timestamptz"}, columns...)...)
+}
+
+// changedAt returns a log's record with these fields.
+func changedAt(n int, fields string) string {
+	return fmt.Sprintf(`{%s,"_ab_cdc_updated_at":%q}`, fields, second(n).Format(time.RFC3339))
+}
+
+func deletedAt(n int, id any) string {
+	return changedAt(n, fmt.Sprintf(`"id":%v,"_ab_cdc_deleted_at":%q`, id, second(n).Format(time.RFC3339)))
+}
+
+func truncatedAt(n int) string { return deletedAt(n, "null") + ` meta {"lighter_truncate":true}` }
+
+const copied = ` meta {"lighter_copied":true}`
+
+func compared(columns ...string) stream {
+	return newStream("t", "full-history", append([]string{"id:integer*"}, columns...)...)
+}
+
+func byCursor(mode string, columns ...string) stream {
+	s := newStream("t", mode, append([]string{"id:integer*", "v:string", "at:timestamptz"}, columns...)...)
+	s.CursorField = []string{"at"}
+	return s
+}
+
+func rowAt(n, id int, v string) string {
+	return fmt.Sprintf(`{"id":%d,"v":%q,"at":%q}`, id, v, second(n).Format(time.RFC3339))
+}
+
+// options returns the stream with other options.
+func (s stream) options(edit func(*protocol.StreamOptions)) stream {
+	s.Lighter = new(*s.Lighter)
+	edit(s.Lighter)
+	return s
+}
+
+func (s stream) reloaded() stream {
+	return s.options(func(o *protocol.StreamOptions) { o.KeepHistory = true })
+}
+
+func (s stream) replacing() stream {
+	s.GenerationID, s.MinimumGenerationID = 2, 2
+	return s
+}
+
+var spanTests = map[string]func(*testing.T, *DB){
+	"HistoryOfALogHasItsCommitTimes": func(_ *testing.T, db *DB) {
+		s := logged("logged-history")
+		db.load(s, changedAt(1, `"id":1,"v":"a"`), changedAt(2, `"id":1,"v":"a"`), changedAt(3, `"id":1,"v":"b"`), deletedAt(3, 7))
+		db.load(s, changedAt(4, `"id":1,"v":"b"`), deletedAt(5, 1), changedAt(5, `"id":2,"v":"b"`), changedAt(7, `"id":1,"v":"b"`))
+		db.hasVersions("v", "1|a|closed", "1|b|closed", "1|b|current", "2|b|current")
+		for n, want := range [][]string{0: nil, 1: {"1|a"}, 2: {"1|a"}, 3: {"1|b"}, 4: {"1|b"}, 5: {"2|b"}, 6: {"2|b"}, 7: {"1|b", "2|b"}} {
+			db.has("SELECT id, v FROM t"+db.asOf(second(n)), want...)
+		}
+	},
+
+	"HistoryKeepsTheOrderOfOneSecondAndOfAClockThatGoesBack": func(_ *testing.T, db *DB) {
+		s := logged("logged-history")
+		db.load(s, changedAt(9, `"id":1,"v":"a"`), changedAt(9, `"id":1,"v":"b"`), changedAt(2, `"id":1,"v":"c"`), changedAt(3, `"id":2,"v":"x"`))
+		db.load(s, changedAt(9, `"id":1,"v":"d"`), deletedAt(1, 1))
+		db.load(s, changedAt(1, `"id":1,"v":"e"`))
+		db.hasVersions("v", "1|a|closed", "1|b|closed", "1|c|closed", "1|d|closed", "1|e|current", "2|x|current")
+		db.has("SELECT v FROM t"+db.asOf(second(3)), "x")
+		db.has("SELECT v FROM t"+db.asOf(second(9).Add(2*time.Microsecond)), "c", "x")
+	},
+
+	"HistoryIsClosedByATruncateButNotByACopy": func(_ *testing.T, db *DB) {
+		s := logged("logged-history")
+		db.load(s, changedAt(1, `"id":1,"v":"a"`), changedAt(1, `"id":2,"v":"a"`), changedAt(1, `"id":3,"v":"a"`))
+		db.load(s, truncatedAt(2), changedAt(2, `"id":1,"v":"a"`)+copied, changedAt(2, `"id":2,"v":"b"`)+copied)
+		db.hasVersions("v", "1|a|current", "2|a|closed", "2|b|current", "3|a|closed")
+		db.load(s, truncatedAt(3), changedAt(5, `"id":1,"v":"a"`))
+		db.has("SELECT id FROM t" + db.asOf(second(4)))
+		db.has("SELECT id FROM t"+isCurrent, "1")
+	},
+
+	"Q8HistoryCarriesUnchangedValuesOn": func(_ *testing.T, db *DB) {
+		s := logged("logged-history", "big:string")
+		db.load(s, changedAt(1, `"id":1,"v":"a","big":"stored"`))
+		db.load(s, changedAt(2, `"id":1,"v":"a"`)+unchanged, changedAt(3, `"id":1,"v":"b"`)+unchanged,
+			changedAt(4, `"id":1,"v":"b","big":"new"`), changedAt(5, `"id":1,"v":"c"`)+unchanged)
+		db.hasVersions("v, big", "1|a|stored|closed", "1|b|stored|closed", "1|b|new|closed", "1|c|new|current")
+	},
+
+	"HistoryByACursorIsDatedByItWhereItCan": func(_ *testing.T, db *DB) {
+		s, start := byCursor("history"), time.Now().UTC()
+		const future = `{"id":3,"v":"future","at":"2150-01-01T00:00:00Z"}`
+		db.load(s, rowAt(1, 1, "a"), rowAt(1, 2, "a"), future, `{"id":4,"v":"undated"}`)
+		db.load(s, rowAt(1, 1, "a"), rowAt(5, 1, "b"), rowAt(1, 2, "unmoved"), future)
+		db.load(s, rowAt(1, 1, "a"), rowAt(5, 1, "b"), `{"id":4} meta {"lighter_remove":true}`)
+		db.hasVersions("v", "1|a|closed", "1|b|current", "2|a|closed", "2|unmoved|current", "3|future|current", "4|undated|closed")
+		db.has("SELECT id, v FROM t"+db.asOf(second(4)), "1|a", "2|a")
+		db.has("SELECT id, v FROM t"+db.asOf(start), "1|b", "2|a")
+		db.has("SELECT v FROM t"+db.asOf(time.Now().UTC()), "b", "unmoved", "future")
+	},
+
+	"HistoryComparesFullReads": func(t *testing.T, db *DB) {
+		s := compared("v:string")
+		db.load(s, `{"id":1,"v":"a"}`, `{"id":2}`, `{"id":3,"v":"a"}`, `{"id":4,"v":"a"}`, `{"id":5,"v":"a"}`, `{"id":null,"v":"a"}`, `{"id":6}`)
+		for range 2 {
+			db.load(s, `{"id":1,"v":"a"}`, `{"id":2}`, `{"id":3,"v":"A"}`, `{"id":4,"v":"a "}`, `{"id":null,"v":"a"}`, `{"id":6,"v":""}`)
+		}
+		want := []string{
+			"NULL|a|current", "1|a|current", "2|NULL|current", "3|a|closed", "3|A|current", "4|a|closed", "4|a |current", "5|a|closed", "6|NULL|closed", "6||current",
+		}
+		db.hasVersions("v", want...)
+
+		require.Error(t, db.unbatched().try(catalog(s), s.rows(`{"id":1,"v":"cut"}`, `{"id":2}`), s.state(1)).Err())
+		db.try(catalog(s), s.rows(`{"id":1,"v":"failed"}`), s.failed())
+		db.hasVersions("v", want...)
+
+		db.load(s)
+		db.has("SELECT id FROM t" + isCurrent)
+		db.load(s, `{"id":1,"v":"a"}`)
+		db.has("SELECT count(*) FROM t WHERE id = 1", "2")
+		db.hasSoundSpans()
+	},
+
+	"HistoryIsLoadedInSplits": func(_ *testing.T, db *DB) {
+		s := compared("name:string")
+		db.staged(s, s.numbered(1, 2, "a"), s.numbered(3, 3, "a")).publish()
+		st := db.staged(s, s.numbered(1, 1, "a"), s.numbered(2, 2, "b"))
+		db.has("SELECT id FROM t"+isCurrent, "1", "2", "3")
+		st.publish()
+		db.hasVersions("name", "1|a|current", "2|a|closed", "2|b|current", "3|a|closed")
+		for range 2 {
+			first := byCursor("history").replacing()
+			db.staged(first, first.rows(rowAt(1, 1, "x")), first.rows(rowAt(3, 2, "y"))).publish()
+			db.has("SELECT id FROM t"+db.asOf(second(2)), "1")
+			db.load(byCursor("history"), rowAt(4, 1, "z"))
+			db.hasVersions("v", "1|x|closed", "1|z|current", "2|y|current")
+			db.Must("DROP TABLE t")
+		}
+		db.hasNoStage()
+	},
+
+	"HistoryComparesFlaggedValuesAndKeysByTheirOriginals": func(_ *testing.T, db *DB) {
+		s := compared("n:integer")
+		for _, n := range []string{`"n/a"`, `"n/a"`, `"none"`, `null`} {
+			db.load(s, `{"id":1,"n":`+n+`}`, `{"id":"x","n":1}`, `{"id":"y","n":2}`)
+		}
+		db.has("SELECT id, count(*), count(_lighter_valid_to) FROM t GROUP BY id", "1|3|2", "NULL|2|0")
+	},
+
+	"G3HistoryIsKeptOrErasedByAReload": func(_ *testing.T, db *DB) {
+		s := byCursor("history")
+		db.load(s, rowAt(1, 1, "a"), rowAt(1, 2, "a"))
+		db.load(s.reloaded().options(func(o *protocol.StreamOptions) { o.Backfill = true }), rowAt(2, 1, "b"))
+		db.has("SELECT id FROM t"+isCurrent, "1", "2")
+		db.load(s.reloaded(), rowAt(2, 1, "b"))
+		db.hasVersions("v", "1|a|closed", "1|b|current", "2|a|closed")
+		db.load(s.replacing(), rowAt(2, 1, "b"))
+		db.load(s, rowAt(3, 1, "c"))
+		db.hasVersions("v", "1|b|closed", "1|c|current")
+	},
+
+	"HistoryStartsFromAnUpsertAndEndsOnlyByAReload": func(t *testing.T, db *DB) {
+		db = db.with("deletes", "soft")
+		upsert, s := logged("upsert"), logged("logged-history")
+		db.load(upsert, changedAt(1, `"id":1,"v":"a"`), changedAt(1, `"id":2,"v":"a"`), deletedAt(2, 2))
+		require.Error(t, db.try(catalog(s), s.rows(changedAt(3, `"id":1,"v":"cut"`))).Err())
+		db.load(upsert, changedAt(3, `"id":3,"v":"a"`))
+		db.load(s, changedAt(5, `"id":1,"v":"b"`), deletedAt(5, 3))
+		db.hasVersions("v", "1|a|closed", "1|b|current", "2|a|closed", "3|a|closed")
+		db.has("SELECT id FROM t"+db.asOf(second(4)), "1", "3")
+
+		for _, mode := range []string{"upsert", "append", "full-append"} {
+			db.refused(db.try(catalog(logged(mode))), "history", "--discard-history")
+		}
+		db.load(logged("refresh"), changedAt(6, `"id":1,"v":"c"`))
+		db.load(s, changedAt(7, `"id":1,"v":"d"`))
+		db.hasVersions("v", "1|c|closed", "1|d|current")
+		db.load(logged("refresh"), changedAt(7, `"id":1,"v":"d"`))
+		db.load(upsert, changedAt(8, `"id":1,"v":"e"`))
+		db.has("SELECT v FROM t", "e")
+	},
+
+	"HistoryAdoptsOnlyATableWithRoomForIt": func(_ *testing.T, db *DB) {
+		s := compared("v:string")
+		db.Must("CREATE TABLE t (id bigint PRIMARY KEY, v text)")
+		db.refused(db.try(adopting(s)), "unique key")
+		db.Must("DROP TABLE t")
+
+		db.Must("CREATE TABLE t (id bigint, v " + pick(db, "text", "TEXT COLLATE NOCASE", "varchar(9) COLLATE utf8mb4_general_ci") + ")")
+		db.Must("INSERT INTO t VALUES (1, 'a'), (2, 'a'), (3, 'a'), (3, 'twice')")
+		db.refused(db.try(adopting(s)), "1 row beyond the first")
+		db.Must("DELETE FROM t WHERE v = 'twice'")
+		db.write(adopting(s), s.rows(`{"id":1,"v":"a"}`, `{"id":2,"v":"A"}`), s.complete())
+		want := []string{"1|a|current", "2|a|closed", "2|A|current", "3|a|closed"}
+		db.hasVersions("v", want...)
+
+		other := adopting(newStream("t", "append", "id:integer", "v:string"))
+		other.Lighter.Connection = "other"
+		db.refused(db.try(other), "history")
+		other.Streams[0] = s.ConfiguredStream
+		db.write(other, s.rows(`{"id":1,"v":"a"}`, `{"id":2,"v":"A"}`), s.complete())
+		db.hasVersions("v", want...)
+	},
+
+	"HistoryMendsAKeyWithTwoCurrentVersions": func(_ *testing.T, db *DB) {
+		s := byCursor("history")
+		db.load(s, rowAt(1, 1, "a"))
+		db.Must("INSERT INTO t SELECT * FROM t")
+		db.load(s, rowAt(1, 1, "a"))
+		db.has("SELECT v FROM t"+isCurrent, "a")
+	},
+
+	"HistoryThatIsRestoredAloneIsNoticed": func(t *testing.T, db *DB) {
+		if db.System == Postgres {
+			return
+		}
+		var restores []func()
+		for name, later := range map[string]string{"changed": changedAt(2, `"id":1,"v":"b"`), "closed": deletedAt(2, 1)} {
+			for _, age := range []string{"_older", "_same"} {
+				s := logged("logged-history")
+				s.Stream.Name = name + age
+				for seq, record := range []string{changedAt(1, `"id":1,"v":"a"`), later, later} {
+					if seq == 1 && age == "_older" || seq == 2 && age == "_same" {
+						restores = append(restores, db.backUp(name+age))
+					}
+					if seq == 2 && db.System == SQLite { // any commit changes its stamp
+						break
+					}
+					held := s.options(func(o *protocol.StreamOptions) { o.Hold = &protocol.Hold{Seq: int64(seq)} })
+					db.write(catalog(held), s.rows(record), s.state(seq))
+				}
+			}
+		}
+		if db.System == MySQL {
+			time.Sleep(time.Second) // the server has a table's age in whole seconds
+		}
+		for _, restore := range restores {
+			restore()
+		}
+		for _, c := range db.checkpoints() {
+			assert.Equal(t, strings.HasSuffix(c.Stream.Name, "_older"), c.Missing, c.Stream.Name)
+		}
+	},
+
+	"HistoryOfRandomChangesEqualsItsModel": func(t *testing.T, db *DB) {
+		for seed := range uint64(6) {
+			checkRandomHistory(t, db, seed)
+			db.Must("DROP TABLE t")
+		}
+	},
+}
