@@ -29,7 +29,7 @@ func (b *builder) flatten() {
 		}
 	}
 	for _, path := range slices.Concat(b.Key, [][]string{b.Cursor}) {
-		if len(path) > 0 && b.Mode.Incremental() {
+		if len(path) > 0 && (b.Mode.Incremental() || b.Mode.ByKey()) {
 			b.addNested(path, NoValues)
 		}
 	}
@@ -37,7 +37,7 @@ func (b *builder) flatten() {
 
 // addNestedKey gives each nested field of an upsert's key a column beside its object, since our destinations merge only by columns.
 func (b *builder) addNestedKey() {
-	if b.Mode != Upsert || !b.ends.Dest.Has(protocol.FeatureEvolve) {
+	if !b.Mode.ByKey() || !b.ends.Dest.Has(protocol.FeatureEvolve) {
 		return
 	}
 	for _, path := range b.Key {

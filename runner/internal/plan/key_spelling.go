@@ -39,7 +39,7 @@ func isTimestamp(kind protocol.Kind) bool {
 
 // watchKeySpellings sets [Stream.TimeKeys], and gives those columns the spellings that earlier loads have seen.
 func (b *builder) watchKeySpellings() {
-	if b.Mode != Upsert {
+	if !b.Mode.ByKey() {
 		return
 	}
 	for _, path := range b.Key {
