@@ -46,6 +46,9 @@ var chaosCases = []chaosCase{
 	{"overwrite", "mysql", "postgres", 3, false},
 	{"full-append", "mysql", "mysql", 3, false},
 	{"full-append", "mysql", "file", 3, false},
+	{historyByLog, "postgres", "postgres", 0, false},
+	{historyByCursor, "postgres", "sqlite", 0, false},
+	{historyByComparing, "postgres", "mysql", 3, false},
 }
 
 func (c chaosCase) String() string {
@@ -79,7 +82,7 @@ func (e *episode) wholeCopies() int {
 // survived holds after every run, however it ended.
 func (e *episode) survived() {
 	switch e.mode {
-	case "overwrite":
+	case "overwrite", historyByComparing:
 		copies := e.wholeCopies()
 		require.True(e.t, copies == 1 || copies == 0 && e.copies == 0 && !e.succeeded, "%d copies, after %d", copies, e.copies)
 		e.copies = copies
@@ -114,6 +117,8 @@ func (e *episode) settled() {
 		require.Equal(e.t, len(versions), len(copied), "rows were repeated")
 	case "upsert", "overwrite":
 		require.Equal(e.t, len(want), len(copied), "rows were repeated")
+	case historyByLog, historyByCursor, historyByComparing:
+		e.hasEachVersionOnce()
 	}
 	require.Empty(e.t, e.dst.leftovers(), "the crashes left a stage behind")
 }

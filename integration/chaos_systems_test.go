@@ -21,6 +21,8 @@ type system struct {
 	rows        func(query string) []string
 	// items returns what it has of the table, which may not exist.
 	items func() []item
+	// itemsWhere is a WHERE clause for those, or empty.
+	itemsWhere string
 	// leftovers names what loads have staged and not removed.
 	leftovers func() []string
 	// sessions returns the ids of a sync's connections, and cut ends one. Both are nil if there is no server.
@@ -54,7 +56,7 @@ func sqlSystem(w *workspace, tables string, must func(string), rows func(string)
 		if len(named("items")) == 0 {
 			return nil
 		}
-		for _, line := range s.rows("SELECT id, version, amount FROM items") {
+		for _, line := range s.rows("SELECT id, version, amount FROM items " + s.itemsWhere) {
 			var it item
 			_, err := fmt.Sscanf(line, "%d|%d|%d", &it.id, &it.version, &it.amount)
 			require.NoError(w.t, err)

@@ -79,6 +79,8 @@ func newEpisode(t *testing.T, by way, c chaosCase, random *rand.Rand) *episode {
 		e.capture()
 	case "upsert", "append":
 		e.sync = with(e.sync, "--mode", c.mode, "--cursor", "updated_at")
+	case historyByLog, historyByCursor, historyByComparing:
+		e.keepHistory()
 	default:
 		e.sync = with(e.sync, "--mode", c.mode)
 	}

@@ -19,6 +19,8 @@ func (c *comparison) compare() {
 	}
 	startsAfresh := c.isFirstLoad() || c.load.replaces()
 	switch {
+	case keepsVersions(c.mode):
+		c.checkHistory(startsAfresh)
 	case c.mode == overwrite, startsAfresh && !c.load.overtaken:
 		c.checkCopyIsAdded(nil)
 	case c.mode == fullAppend:
@@ -98,7 +100,7 @@ func (c *comparison) mayStay(got record, key string) bool {
 	switch {
 	case c.load.span != nil:
 		return true
-	case c.source.logged, c.detectDeletes, c.load.repairs:
+	case c.source.logged, c.detectDeletes, c.load.repairs, c.mode == fullHistory, c.mode == history && c.load.reloads:
 		return false
 	}
 	i := slices.IndexFunc(c.source.rows, func(r row) bool {
@@ -116,7 +118,7 @@ func (c *comparison) checkAppend() {
 		case c.mayBeMissed(r), c.sharesCursorWithLoadedVersion(r):
 		case found[r.version] < wanted[r.version]:
 			fail(missingRow, "%s", c.describe(r))
-		case c.load.reloads && c.timesLoaded(r) <= 1, before[r.version] == 0, c.source.logged:
+		case c.load.reloads, before[r.version] == 0, c.source.logged:
 			c.requireRow(r, c.difference)
 		default:
 			c.requireRow(r, c.differenceAsWritten)
@@ -185,14 +187,13 @@ func (c *comparison) mergesInto(r row, loaded record) bool {
 	return c.key != "" && old.cells[c.key].text == r.cells[c.key].text && c.cursorOf(old) == c.cursorOf(r)
 }
 
-// timesLoaded counts the earlier records that a row merges into. A merge fills new columns only where there is one.
-func (c *comparison) timesLoaded(r row) int {
-	return len(where(c.last.records, func(loaded record) bool { return c.mergesInto(r, loaded) }))
-}
-
 func (c *comparison) cursorOf(r row) string { return canonical(r.cells[c.cursor].text, timestamp) }
 
 func (c *comparison) checkHistoryIsKept() {
+	if keepsVersions(c.mode) || keepsVersions(c.last.settings.mode) {
+		c.checkVersionsAreKept()
+		return
+	}
 	if c.mode == upsert {
 		c.checkSoftDeletesAreKept()
 		return
@@ -260,9 +261,9 @@ func (c *comparison) describe(r row) record {
 	return described
 }
 
-// live leaves out the records of deletes.
+// live leaves out the records of deletes, and the versions that a history has closed.
 func live(records []record) []record {
-	return where(records, func(r record) bool { return !r.isDeleted() })
+	return where(records, func(r record) bool { return !r.isDeleted() && !r.isClosed() })
 }
 
 func countVersions(records []record) map[int]int {

@@ -115,6 +115,9 @@ func (c *connection) contents() contents { return c.from.contents(c.cursor) }
 func (c *connection) streamOptions() map[string]any {
 	source := c.contents()
 	entry := map[string]any{"mode": c.mode, "as": c.table}
+	if c.mode == fullHistory {
+		entry["mode"] = history
+	}
 	nameOf := func(id string) string {
 		if found, isThere := findColumn(source.columns, id); isThere {
 			return found.name
@@ -135,7 +138,7 @@ func (c *connection) streamOptions() map[string]any {
 	if c.unwanted != "" {
 		entry["where"] = "status <> '" + c.unwanted + "'"
 	}
-	if c.detectDeletes && c.mode == upsert {
+	if c.detectDeletes && isByKey(c.mode) {
 		entry["detect_deletes"] = true
 	}
 	switch c.email {

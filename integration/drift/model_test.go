@@ -123,7 +123,7 @@ func (c *comparison) freshLoad() (rows []row, shadowed map[int]bool) {
 	}
 	for _, r := range c.source.rows {
 		switch {
-		case c.mode == upsert && winners[r.cells[c.key].text] != r.version:
+		case isByKey(c.mode) && winners[r.cells[c.key].text] != r.version:
 			shadowed[r.version] = true
 		case c.passes(r):
 			rows = append(rows, r)
@@ -150,7 +150,7 @@ func (c *comparison) mayBeMissed(r row) bool {
 		return !hasPosition || at < span[0] || at > span[1] || r.cells[c.cursor].mayNotFit
 	}
 	switch {
-	case c.load.reloads, c.load.repairs, c.isFirstLoad():
+	case c.load.reloads, c.load.repairs, c.isFirstLoad(), c.mode == fullHistory:
 		return false
 	case c.last.shadowed[r.version]: // only a delete can have brought it back
 		return true
@@ -185,7 +185,7 @@ func (c *comparison) hasLookalikeColumn() bool {
 
 // isFirstLoad reports whether the load had nothing to go on from.
 func (c *comparison) isFirstLoad() bool {
-	leavesOverwrite := c.last.settings.mode == overwrite && isIncremental(c.mode)
+	leavesOverwrite := c.last.settings.mode == overwrite && (isIncremental(c.mode) || c.mode == fullHistory)
 	return c.last.settings.table != c.table || leavesOverwrite
 }
 
@@ -196,9 +196,9 @@ func (c *comparison) remember() memory {
 		next.known = maps.Clone(c.last.known)
 	}
 	next.records, next.key = c.got, c.keyColumn().name
-	next.keepsHistory = c.mode == appendMode || c.mode == fullAppend || c.mode == upsert && c.soft
+	next.keepsHistory = c.mode == appendMode || c.mode == fullAppend || keepsVersions(c.mode) || c.mode == upsert && c.soft
 	for _, r := range c.source.rows {
-		hasArrived := slices.ContainsFunc(c.got, func(got record) bool { return c.difference(r, got) == "" })
+		hasArrived := slices.ContainsFunc(c.got, func(got record) bool { return !got.isClosed() && c.difference(r, got) == "" })
 		switch {
 		case c.shadowed[r.version]:
 		case hasArrived, !c.mayBeMissed(r):

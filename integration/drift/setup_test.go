@@ -18,12 +18,17 @@ const (
 	fullAppend = "full-append"
 	appendMode = "append"
 	upsert     = "upsert"
+	history    = "history"
+	// fullHistory is mode history with no cursor.
+	fullHistory = "full-history"
 )
 
 // The incremental modes are listed more often, since more can go wrong in them.
-var modes = []string{upsert, upsert, upsert, upsert, appendMode, appendMode, appendMode, overwrite, fullAppend}
+var modes = []string{upsert, upsert, upsert, upsert, appendMode, appendMode, appendMode, history, history, fullHistory, overwrite, fullAppend}
 
-func isIncremental(mode string) bool { return mode == upsert || mode == appendMode }
+func isIncremental(mode string) bool { return mode == upsert || mode == appendMode || mode == history }
+func keepsVersions(mode string) bool { return mode == history || mode == fullHistory }
+func isByKey(mode string) bool       { return mode == upsert || keepsVersions(mode) }
 
 var sources = map[string]func(*world) source{
 	"postgres":     newPostgresSource,
@@ -68,7 +73,10 @@ func all(conditions ...condition) condition {
 
 // allows reports whether the two ends can be synced in a mode.
 func (s setup) allows(mode string) bool {
-	return mode != upsert || intoSQL(s) && !s.has("keyless")
+	if mode == fullHistory && !fromSQLCursor(s) { // the others have a cursor of their own
+		return false
+	}
+	return !isByKey(mode) || intoSQL(s) && !s.has("keyless")
 }
 
 // An option varies a setup. Its condition may depend on the options above it.
@@ -85,7 +93,7 @@ var options = []option{
 	{"zoned", 40, all(fromSQL, not(with("date")))},
 	// lookback_rows is small, so that rows can fall behind it.
 	{"narrow", 60, fromSQLCursor},
-	{"keyless", 20, func(s setup) bool { return fromSQLCursor(s) && s.mode != upsert }},
+	{"keyless", 20, func(s setup) bool { return fromSQLCursor(s) && !isByKey(s.mode) }},
 	{"partitioned", 30, fromPostgres},
 	// The stream is a query, which has no transaction ids even on Postgres.
 	{"query", 12, fromSQLCursor},
@@ -99,8 +107,8 @@ var options = []option{
 	{"json-lines", 35, fromFolder},
 	// The files' names have no numbers, so only their times say which is newer.
 	{"unnumbered", 35, fromFolder},
-	{"detect-deletes", 25, func(s setup) bool { return s.mode == upsert && !fromLog(s) }},
-	{"soft", 35, func(s setup) bool { return s.mode == upsert && (fromLog(s) || s.has("detect-deletes")) }},
+	{"detect-deletes", 25, func(s setup) bool { return isByKey(s.mode) && !fromLog(s) }},
+	{"soft", 35, func(s setup) bool { return isByKey(s.mode) && (fromLog(s) || s.has("detect-deletes")) }},
 	// A second connection reads what the first has written.
 	{"chain", 15, func(s setup) bool {
 		hasOneRowPerKey := s.mode == upsert || s.mode == overwrite && fromTable(s) && !s.has("keyless")
@@ -109,10 +117,11 @@ var options = []option{
 }
 
 func drawSetup(random *rand.Rand) setup {
-	s := setup{source: oneOf(random, sortedKeys(sources)), mode: oneOf(random, modes)}
-	for s.dest == "" || !s.allows(s.mode) {
-		s.dest = oneOf(random, sortedKeys(destinations))
-	}
+	s := setup{source: oneOf(random, sortedKeys(sources)), dest: "postgres"} // which takes every mode
+	s.mode = oneOf(random, where(modes, s.allows))
+	s.dest = oneOf(random, where(sortedKeys(destinations), func(dest string) bool {
+		return setup{source: s.source, dest: dest}.allows(s.mode)
+	}))
 	for _, o := range options {
 		if o.fits(s) && random.IntN(100) < o.percent {
 			s.options = append(s.options, o.name)

@@ -50,6 +50,7 @@ const (
 	extraRow     = "a row should not be there"
 	repeatedRow  = "a version is repeated"
 	lostHistory  = "history is lost"
+	wrongSpan    = "a span is wrong"
 	uselessHint  = "a stop has no hint that works"
 	failedRepair = "a repair fails"
 	hungRun      = "a run does not end"

@@ -1,0 +1,92 @@
+package drift
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	validFrom = "_lighter_valid_from"
+	validTo   = "_lighter_valid_to"
+)
+
+// checkHistory requires the current versions of an upsert, sound spans, and no version that is not a change.
+func (c *comparison) checkHistory(startsAfresh bool) {
+	if startsAfresh && !c.load.overtaken {
+		c.checkCopyIsAdded(nil)
+	} else {
+		c.checkUpsert()
+	}
+	key := c.keyColumn()
+	byKey := map[string][]record{}
+	for _, got := range c.got {
+		value := canonical(got[key.name], key.kind)
+		byKey[value] = append(byKey[value], got)
+	}
+	for _, value := range sortedKeys(byKey) {
+		versions := byKey[value]
+		slices.SortFunc(versions, func(a, b record) int { return a.time(validFrom).Compare(b.time(validFrom)) })
+		for i, version := range versions {
+			if version.isClosed() && !version.time(validTo).After(version.time(validFrom)) {
+				fail(wrongSpan, "%s has no length", version)
+			}
+			if i > 0 {
+				c.checkSuccession(versions[i-1], version)
+			}
+		}
+	}
+}
+
+func (r record) isClosed() bool { return r[validTo] != "" }
+
+func (r record) time(column string) time.Time {
+	moment, isTime := parseTime(r[column])
+	if !isTime {
+		fail(wrongSpan, "%s has no time in %s", r, column)
+	}
+	return moment
+}
+
+// checkSuccession judges two versions of one key that follow each other.
+func (c *comparison) checkSuccession(earlier, later record) {
+	if !earlier.isClosed() || earlier.time(validTo).After(later.time(validFrom)) {
+		fail(wrongSpan, "%s overlaps %s", earlier, later)
+	}
+	isNew := !slices.ContainsFunc(c.last.records, func(was record) bool { return c.isSameSpan(was, later) })
+	isUnbroken := earlier.time(validTo).Equal(later.time(validFrom))
+	if !isNew || !isUnbroken || earlier.version() != later.version() || c.load.repairs {
+		return
+	}
+	// With no write, a row changes only where a column that it had gets other values.
+	for _, col := range c.columns {
+		was, is := canonical(earlier[col.name], col.kind), canonical(later[col.name], col.kind)
+		isOldColumn := slices.ContainsFunc(c.last.settings.output(c.last.columns), func(old column) bool { return old.name == col.name })
+		if was != is && (was != "" || isOldColumn) {
+			return
+		}
+	}
+	fail(repeatedRow, "%s is no change from %s", later, earlier)
+}
+
+func (c *comparison) isSameSpan(a, b record) bool {
+	return a.version() == b.version() && a[validFrom] != "" && b[validFrom] != "" && a.time(validFrom).Equal(b.time(validFrom))
+}
+
+// checkVersionsAreKept requires each earlier version with its start, and a closed one also with its end and its values.
+func (c *comparison) checkVersionsAreKept() {
+	for _, was := range c.last.records {
+		isKept := slices.ContainsFunc(c.got, func(got record) bool {
+			switch {
+			case was[validFrom] == "": // it was loaded in another mode
+				return was.version() == got.version()
+			case !was.isClosed():
+				return c.isSameSpan(was, got)
+			}
+			hasOtherValue := func(col column) bool { return canonical(was[col.name], col.kind) != canonical(got[col.name], col.kind) }
+			return c.isSameSpan(was, got) && got[validTo] == was[validTo] && !slices.ContainsFunc(c.columns, hasOtherValue)
+		})
+		if !isKept {
+			fail(lostHistory, "%s is gone or rewritten", was)
+		}
+	}
+}
