@@ -116,18 +116,13 @@ func TestQ9AnIdleConnectionLetsGoOfTheLog(t *testing.T) {
 	p := newCapture(t, captureServer(t).Database(t), "--stream", "notes")
 	p.src.Must(notesTable + "CREATE TABLE busy (filler text); ALTER TABLE busy ALTER filler SET STORAGE EXTERNAL")
 	p.after()
-	first := p.savedLSN()
 
 	s := p.after("INSERT INTO busy SELECT repeat('x', 1 << 20) FROM generate_series(1, 200)")
 	assert.Zero(t, s.Read)
-	assert.Greater(t, s.Metrics["retained_wal_bytes"], int64(200<<20))
-	assert.Equal(t, first, p.slot("confirmed_flush_lsn"), "what a run saves is not confirmed until it has ended")
-	second := p.savedLSN()
-
-	o := p.ok(p.sync...)
-	assert.Equal(t, second, p.slot("confirmed_flush_lsn"))
-	assert.Less(t, o.summary().Metrics["retained_wal_bytes"], int64(1<<20))
-	assert.Contains(t, strings.ToLower(p.ok("jobs", "show", "3").stdout), "retained")
+	assert.Equal(t, p.savedLSN(), p.slot("confirmed_flush_lsn"), "a run confirms what it has saved")
+	assert.Contains(t, s.Metrics, "retained_wal_bytes")
+	assert.Less(t, s.Metrics["retained_wal_bytes"], int64(1<<20))
+	assert.Contains(t, strings.ToLower(p.ok("jobs", "show", "2").stdout), "retained")
 
 	p.src.Must("INSERT INTO busy SELECT repeat('x', 1 << 20) FROM generate_series(1, 20); COMMIT; BEGIN; DELETE FROM notes")
 	assert.Zero(t, p.after().Read, "an open transaction does not hold up a run")

@@ -25,6 +25,9 @@ type Failure struct {
 	Message string
 	// Hint says what to do next.
 	Hint string
+	// MayPass marks a [ConfigError] that an outage can bring about too, such as a host's name
+	// that is not known. If the config has worked before, a run that follows keeps trying.
+	MayPass bool
 	// Err is the cause. Its text is shown after Message.
 	Err error
 }
@@ -58,7 +61,7 @@ func (f *Failure) Unwrap() error { return f.Err }
 func AsFailure(err error) *Failure {
 	flat := &Failure{Kind: SystemError, Message: err.Error()}
 	if f, ok := errors.AsType[*Failure](err); ok {
-		flat.Hint = f.Hint
+		flat.Hint, flat.MayPass = f.Hint, f.MayPass
 		if f.Kind != "" {
 			flat.Kind = f.Kind
 		}
@@ -68,12 +71,12 @@ func AsFailure(err error) *Failure {
 
 // Trace returns the body of the ERROR trace that reports f.
 func (f *Failure) Trace() *ErrorTrace {
-	return &ErrorTrace{Message: f.Error(), FailureType: f.Kind, Hint: f.Hint}
+	return &ErrorTrace{Message: f.Error(), FailureType: f.Kind, Hint: f.Hint, MayPass: f.MayPass}
 }
 
 // Failure returns the failure that e reports.
 func (e *ErrorTrace) Failure() *Failure {
-	f := &Failure{Kind: e.FailureType, Message: e.Message, Hint: e.Hint}
+	f := &Failure{Kind: e.FailureType, Message: e.Message, Hint: e.Hint, MayPass: e.MayPass}
 	if f.Kind != ConfigError && f.Kind != TransientError {
 		f.Kind = SystemError
 	}

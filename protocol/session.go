@@ -47,6 +47,8 @@ type Request struct {
 	Checkpoints []Checkpoint       `json:"checkpoints,omitempty"`
 	SQL         []string           `json:"sql,omitempty"`
 	Places      []Place            `json:"places,omitempty"`
+	// Confirmed counts, for [CommandConfirm], the GLOBAL states of the read from its start.
+	Confirmed int64 `json:"confirmed,omitempty"`
 
 	// These go with [FeatureSplits].
 
@@ -157,6 +159,9 @@ type CatalogOptions struct {
 	Rows bool `json:"rows,omitempty"`
 	// DestinationFeatures tells a source what the other end advertises.
 	DestinationFeatures []Feature `json:"destination_features,omitempty"`
+	// Confirms and Follow are set only for a source with [FeatureFollow].
+	Confirms Confirms `json:"confirms,omitempty"`
+	Follow   *Follow  `json:"follow,omitempty"`
 	// Hold is for GLOBAL and LEGACY state.
 	Hold *Hold `json:"hold,omitempty"`
 }

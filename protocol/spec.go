@@ -82,6 +82,8 @@ const (
 	FeatureRelease Feature = "release"
 	// FeatureOverlaps: it answers [CommandOverlaps].
 	FeatureOverlaps Feature = "overlaps"
+	// FeatureFollow: it honours [CatalogOptions.Follow], and takes [CommandConfirm] and [CommandFinish] during a read.
+	FeatureFollow Feature = "follow"
 )
 
 // Features of a destination.
@@ -114,6 +116,8 @@ const (
 	FeatureUnsureUpsert Feature = "unsure_upsert"
 	// FeatureOneWriter: only one process at a time can write to it, so workers do not share a stream.
 	FeatureOneWriter Feature = "one_writer"
+	// FeatureCostlyCommits: each commit leaves something behind, such as a file, so a followed log commits seldom.
+	FeatureCostlyCommits Feature = "costly_commits"
 )
 
 // Keywords of a config schema beyond JSON Schema's own.

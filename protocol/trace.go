@@ -45,8 +45,10 @@ type ErrorTrace struct {
 	FailureType     FailureKind `json:"failure_type,omitempty"`
 	Stream          *Descriptor `json:"stream_descriptor,omitempty"`
 	// Hint says what to do next.
-	Hint  string `json:"lighter_hint,omitempty"`
-	Extra Extra  `json:",embed"`
+	Hint string `json:"lighter_hint,omitempty"`
+	// MayPass is [Failure.MayPass].
+	MayPass bool  `json:"lighter_may_pass,omitempty"`
+	Extra   Extra `json:",embed"`
 }
 
 // What an [Estimate] covers.
@@ -132,6 +134,10 @@ const (
 	NoticeMetric NoticeKind = "metric"
 	// NoticeAlive says that a connector is working although it has nothing to send.
 	NoticeAlive NoticeKind = "alive"
+	// NoticeLag says that all which the source committed up to Value milliseconds ago is confirmed. It counts as [NoticeAlive] too.
+	NoticeLag NoticeKind = "lag"
+	// NoticeNewStream says that a source which follows its log has come to offer Stream.
+	NoticeNewStream NoticeKind = "new_stream"
 )
 
 // A Notice is something for the run's summary. It never holds row values.
@@ -146,9 +152,13 @@ type Notice struct {
 	IfSelected bool `json:"if_selected,omitempty"`
 }
 
-// IsAlive reports whether m is a notice of kind [NoticeAlive].
+// IsAlive reports whether m is a notice that shows a connector to be working.
 func (m *Message) IsAlive() bool {
-	return m.Trace != nil && m.Trace.Analytics != nil && m.Trace.Analytics.Notice != nil && m.Trace.Analytics.Notice.Kind == NoticeAlive
+	if m.Trace == nil || m.Trace.Analytics == nil || m.Trace.Analytics.Notice == nil {
+		return false
+	}
+	kind := m.Trace.Analytics.Notice.Kind
+	return kind == NoticeAlive || kind == NoticeLag
 }
 
 // Trace returns the message that carries n.

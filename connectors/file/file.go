@@ -28,7 +28,7 @@ var Destination = sdk.NewDestination(sdk.Info{
 	Title:       "Files",
 	Description: "JSON lines, CSV or Parquet files, on a disk, in S3, in Google Cloud Storage or on an SFTP server.",
 	Modes:       []protocol.DestinationMode{protocol.Overwrite, protocol.Append},
-	Features:    []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureRows, protocol.FeatureEvolve},
+	Features:    []protocol.Feature{protocol.FeatureOwnership, protocol.FeatureRows, protocol.FeatureEvolve, protocol.FeatureCostlyCommits},
 }, openAnyDestination)
 
 const (

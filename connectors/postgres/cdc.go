@@ -26,6 +26,9 @@ type capture struct {
 	waiting waitingTables
 	// hasSlot says that the slot exists and can be read.
 	hasSlot bool
+	// follower is nil while the slot is not being read.
+	follower   *follower
+	attachment attachment
 }
 
 func (s *source) captures() bool { return s.config.Replication == "cdc" }
@@ -44,7 +47,11 @@ func (s *source) ReadGlobal(ctx context.Context, read *sdk.GlobalRead) (err erro
 		c.Tables = append(c.Tables, t)
 		c.byOID[t.oid] = t
 	}
-	return classifyRead(c.Run(ctx))
+	defer c.detach()
+	if err := c.Run(ctx); err != nil {
+		return classifyRead(err)
+	}
+	return classifyRead(c.freeLog(ctx))
 }
 
 // State says that all changes before c.state.LSN have been sent.
@@ -53,6 +60,7 @@ func (c *capture) State() (any, position) {
 		if t.Follows() {
 			t.state.LSN = max(t.state.LSN, c.state.LSN)
 			t.state.History = digest(c.state.History)
+			t.savedAt = t.state.LSN
 		}
 	}
 	// While one table catches up, the others are further on, and the slot may soon be.

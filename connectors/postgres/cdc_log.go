@@ -3,49 +3,79 @@ package postgres
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/lighterdata/lighter/connectors/internal/cdc"
-	"github.com/lighterdata/lighter/protocol"
 )
 
 // A follower reads the log from the capture's position on.
 type follower struct {
 	*capture
-	until cdc.Until[position]
+	session *logSession
+	// end is where the present read stops, and reached how far the server has come.
+	end, reached position
 
-	// These describe the transaction being read. commit is 0 between two.
-	commit position
-	xid    uint32
-	time   []byte
+	// These describe the transaction being read.
+	phase      transactionPhase
+	commit     position
+	xid        uint32
+	commitTime time.Time
+	time       []byte
+	// lastCommitTime is that of the last transaction that was read whole.
+	lastCommitTime time.Time
 
 	message rowMessage
 	// described is the table of the last message, if that was a description.
 	described *captured
 	// queued is the size of the changes in the tables' queues, and xids has their transactions.
-	queued  int
-	xids    []uint32
-	reached pglogrepl.LSN
+	queued int
+	xids   []uint32
 }
 
-// Read sends the changes before its end, and lets the slot advance to what is confirmed.
+// A transactionPhase says where the follower stands. A read can stop in any but the last.
+type transactionPhase int
+
+const (
+	betweenTransactions transactionPhase = iota
+	// transactionBegun: its BEGIN has been read, and none of its changes.
+	transactionBegun
+	insideTransaction
+)
+
+// Read sends the changes before its end. The slot stays open for the next read.
 func (c *capture) Read(ctx context.Context, until cdc.Until[position]) error {
-	if slices.ContainsFunc(c.Tables, func(t *captured) bool { return t.Follows() || t.sweeps }) {
-		f := &follower{capture: c, until: until}
-		switch err := f.run(ctx); {
-		case unreadable(err):
-			return c.Missing("the log can no longer be read through slot and publication %s", c.name)
-		case err != nil:
-			return err
-		}
+	if !slices.ContainsFunc(c.Tables, func(t *captured) bool { return t.Follows() || t.sweeps }) {
+		c.state.LSN = max(c.state.LSN, until.End)
+		return nil
 	}
-	c.state.LSN = max(c.state.LSN, until.End)
-	return nil
+	f, err := c.attach(ctx)
+	if err != nil {
+		return err
+	}
+	return f.read(ctx, until.End, func() (bool, error) { return false, nil })
+}
+
+// attach returns the follower, which it starts if there is none.
+func (c *capture) attach(ctx context.Context) (*follower, error) {
+	if c.follower != nil {
+		return c.follower, nil
+	}
+	c.confirmStart()
+	session, err := c.openSession(ctx)
+	if err != nil {
+		return nil, c.explainUnreadable(err)
+	}
+	c.follower = &follower{capture: c, session: session}
+	return c.follower, nil
+}
+
+func (c *capture) detach() {
+	if c.follower != nil {
+		c.follower.session.close()
+		c.follower = nil
+	}
 }
 
 // unreadable reports whether the slot or the publication was lost after they had been checked, or for a while in the past.
@@ -54,124 +84,109 @@ func unreadable(err error) bool {
 	return code == "42704" || code == "55000" || code == "58P01"
 }
 
-func (f *follower) run(ctx context.Context) error {
-	if _, err := f.awaitSlot(ctx, f.name); err != nil { // an earlier round may only just have let go
-		return err
+func (c *capture) explainUnreadable(err error) error {
+	if unreadable(err) {
+		return c.Missing("the log can no longer be read through slot and publication %s", c.name)
 	}
-	conn, err := f.replicate(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	err = pglogrepl.StartReplication(ctx, conn, f.name, pglogrepl.LSN(f.state.LSN), pglogrepl.StartReplicationOptions{
-		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names '" + f.name + "'"},
-	})
-	if err != nil {
-		return err
-	}
-	f.confirm()
-	reporting, stop := context.WithCancel(ctx)
-	var reporter sync.WaitGroup
-	reporter.Go(func() { f.report(reporting, conn) })
-	defer reporter.Wait()
-	defer func() { _ = conn.Conn().SetWriteDeadline(time.Now().Add(time.Second)) }()
-	defer stop()
-	// Watching the context once is cheaper than with each message.
-	defer context.AfterFunc(ctx, func() { _ = conn.Conn().SetDeadline(time.Now()) })()
-	for done := false; !done; {
-		message, err := conn.ReceiveMessage(context.Background())
-		if err != nil {
-			return err
-		}
-		switch m := message.(type) {
-		case *pgproto3.CopyData:
-			done, err = f.receive(ctx, m.Data)
-		case *pgproto3.ErrorResponse:
-			err = pgconn.ErrorResponseToPgError(m)
-		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
-			err = &protocol.Failure{Kind: protocol.TransientError, Message: "the server stopped sending changes, as it does when it shuts down"}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := f.flush(ctx); err != nil {
-		return err
-	}
-	f.confirm() // a table may have stopped that the slot no longer waits for
-	// A short read may be over before the server has heard the first report.
-	_, err = cdc.Poll(ctx, slotPatience, func() (bool, error) {
-		slot, err := f.slot(ctx, f.name)
-		return uint64(slot.confirmed) >= f.confirmed.Load(), err
-	})
 	return err
 }
 
-// report tells the server what is confirmed, and asks how far it has read. It
-// goes on while the destination holds the reader up.
-func (f *follower) report(ctx context.Context, conn *pgconn.PgConn) {
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(f.confirmed.Load()), ReplyRequested: true}
-		if pglogrepl.SendStandbyStatusUpdate(ctx, conn, status) != nil {
-			return
+// read sends the transactions before end. It asks stops wherever it could end sooner.
+func (f *follower) read(ctx context.Context, end position, stops func() (bool, error)) error {
+	f.end = end
+	if f.phase == transactionBegun {
+		f.pass(f.commit)
+	}
+	if f.state.LSN < end {
+		f.session.reportNow() // whose answer says how far the server has read
+	}
+	for f.phase == insideTransaction || f.state.LSN < end {
+		if f.phase != insideTransaction {
+			stopped, err := stops()
+			if err != nil {
+				return err
+			}
+			if stopped {
+				break
+			}
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
+		data, err := f.session.next(ctx)
+		if err == nil {
+			err = f.receive(ctx, data)
+		}
+		if err != nil {
+			return f.explainUnreadable(err)
 		}
 	}
+	return f.flush(ctx)
 }
 
-// receive takes a message of the replication protocol, and reports whether the end has been reached.
-func (f *follower) receive(ctx context.Context, data []byte) (done bool, err error) {
+// receive takes a message of the replication protocol.
+func (f *follower) receive(ctx context.Context, data []byte) error {
 	if len(data) == 0 {
-		return false, errDamaged
+		return errDamaged
 	}
 	if data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
-		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
-		if keepalive.ServerWALEnd != f.reached {
-			f.reached = keepalive.ServerWALEnd
-			f.StayAlive(ctx)
-		}
-		return f.commit == 0 && f.stopsAt(position(f.reached)), err
+		return f.keepalive(ctx, data[1:])
 	}
 	log, err := pglogrepl.ParseXLogData(data[1:])
 	if err != nil || len(log.WALData) == 0 {
-		return false, errDamaged
+		return errDamaged
 	}
 	described := f.described
-	f.described = nil
+	f.described, f.phase = nil, insideTransaction
 	switch pglogrepl.MessageType(log.WALData[0]) {
 	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete:
 		if err := f.message.parse(log.WALData[1:]); err != nil {
-			return false, err
+			return err
 		}
 		if t := f.wanted(f.message.relation); t != nil {
-			return false, f.change(ctx, t, log.WALData[0] == byte(pglogrepl.MessageTypeUpdate))
+			return f.change(ctx, t, log.WALData[0] == byte(pglogrepl.MessageTypeUpdate))
 		}
-		return false, nil
+		return nil
 	case pglogrepl.MessageTypeType:
 		f.described = described
-		return false, nil
+		return nil
 	default:
 	}
 	message, err := pglogrepl.Parse(log.WALData)
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
-		f.commit, f.xid, f.time = position(m.FinalLSN), m.Xid, cdc.AppendTime(nil, m.CommitTime)
-		return f.stopsAt(f.commit), nil
+		f.phase, f.commit, f.xid = transactionBegun, position(m.FinalLSN), m.Xid
+		f.commitTime, f.time = m.CommitTime, cdc.AppendTime(nil, m.CommitTime)
+		f.pass(f.commit)
 	case *pglogrepl.CommitMessage:
+		f.phase, f.lastCommitTime = betweenTransactions, f.commitTime
 		f.state.LastCommit = max(f.state.LastCommit, f.commit)
-		f.commit, f.state.LSN = 0, position(m.TransactionEndLSN)
-		return f.stopsAt(f.state.LSN), f.committed(ctx)
+		f.state.LSN = max(f.state.LSN, position(m.TransactionEndLSN))
+		return f.committed(ctx)
 	case *pglogrepl.RelationMessage:
-		return false, f.describe(ctx, m, described)
+		return f.describe(ctx, m, described)
 	case *pglogrepl.TruncateMessage:
-		return false, f.truncated(ctx, m.RelationIDs)
+		return f.truncated(ctx, m.RelationIDs)
 	}
-	return false, err
+	return err
 }
+
+// keepalive takes the server's word on how far it has read.
+func (f *follower) keepalive(ctx context.Context, data []byte) error {
+	message, err := pglogrepl.ParsePrimaryKeepaliveMessage(data)
+	if err != nil {
+		return err
+	}
+	reached := position(message.ServerWALEnd)
+	if reached != f.reached {
+		f.reached = reached
+		f.StayAlive(ctx)
+	}
+	if f.phase == betweenTransactions {
+		f.pass(reached)
+	}
+	return nil
+}
+
+// pass notes that no transaction is left before a position. It goes no further than the read's end, where a snapshot may be.
+func (f *follower) pass(at position) { f.state.LSN = max(f.state.LSN, min(at, f.end)) }
 
 // wanted returns the table if its changes in the present transaction are to be sent.
 func (f *follower) wanted(oid uint32) *captured {
@@ -180,8 +195,6 @@ func (f *follower) wanted(oid uint32) *captured {
 	}
 	return nil
 }
-
-func (f *follower) stopsAt(at position) bool { return at >= f.until.End && f.until.Stops() }
 
 // stamp returns the marks of the next change in the present transaction.
 func (f *follower) stamp() cdc.Stamp {
@@ -232,6 +245,9 @@ func (f *follower) describe(ctx context.Context, m *pglogrepl.RelationMessage, a
 	var attributes []attribute
 	for _, c := range m.Columns {
 		attributes = append(attributes, attribute{name: c.Name, typeRef: typeRef{c.DataType, c.TypeModifier}})
+	}
+	if err := f.checkLogged(t, attributes); err != nil {
+		return err
 	}
 	if t.layout == nil || !slices.Equal(attributes, t.layout.attributes) {
 		columns, err := f.columns(ctx, attributes)

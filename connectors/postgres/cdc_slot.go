@@ -142,16 +142,20 @@ func (c *capture) Present(ctx context.Context) (position, error) {
 		err := c.conn.QueryRow(ctx, "SELECT pg_current_wal_flush_lsn()::text").Scan(&end)
 		return position(end), err
 	}
-	// A slot lets go of the log only up to a list of running transactions, which the server writes every 15 s,
-	// and when it starts to create a slot. So that is all this is for, and it may fail.
 	if slot, err := c.slot(ctx, c.name); err == nil && slot.usable && slot.present > pglogrepl.LSN(c.state.LSN)+restartEvery {
-		_, _ = c.conn.Exec(ctx, fmt.Sprintf(`SET LOCAL statement_timeout = '200ms';
-			SELECT pg_drop_replication_slot(slot_name) FROM pg_create_logical_replication_slot('%s', 'pgoutput', true)`, c.temporaryName()))
+		c.listRunning(ctx)
 	}
 	// Only what is on disk can be read, and any commit has the server write out the rest.
 	err := c.conn.QueryRow(ctx, `SELECT present::text, CASE WHEN present > pg_current_wal_flush_lsn() THEN txid_current() END
 		FROM pg_current_wal_insert_lsn() present`).Scan(&end, nil)
 	return position(end), err
+}
+
+// listRunning has the server log a list of its running transactions, since a slot lets go of the log only up to one.
+// The server writes one every 15 s, and when it starts to create a slot. So that is all this is for, and it may fail.
+func (c *capture) listRunning(ctx context.Context) {
+	_, _ = c.conn.Exec(ctx, fmt.Sprintf(`SET LOCAL statement_timeout = '200ms';
+		SELECT pg_drop_replication_slot(slot_name) FROM pg_create_logical_replication_slot('%s', 'pgoutput', true)`, c.temporaryName()))
 }
 
 func (c *capture) temporaryName() string {
@@ -167,6 +171,7 @@ func (c *capture) BeginSnapshot(ctx context.Context, now position) (position, er
 		_, err := c.conn.Exec(ctx, begin+"; SAVEPOINT "+snapshotSavepoint)
 		return now, err
 	}
+	c.detach() // the server may allow only one such connection
 	conn, err := c.replicate(ctx)
 	if err != nil {
 		return 0, err

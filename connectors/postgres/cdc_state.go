@@ -137,6 +137,7 @@ func (c *capture) Resume(ctx context.Context) error {
 		}
 	}
 	c.waitForReloaded(slot, pub)
+	c.waitForLeftOut(saved.Tables, pub)
 	if c.Options.Preview {
 		return nil
 	}
@@ -154,7 +155,7 @@ func (c *capture) resumeTable(ctx context.Context, t *captured, slot slot, pub *
 		if why := c.gap(&t.state, t.relation, slot, pub); why != "" {
 			return t.Missing("%s", why)
 		}
-		t.resumedAt = t.state.LSN
+		t.savedAt = t.state.LSN
 	} else {
 		t.sweeps = c.hasSlot && pub.entries[t.oid] != "" && t.Request.Dedup && !t.Request.Replace && !c.Options.Preview
 	}

@@ -37,8 +37,8 @@ func (c *capture) Isolate(ctx context.Context, t *captured, err error) *protocol
 		}
 	}
 	delete(c.byOID, t.oid)
-	if t.resumedAt != 0 {
-		c.waitFor(ctx, t.ID, t.oid, t.resumedAt)
+	if t.savedAt != 0 {
+		c.waitFor(ctx, t.ID, t.oid, t.savedAt)
 	}
 	return protocol.AsFailure(classifyRead(err))
 }
@@ -90,23 +90,3 @@ func (c *capture) waitForReloaded(slot slot, pub *publication) {
 		}
 	}
 }
-
-// confirm lets the slot advance to the earliest position that any table started the run with.
-func (c *capture) confirm() {
-	if c.Options.Preview {
-		return
-	}
-	at := c.resumedAt
-	for _, t := range c.Tables {
-		if t.resumedAt != 0 {
-			at = min(at, t.resumedAt)
-		}
-	}
-	for _, waiting := range c.waiting.at {
-		at = min(at, waiting)
-	}
-	c.confirmed.Store(max(c.confirmed.Load(), uint64(at)))
-}
-
-// Confirm does nothing yet: the slot advances only to what the run started from.
-func (c *capture) Confirm(position) {}

@@ -15,8 +15,8 @@ type captured struct {
 	*relation
 	*cdc.Stream
 	state tableState
-	// resumedAt is the position that it started the run with; 0 unless the log reaches back to there.
-	resumedAt position
+	// savedAt is its position in the last checkpoint; 0 unless the log reaches back to there.
+	savedAt position
 
 	definitions map[string]definition
 	// evaluates says that the server has to work out a filter or a generated column for each change.

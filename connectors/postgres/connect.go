@@ -217,5 +217,6 @@ func classify(err error) error {
 	if !errors.As(err, new(*pgconn.ConnectError)) {
 		text = strings.Replace(err.Error(), e.Error(), text, 1)
 	}
-	return &protocol.Failure{Kind: cmp.Or(m.kind, protocol.SystemError), Hint: m.hint, Err: dbconn.Reword(err, text)}
+	isReadOnly := e.Code == "25006" // as a destination is in the middle of a failover
+	return &protocol.Failure{Kind: cmp.Or(m.kind, protocol.SystemError), Hint: m.hint, MayPass: isReadOnly, Err: dbconn.Reword(err, text)}
 }

@@ -16,7 +16,7 @@ var Source = sdk.NewSource(sdk.Info{
 	Name:        "source-postgres",
 	Title:       "PostgreSQL",
 	Description: "Tables, views and queries of a PostgreSQL database.",
-	Features:    append(slices.Clip(sqlread.Features), protocol.FeatureDigest),
+	Features:    append(slices.Clip(sqlread.Features), protocol.FeatureDigest, protocol.FeatureFollow),
 }, openSource)
 
 // SourceConfig is the config of source-postgres.

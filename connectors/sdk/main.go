@@ -44,7 +44,7 @@ func (c *Connector) Run(ctx context.Context, args []string, stdin io.Reader, std
 		out.fail(err, nil)
 		return 2
 	}
-	s := &session{connector: c, out: out, in: protocol.NewLineReader(interruptible{ctx, stdin})}
+	s := &session{connector: c, out: out, feedback: newFeedback(), in: protocol.NewLineReader(interruptible{ctx, stdin})}
 	defer s.close()
 	if req.Command == protocol.CommandSession {
 		err = s.serve(ctx)

@@ -24,6 +24,9 @@ type readRun struct {
 	global    bool
 	shared    json.RawMessage
 	uncounted int64
+	// sent counts the GLOBAL checkpoints.
+	sent     int64
+	feedback *feedback
 }
 
 // A streamRead is one configured stream, or the reason why it cannot be read.
@@ -35,7 +38,7 @@ type streamRead struct {
 }
 
 func (s *session) read(ctx context.Context, source Source, req *protocol.Request) error {
-	run := &readRun{out: s.out, catalog: req.Catalog, states: map[protocol.StreamID]json.RawMessage{}}
+	run := &readRun{out: s.out, feedback: s.feedback, catalog: req.Catalog, states: map[protocol.StreamID]json.RawMessage{}}
 	if err := run.loadState(req.State); err != nil {
 		return err
 	}
@@ -213,5 +216,6 @@ func (r *readRun) sendGlobal() error {
 	}
 	state := &protocol.State{Type: protocol.StateGlobal, Global: global, SourceStats: protocol.Stats(r.uncounted)}
 	r.uncounted = 0
+	r.sent++
 	return r.out.send(&protocol.Message{Type: protocol.TypeState, State: state})
 }

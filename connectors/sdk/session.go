@@ -17,6 +17,7 @@ type session struct {
 	connector *Connector
 	in        *protocol.LineReader
 	out       *output
+	feedback  *feedback
 	opened    any
 	// streams are as discovered, and offered has the same by their names.
 	streams []Stream
@@ -44,7 +45,7 @@ func (s *session) serve(ctx context.Context) error {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			go func() {
-				_, _ = s.in.Next()
+				s.feedback.listen(s.in)
 				cancel()
 			}()
 			_, err := s.handle(ctx, req)

@@ -68,9 +68,7 @@ func BenchmarkCapture(b *testing.B) {
 	}
 	compare(b, 1.5, subscription, func() sample {
 		r.dst.Must("VACUUM orders")
-		s := r.load(fromPostgres, intoPostgres, "--name", "drain")
-		r.drain() // which confirms the last, as the subscription has
-		return s
+		return r.load(fromPostgres, intoPostgres, "--name", "drain")
 	})
 }
 

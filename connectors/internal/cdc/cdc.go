@@ -13,6 +13,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -42,7 +43,7 @@ type Log[T Table, P any] interface {
 	// State returns the shared part of a checkpoint for the changes sent so far, and its position.
 	State() (shared any, at P)
 	// Confirm says that the destination has committed the checkpoint at a position, so that the
-	// server may drop the log before it. It may be called during Read, from any goroutine.
+	// server may drop the log before it. It may be called during Read.
 	Confirm(at P)
 	// Floor returns a number that rises with the position reached, below which [Capture.Serial] is not to stay.
 	Floor() uint64
@@ -83,6 +84,8 @@ type Capture[T Table, P any] struct {
 	Options protocol.CatalogOptions
 
 	log Log[T, P]
+	// positions are those of the checkpoints that are not confirmed yet.
+	positions awaited[P]
 	pacer
 }
 
@@ -92,21 +95,37 @@ func New[T Table, P any](log Log[T, P], read *sdk.GlobalRead, checkpointRows int
 	return &Capture[T, P]{Global: read, Options: options, log: log, pacer: newPacer(options, checkpointRows)}
 }
 
-// Run brings all tables to the server's present position.
+// Run brings all tables to the server's present position, and then follows the log if it is asked to.
 func (c *Capture[T, P]) Run(ctx context.Context) error {
 	if err := c.log.Resume(ctx); err != nil {
 		return err
 	}
+	start := time.Now()
+	if err := c.CatchUp(ctx); err != nil {
+		return err
+	}
+	attached, canFollow := c.log.(Attachable)
+	noneStopped := len(c.Tables) == len(c.Global.Streams) // or else the runner is to hear of it now
+	if c.Options.Follow == nil || !canFollow || !noneStopped {
+		return nil
+	}
+	return c.follow(ctx, attached, start)
+}
+
+// CatchUp brings the tables of a capture that has resumed to the server's present position.
+func (c *Capture[T, P]) CatchUp(ctx context.Context) error {
 	for len(c.Tables) > 0 {
 		if err := c.round(ctx); err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(c.Tables, func(t T) bool { return t.Base().Progress.Stale }) {
+		if !slices.ContainsFunc(c.Tables, isStale) {
 			break
 		}
 	}
 	return nil
 }
+
+func isStale[T Table](t T) bool { return t.Base().Progress.Stale }
 
 // round reads the log and makes the copies that are known to be needed. The log may show that more are.
 func (c *Capture[T, P]) round(ctx context.Context) error {
@@ -170,14 +189,19 @@ func (c *Capture[T, P]) Checkpoint() error {
 	if len(c.Tables) == 0 {
 		return nil
 	}
-	shared, _ := c.log.State()
+	shared, at := c.log.State()
 	states := map[protocol.StreamID]any{}
 	for _, t := range c.Tables {
 		if s := t.Base(); s.Follows() {
 			states[s.Request.Stream()] = s.state
 		}
 	}
-	return c.Global.Checkpoint(shared, states)
+	if err := c.Global.Checkpoint(shared, states); err != nil {
+		return err
+	}
+	c.passOnConfirmed()
+	c.positions.add(c.Global.Sent(), at)
+	return nil
 }
 
 // StopOn stops the table if err is its own trouble, and returns nil if the others can go on.

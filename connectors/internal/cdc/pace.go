@@ -14,8 +14,9 @@ const checkpointEvery = 10 * time.Second
 
 // A pacer says when a reader of the log is to make a checkpoint, or give a sign of life.
 type pacer struct {
-	// maxUnsaved is the number of changes that call for a checkpoint.
-	maxUnsaved int
+	// maxUnsaved changes call for a checkpoint, and so does maxInterval.
+	maxUnsaved  int
+	maxInterval time.Duration
 	// unsaved counts the changes since savedAt, the last checkpoint.
 	unsaved          int
 	savedAt, aliveAt time.Time
@@ -25,7 +26,7 @@ func newPacer(options protocol.CatalogOptions, checkpointRows int) pacer {
 	if slices.Contains(options.DestinationFeatures, protocol.FeatureSendsOnce) { // what it has sent cannot be undone
 		checkpointRows = 1
 	}
-	return pacer{maxUnsaved: checkpointRows, savedAt: time.Now(), aliveAt: time.Now()}
+	return pacer{maxUnsaved: checkpointRows, maxInterval: checkpointEvery, savedAt: time.Now(), aliveAt: time.Now()}
 }
 
 // Count notes a change of a table that is captured.
@@ -38,7 +39,7 @@ func (p *pacer) Count(ctx context.Context) {
 
 // CheckpointIsDue is asked between two transactions.
 func (p *pacer) CheckpointIsDue() bool {
-	return p.unsaved >= p.maxUnsaved || time.Since(p.savedAt) >= checkpointEvery
+	return p.unsaved >= p.maxUnsaved || time.Since(p.savedAt) >= p.maxInterval
 }
 
 func (p *pacer) restartInterval() { p.unsaved, p.savedAt = 0, time.Now() }

@@ -25,7 +25,7 @@ func Network(err error) error {
 	case op != nil && op.Op == "remote error":
 		return failure(protocol.ConfigError, "the server refused the TLS handshake", `check "tls_cert" and "tls_key"`)
 	case dns != nil && dns.IsNotFound:
-		return failure(protocol.ConfigError, "the host is not known", "check the host's name")
+		return &protocol.Failure{Kind: protocol.ConfigError, Message: "the host is not known", Hint: "check the host's name", MayPass: true, Err: err}
 	case dns != nil, op != nil && op.Op == "dial", errors.Is(err, context.DeadlineExceeded):
 		return failure(protocol.TransientError, "the server cannot be reached", "check the host and the port, and that the server is running")
 	case op != nil, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, net.ErrClosed):

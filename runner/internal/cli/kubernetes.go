@@ -140,6 +140,9 @@ func (a *app) runner(link func(*engine.Result) string) (runFunc, error) {
 // outlivingTheServer leaves a run to go on in the cluster when the server stops, as it does in each rollout.
 func outlivingTheServer(run runFunc) runFunc {
 	return func(ctx context.Context, e *engine.Engine, c *pipeline.Connection, options engine.Options) *engine.Result {
+		if options.Follow != nil {
+			return e.Failed(c.Name, cannotFollowOnKubernetes())
+		}
 		own, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 		defer cancel(nil)
 		defer context.AfterFunc(ctx, func() {

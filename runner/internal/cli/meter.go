@@ -43,6 +43,9 @@ func (m *meter) summary() string {
 		return "starting, " + seconds(r.Seconds)
 	case len(r.Streams) == 0:
 		return "checking the connectors, " + seconds(r.Seconds)
+	case r.Lag != nil:
+		return fmt.Sprintf("following %s, lag %s, %s read, %s committed, %s",
+			plural.Count(len(r.Streams), "stream"), seconds(*r.Lag), plural.Count(r.RecordsRead, "record"), humanize.Comma(r.RecordsCommitted), seconds(r.Seconds))
 	}
 	done := 0
 	for _, s := range r.Streams {

@@ -68,24 +68,32 @@ func (a *app) loadPipeline(ctx context.Context, names []string) (*pipeline.Pipel
 
 func (a *app) runCommand() *cobra.Command {
 	var options engine.Options
+	var follow bool
 	cmd := a.takesFile(&cobra.Command{
 		Use:   "run [CONNECTION...]",
 		Short: "Run the connections of a pipeline file",
 		Long:  "Run the connections of a pipeline file: all of them, or those named. The failure of one stops only those that need it.",
 		Example: `  runner run
   runner run shop --env-file dev.env --stream orders
+  runner run shop --follow
   runner run -f clients/acme.yaml shop-to-lake --json`,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return a.runPipeline(cmd.Context(), names, options)
+			return a.runPipeline(cmd.Context(), names, options, follow)
 		},
 	})
 	cmd.Flags().StringArrayVar(&options.Streams, "stream", nil, "load only streams that match this `GLOB` (repeatable); the others wait for a later run")
+	cmd.Flags().BoolVar(&follow, "follow", false, "stay attached to the source's change log, and load each change as it comes, until stopped")
 	addRunFlags(cmd, &options)
 	addAcceptFlag(cmd, &options)
 	return cmd
 }
 
-func (a *app) runPipeline(ctx context.Context, names []string, options engine.Options) error {
+func (a *app) runPipeline(ctx context.Context, names []string, options engine.Options, follow bool) error {
+	if follow {
+		if err := a.checkCanFollow(options); err != nil {
+			return err
+		}
+	}
 	p, connections, err := a.loadPipeline(ctx, names)
 	if err != nil {
 		return err
@@ -119,12 +127,18 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 		}
 		return name
 	}
+	observed := func(name string) engine.Options { return a.observed(options, label(name)) }
 	runner := pipeline.Runner{
 		Concurrency: p.Concurrency, DryRun: options.DryRun, Link: link,
 		Run: func(ctx context.Context, c *pipeline.Connection) *engine.Result {
-			return run(ctx, e, c, a.observed(options, label(c.Name)))
+			return run(ctx, e, c, observed(c.Name))
 		},
 		Finished: func(r *engine.Result) { a.conclude(label(r.Connection), r) },
+	}
+	if follow {
+		runner.Follower = followers(connections, len(names) > 0, observed, func(ctx context.Context, c *pipeline.Connection, options engine.Options) *engine.Result {
+			return run(ctx, e, c, options)
+		})
 	}
 	results := runner.RunAll(ctx, connections)
 	if slices.ContainsFunc(results, endedByClosedPipe) {
@@ -139,7 +153,7 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 	for _, r := range results {
 		problems = append(problems, r.Error)
 	}
-	if err := outcome(problems...); err != nil {
+	if err := outcome(problems...); err != nil || follow { // whose last job has only the streams of the log
 		return err
 	}
 	return a.checkAllMatched(options.Streams, results)

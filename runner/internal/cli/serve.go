@@ -147,7 +147,7 @@ func (a *app) openRegistry(ctx context.Context, f serveFlags, e *engine.Engine, 
 		Sandbox: box, Builtins: a.builtins, File: file, Concurrency: f.concurrency,
 		Dispatch: dispatch, Loaded: func(p *pipeline.Pipeline) { a.kubernetes.file.Store(&p.Pods) },
 		Scheduling: scheduler.Options{
-			Queue: f.queue, Drain: f.drain, Link: server.Link,
+			Queue: f.queue, Drain: f.drain, Link: server.Link, Following: server.Count,
 			Finished: func(r *engine.Result) {
 				server.Count(r)
 				a.logRun(r)

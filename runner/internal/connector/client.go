@@ -207,7 +207,7 @@ func (c *Call) checkOutcome(status *protocol.ConnectionStatus, err error) error 
 	failure := &protocol.Failure{Kind: protocol.ConfigError, Message: status.Message}
 	if len(c.failures) > 0 {
 		traced := c.failures[0]
-		failure = &protocol.Failure{Kind: traced.Kind, Message: cmp.Or(status.Message, traced.Message), Hint: traced.Hint}
+		failure = &protocol.Failure{Kind: traced.Kind, Message: cmp.Or(status.Message, traced.Message), Hint: traced.Hint, MayPass: traced.MayPass}
 	}
 	failure.Message = "check failed: " + cmp.Or(failure.Message, "no reason was given")
 	return c.client.Fail(failure)

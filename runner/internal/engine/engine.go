@@ -97,6 +97,8 @@ type Options struct {
 	state.Choices
 	// DryRun reads and counts. It writes nothing, moves no state and leaves no history.
 	DryRun bool
+	// Follow is set for the jobs of a connection that is followed.
+	Follow *Follow `json:"-"`
 
 	// Log gets each line of the job's log, masked. Progress gets the figures so
 	// far, several times a second. Either may be nil; each is called by one goroutine at a time.
@@ -106,6 +108,8 @@ type Options struct {
 
 func (o *Options) kind() string {
 	switch {
+	case o.isIn(Attach):
+		return KindFollow
 	case o.Backfill != nil:
 		return "backfill"
 	case o.Repair:
@@ -180,10 +184,7 @@ func (e *Engine) acquire(ctx context.Context, name string, take func() (store.Lo
 			return lock, err
 		}
 		if latest, err := e.Store.LatestJobs(ctx, name); err != nil || latest.Running != nil || time.Now().After(deadline) {
-			return nil, &protocol.Failure{
-				Kind: protocol.TransientError, Message: "connection " + name, Err: store.ErrBusy,
-				Hint: "wait for that run, or find it with `runner jobs list` and stop it with `runner jobs cancel ID`",
-			}
+			return nil, busy(name, latest.Running)
 		}
 	}
 }

@@ -118,7 +118,10 @@ func (j *job) keepInTouch(ctx context.Context) {
 		_ = j.record(ctx, result)
 	}
 	if requested, _ := j.Store.CancelRequested(ctx, row.ID); requested {
-		j.cancel(errCancelRequested)
+		j.cancelOnRequest()
+	}
+	if j.options.isIn(Attach) && j.isAskedFor(ctx) {
+		j.detach(DetachedForOther)
 	}
 }
 

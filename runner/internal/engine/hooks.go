@@ -17,7 +17,7 @@ const FromHook = "hook"
 
 // runHooks runs what is to follow a successful load: the SQL, and then each command.
 func (j *job) runHooks(ctx context.Context) error {
-	if j.options.DryRun || j.foundNothing {
+	if j.options.DryRun || j.foundNothing || j.options.isIn(CatchUp) {
 		return nil
 	}
 	if err := j.runAfterSQL(ctx); err != nil {

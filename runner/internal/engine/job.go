@@ -50,6 +50,9 @@ type job struct {
 	// foundNothing says that no stream of the source is selected.
 	foundNothing bool
 	notices      noticeFilter
+	// finishing is closed when an attached job is to end.
+	finishing             chan struct{}
+	detaching, cancelling sync.Once
 
 	mu   sync.Mutex // guards what follows, which the monitor reads
 	lock store.Lock
@@ -59,6 +62,9 @@ type job struct {
 // Run runs the connection once, with retries, and records it in the history.
 // Cancelling ctx stops it cleanly and keeps the state that was confirmed.
 func (e *Engine) Run(ctx context.Context, conn Connection, options Options) *Result {
+	if options.Follow != nil {
+		return e.runFollowed(ctx, conn, options)
+	}
 	j, ctx := e.newJob(ctx, conn, options)
 	defer j.cancel(nil)
 	status, err := j.monitored(ctx, j.run)
@@ -105,6 +111,7 @@ func (e *Engine) newJob(ctx context.Context, conn Connection, options Options) (
 		conn:       e.WithListed(ctx, conn),
 		options:    options,
 		token:      rand.Text(),
+		finishing:  make(chan struct{}),
 		loaded:     map[protocol.StreamID]bool{},
 		mostStaged: map[protocol.StreamID]int{},
 		givenUp:    map[protocol.StreamID]error{},
@@ -131,6 +138,9 @@ func (j *job) run(ctx context.Context) error {
 			return err
 		}
 	}
+	if j.options.DryRun {
+		defer j.pauseFollower(ctx)()
+	}
 	if err := j.retry(ctx); err != nil {
 		return err
 	}
@@ -143,7 +153,7 @@ func (j *job) claim(ctx context.Context) error {
 	if err := CheckName(j.conn.Name); err != nil || j.options.DryRun {
 		return err
 	}
-	lock, err := j.Engine.lock(ctx, j.conn.Name)
+	lock, err := j.lockForJob(ctx)
 	if err != nil {
 		return err
 	}

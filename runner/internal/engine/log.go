@@ -14,7 +14,7 @@ import (
 )
 
 // Limits of a job's stored log. Past maxLogBytes only warnings and errors are
-// kept, and past twice that, nothing.
+// kept, past twice that only the runner's, and past three times that only its errors.
 const (
 	maxLogLine  = 16 << 10
 	maxLogBytes = 4 << 20
@@ -70,7 +70,11 @@ func (b *logBuffer) add(line store.LogLine) {
 	important := line.Level == zerolog.LevelWarnValue || line.Level == zerolog.LevelErrorValue
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if line.Level == zerolog.LevelDebugValue || b.bytes > maxLogBytes && !important || b.bytes > 2*maxLogBytes && line.From != "runner" {
+	switch {
+	case line.Level == zerolog.LevelDebugValue,
+		b.bytes > maxLogBytes && !important,
+		b.bytes > 2*maxLogBytes && line.From != "runner",
+		b.bytes > 3*maxLogBytes && line.Level != zerolog.LevelErrorValue:
 		return
 	}
 	before := b.bytes

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -66,6 +67,10 @@ func (j *job) notice(n protocol.Notice) {
 		j.warn("%s", text)
 	case protocol.NoticeSchemaChange:
 		j.schemaChange(text)
+	case protocol.NoticeLag:
+		j.noteLag(time.Duration(n.Value) * time.Millisecond)
+	case protocol.NoticeNewStream:
+		j.noteNewStream(n.Stream)
 	case protocol.NoticeMetric:
 		j.tally.update(func(r *Result) {
 			if r.Metrics == nil {

@@ -108,7 +108,7 @@ func (j *job) preflight(ctx context.Context, choices state.Choices) (*preflight,
 		p.request.GivenUp[id] = true
 	}
 	steps := []func(context.Context, *preflight) error{
-		j.identifyBoth, j.readState, j.checkUnproven, j.planStreams, j.loadFilterKey, j.takeAssignment, j.inspect, j.decide,
+		j.identifyBoth, j.readState, j.checkUnproven, j.planStreams, j.checkHasLog, j.loadFilterKey, j.takeAssignment, j.inspect, j.decide,
 		j.checkBeforeRemoving, j.listStages,
 	}
 	for _, step := range steps {
@@ -261,7 +261,7 @@ func (j *job) decide(_ context.Context, p *preflight) (err error) {
 		p.allLoads[load.ID()] = load
 	}
 	p.sharesState = !j.separable(p.Position) || slices.ContainsFunc(p.Loads, (*state.Load).SharesState)
-	p.Loads = slices.DeleteFunc(p.Loads, func(l *state.Load) bool { return !j.owns(l.ID()) })
+	p.Loads = slices.DeleteFunc(p.Loads, func(l *state.Load) bool { return !j.owns(l.ID()) || j.skips(l) })
 	p.Stopped = slices.DeleteFunc(p.Stopped, func(q *state.Question) bool { return !j.owns(q.Stream) })
 	if len(p.Stopped) > 0 {
 		p.unavailable = errors.Join(p.unavailable, stoppedStreams{p.Stopped})

@@ -22,6 +22,9 @@ type Result struct {
 	Attempts   int          `json:"attempts"`
 	// Activity says what a job that is running does, while it is not loading.
 	Activity string `json:"activity,omitempty"`
+	// Lag is set while the job is attached to a log: all that the source committed longer ago than that is confirmed.
+	Lag      *float64   `json:"lag_seconds,omitempty"`
+	Detached Detachment `json:"detached,omitempty"`
 	Counts
 	Streams       []StreamResult `json:"streams"`
 	Warnings      []string       `json:"warnings,omitempty"`
@@ -34,7 +37,12 @@ type Result struct {
 	// FailedHook is the command that failed a run whose load had succeeded.
 	FailedHook string   `json:"failed_hook,omitempty"`
 	Error      *Problem `json:"error,omitempty"`
+
+	err error
 }
+
+// Err returns the error behind Error, or nil if there is none or the job ran elsewhere. It is not masked, and so not for showing.
+func (r *Result) Err() error { return r.err }
 
 // NotRun returns the result of a run that never had a job.
 func NotRun(connection string, status store.Status, why *Problem) *Result {
@@ -44,7 +52,9 @@ func NotRun(connection string, status store.Status, why *Problem) *Result {
 
 // Failed is [NotRun] for an error.
 func (e *Engine) Failed(connection string, err error) *Result {
-	return NotRun(connection, store.Failed, Describe(err, e.Masker))
+	r := NotRun(connection, store.Failed, Describe(err, e.Masker))
+	r.err = err
+	return r
 }
 
 // DroppedUnwarned returns those of DroppedStreams that no warning names, so that a summary says each once.
@@ -93,6 +103,8 @@ type StreamResult struct {
 	Estimate int64   `json:"records_estimated,omitempty"`
 	Shrunk   *Shrink `json:"shrunk,omitempty"`
 	Error    string  `json:"error,omitempty"`
+	// Logged says that it is read from a change log.
+	Logged bool `json:"-"`
 }
 
 // A Shrink says that a load replaced a stream's data with less than half as many rows.

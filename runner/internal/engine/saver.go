@@ -109,6 +109,9 @@ func (s *stateSaver) Learn(stream *plan.Stream) (memo json.RawMessage) {
 		s.job.warn("stream %s: its records have columns or types that the destination learns of only with the next run, so it may have "+
 			"dropped some values. That run mends an overwrite, and an upsert from one of Lighter's sources; refresh any other stream", stream.ID())
 	}
+	if s.isUntold(stream) || s.job.mustReadAgain.Load() {
+		s.job.detach(DetachedToLoad)
+	}
 	record := s.loads[stream.ID()].Record
 	record.Columns, record.Seen, record.Respelt = stream.Columns, stream.Seen, s.respelt[stream.ID()]
 	return record.Encode()

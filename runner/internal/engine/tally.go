@@ -29,12 +29,14 @@ type tally struct {
 	streams map[protocol.StreamID]*streamTally
 	// activity gives [Result.Activity]. It may be nil.
 	activity func() string
+	lag      lagReport
 }
 
 type streamTally struct {
 	relay.Counters
 	deleted  atomic.Int64
 	mode     plan.Mode
+	logged   bool
 	complete bool
 	shrunk   *Shrink
 	// readBefore and committedBefore are the counts at the start of the stream's latest attempt.
@@ -69,7 +71,7 @@ func (t *tally) stream(s *plan.Stream) *streamTally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.streams[s.ID()] == nil {
-		t.streams[s.ID()] = &streamTally{mode: s.Mode.AsWritten()}
+		t.streams[s.ID()] = &streamTally{mode: s.Mode.AsWritten(), logged: s.SharesState()}
 		t.order = append(t.order, s.ID())
 	}
 	return t.streams[s.ID()]
@@ -129,6 +131,7 @@ func (t *tally) snapshot(status store.Status, err error) *Result {
 	if t.activity != nil {
 		r.Activity = t.activity()
 	}
+	r.Lag, r.err = t.lag.seconds(), err
 	failed := map[protocol.StreamID]string{}
 	if err != nil {
 		r.Error = Describe(err, t.masker)
@@ -147,7 +150,7 @@ func (t *tally) snapshot(status store.Status, err error) *Result {
 		counts := Counts{s.Read.Load(), s.Committed.Load(), s.Flagged.Load(), s.Bytes.Load(), s.deleted.Load()}
 		r.Streams[i] = StreamResult{
 			Name: id.Name, Namespace: id.Namespace, Mode: s.mode, Status: s.status(status, failed[id] != ""),
-			Counts: counts, Estimate: s.Estimate.Load(), Shrunk: s.shrunk, Error: failed[id],
+			Counts: counts, Estimate: s.Estimate.Load(), Shrunk: s.shrunk, Error: failed[id], Logged: s.logged,
 		}
 		r.Counts.add(counts)
 	}

@@ -22,6 +22,7 @@ func (e *Engine) Verify(ctx context.Context, conn Connection, options Options) *
 	defer j.cancel(nil)
 	var streams []StreamVerification
 	_, err := j.monitored(ctx, func(ctx context.Context) error {
+		defer j.pauseFollower(ctx)()
 		p, err := j.preflightToCompare(ctx, options.Choices)
 		if err != nil {
 			return err

@@ -90,7 +90,12 @@ func (w *worker) loadWhole(ctx context.Context, loads []*state.Load) error {
 		r.Saver = w.saver
 		starting.Go(func() { r.Dest, destErr = w.writer.Write(ctx, w.destCatalog(loads...)) })
 	}
-	r.Source, sourceErr = w.reader.Read(ctx, w.sourceCatalog(loads...), w.startOf(loads).States())
+	catalog := w.sourceCatalog(loads...)
+	if confirms := w.confirms(loads); confirms != "" {
+		w.askForFeedback(catalog.Lighter, confirms)
+		r.Confirms, r.Finish = true, w.finishing
+	}
+	r.Source, sourceErr = w.reader.Read(ctx, catalog, w.startOf(loads).States())
 	starting.Wait()
 	if err := errors.Join(sourceErr, destErr); err != nil {
 		return err

@@ -210,6 +210,7 @@ func (l *loader) connection(m config.Member) *Connection {
 		Schedule: text(v.Get("schedule")), Timezone: text(v.Get("timezone")),
 		Needs: texts(v.Get("needs")), Notify: l.notifications(v.Get("notify")),
 	}
+	c.Follow, _ = v.Get("follow").Bool()
 	if c.Schedule != "" && l.environmentProblem(v.Get("timezone")) == nil {
 		_, err := ParseSchedule(c.Schedule, c.Timezone)
 		l.add(v.Get("schedule").Pos, err)

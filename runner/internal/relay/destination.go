@@ -17,7 +17,9 @@ func (r *run) readDestination() error {
 	r.Dest.Lines.BeforeRead = func() error {
 		if err := r.Saver.Flush(); err != nil {
 			r.abort(err)
+			return nil
 		}
+		r.noteSaved()
 		return nil
 	}
 	var fault error

@@ -135,6 +135,7 @@ func (p *pump) streamState(m *protocol.Message) error {
 }
 
 func (p *pump) sharedState(m *protocol.Message) error {
+	p.sharedStates++
 	if p.streams[0].skippedRows { // under a shared state, all streams have or none has
 		return nil
 	}
@@ -151,7 +152,7 @@ func (p *pump) sharedState(m *protocol.Message) error {
 			out.Global = saved.Global
 		}
 	}
-	return p.sendState(*m, out, &pending{state: saved, records: records, covers: covers})
+	return p.sendState(*m, out, &pending{state: saved, records: records, covers: covers, number: p.sharedStates})
 }
 
 // takeCount holds a state's count against the records that have arrived. It returns how many were forwarded since the previous state.

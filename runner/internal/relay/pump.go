@@ -35,6 +35,8 @@ type pump struct {
 	kind       protocol.StateType // of the states so far
 	sinceState counts             // over all streams
 	touched    []*stream          // those with records since the last shared state
+	// sharedStates counts those that the source has sent.
+	sharedStates int64
 	// doubt is why what the lookahead holds must never be sent.
 	doubt error
 	// reply is the source's answer to a request that does not end its session.

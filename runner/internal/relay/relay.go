@@ -58,6 +58,9 @@ type Relay struct {
 	HashKey []byte
 	// Frames says that the source has been allowed to send frames of rows.
 	Frames bool
+	// Confirms says that the source is told of each shared state that is saved. Finish, if it is set too, is closed to end a read that follows.
+	Confirms bool
+	Finish   <-chan struct{}
 	// The adapters are nil for connectors that mean just what the protocol says.
 	SourceAdapter SourceAdapter
 	DestAdapter   DestinationAdapter
@@ -77,6 +80,9 @@ type run struct {
 	clock   *clock
 	// inputClosed is set before the destination is sent EOF.
 	inputClosed atomic.Bool
+	// saved counts the source's shared states that are confirmed and saved. savedMore gets a value when it rises.
+	saved     atomic.Int64
+	savedMore chan struct{}
 }
 
 // errDestinationGone stands for the destination's own error, which is known later.
@@ -87,6 +93,9 @@ var errDestinationGone = errors.New("the destination has ended")
 func (relay *Relay) Run(ctx context.Context) error {
 	r, ctx := newRun(ctx, relay)
 	defer r.abort(nil)
+	if r.Confirms {
+		go r.feedBack(ctx.Done())
+	}
 	err := r.supervised(ctx, newPump(ctx, r).pumpStreams, r.readDestination)
 	if err != nil || r.Dest == nil {
 		return err
@@ -105,6 +114,8 @@ func newRun(ctx context.Context, relay *Relay) (*run, context.Context) {
 		byDest:  map[protocol.StreamID]*stream{},
 		tracker: newTracker(relay.Saver),
 		clock:   newClock(),
+
+		savedMore: make(chan struct{}, 1),
 	}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	for _, s := range relay.Streams {

@@ -28,6 +28,8 @@ type tracker struct {
 	queues map[protocol.StreamID][]*pending // by destination name; shared states under the zero one
 	bytes  int
 	lastID int64
+	// shared is the [pending.number] of the last shared state that was confirmed.
+	shared int64
 	aside  map[protocol.StreamID]*protocol.State // of streams outside the catalog
 }
 
@@ -38,6 +40,8 @@ type pending struct {
 	// records were forwarded since the previous state, and covers says up to where.
 	records int64
 	covers  []position
+	// number counts the source's shared states up to this one. It is 0 for any other state.
+	number int64
 	// forgotten counts the records of earlier states that are no longer kept.
 	forgotten int64
 
@@ -183,9 +187,16 @@ func (t *tracker) confirm(echo *protocol.State) *protocol.Failure {
 	if last := confirmed[i]; last.state != nil {
 		t.saver.Confirm(last.state)
 	}
+	t.shared = max(t.shared, confirmed[i].number)
 	clear(confirmed) // so that their states can be collected
 	t.queues[key] = queue[i+1:]
 	return nil
+}
+
+func (t *tracker) confirmedShared() int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.shared
 }
 
 // checkCount compares the destination's count with the runner's. One that

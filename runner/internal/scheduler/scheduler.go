@@ -47,6 +47,8 @@ type Options struct {
 	Link func(*engine.Result) string
 	// Finished, if set, gets each result, from any goroutine.
 	Finished func(*engine.Result)
+	// Following, if set, gets the figures so far of each job of a followed connection, from any goroutine.
+	Following func(*engine.Result)
 }
 
 // A Scheduler is safe for concurrent use. It starts nothing until [Scheduler.Serve].
@@ -56,7 +58,8 @@ type Scheduler struct {
 	wake chan struct{}
 	runs sync.WaitGroup
 	// reading keeps an older copy of the clocks from replacing a newer one.
-	reading sync.Mutex
+	reading   sync.Mutex
+	followers map[string]*follower
 
 	mu sync.Mutex
 	// entries is replaced, never changed.
@@ -65,7 +68,9 @@ type Scheduler struct {
 	clocks      map[string]store.Clock
 	queue       []*Ticket
 	running     map[string]*Ticket
-	stopped     bool
+	// loading counts the followers that have a turn among the runs.
+	loading int
+	stopped bool
 }
 
 type entry struct {
@@ -95,10 +100,13 @@ func (e *entry) key() string {
 
 // New returns a scheduler with no connections.
 func New(opts Options) *Scheduler {
-	return &Scheduler{opts: opts, now: time.Now, wake: make(chan struct{}, 1), running: map[string]*Ticket{}, clocks: map[string]store.Clock{}}
+	return &Scheduler{
+		opts: opts, now: time.Now, wake: make(chan struct{}, 1),
+		running: map[string]*Ticket{}, followers: map[string]*follower{}, clocks: map[string]store.Clock{},
+	}
 }
 
-// Set replaces the connections, and the most that may run at once. Runs go on as they began.
+// Set replaces the connections, and the most that may run at once. Runs go on as they began, and a follower starts anew.
 func (s *Scheduler) Set(connections []*pipeline.Connection, concurrency int) {
 	entries := make(map[string]*entry, len(connections))
 	type written struct{ schedule, timezone string }
@@ -152,6 +160,9 @@ func (s *Scheduler) Serve(ctx context.Context) {
 		case <-time.After(wait):
 		}
 	}
+	for _, f := range s.followers {
+		f.stop(ErrShutdown)
+	}
 	s.mu.Lock()
 	waiting := s.queue
 	s.queue, s.stopped = nil, true
@@ -191,7 +202,7 @@ func (s *Scheduler) Status(name string, succeeded time.Time) Status {
 	return status
 }
 
-// SetPaused stops or resumes a connection's schedule. Ticks that pass during a
+// SetPaused stops or resumes a connection's schedule, and its following. Ticks that pass during a
 // pause are dropped. Requested runs are not affected.
 func (s *Scheduler) SetPaused(ctx context.Context, name string, paused bool) error {
 	s.mu.Lock()

@@ -70,6 +70,7 @@ func (s *Scheduler) step(ctx context.Context) (time.Duration, error) {
 	for _, e := range due {
 		err = cmp.Or(err, r.startDue(ctx, e))
 	}
+	err = cmp.Or(err, r.tendFollowers(ctx))
 	return soonest.Sub(s.now()), err
 }
 
@@ -86,7 +87,7 @@ func (r *round) swap(ctx context.Context, name string, next store.Clock) (bool, 
 // canStart reports whether there is room, and the connection is running nowhere.
 func (r *round) canStart(ctx context.Context, name string) (bool, error) {
 	r.mu.Lock()
-	full := len(r.running) >= r.concurrency
+	full := r.isFull()
 	r.mu.Unlock()
 	if full {
 		return false, nil
@@ -103,7 +104,7 @@ func (r *round) latestJobs(ctx context.Context, name string) (store.LatestJobs, 
 	latest, err := r.opts.Store.LatestJobs(ctx, name)
 	claimed := r.clocks[name].ClaimedAt
 	starting := r.now().Sub(claimed) < claimPatience && (latest.Finished == nil || latest.Finished.StartedAt.Before(claimed))
-	return latest, here || starting || latest.Running != nil, err
+	return latest, here || starting || isInTheWay(latest.Running), err
 }
 
 func (r *round) startRequested(ctx context.Context, t *Ticket) error {

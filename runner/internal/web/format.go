@@ -35,7 +35,8 @@ func templateFuncs() template.FuncMap {
 		"words":    func(v any) string { return capital(strings.ReplaceAll(fmt.Sprint(v), "_", " ")) },
 		"sentence": sentence,
 		"hint":     func(hint string) string { return sentence(forPage(hint)) },
-		"schedule": describeSchedule,
+		"timing":   describeTiming,
+		"lag":      func(seconds *float64) string { return fmt.Sprintf("%.1f s", *seconds) },
 		"trigger":  describeTrigger,
 		"figure":   figure,
 		"join":     strings.Join,
@@ -139,6 +140,16 @@ var presets = []preset{
 
 func presetOf(schedule string) int {
 	return slices.IndexFunc(presets, func(p preset) bool { return p.Schedule == schedule })
+}
+
+func describeTiming(follows bool, schedule, timezone string) string {
+	switch {
+	case !follows:
+		return describeSchedule(schedule, timezone)
+	case schedule == "":
+		return "Follows the log"
+	}
+	return describeSchedule(schedule, timezone) + ", and follows the log"
 }
 
 func describeSchedule(schedule, timezone string) string {

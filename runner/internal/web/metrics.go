@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -27,6 +28,11 @@ type totals struct {
 	// reported holds the connectors' own figures, from the job with that id.
 	reported   map[string]int64
 	reportedBy int64
+	// counted is the part of job countedJob, which is running, that is in the sums already.
+	counted    engine.Counts
+	countedJob int64
+	// currentAt is when the source had nothing that is not confirmed by now. It is zero until the connection is attached.
+	currentAt time.Time
 }
 
 // of needs m.mu held.
@@ -40,17 +46,31 @@ func (m *meter) of(connection string) *totals {
 	return m.totals[connection]
 }
 
-// Count adds a finished run to the metrics.
+// Count adds a run to the metrics: one that has finished, or one of a followed connection as far as it has come.
 func (s *Server) Count(r *engine.Result) {
 	s.meter.mu.Lock()
 	defer s.meter.mu.Unlock()
 	t := s.meter.of(r.Connection)
-	t.runs[r.Status]++
-	t.seconds += r.Seconds
-	t.RecordsRead += r.RecordsRead
-	t.RecordsCommitted += r.RecordsCommitted
-	t.RecordsFlagged += r.RecordsFlagged
-	t.Bytes += r.Bytes
+	var before engine.Counts
+	if r.JobID == t.countedJob {
+		before = t.counted
+	}
+	t.RecordsRead += r.RecordsRead - before.RecordsRead
+	t.RecordsCommitted += r.RecordsCommitted - before.RecordsCommitted
+	t.RecordsFlagged += r.RecordsFlagged - before.RecordsFlagged
+	t.Bytes += r.Bytes - before.Bytes
+	if r.Status != store.Running {
+		t.runs[r.Status]++
+		t.seconds += r.Seconds
+		return
+	}
+	if r.JobID != 0 {
+		t.counted, t.countedJob = r.Counts, r.JobID
+	}
+	if r.Lag != nil {
+		t.currentAt = time.Now().Add(-time.Duration(*r.Lag * float64(time.Second)))
+		t.reported, t.reportedBy = r.Metrics, r.JobID
+	}
 }
 
 // A sample adds one value to a metric, with its labels besides the connection's.
@@ -118,6 +138,11 @@ var families = []family{
 	}},
 	{"connection_running", gauge, "1 while it runs.", func(put sample, v *status, _ *totals) {
 		put(oneIf(v.Running))
+	}},
+	{"lag_seconds", gauge, "How far a followed connection is behind its source. It grows while that is not attached.", func(put sample, v *status, t *totals) {
+		if v.Follow && !t.currentAt.IsZero() && !v.isFollowedAfter(t.countedJob) {
+			put(time.Since(t.currentAt).Seconds())
+		}
 	}},
 	{"connector_metric", gauge, "A figure that a connector reported, such as retained_wal_bytes.", func(put sample, _ *status, t *totals) {
 		for _, name := range slices.Sorted(maps.Keys(t.reported)) {

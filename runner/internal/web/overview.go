@@ -59,7 +59,7 @@ func (s *Server) overviewPage(r *request) (any, error) {
 type line struct {
 	Name, Origin, Health, Error string
 	From, To                    badge
-	Running, Queued             bool
+	Running, Queued, Follow     bool
 	Succeeded                   time.Time
 	Ago, Took                   string
 	// Rows is -1 if there is no figure yet.
@@ -69,7 +69,7 @@ type line struct {
 
 func (s *Server) line(v status) line {
 	l := line{
-		Name: v.Name, Origin: v.Origin, Health: v.Health, Running: v.Running, Queued: v.Queued, Rows: -1,
+		Name: v.Name, Origin: v.Origin, Health: v.Health, Running: v.Running, Queued: v.Queued, Follow: v.Follow, Rows: -1,
 		From: s.badge(v.Connection.Source.Ref), To: s.badge(v.Connection.Dest.Ref), Schedule: v.Schedule, Timezone: v.Timezone,
 	}
 	if v.Health == failing {

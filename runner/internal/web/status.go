@@ -29,6 +29,7 @@ type status struct {
 	// Origin is "file" or "server".
 	Origin      string     `json:"origin"`
 	Needs       []string   `json:"needs,omitempty"`
+	Follow      bool       `json:"follow,omitempty"`
 	Health      string     `json:"health"`
 	Paused      bool       `json:"paused"`
 	Running     bool       `json:"running"`
@@ -41,6 +42,11 @@ type status struct {
 	Connection *registry.Connection `json:"-"`
 }
 
+// isFollowedAfter reports whether a later job than that one is attached, as it is once another server has taken over.
+func (v *status) isFollowedAfter(job int64) bool {
+	return v.RunningJob != nil && v.RunningJob.Kind == engine.KindFollow && v.RunningJob.ID > job
+}
+
 func (s *Server) statusWith(c *registry.Connection, latest store.LatestJobs) status {
 	var succeeded time.Time
 	if latest.Succeeded != nil {
@@ -49,7 +55,7 @@ func (s *Server) statusWith(c *registry.Connection, latest store.LatestJobs) sta
 	now := s.reg.Scheduler.Status(c.Name, succeeded)
 	v := status{
 		Draft:  registry.Draft{Name: c.Name, Source: c.SourceName, Dest: c.DestName, Schedule: c.Schedule, Timezone: c.Timezone},
-		Origin: "file", Needs: c.Needs, Health: healthy, Paused: now.Paused, Queued: now.Queued, NextRun: now.Next,
+		Origin: "file", Needs: c.Needs, Follow: c.Follow, Health: healthy, Paused: now.Paused, Queued: now.Queued, NextRun: now.Next,
 		Running: now.Running || latest.Running != nil, RunningJob: latest.Running, LastJob: latest.Finished, LastSuccess: latest.Succeeded,
 		Connection: c,
 	}

@@ -51,7 +51,8 @@ func openSQLite(dir string) (*sql.DB, backend, error) {
 	dsn := url.URL{
 		Scheme: "file", Path: filepath.ToSlash(filepath.Join(dir, databaseFile)),
 		// The cache is in KiB, for each connection, and takes twice that. The system caches the file anyway.
-		RawQuery: "_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=foreign_keys(1)&_pragma=synchronous(FULL)&_pragma=cache_size(-256)&_pragma=secure_delete(ON)",
+		RawQuery: "_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=foreign_keys(1)&_pragma=synchronous(FULL)&_pragma=cache_size(-256)&_pragma=secure_delete(ON)" +
+			"&_pragma=wal_autocheckpoint(100)",
 	}
 	db, err := sql.Open("sqlite", dsn.String())
 	if err != nil {
