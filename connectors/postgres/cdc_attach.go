@@ -27,26 +27,25 @@ type attachment struct {
 }
 
 // Advance implements [cdc.Attachable].
-func (c *capture) Advance(ctx context.Context, deadline time.Time) (step cdc.Step, err error) {
+func (c *capture) Advance(ctx context.Context, budget time.Duration) (step cdc.Step, err error) {
 	asked, before := time.Now(), c.state.LSN
 	end, serverTime, err := c.flushed(ctx)
 	if err != nil {
 		return step, err
+	}
+	if end > before { // a look at the catalog after end was fixed sees the DDL of all transactions before it
+		step.Changed, err = c.reviewIfAltered(ctx)
+		if step.Changed != "" || err != nil {
+			return step, err
+		}
 	}
 	f, err := c.attach(ctx)
 	if err != nil {
 		return step, err
 	}
 	f.session.silenceLimit = silenceLimit
-	// A look at the catalog after end was fixed sees the DDL of all transactions before end.
-	isChecked := false
-	err = f.read(ctx, end, func() (stops bool, err error) {
-		if f.phase == transactionBegun && !isChecked {
-			isChecked = true
-			step.Changed, err = c.reviewIfAltered(ctx)
-		}
-		return step.Changed != "" || time.Now().After(deadline), err
-	})
+	deadline := time.Now().Add(budget)
+	err = f.read(ctx, end, func() bool { return time.Now().After(deadline) })
 	step.Moved, step.Behind = c.state.LSN != before, c.state.LSN < end
 	c.attachment.behind = step.Behind
 	switch {
@@ -153,11 +152,19 @@ func (t *captured) isAsSettled(now *relation) bool {
 		now.obstacle() == "" && t.family[0].readable && reflect.DeepEqual(t.shape(), t.state.shape)
 }
 
-// checkLogged fails if a transaction has a column that the catalog did not show. A commit is in the log a moment before queries see it.
+// checkLogged fails if a transaction has a column that the catalog did not show, or has them in
+// another order, as after a swap of names. A commit is in the log a moment before queries see it.
 func (c *capture) checkLogged(t *captured, attributes []attribute) error {
-	isUnknown := func(a attribute) bool { return t.definitions[a.name].number == 0 }
-	if c.attachment.version != "" && slices.ContainsFunc(attributes, isUnknown) {
-		return errAltered
+	if c.attachment.version == "" {
+		return nil
+	}
+	var previous int16
+	for _, a := range attributes {
+		number := t.definitions[a.name].number
+		if number <= previous {
+			return errAltered
+		}
+		previous = number
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func (c *capture) Read(ctx context.Context, until cdc.Until[position]) error {
 	if err != nil {
 		return err
 	}
-	return f.read(ctx, until.End, func() (bool, error) { return false, nil })
+	return f.read(ctx, until.End, func() bool { return false })
 }
 
 // attach returns the follower, which it starts if there is none.
@@ -92,7 +92,7 @@ func (c *capture) explainUnreadable(err error) error {
 }
 
 // read sends the transactions before end. It asks stops wherever it could end sooner.
-func (f *follower) read(ctx context.Context, end position, stops func() (bool, error)) error {
+func (f *follower) read(ctx context.Context, end position, stops func() bool) error {
 	f.end = end
 	if f.phase == transactionBegun {
 		f.pass(f.commit)
@@ -101,14 +101,8 @@ func (f *follower) read(ctx context.Context, end position, stops func() (bool, e
 		f.session.reportNow() // whose answer says how far the server has read
 	}
 	for f.phase == insideTransaction || f.state.LSN < end {
-		if f.phase != insideTransaction {
-			stopped, err := stops()
-			if err != nil {
-				return err
-			}
-			if stopped {
-				break
-			}
+		if f.phase != insideTransaction && stops() {
+			break
 		}
 		data, err := f.session.next(ctx)
 		if err == nil {

@@ -34,11 +34,15 @@ SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepaliv
 SELECT set_config(name, '0', false) FROM pg_catalog.pg_settings WHERE name IN ('idle_session_timeout', 'transaction_timeout')`
 }
 
-// claimSession gives conn's session [sessionSettings], unless a pooler shares it with other clients. what is that which needs it.
+// durableCommits overrides a setting under which a crash undoes commits, whose changes the source may have dropped by then.
+const durableCommits = `;
+SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`
+
+// claimSession gives conn's session [sessionSettings] and [durableCommits], unless a pooler shares it with other clients. what is that which needs it.
 func claimSession(ctx context.Context, conn *pgx.Conn, what string) error {
 	err := pooler.RequireSession(ctx, conn.PgConn(), &conn.Config().Config, what)
 	if err == nil {
-		err = conn.PgConn().Exec(ctx, sessionSettings(conn)).Close()
+		err = conn.PgConn().Exec(ctx, sessionSettings(conn)+durableCommits).Close()
 	}
 	return classify(err)
 }

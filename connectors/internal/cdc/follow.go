@@ -15,9 +15,9 @@ import (
 // runner starts another with a new catalog. So each change of a schema passes the runner's guards.
 type Attachable interface {
 	// Advance is [Log.Read] up to the server's present position, on a connection that stays open.
-	// It also returns between two transactions once the deadline has passed, and
+	// It also returns between two transactions once it has read for the budget, and
 	// before the first transaction that has rows of a table which is no longer as it was inspected.
-	Advance(ctx context.Context, deadline time.Time) (Step, error)
+	Advance(ctx context.Context, budget time.Duration) (Step, error)
 	// Review looks at the server's tables. It is called before the first Advance, and then every few seconds.
 	Review(ctx context.Context) (Review, error)
 }
@@ -28,7 +28,7 @@ type Step struct {
 	AsOf time.Time
 	// Moved says that the position has changed, if only past what concerns no table of the capture.
 	Moved bool
-	// Behind says that the deadline came before the present position.
+	// Behind says that the budget ran out before the present position.
 	Behind bool
 	// Changed, if set, says in a few words why the read has to end.
 	Changed string
@@ -137,7 +137,7 @@ func (f *following[T, P]) isFinishing() bool {
 
 func (f *following[T, P]) advance(ctx context.Context, budget time.Duration) (Step, error) {
 	tables := len(f.Tables)
-	step, err := f.attached.Advance(ctx, time.Now().Add(budget))
+	step, err := f.attached.Advance(ctx, budget)
 	f.moved = f.moved || step.Moved
 	if step.AsOf.After(f.sentAsOf) {
 		f.sentAsOf = step.AsOf

@@ -136,7 +136,7 @@ func (a *app) runPipeline(ctx context.Context, names []string, options engine.Op
 		Finished: func(r *engine.Result) { a.conclude(label(r.Connection), r) },
 	}
 	if follow {
-		runner.Follower = followers(connections, len(names) > 0, observed, func(ctx context.Context, c *pipeline.Connection, options engine.Options) *engine.Result {
+		runner.Follower = a.followers(connections, len(names) > 0, observed, func(ctx context.Context, c *pipeline.Connection, options engine.Options) *engine.Result {
 			return run(ctx, e, c, options)
 		})
 	}

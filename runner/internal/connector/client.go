@@ -209,6 +209,8 @@ func (c *Call) checkOutcome(status *protocol.ConnectionStatus, err error) error 
 		traced := c.failures[0]
 		failure = &protocol.Failure{Kind: traced.Kind, Message: cmp.Or(status.Message, traced.Message), Hint: traced.Hint, MayPass: traced.MayPass}
 	}
+	// A third-party connector blames the config for a server that is down, too.
+	failure.MayPass = failure.MayPass || !c.session
 	failure.Message = "check failed: " + cmp.Or(failure.Message, "no reason was given")
 	return c.client.Fail(failure)
 }

@@ -16,7 +16,7 @@ import (
 // Follow makes a run one of those jobs.
 type Follow struct {
 	Phase FollowPhase
-	// Fresh names, for [CatchUp], the streams outside the log that need no load yet.
+	// Fresh names the streams outside the log that need no load yet.
 	Fresh []protocol.StreamID
 	// Load is, for [Attach], the result of the job before. The streams that it did not complete are left out.
 	Load *Result
@@ -181,6 +181,23 @@ func (j *job) skips(load *state.Load) bool {
 	return j.options.isIn(Attach) || j.options.isIn(CatchUp) && slices.Contains(j.options.Follow.Fresh, load.ID())
 }
 
+// detachIfOvertaken ends an attached job whose preflight finds what has come up since the load: a stream
+// that has stopped, or a new one outside the log. Only the end of a load reports the one, and loads the other.
+func (j *job) detachIfOvertaken(_ context.Context, p *preflight) error {
+	if !j.options.isIn(Attach) {
+		return nil
+	}
+	follow := j.options.Follow
+	isOvertaken := p.unavailable != nil && follow.Load.Error == nil
+	for id, load := range p.allLoads {
+		isOvertaken = isOvertaken || j.skips(load) && !slices.Contains(follow.Fresh, id)
+	}
+	if isOvertaken {
+		j.detach(DetachedToLoad)
+	}
+	return nil
+}
+
 // noteNewStream ends an attached job if the connection selects the stream.
 func (j *job) noteNewStream(id protocol.StreamID) {
 	named, implied := j.conn.Streams.Wanted([]protocol.StreamID{id})
@@ -198,10 +215,20 @@ func (w *worker) confirms(loads []*state.Load) protocol.Confirms {
 		return ""
 	case !slices.ContainsFunc(loads, (*state.Load).SharesState), slices.ContainsFunc(loads, isStaged):
 		return ""
-	case w.dest.Capabilities().Literal:
+	case w.dest.Capabilities().Literal && !w.writesOneFile():
 		return protocol.ConfirmsPromptly
 	}
 	return protocol.ConfirmsEventually
+}
+
+// writesOneFile reports whether the destination is one file or a pipe. A file is committed only when the input ends.
+func (w *worker) writesOneFile() bool {
+	for _, found := range w.pre.request.Found {
+		if found.OneFile {
+			return true
+		}
+	}
+	return false
 }
 
 // askForFeedback tells the source's catalog what it will hear during the read, and whether to stay attached.
@@ -212,6 +239,7 @@ func (w *worker) askForFeedback(options *protocol.CatalogOptions, confirms proto
 	}
 	interval := quickCommits
 	switch {
+	case w.writesOneFile(): // which no checkpoint adds a part to
 	case w.dest.Spec.Has(protocol.FeatureCostlyCommits):
 		interval = costlyCommits
 	case confirms == protocol.ConfirmsEventually:

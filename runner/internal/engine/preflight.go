@@ -109,7 +109,7 @@ func (j *job) preflight(ctx context.Context, choices state.Choices) (*preflight,
 	}
 	steps := []func(context.Context, *preflight) error{
 		j.identifyBoth, j.readState, j.checkUnproven, j.planStreams, j.checkHasLog, j.loadFilterKey, j.takeAssignment, j.inspect, j.decide,
-		j.checkBeforeRemoving, j.listStages,
+		j.detachIfOvertaken, j.checkBeforeRemoving, j.listStages,
 	}
 	for _, step := range steps {
 		if err := step(ctx, p); err != nil {

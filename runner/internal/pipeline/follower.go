@@ -26,6 +26,8 @@ const (
 	restFactor       = 10
 	// mostQuietFailures is how many attached jobs in a row fail soon, though the loads between them succeed, before that is announced.
 	mostQuietFailures = 3
+	// mostFruitlessLoads is how many loads in a row may fail for a cause that is not known to pass, and commit nothing of the log.
+	mostFruitlessLoads = 5
 	// maxAttached ends a job now and then, so that its warnings are sent and its log can be pruned.
 	maxAttached = 24 * time.Hour
 )
@@ -60,11 +62,13 @@ type Follower struct {
 	backoff time.Duration
 	// failedAttaches counts the attached jobs in a row that have failed soon.
 	failedAttaches int
+	// fruitlessLoads counts towards [mostFruitlessLoads].
+	fruitlessLoads int
 	// trouble is the [troubleOf] the last result that was announced.
 	trouble string
 }
 
-// Follow returns when ctx ends, a job is cancelled, or no stream can go on without a decision. It never gives up on a fault that may pass.
+// Follow returns when ctx ends, a job is cancelled, or no stream can go on without help. It never gives up on a fault that is known to pass.
 func (f *Follower) Follow(ctx context.Context) *engine.Result {
 	f.last = notRun(f.Connection, store.Cancelled, "it was stopped before its turn")
 	for ctx.Err() == nil {
@@ -90,7 +94,7 @@ func (f *Follower) cycle(ctx context.Context) (wait time.Duration, goesOn bool) 
 	case ctx.Err() != nil || load.Status == store.Cancelled:
 		return 0, false
 	case !canAttach(load):
-		if f.needsDecision(load) {
+		if f.needsDecision(load) || f.isStuck() {
 			return 0, false
 		}
 		return f.backOff(ctx), true
@@ -98,7 +102,7 @@ func (f *Follower) cycle(ctx context.Context) (wait time.Duration, goesOn bool) 
 	if f.Loaded != nil && load.Status == store.Succeeded {
 		f.Loaded(load)
 	}
-	attached := f.run(ctx, &engine.Follow{Phase: engine.Attach, Load: load, Until: f.attachedUntil(load)})
+	attached := f.run(ctx, &engine.Follow{Phase: engine.Attach, Fresh: f.fresh, Load: load, Until: f.attachedUntil(load)})
 	switch {
 	case attached == nil:
 		return turnPoll, true
@@ -141,6 +145,11 @@ func (f *Follower) load(ctx context.Context) *engine.Result {
 	}
 	if canAttach(r) {
 		f.noteLoaded(follow.Phase, r)
+	}
+	if isFruitless(r) {
+		f.fruitlessLoads++
+	} else {
+		f.fruitlessLoads = 0
 	}
 	// While attached jobs keep failing, a load that succeeds does not show that all is well.
 	isInDoubt := r.Status == store.Succeeded && f.failedAttaches >= mostQuietFailures && len(r.SchemaChanges) == 0
@@ -191,6 +200,14 @@ func (f *Follower) needsDecision(load *engine.Result) bool {
 	failure := protocol.AsFailure(load.Err())
 	return f.isSecond(load) || failure.Kind == protocol.ConfigError && !(failure.MayPass && f.hasLoaded)
 }
+
+func isFruitless(load *engine.Result) bool {
+	hasCommitted := func(s engine.StreamResult) bool { return s.Logged && s.RecordsCommitted > 0 }
+	return load.Error != nil && load.Error.Kind == protocol.SystemError && !canAttach(load) && !slices.ContainsFunc(load.Streams, hasCommitted)
+}
+
+// isStuck reports whether a command is to end with a failure that keeps coming back. A server shows it, and keeps trying.
+func (f *Follower) isStuck() bool { return !f.Served && f.fruitlessLoads >= mostFruitlessLoads }
 
 func (f *Follower) backOff(ctx context.Context) time.Duration {
 	f.backoff = min(max(2*f.backoff, firstBackoff), maxBackoff)
