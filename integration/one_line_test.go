@@ -73,7 +73,7 @@ func TestFilesOneAfterAnotherAddToOneTable(t *testing.T) {
 	t.Parallel()
 	warehouse, w := testenv.Postgres(t), newWorkspace(t)
 	w.write("jan.csv", "id,zip\n1,00042\n2,10115\n")
-	w.write("feb.csv", "id,zip,total\n2,80331,9.50\n3,20095,1.25") // its last line has no end
+	w.write("feb.csv", "ID,Zip,total\n2,80331,9.50\n3,20095,1.25") // its last line has no end
 	rows := func(table string) []string {
 		return warehouse.Rows("select concat_ws('|', id, zip, total) from " + table + " order by 1")
 	}
@@ -325,7 +325,9 @@ func TestAForgottenHashAddsNoPlainValues(t *testing.T) {
 	w.write("jan.csv", "email\nann@example.com\n")
 	w.write("feb.csv", "email\nbo@example.com\n")
 	w.ok("sync", "jan.csv", "all.csv", "--mode", "full-append", "--hash", "email")
+	w.write("mar.csv", "Email\ncy@example.com\n")
 	w.run("sync", "feb.csv", "all.csv", "--mode", "full-append").exits(2, "both hashed and plain")
+	w.run("sync", "mar.csv", "all.csv", "--mode", "full-append").exits(2, "both hashed and plain")
 	w.ok("sync", "feb.csv", "all.csv", "--mode", "full-append", "--hash", "email")
 	require.Equal(t, 3, strings.Count(w.read("all.csv"), "\n"), "one file needs no --as to take one file after another")
 	require.NotContains(t, w.read("all.csv"), "@")

@@ -16,6 +16,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/file/internal/xlsxfile"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
@@ -103,6 +104,8 @@ type fileSet struct {
 	whole bool
 	// expired names the parts that a manifest lists, but that have been deleted.
 	expired []string
+	// spellings has the names of its columns so far. Its files share it.
+	spellings colname.Spellings
 	// inferred says that the fields below are set.
 	inferred bool
 	// columns has the zero type for one that has had no value.
@@ -135,6 +138,8 @@ type input struct {
 	schema string
 	// fresh says that another program may still be writing it, and that a later run can read the rest.
 	fresh bool
+	// spellings is that of its set.
+	spellings colname.Spellings
 
 	// These are set once it has been examined.
 	layout     *layout

@@ -84,6 +84,7 @@ func (set *fileSet) merge(columns []protocol.Column) (added int) {
 		if !found {
 			set.positions[c.Name], added = len(set.columns), added+1
 			set.columns = append(set.columns, protocol.Column{Name: c.Name, Type: c.Type})
+			set.spellings.Add(c.Name)
 			continue
 		}
 		set.columns[i].Type = infer.Merge(set.columns[i].Type, c.Type)

@@ -13,11 +13,11 @@ func TestT10FoldersGiveColumns(t *testing.T) {
 		put("region=north/year=2023/month=12/day=__HIVE_DEFAULT_PARTITION__/a.jsonl", `{"id":2}`+"\n{}").
 		put("region=south/x=y.csv", "id,Region\n3,own\n")
 	h := f.source("", anySize)
-	assert.Equal(t, "id:integer region:string year:integer month:string day:date Region:string", kinds(h.Discover()[0]))
+	assert.Equal(t, "id:integer region:string year:integer month:string day:date", kinds(h.Discover()[0]))
 	want := []string{
 		`{"id":1,"region":"a/b","year":2024,"month":"01","day":"2024-01-05"}`,
 		`{"id":2,"region":"north","year":2023,"month":"12","day":null}`, `{"region":"north","year":2023,"month":"12","day":null}`,
-		`{"id":3,"Region":"own"}`,
+		`{"id":3,"region":"own"}`,
 	}
 	assert.Equal(t, want, readAll(h))
 

@@ -80,3 +80,9 @@ func TestT9StrayQuotesSwallowNoRow(t *testing.T) {
 		assert.Equal(t, []int{1}, ids(t, readAll(csvFile(t, content).source("x.csv"))), content)
 	}
 }
+
+func TestHeadersInAnotherLetterCaseNameTheSameColumns(t *testing.T) {
+	f := local(t).put("a.csv", "ID,Zip\n1,10115\n").put("b.csv", "zip,id\n20095,2\n").put("c.csv", "Id,ZIP,zip\n3,x,y\n")
+	assert.Equal(t, []string{`{"ID":1,"Zip":"10115"}`, `{"Zip":"20095","ID":2}`, `{"ID":3,"ZIP":"x","zip":"y"}`},
+		readAll(f.source("*.csv", settings{"types": settings{"Zip": "string"}})))
+}

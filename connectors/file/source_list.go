@@ -17,6 +17,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/internal/datafile"
 	"github.com/lighterdata/lighter/internal/objstore"
 	"github.com/lighterdata/lighter/protocol"
@@ -239,11 +240,13 @@ func (l *listing) streamName() string {
 func addInput(sets []*fileSet, id protocol.StreamID, f *input, whole bool) []*fileSet {
 	for _, set := range slices.Backward(sets) {
 		if set.id == id {
+			f.spellings = set.spellings
 			set.files, set.whole = append(set.files, f), set.whole || whole
 			return sets
 		}
 	}
-	return append(sets, &fileSet{id: id, files: []*input{f}, whole: whole})
+	f.spellings = colname.Spellings{}
+	return append(sets, &fileSet{id: id, files: []*input{f}, whole: whole, spellings: f.spellings})
 }
 
 // describeSkipped says which files of a folder or an archive are not read.

@@ -98,7 +98,7 @@ func (s *source) examine(ctx context.Context, f *input) (err error) {
 
 func (s *source) scanCSV(ctx context.Context, f *input) (found *layout, err error) {
 	err = s.withText(ctx, f, func(text io.Reader) error {
-		l, err := csvfile.Scan(text, &s.cfg.Options, s.types, s.cfg.InferRows, f.mayEndInsideRow())
+		l, err := csvfile.Scan(text, &s.cfg.Options, csvfile.Known{Types: s.types, Spellings: f.spellings}, s.cfg.InferRows, f.mayEndInsideRow())
 		if err == nil {
 			found = &layout{columns: l.Columns, csv: l, cut: cutIf(l.Unended)}
 		}
@@ -120,7 +120,7 @@ func (s *source) scanJSON(ctx context.Context, f *input) (found *layout, err err
 
 func (s *source) scanSheet(ctx context.Context, f *input) (found *layout, err error) {
 	err = s.withWorkbook(ctx, f, func(book *xlsxfile.Workbook) error {
-		l, err := book.Scan(*f.sheet, xlsxfile.Options{Settings: s.cfg.Settings, NullValues: s.cfg.NullValues})
+		l, err := book.Scan(*f.sheet, xlsxfile.Options{Settings: s.cfg.Settings, NullValues: s.cfg.NullValues, Spellings: f.spellings})
 		if err == nil {
 			found = &layout{columns: l.Columns, sheet: l}
 		}

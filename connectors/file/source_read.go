@@ -33,6 +33,7 @@ func newReading(s *source, set *fileSet, declared []protocol.Column, req *sdk.Re
 	r := &reading{source: s, set: set, req: req, out: out, text: map[string]bool{}, spellings: map[string]csvfile.Spelling{}}
 	for _, c := range declared {
 		r.text[c.Name] = r.text[c.Name] || c.Type.Kind == protocol.KindString
+		set.spellings.Add(c.Name)
 	}
 	for _, column := range req.Key {
 		_, isChosen := s.types[column]

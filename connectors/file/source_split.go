@@ -15,6 +15,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -35,7 +36,7 @@ func (s *source) fileSet(ctx context.Context, id protocol.StreamID) (*fileSet, e
 	}
 	i := slices.IndexFunc(sets, func(set *fileSet) bool { return set.id == id })
 	if i < 0 {
-		return &fileSet{id: id}, nil
+		return &fileSet{id: id, spellings: colname.Spellings{}}, nil
 	}
 	return sets[i], nil
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -130,7 +131,11 @@ func (b *builder) nameColumns() {
 	var places []int
 	for i := range b.Columns {
 		c := &b.Columns[i]
+		c.FirstName = b.firstName(*c)
 		wish := b.claimOf(*c)
+		if c.FirstName != "" {
+			wish = b.claimOf(Column{Name: c.FirstName})
+		}
 		chosen, isRenamed := b.Renames[c.Name]
 		other, isTaken := holders[chosen]
 		switch {
@@ -150,6 +155,23 @@ func (b *builder) nameColumns() {
 			b.fail(nil, protocol.Configf("columns %q and %q would both be named %q", other, c.Name, c.Name))
 		}
 	}
+}
+
+// firstName returns [Column.FirstName]. A learnt column that comes while another spelling of it goes is the same column.
+func (b *builder) firstName(c Column) string {
+	if c.Learnt == "" || c.Path != "" || b.Mode == Overwrite {
+		return ""
+	}
+	if loaded := b.known.column(c.Name, ""); loaded.Name != "" {
+		return loaded.FirstName
+	}
+	i := slices.IndexFunc(b.known.Columns, func(loaded Column) bool {
+		return loaded.Learnt != "" && loaded.Path == "" && SameColumn(loaded.Name, c.Name) && !slices.Contains(b.names, loaded.Name)
+	})
+	if i < 0 {
+		return ""
+	}
+	return cmp.Or(b.known.Columns[i].FirstName, b.known.Columns[i].Name)
 }
 
 // CheckNewName refuses a field that passes as it is, if flatten or names gives it the name of a protected column.

@@ -196,7 +196,9 @@ type Column struct {
 	Name string `json:"name"`
 	Path string `json:"path,omitempty"`
 	As   string `json:"as"`
-	Hash bool   `json:"hashed,omitempty"`
+	// FirstName is set if the source first had it in another spelling, as the header of an earlier file may. It goes on being named after that.
+	FirstName string `json:"first_name,omitempty"`
+	Hash      bool   `json:"hashed,omitempty"`
 	// InnerHash stands for the fields inside it that are hashed.
 	InnerHash string `json:"inner_hash,omitempty"`
 	// Learnt is the kind that holds its values so far, or [NoValues]. It is empty if a schema declares its type.

@@ -46,7 +46,7 @@ func compare(was, is *Record) []Change {
 		return was.Flatten != is.Flatten && slices.Contains(slices.Concat(was.Flattened, is.Flattened), c.Segments()[0])
 	}
 	for _, c := range is.Columns {
-		before := was.column(c.Name)
+		before := was.counterpart(c)
 		switch {
 		case before == nil && was.withheld(c.Name):
 			edited("column %q is now selected", c.Name)
@@ -61,7 +61,7 @@ func compare(was, is *Record) []Change {
 	}
 	for _, c := range was.Columns {
 		switch {
-		case is.column(c.Name) != nil, isFlattenEdited(c):
+		case is.counterpart(c) != nil, isFlattenEdited(c):
 		case is.withheld(c.Name), is.withheld(c.Segments()[0]), was.Trimmed[c.Segments()[0]] != is.Trimmed[c.Segments()[0]]:
 			edited("column %q is now left out", c.Name)
 		default:
@@ -79,7 +79,7 @@ func addedColumns(was, is *Record) (names []string) {
 	}
 	upsertsAppended := was.Mode == plan.Append && is.Mode.ByKey()
 	for _, c := range is.Columns {
-		before := was.column(c.Name)
+		before := was.counterpart(c)
 		if before == nil || before.As != c.As || c.TurnedToText(*before) || upsertsAppended || was.Untold {
 			names = append(names, c.Segments()[0])
 		}

@@ -86,7 +86,7 @@ func (d *decider) conflict(c *candidate) (why, otherWay string) {
 // dropsHashing reports whether a column that was loaded hashed would now be plain, as when --hash is forgotten.
 func (c *candidate) dropsHashing() bool {
 	return slices.ContainsFunc(c.is.Columns, func(column plan.Column) bool {
-		before := c.was.column(column.Name)
+		before := c.was.counterpart(column)
 		return before != nil && before.Hash && !column.Hash
 	})
 }
@@ -134,7 +134,7 @@ func (c *candidate) mismatch() string {
 		return "the hash key has changed, so new rows would not match the earlier ones"
 	}
 	for _, column := range is.Columns {
-		before := was.column(column.Name)
+		before := was.counterpart(column)
 		isKey := slices.ContainsFunc(is.Key, func(path []string) bool { return slices.Equal(path, column.Segments()) || path[0] == column.Name })
 		mixesWithFormer := slices.ContainsFunc(was.Former, func(former plan.Column) bool {
 			return former.As == column.As && !former.SameHashing(column)

@@ -129,6 +129,21 @@ func (r *Record) column(name string) *plan.Column {
 	return &r.Columns[i]
 }
 
+// counterpart returns the loaded column that is another record's, also if the source has since changed its spelling, or nil.
+func (r *Record) counterpart(other plan.Column) *plan.Column {
+	if same := r.column(other.Name); same != nil {
+		return same
+	}
+	i := slices.IndexFunc(r.Columns, func(c plan.Column) bool {
+		isRespelt := c.FirstName != "" || other.FirstName != ""
+		return isRespelt && c.As == other.As && plan.SameColumn(c.Name, other.Name)
+	})
+	if i < 0 {
+		return nil
+	}
+	return &r.Columns[i]
+}
+
 // withheld reports whether a column was left out. Version 1 has digests of names as they were spelled.
 func (r *Record) withheld(name string) bool {
 	return slices.Contains(r.Withheld, Digest(colname.Fold(name))) || slices.Contains(r.Withheld, Digest(name))

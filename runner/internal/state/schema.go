@@ -69,7 +69,7 @@ func schemaChanges(load *Load) []string {
 func retypedColumns(c *candidate) []string {
 	var changes []string
 	for _, column := range c.is.Columns {
-		before := c.was.column(column.Name)
+		before := c.was.counterpart(column)
 		if before == nil || !before.SameHashing(column) {
 			continue
 		}

@@ -63,7 +63,7 @@ func FuzzRead(f *testing.F) {
 		smallRows, smallLines, smallErr := tokenize(text, s, 1)
 		require.Equal(t, []any{rows, lines, err}, []any{smallRows, smallLines, smallErr})
 
-		l, err := Scan(strings.NewReader(text), o, nil, 0, false)
+		l, err := Scan(strings.NewReader(text), o, Known{}, 0, false)
 		if err != nil {
 			return
 		}
@@ -104,7 +104,7 @@ func TestNoAllocationPerRow(t *testing.T) {
 	allocations := func(rows int) float64 {
 		file := orders(rows)
 		return testing.AllocsPerRun(1, func() {
-			l, err := Scan(bytes.NewReader(file), &Options{}, nil, 0, false)
+			l, err := Scan(bytes.NewReader(file), &Options{}, Known{}, 0, false)
 			require.NoError(t, err)
 			readOrders(t, file, l)
 		})
@@ -116,14 +116,14 @@ func BenchmarkScan(b *testing.B) {
 	file := orders(50_000)
 	b.SetBytes(int64(len(file)))
 	for b.Loop() {
-		_, err := Scan(bytes.NewReader(file), &Options{}, nil, 0, false)
+		_, err := Scan(bytes.NewReader(file), &Options{}, Known{}, 0, false)
 		require.NoError(b, err)
 	}
 }
 
 func BenchmarkRead(b *testing.B) {
 	file := orders(50_000)
-	l, err := Scan(bytes.NewReader(file), &Options{}, nil, 0, false)
+	l, err := Scan(bytes.NewReader(file), &Options{}, Known{}, 0, false)
 	require.NoError(b, err)
 	b.SetBytes(int64(len(file)))
 	for b.Loop() {
@@ -159,7 +159,7 @@ func TestT8TextsOfOneSpellingHaveDifferentValues(t *testing.T) {
 
 func TestValuesKeepTheirSpellingThroughAFrame(t *testing.T) {
 	const file = "n,d,at,zoned\n-0,1.50,2024-07-01T12:00:00.500,2024-07-01T12:00:00.5+02:00\n7,1e-05,2024-07-01 12:00:00.50,2024-07-01T12:00:00.000Z\n"
-	l, err := Scan(strings.NewReader(file), &Options{}, nil, 0, false)
+	l, err := Scan(strings.NewReader(file), &Options{}, Known{}, 0, false)
 	require.NoError(t, err)
 	r, err := NewReader(strings.NewReader(file), l, nil)
 	require.NoError(t, err)

@@ -62,7 +62,7 @@ func NewReader(r io.Reader, l *Layout, text map[string]bool) (*Reader, error) {
 
 func (l *Layout) open(r io.Reader) (*table, error) {
 	if l.encoder == nil {
-		return openTable(r, l.options, false)
+		return openTable(r, l.options, nil, false)
 	}
 	t := &table{tokenizer: l.encoder.newTokenizer(r), options: l.options, exact: true}
 	if len(l.Columns) == 0 {

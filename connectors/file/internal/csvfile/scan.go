@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -38,11 +39,18 @@ func Exact(columns []protocol.Column, encoder *Encoder) *Layout {
 	return l
 }
 
-// Scan reads the first rows of a file, or all if rows is 0. A column in types has the type given there.
+// Known is what a file's stream has settled about its columns.
+type Known struct {
+	// Types has those that the user chose.
+	Types     map[string]protocol.Type
+	Spellings colname.Spellings
+}
+
+// Scan reads the first rows of a file, or all if rows is 0.
 //
 // In a file that may still grow, a last row with no line end may be malformed. A header with none is [io.ErrUnexpectedEOF].
-func Scan(r io.Reader, o *Options, types map[string]protocol.Type, rows int64, mayGrow bool) (*Layout, error) {
-	t, err := openTable(r, o, mayGrow)
+func Scan(r io.Reader, o *Options, known Known, rows int64, mayGrow bool) (*Layout, error) {
+	t, err := openTable(r, o, known.Spellings, mayGrow)
 	if err != nil {
 		return nil, err
 	}
@@ -55,15 +63,15 @@ func Scan(r io.Reader, o *Options, types map[string]protocol.Type, rows int64, m
 		err := t.next()
 		switch {
 		case mayGrow && t.unended:
-			return t.layoutSoFar(columns, types, err == nil)
+			return t.layoutSoFar(columns, known.Types, err == nil)
 		case errors.Is(err, io.EOF):
-			return t.layout(columns, types, true)
+			return t.layout(columns, known.Types, true)
 		case err != nil:
 			return nil, err
 		}
 		t.observe(columns)
 	}
-	return t.layout(columns, types, false)
+	return t.layout(columns, known.Types, false)
 }
 
 // partOfValue matches what may be the start of a number, a date or a boolean.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/file/internal/header"
 	"github.com/lighterdata/lighter/connectors/file/internal/window"
+	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
@@ -42,7 +43,7 @@ type table struct {
 
 // openTable reads up to the first row of data. An empty file has no names.
 // If the file may still grow and stops before that row, it returns [io.ErrUnexpectedEOF].
-func openTable(r io.Reader, o *Options, mayGrow bool) (*table, error) {
+func openTable(r io.Reader, o *Options, known colname.Spellings, mayGrow bool) (*table, error) {
 	in := window.New(r, window.Size)
 	s, err := o.syntax()
 	if err == nil {
@@ -89,7 +90,7 @@ func openTable(r io.Reader, o *Options, mayGrow bool) (*table, error) {
 	t.trailing = len(g.rows) > 2 && !slices.ContainsFunc(g.rows[1:], func(r header.Row) bool {
 		return len(r.Cells) != g.width()+1 || len(r.Cells[g.width()]) > 0
 	})
-	return t, t.readHeader(hasHeader)
+	return t, t.readHeader(hasHeader, known)
 }
 
 // excelDelimiter reads a first line such as "sep=;".
@@ -116,7 +117,7 @@ func skipLines(in *window.Window, line int64) error {
 	return in.Fill()
 }
 
-func (t *table) readHeader(hasHeader bool) error {
+func (t *table) readHeader(hasHeader bool, known colname.Spellings) error {
 	if len(t.cells) > infer.MaxColumns {
 		return window.Errorf(t.line, "%v", infer.ErrTooManyColumns)
 	}
@@ -132,7 +133,7 @@ func (t *table) readHeader(hasHeader bool) error {
 			t.unnamed[i] = written[i] == ""
 		}
 	}
-	t.names, t.repeated = header.Names(written)
+	t.names, t.repeated = header.Names(written, known)
 	return nil
 }
 

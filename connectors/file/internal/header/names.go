@@ -4,13 +4,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/lighterdata/lighter/internal/colname"
 )
 
 // Trim returns a header's cell as a name.
 func Trim(text []byte) string { return strings.Trim(string(text), " \t\r\n\u00a0\ufeff") }
 
 // Names returns the columns' names, and by name what the header has for each column that repeats an earlier one.
-func Names(written []string) (names []string, repeats map[string]string) {
+func Names(written []string, known colname.Spellings) (names []string, repeats map[string]string) {
+	written = known.Respell(written)
 	names, repeats = uniqueNames(slices.Clone(written)), map[string]string{}
 	for i, name := range names {
 		if written[i] != "" && written[i] != name {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/header"
+	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -14,6 +15,7 @@ import (
 type Options struct {
 	header.Settings
 	NullValues []string
+	Spellings  colname.Spellings
 }
 
 // A Layout is what is known of a sheet before it is read.
@@ -54,7 +56,7 @@ func (w *Workbook) Scan(sheet Sheet, o Options) (_ *Layout, err error) {
 		return nil, err
 	}
 	var names []string
-	names, l.Repeats = header.Names(written)
+	names, l.Repeats = header.Names(written, o.Spellings)
 	for i, name := range names {
 		if hasValues[i] || !isUnnamed[i] {
 			l.Columns = append(l.Columns, protocol.Column{Name: name, Type: types[i]})
