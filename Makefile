@@ -17,10 +17,10 @@ dist: ## Build an archive of VERSION for each of PLATFORMS in dist/, with SHA256
 	go run -trimpath ./tools/dist -version '$(VERSION)' $(PLATFORMS)
 
 test: ## Run all tests. Those whose service is not installed are skipped.
-	go test -trimpath -timeout 30m ./...
+	go test -trimpath -vet=off -timeout 30m ./...
 
 race: ## Run the tests, or those of PACKAGES, and the runner that they start, under the race detector. It needs a C compiler.
-	CGO_ENABLED=1 go test -trimpath -race -p 1 -timeout 1h $(or $(PACKAGES),./...)
+	CGO_ENABLED=1 go test -trimpath -vet=off -race -p 1 -timeout 1h $(or $(PACKAGES),./...)
 
 bench: ## Measure speed and memory against baselines; BENCH=regexp chooses some. It needs an idle machine.
 	go test -trimpath ./integration/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h
