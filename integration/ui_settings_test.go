@@ -103,6 +103,18 @@ func TestRule14AStreamThatIsTickedAgainHasItsOptions(t *testing.T) {
 	c.settings().is(200, `"select":["-ssn"],"hash":["name"]`)
 }
 
+func TestModeHistoryIsKeptWhenSettingsAreSaved(t *testing.T) {
+	t.Parallel()
+	c := newClinic(t)
+	const rooms = `"rooms":{"mode":"history","key":["number"]}`
+	c.put(c.revision(), peopleOptions+","+rooms).is(200)
+	u := signIn(t, c.url, c.token)
+	u.openSettings()
+	u.saveSettings()
+	c.settings().is(200, rooms)
+	c.staysProtected()
+}
+
 func TestRule14AStaleTabCannotRemoveAHash(t *testing.T) {
 	t.Parallel()
 	c := newClinic(t)

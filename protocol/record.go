@@ -93,3 +93,9 @@ const (
 	FieldCDCUpdatedAt = "_ab_cdc_updated_at"
 	FieldCDCDeletedAt = "_ab_cdc_deleted_at"
 )
+
+// The columns in which a destination keeps the span of a version; see [StreamOptions.Versions].
+const (
+	ColumnValidFrom = "_lighter_valid_from"
+	ColumnValidTo   = "_lighter_valid_to"
+)

@@ -191,7 +191,8 @@ func (r *incrementalRead) sendAll(ctx context.Context, files []*input) error {
 	var unsaved progress
 	applied := r.stale // the order of the newest file that an upsert has in place
 	canSave := !slices.ContainsFunc(files, r.wasPassedOver)
-	for _, f := range files {
+	firstSaved := r.firstCheckpointPlace(files)
+	for i, f := range files {
 		saved := r.next.Files[f.name]
 		skip := saved.Rows
 		isOutOfPlace := r.req.Dedup && saved.Rows > 0 && (saved.Order <= applied || r.hasNewNameInRows(f))
@@ -205,7 +206,7 @@ func (r *incrementalRead) sendAll(ctx context.Context, files []*input) error {
 			applied = appliedAfter(applied, saved)
 			continue
 		}
-		if canSave && unsaved.worthACheckpoint(len(r.next.Files)+len(r.next.Gone)) && r.out.WantsCheckpoint() {
+		if canSave && i >= firstSaved && unsaved.worthACheckpoint(len(r.next.Files)+len(r.next.Gone)) && r.out.WantsCheckpoint() {
 			if err := r.out.Checkpoint(r.sealed(r.next.tidied())); err != nil {
 				return err
 			}
@@ -221,6 +222,17 @@ func (r *incrementalRead) sendAll(ctx context.Context, files []*input) error {
 		applied = appliedAfter(applied, r.next.Files[f.name])
 	}
 	return nil
+}
+
+// firstCheckpointPlace returns the place of the first file that may follow a checkpoint. A history gets none
+// until all files that were sent before are back in place, or it would take the rows of an older one for changes.
+func (r *incrementalRead) firstCheckpointPlace(files []*input) (place int) {
+	for i, f := range files {
+		if r.req.Versions && r.next.Files[f.name].Rows > 0 {
+			place = i + 1
+		}
+	}
+	return place
 }
 
 func appliedAfter(applied int64, f fileState) int64 {

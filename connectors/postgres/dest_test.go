@@ -3,8 +3,10 @@ package postgres
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,6 +43,24 @@ func TestDestinationAllocatesNothingForARow(t *testing.T) {
 	few := testing.AllocsPerRun(1, func() { db.LoadOrders(t, "append", 1) })
 	many := testing.AllocsPerRun(1, func() { db.LoadOrders(t, "append", 20000) })
 	assert.Less(t, many-few, 1000.0)
+}
+
+func TestASmallBatchReadsLittleOfALargeHistory(t *testing.T) {
+	db := destDB(t)
+	rowsRead := func() (n int) {
+		require.Eventually(t, func() bool { // a session reports its counts as it ends
+			return len(db.Rows("SELECT 1 FROM pg_stat_activity WHERE application_name = 'lighter' AND datname = current_database()")) == 0
+		}, time.Minute, 10*time.Millisecond)
+		n, err := strconv.Atoi(db.Rows("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'orders'")[0])
+		require.NoError(t, err)
+		return n
+	}
+	db.LoadOrders(t, "history", 20_000)
+	before := rowsRead()
+	for round := range 4 {
+		db.ChangeOrders(t, round)
+	}
+	assert.Less(t, rowsRead()-before, 500)
 }
 
 // destLoad is a load of the stream t, which has the column id and one more, v.

@@ -237,8 +237,8 @@ const TextKeyNote = `CASE WHEN substr(%[1]s, 1, 8) = '{"key":"' THEN substr(%[1]
 // The columns that a load adds. Only the first three are in a user's table.
 const (
 	// validFrom and validTo hold the span of a version in mode history. validTo is NULL while it is current.
-	validFrom = Prefix + "valid_from"
-	validTo   = Prefix + "valid_to"
+	validFrom = protocol.ColumnValidFrom
+	validTo   = protocol.ColumnValidTo
 	// MetaColumn holds a row's notes.
 	MetaColumn = Prefix + "meta"
 	// SerialColumn numbers the rows of an incoming table. The database fills it, in the order of insertion.

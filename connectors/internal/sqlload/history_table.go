@@ -16,14 +16,16 @@ import (
 //	history_table.go    the table, and how one that was loaded in another mode becomes a history
 //	history_times.go    when each record took effect
 //	history_compare.go  whether a record is a new version
+//	history_json.go     the same, for JSON that is stored as text
 //	history_record.go   what the ledger remembers for that
-//	history_apply.go    the statements that add and close versions
+//	history_apply.go    the steps of a commit
+//	history_changes.go  the statements that add and close versions
 
 var bigInteger = protocol.Type{Kind: protocol.KindInteger, Bits: 64}
 
 // A versionRoute is what a history adds to a [route].
 type versionRoute struct {
-	// changes has a row for each incoming one that changes the table; see [versioner.findChanges].
+	// changes has a row for each incoming one that changes the table; see [group.findChanges].
 	changes *Table
 	clock   logClock
 	// mentioned says, by field, that some record has had it.

@@ -63,6 +63,8 @@ func (p Place) Refuse(connection string, t *sdk.Target) error {
 	switch {
 	case t.Replace:
 		effect = "replaces all its %s"
+	case t.Versions:
+		effect = "makes its %s the start of the history"
 	case t.Dedup:
 		effect = "overwrites its %s that have the stream's keys"
 	}

@@ -83,6 +83,9 @@ func (j *job) verifyPair(ctx context.Context, runtime *connector.Runtime) (verif
 		}
 		if found != nil {
 			copied := j.matchColumns(stream, found)
+			if hasSpans(found) && !hasSpans(&original.Source) && dest.client.Spec.Has(protocol.FeatureWhere) {
+				copied.Where = protocol.ColumnValidTo + " IS NULL"
+			}
 			dest.add(copied, copied.ForSource(dest.client.Spec, ""))
 		}
 	}
@@ -92,6 +95,11 @@ func (j *job) verifyPair(ctx context.Context, runtime *connector.Runtime) (verif
 		}
 	})
 	return verified, err
+}
+
+// hasSpans reports whether a stream is a table that mode history has written.
+func hasSpans(stream *protocol.Stream) bool {
+	return slices.ContainsFunc(protocol.Columns(stream.JSONSchema), func(c protocol.Column) bool { return c.Name == protocol.ColumnValidTo })
 }
 
 // findCopy returns the destination's stream of that name, or nil. The namespace and

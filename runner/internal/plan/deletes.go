@@ -21,7 +21,7 @@ func (b *builder) chooseDeletes() {
 	switch {
 	case asked == nil, b.Mode == Overwrite, b.Mode == FullHistory, b.Mode.ByKey() && b.FollowsLog():
 	case !b.Mode.ByKey() && asked.exact():
-		b.fail(asked, protocol.Configf("detect_deletes needs mode upsert, and its mode is %s, which keeps every row", b.Mode).
+		b.fail(asked, protocol.Configf("detect_deletes needs mode upsert or history, and its mode is %s, which keeps every row", b.Mode).
 			WithHint("set the mode to upsert, with a cursor and a key, or remove detect_deletes"))
 	case !b.Mode.ByKey():
 	case !b.ends.Dest.Has(protocol.FeatureReadBack):

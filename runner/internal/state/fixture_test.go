@@ -41,7 +41,7 @@ type world struct {
 // newWorld has the streams a and b, which load in the mode into a SQL destination.
 func newWorld(t require.TestingT, mode plan.Mode) *world {
 	w := &world{
-		t: t, hashKey: "a key", from: "source", to: "dest", dest: firstParty(protocol.FeatureHistory),
+		t: t, hashKey: "a key", from: "source", to: "dest", dest: firstParty(protocol.FeatureHistory, protocol.FeatureVersions),
 		tables: map[string][]string{"a": {"id", "at", "customer", "email"}, "b": {"id", "at"}},
 		found:  map[string]protocol.Inspection{},
 		saved:  &state.Connection{Stored: map[protocol.StreamID]state.Stream{}, Checkpoints: map[protocol.StreamID]state.Stream{}},

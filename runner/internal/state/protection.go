@@ -98,11 +98,26 @@ func (c *candidate) formerColumns() []plan.Column {
 // warnOfKeptValues tells a user who reloads to be rid of a column, or leaves one out of a history, that its values stay.
 func (d *decider) warnOfKeptValues(c *candidate, load *Load) {
 	reloads := d.refreshed[c.ID()] && load.Read == Restart
+	warn := func(what string, column plan.Column) {
+		d.warnings = append(d.warnings, fmt.Sprintf("stream %s: %s %q is left out, but the history that is kept still has its values. "+
+			"If they must go, remove them in the destination, or reload it and erase the history", c.ID(), what, column.As))
+	}
+	wasJustWritten := func(column plan.Column) bool {
+		return c.Mode.KeepsVersions() && c.was.Dest == c.Dest && c.was.column(column.Name) != nil
+	}
+	isNewlyTrimmed := func(column plan.Column) bool {
+		root := column.Segments()[0]
+		return c.is.Trimmed[root] != "" && c.is.Trimmed[root] != c.was.Trimmed[root]
+	}
 	for _, column := range load.Record.Former {
-		leavesHistory := c.Mode.KeepsVersions() && c.was.column(column.Name) != nil
-		if c.is.withheld(column.Name) && (reloads || leavesHistory) {
-			d.warnings = append(d.warnings, fmt.Sprintf("stream %s: column %q is left out, but the history that is kept still has its values. "+
-				"If they must go, remove them in the destination, or reload it and erase the history", c.ID(), column.As))
+		isLeftOut := c.is.withheld(column.Name) || c.is.withheld(column.Segments()[0]) || isNewlyTrimmed(column)
+		if isLeftOut && (reloads || wasJustWritten(column)) {
+			warn("column", column)
+		}
+	}
+	for _, column := range c.Columns {
+		if column.Path == "" && isNewlyTrimmed(column) && wasJustWritten(column) {
+			warn("a field in column", column)
 		}
 	}
 }

@@ -69,7 +69,13 @@ func Benchmark(b *testing.B, open func(testing.TB) *DB) {
 	for _, c := range []struct {
 		name, mode string
 		again      bool
-	}{{"overwrite", "overwrite", false}, {"upsert-new", "upsert", false}, {"upsert-existing", "upsert", true}} {
+	}{
+		{"overwrite", "overwrite", false},
+		{"upsert-new", "upsert", false},
+		{"upsert-existing", "upsert", true},
+		{"history-new", "history", false},
+		{"history-unchanged", "full-history", true},
+	} {
 		b.Run(c.name, func(b *testing.B) {
 			db := open(b)
 			if c.again {
@@ -82,4 +88,28 @@ func Benchmark(b *testing.B, open func(testing.TB) *DB) {
 			require.Equal(b, []string{fmt.Sprint(b.N)}, db.Rows("SELECT count(*) FROM orders"))
 		})
 	}
+	for _, rows := range []int{2_000, 200_000} {
+		b.Run(fmt.Sprint("history-batch-into-", rows), func(b *testing.B) { benchmarkSmallBatch(b, open(b), rows) })
+	}
+}
+
+// benchmarkSmallBatch times a commit of a few changes to a history. That must not grow with the table.
+func benchmarkSmallBatch(b *testing.B, db *DB, rows int) {
+	db.LoadOrders(b, "history", rows)
+	for round := 0; b.Loop(); round++ {
+		db.ChangeOrders(b, round)
+	}
+}
+
+// ChangeOrders loads a few changes into the history that [DB.LoadOrders] has made, by a cursor and from a log in turn.
+func (db *DB) ChangeOrders(t testing.TB, round int) {
+	s := typedStream("orders", []string{"history", "logged-history"}[round%2], orderColumns, "id")
+	input := s.rows(
+		fmt.Sprintf(`{"id":1000001,"customer_id":%d}`, round),
+		fmt.Sprintf(`{"id":1000002,"customer_id":%d} meta {"lighter_unchanged":["note"]}`, round),
+		fmt.Sprintf(`{"id":%d} meta {"lighter_remove":true}`, 1000003+round),
+		fmt.Sprintf(`{"id":%d}`, round),
+		fmt.Sprintf(`{"id":null,"customer_id":%d}`, round),
+	)
+	require.NoError(t, sdktest.New(t, db.Connector, db.Config).WriteFrom(catalog(s), strings.NewReader(input+s.complete())).Err())
 }

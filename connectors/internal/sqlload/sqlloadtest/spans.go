@@ -192,6 +192,27 @@ var spanTests = map[string]func(*testing.T, *DB){
 		db.has("SELECT id, count(*), count(_lighter_valid_to) FROM t GROUP BY id", "1|3|2", "NULL|2|0")
 	},
 
+	"HistoryComparesNumbersAndJSONByWhatTheyMean": func(_ *testing.T, db *DB) {
+		s := compared("f:float", "d:decimal", "j:json")
+		db.load(s, `{"id":1,"f":"NaN","d":"NaN"}`, `{"id":2,"f":-0.0,"d":1.50}`, `{"id":3,"j":{"a":[1,"x"],"b":null}}`,
+			`{"id":4,"j":{"n":12345678901234567890123}}`, `{"id":5,"j":[1,2]}`, `{"id":6,"f":"NaN"}`, `{"id":7,"f":0.1,"d":0.1000000000000000000001}`)
+		for range 2 {
+			db.load(s, `{"id":1,"f":"NaN","d":"NaN"}`, `{"id":2,"f":0,"d":1.5}`, `{"id":3,"j":{"b": null, "a": [1.0, "\u0078"]}}`,
+				`{"id":4,"j":{"n":12345678901234567890124}}`, `{"id":5,"j":[2,1]}`, `{"id":6}`, `{"id":7,"f":0.1,"d":0.1000000000000000000002}`)
+		}
+		db.has("SELECT id FROM t WHERE _lighter_valid_to IS NOT NULL", "4", "5", "6", "7")
+		db.has("SELECT count(*) FROM t"+isCurrent, "7")
+
+		for _, format := range []string{`{"id":%d,"j":{"a":1,"b":2}}`, `{"id":%d,"j":{"b":2,"a":1}}`} {
+			var records []string
+			for id := 100; id < 350; id++ {
+				records = append(records, fmt.Sprintf(format, id))
+			}
+			db.load(s, records...)
+		}
+		db.has("SELECT count(*) FROM t WHERE id >= 100", "250")
+	},
+
 	"G3HistoryIsKeptOrErasedByAReload": func(_ *testing.T, db *DB) {
 		s := byCursor("history")
 		db.load(s, rowAt(1, 1, "a"), rowAt(1, 2, "a"))
