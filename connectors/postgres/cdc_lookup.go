@@ -88,7 +88,7 @@ func (t *captured) answer(c *change, passes, gone bool, values [][]byte) error {
 	switch {
 	case c.kind == former:
 		return nil
-	case gone && t.Request.Dedup: // the change that removed it is further on in the log
+	case gone && t.Request.Dedup && !t.Request.Versions: // the change that removed it is further on in the log
 		return nil
 	case !passes && c.kind == updated && !wasOutside:
 		t.KeepKey(c.row)
@@ -98,8 +98,12 @@ func (t *captured) answer(c *change, passes, gone bool, values [][]byte) error {
 	}
 	data, meta := t.Encoder.Encode(t.WithStamp(values, c.stamp, c.kind == removed))
 	for _, place := range t.Selected {
-		name := t.Columns[place].Name
-		if gone && (slices.Contains(c.absent, place) || t.definitions[name].formula != "") {
+		name, isAbsent := t.Columns[place].Name, slices.Contains(c.absent, place)
+		switch {
+		case isAbsent && c.kind == updated && t.Request.Versions: // a history has the value of that time, and the table may have a newer one
+			meta = cmp.Or(meta, &protocol.RecordMeta{})
+			meta.Unchanged = append(meta.Unchanged, name)
+		case gone && (isAbsent || t.definitions[name].formula != ""):
 			meta = cmp.Or(meta, &protocol.RecordMeta{})
 			meta.Changes = append(meta.Changes, protocol.Change{Field: name, Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval})
 		}

@@ -147,6 +147,9 @@ func (j *job) matchColumns(stream *verify.Stream, found *protocol.Stream) *plan.
 				return strings.EqualFold(c.Name, column.Name) && !slices.Contains(columnNames(stream), c.Name)
 			})
 		}
+		if place < 0 && strings.HasPrefix(column.Name, "_lighter_") { // a SQL destination keeps such names for itself
+			place = slices.IndexFunc(offered, func(c protocol.Column) bool { return strings.HasPrefix(c.Name, column.Name[1:]+"_") })
+		}
 		if place < 0 {
 			j.warn("stream %s: the destination has no column %q, so it counts as NULL there", stream.ID, column.Name)
 			continue

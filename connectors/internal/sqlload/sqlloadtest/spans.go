@@ -130,6 +130,11 @@ var spanTests = map[string]func(*testing.T, *DB){
 		db.load(s, changedAt(2, `"id":1,"v":"a"`)+unchanged, changedAt(3, `"id":1,"v":"b"`)+unchanged,
 			changedAt(4, `"id":1,"v":"b","big":"new"`), changedAt(5, `"id":1,"v":"c"`)+unchanged)
 		db.hasVersions("v, big", "1|a|stored|closed", "1|b|stored|closed", "1|b|new|closed", "1|c|new|current")
+
+		const lookedUp = `"id":1,"v":"d","big":"looked up"`
+		db.load(s, changedAt(6, lookedUp)+unchanged, deletedAt(7, 1), changedAt(8, lookedUp)+unchanged)
+		db.has("SELECT big FROM t"+db.asOf(second(6)), "new")
+		db.has("SELECT big FROM t"+isCurrent, "looked up")
 	},
 
 	"HistoryByACursorIsDatedByItWhereItCan": func(_ *testing.T, db *DB) {
