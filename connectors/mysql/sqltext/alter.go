@@ -1,0 +1,132 @@
+package sqltext
+
+import (
+	"slices"
+	"strings"
+)
+
+// A ColumnChange is one of those that an ALTER TABLE makes all at once.
+type ColumnChange struct {
+	// From is empty for a column that is added, and To for one that is dropped.
+	From, To string
+	// Type is as it was written, up to case and layout. It is empty if the column is not declared anew.
+	Type string
+	// IsOptional says that nothing happens if the column is there already, or is not there.
+	IsOptional bool
+	// HasValues says that the rows get something other than NULL in a new column.
+	HasValues bool
+	// FillsNulls says that the server puts a value in the place of NULL even in strict mode.
+	FillsNulls bool
+	// IsFirst and After, if one is set, say where it goes.
+	IsFirst bool
+	After   string
+}
+
+// harmlessClauses are the first words of those that change neither rows nor columns.
+var harmlessClauses = []string{
+	"ALGORITHM", "LOCK", "FORCE", "ORDER", "DISABLE", "ENABLE", "WITH", "WITHOUT", "ALTER", "REMOVE", "PARTITION",
+	"COMMENT", "AUTO_INCREMENT", "ENGINE", "ROW_FORMAT", "KEY_BLOCK_SIZE", "DEFAULT", "CHARACTER", "CHARSET", "COLLATE",
+	"STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES", "COMPRESSION", "ENCRYPTION", "ENCRYPTED", "TABLESPACE",
+	"PAGE_COMPRESSED", "PAGE_COMPRESSION_LEVEL", "MAX_ROWS", "MIN_ROWS", "AVG_ROW_LENGTH", "CHECKSUM", "PACK_KEYS",
+}
+
+// constraintWords follow ADD, DROP or RENAME where no column is meant.
+var constraintWords = []string{"INDEX", "KEY", "UNIQUE", "FULLTEXT", "SPATIAL", "CONSTRAINT", "FOREIGN", "CHECK"}
+
+// parseAlter reads what follows ALTER.
+func parseAlter(ts tokens, database string) Statement {
+	ts.skip("ONLINE")
+	ignores := ts.skip("IGNORE") // MariaDB then drops the rows that do not fit
+	if !ts.skip("TABLE") {
+		return Statement{Kind: Keeps}
+	}
+	ts.skip("IF", "EXISTS")
+	s := Statement{Kind: Alters, Tables: []Name{ts.name(database)}}
+	if ts.skip("WAIT") {
+		ts.next()
+	}
+	ts.skip("NOWAIT")
+	for _, clause := range ts.list() {
+		switch {
+		case !ignores && keepsPartitions(clause):
+			return s // what follows is a list of partitions
+		case !ignores && s.add(clause):
+			continue
+		}
+		s.Kind, s.Changes, s.What = Replaces, nil, "ALTER TABLE may have changed its rows or their keys"
+		if ts.has("RENAME", "EXCHANGE", "CONVERT") { // these name a second table
+			s.Tables = append(s.Tables, ts.names(database)...)
+		}
+		if ts.has("PARTITION") {
+			s.What = "a partition was dropped, emptied or exchanged"
+		}
+		break
+	}
+	return s
+}
+
+// keepsPartitions reports whether a clause is about partitions, and loses no row. To reorganize a list may.
+func keepsPartitions(clause tokens) bool {
+	isOfRanges := slices.ContainsFunc(clause, func(t token) bool { return t.is("THAN") })
+	keeps := clause.at(0).is("ADD", "ANALYZE", "CHECK", "OPTIMIZE", "REBUILD", "REPAIR", "COALESCE") || clause.at(0).is("REORGANIZE") && isOfRanges
+	return keeps && clause.at(1).is("PARTITION")
+}
+
+// add takes one clause, and reports whether all that it does is known.
+func (s *Statement) add(clause tokens) bool {
+	engine := clause.from("ENGINE")
+	engine.skip("=")
+	isOption := clause.at(0).is(harmlessClauses...)
+	switch {
+	case isOption:
+		return !clause.has("VERSIONING") && (!clause.has("ENGINE") || clause.at(0).is("ALTER") || strings.EqualFold(engine.at(0).text, "InnoDB"))
+	case clause.has("PRIMARY", "VERSIONING"), clause.has("REFERENCES") && clause.from("REFERENCES").has("CASCADE", "SET"):
+		return false
+	case clause.at(0).is("ADD", "DROP", "RENAME") && clause.at(1).is(constraintWords...):
+		return true
+	case clause.at(1).is("PARTITION"), clause.at(1).is("PERIOD") && clause.at(2).is("FOR"):
+		return false
+	}
+	var change ColumnChange
+	verb := clause.next()
+	namesColumn := clause.skip("COLUMN")
+	change.IsOptional = clause.skip("IF", "EXISTS") || clause.skip("IF", "NOT", "EXISTS")
+	switch {
+	case verb.is("ADD") && clause.at(0).is("("):
+		return !slices.ContainsFunc(clause.group(), func(item tokens) bool { return change.IsOptional || !s.add(append(tokens{verb}, item...)) })
+	case verb.is("ADD"):
+		change.To = clause.next().text
+		change.declare(clause)
+	case verb.is("DROP"):
+		change.From = clause.next().text
+	case verb.is("MODIFY"):
+		change.From = clause.next().text
+		change.To = change.From
+		change.declare(clause)
+	case verb.is("CHANGE"):
+		change.From = clause.next().text
+		change.To = clause.next().text
+		change.declare(clause)
+	case verb.is("RENAME") && namesColumn:
+		change.From, change.To = clause.at(0).text, clause.at(2).text
+	default:
+		return false
+	}
+	s.Changes = append(s.Changes, change)
+	return true
+}
+
+// declare reads what follows a column's name.
+func (c *ColumnChange) declare(ts tokens) {
+	for _, t := range ts[:ts.index("NULL", "NOT", "DEFAULT", "COMMENT", "FIRST", "AFTER", "UNIQUE", "CHECK", "REFERENCES", "PARTITION")] {
+		if t.kind == word {
+			t.text = strings.ToLower(t.text)
+		}
+		c.Type += t.text + " "
+	}
+	c.IsFirst, c.After = ts.has("FIRST"), ts.from("AFTER").at(0).text
+	hasDefault := ts.has("DEFAULT") && !ts.from("DEFAULT").at(0).is("NULL")
+	mayBeNotNull := ts.at(0).is("TIMESTAMP") && !ts.has("NULL") // unless explicit_defaults_for_timestamp is set
+	c.HasValues = hasDefault || mayBeNotNull || ts.has("NOT", "AS", "AUTO_INCREMENT", "SERIAL")
+	c.FillsNulls = mayBeNotNull || ts.at(0).is("TIMESTAMP") && ts.has("NOT") || ts.has("AUTO_INCREMENT", "SERIAL")
+}

@@ -1,0 +1,103 @@
+package sqltext
+
+import "slices"
+
+// A Kind is what a statement does to its tables.
+type Kind uint8
+
+// The kinds.
+const (
+	// Keeps leaves all rows and columns as they are.
+	Keeps Kind = iota
+	Truncates
+	// Alters makes the statement's Changes, and leaves the rows.
+	Alters
+	// Replaces may leave any rows under the tables' names, or no table.
+	Replaces
+	// DropsDatabase has one name, with no table.
+	DropsDatabase
+	// Writes changes rows of the tables, and of any that a view, trigger or function leads to.
+	Writes
+)
+
+// A Statement is what matters of one.
+type Statement struct {
+	Kind Kind
+	// Tables are those that it may do that to. Where the statement is not read in full, some may be no tables.
+	Tables  []Name
+	Changes []ColumnChange
+	// Calls are the names in a write that may be those of functions.
+	Calls []Name
+	// What describes a statement that Replaces.
+	What string
+}
+
+var writeVerbs = []string{"INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL"}
+
+// Parse reads a statement that was run with a default database.
+func (d Dialect) Parse(sql, database string) Statement {
+	ts := d.split(sql)
+	if ts.skip("SET", "STATEMENT") {
+		ts = ts.from("FOR")
+	}
+	if ts.at(0).is("ANALYZE") && !ts.has("TABLE", "TABLES") { // MariaDB runs the statement that it explains
+		ts = ts[ts.index(writeVerbs...):]
+	}
+	if ts.at(0).is(writeVerbs...) {
+		return parseWrite(ts, database)
+	}
+	replaces := func(what string) Statement { return Statement{Kind: Replaces, Tables: ts.names(database), What: what} }
+	switch {
+	case ts.skip("TRUNCATE"):
+		ts.skip("TABLE")
+		return Statement{Kind: Truncates, Tables: []Name{ts.name(database)}}
+	case ts.skip("DROP", "TABLE"), ts.skip("DROP", "TABLES"):
+		return replaces("it was dropped")
+	case ts.skip("RENAME", "TABLE"), ts.skip("RENAME", "TABLES"):
+		return replaces("it was renamed, or another table took its name")
+	case ts.skip("CREATE", "OR", "REPLACE", "TABLE"):
+		return Statement{Kind: Replaces, Tables: []Name{ts.name(database)}, What: "it was dropped and created again"}
+	case ts.skip("DROP", "DATABASE"), ts.skip("DROP", "SCHEMA"), ts.skip("CREATE", "OR", "REPLACE", "DATABASE"), ts.skip("CREATE", "OR", "REPLACE", "SCHEMA"):
+		ts.skip("IF", "EXISTS")
+		return Statement{Kind: DropsDatabase, Tables: []Name{{Database: ts.next().text}}}
+	case ts.skip("ALTER"):
+		return parseAlter(ts, database)
+	case len(ts) == 0, ts.at(0).is("CREATE", "DROP", "RENAME", "GRANT", "REVOKE", "SET", "FLUSH", "ANALYZE", "OPTIMIZE", "REPAIR", "INSTALL", "UNINSTALL"):
+		return Statement{Kind: Keeps, Tables: ts.names(database)}
+	}
+	return replaces("a statement that is not known named it")
+}
+
+func parseWrite(ts tokens, database string) Statement {
+	s := Statement{Kind: Writes}
+	for i, t := range ts {
+		if !t.isName() || !ts.at(i+1).is("(") {
+			continue
+		}
+		call := Name{database, t.text}
+		if ts.at(i - 1).is(".") {
+			call.Database = ts.at(i - 2).text
+		}
+		if !slices.Contains(s.Calls, call) {
+			s.Calls = append(s.Calls, call)
+		}
+	}
+	if ts.skip("WITH") {
+		ts = ts[ts.index("UPDATE", "DELETE"):]
+	}
+	switch {
+	case ts.skip("INSERT"), ts.skip("REPLACE"):
+		ts.skipAny("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "IGNORE", "INTO")
+		s.Tables = []Name{ts.name(database)}
+	case ts.skip("LOAD"):
+		ts = ts.from("TABLE")
+		s.Tables = []Name{ts.name(database)}
+	case ts.skip("UPDATE"):
+		ts.skipAny("LOW_PRIORITY", "IGNORE")
+		s.Tables = ts[:ts.index("SET")].names(database)
+	case ts.skip("DELETE"):
+		ts = ts.from("FROM")
+		s.Tables = ts[:ts.index("WHERE", "ORDER", "LIMIT")].names(database)
+	}
+	return s
+}
