@@ -4,14 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lighterdata/lighter/connectors/internal/cdc"
+	"github.com/lighterdata/lighter/connectors/internal/cdc/cdctest"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread/readtest"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
@@ -25,77 +24,27 @@ func captureDB(t *testing.T, tables string) readtest.Database {
 	return db
 }
 
-// captureOf follows "docs" for a destination that advertises no feature, and so does what any other would.
-func captureOf(db readtest.Database, mode protocol.DestinationMode) *readtest.Sync {
-	s := db.Sync("docs", cdc.FieldLSN)
-	s.DestinationMode, s.PrimaryKey = mode, s.Stream.SourceDefinedKey
-	db.T.Cleanup(func() { s.Request(protocol.Request{Command: protocol.CommandRelease}) })
-	return s
+func TestTheSuiteOfChangeDataCapture(t *testing.T) {
+	cdctest.Suite{
+		Open:         func(t *testing.T) readtest.Database { return sourceDB(t).With("replication", "cdc") },
+		DocsTable:    docsTable,
+		LogWholeRows: "ALTER TABLE docs REPLICA IDENTITY FULL;",
+	}.Run(t)
 }
-
-type doc struct {
-	ID, N   int
-	Body    *string
-	LSN     uint64  `json:"_ab_cdc_lsn"`
-	Deleted *string `json:"_ab_cdc_deleted_at"`
-}
-
-func decodeDocs(t *testing.T, records []string) []doc {
-	var docs []doc
-	require.NoError(t, json.Unmarshal([]byte("["+strings.Join(records, ",")+"]"), &docs))
-	return docs
-}
-
-// String is like "1:0:5000" for a row with a body of that length, and "-1" for its delete.
-func (d doc) String() string {
-	switch {
-	case d.Deleted != nil:
-		return fmt.Sprint("-", d.ID)
-	case d.Body == nil:
-		return fmt.Sprintf("%d:%d:null", d.ID, d.N)
-	}
-	return fmt.Sprintf("%d:%d:%d", d.ID, d.N, len(*d.Body))
-}
-
-func runDocs(t *testing.T, s *readtest.Sync) string { return fmt.Sprint(decodeDocs(t, s.Run())) }
 
 func TestQ8AnyDestinationGetsUnchangedValues(t *testing.T) {
 	db := captureDB(t, docsTable+"INSERT INTO docs VALUES (1, 0, repeat('x', 1000000)), (2, 0, repeat('x', 5000))")
-	s := captureOf(db, protocol.Append)
+	s := cdctest.Sync(db, "docs", protocol.Append)
 	s.Run()
 	db.Must("UPDATE docs SET n = 1 WHERE id = 1; INSERT INTO docs VALUES (3, 0, ''); UPDATE docs SET n = 1 WHERE id = 2; DELETE FROM docs WHERE id = 2")
-	assert.Equal(t, "[1:1:1000000 3:0:0 2:1:null -2]", runDocs(t, s))
+	assert.Equal(t, "[1:1:1000000 3:0:0 2:1:null -2]", cdctest.RunDocs(s))
 	assert.Equal(t, []protocol.Change{{Field: "body", Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval}}, s.Meta()[2].Changes)
-}
-
-func TestATruncateIsNeverPassedOver(t *testing.T) {
-	db := captureDB(t, docsTable)
-	s := captureOf(db, protocol.AppendDedup)
-	s.Run()
-	db.Must("TRUNCATE docs")
-	f := s.Try()
-	require.ErrorContains(t, f, "it was truncated")
-	assert.Contains(t, f.Hint, "--refresh=public.docs --keep-history")
-
-	s.DestinationMode = protocol.Append
-	assert.Equal(t, "[-0]", runDocs(t, s))
-	assert.Contains(t, s.Warnings(), "truncated")
-}
-
-func TestAnAppendedFilterReportsRowsThatLeaveIt(t *testing.T) {
-	db := captureDB(t, docsTable+"ALTER TABLE docs REPLICA IDENTITY FULL; INSERT INTO docs VALUES (1, 0), (2, 9), (3, 9), (4, 9)")
-	s := captureOf(db, protocol.Append)
-	s.Lighter.Where = "n < 5"
-	assert.Equal(t, "[1:0:null]", runDocs(t, s))
-	db.Must("UPDATE docs SET n = 8 WHERE id < 3; UPDATE docs SET n = 1 WHERE id = 3; DELETE FROM docs WHERE id > 2; ALTER TABLE docs ADD more int")
-	s.Stream = s.Discover()[0]
-	assert.Equal(t, "[-1 3:1:null -3]", runDocs(t, s))
 }
 
 func TestAnAppendedLogGetsWhatAStatementDidNotLog(t *testing.T) {
 	db := captureDB(t, `CREATE TYPE mood AS ENUM ('sad');
 		CREATE TABLE docs (id int PRIMARY KEY, n int, name varchar(5), mood mood); INSERT INTO docs VALUES (1, 0, 'a', 'sad'), (2, 0, NULL, 'sad')`)
-	s := captureOf(db, protocol.Append)
+	s := cdctest.Sync(db, "docs", protocol.Append)
 	s.Run()
 	alter := func(statement string) {
 		db.Must(statement)
@@ -109,7 +58,7 @@ func TestAnAppendedLogGetsWhatAStatementDidNotLog(t *testing.T) {
 		{"ALTER TABLE docs DROP body, ADD body text", "[1:0:null 2:0:null]"},
 	} {
 		alter(step.statement)
-		assert.Equal(t, step.appended, runDocs(t, s), step.statement)
+		assert.Equal(t, step.appended, cdctest.RunDocs(s), step.statement)
 		assert.Empty(t, s.Warnings(), step.statement)
 	}
 
@@ -126,7 +75,7 @@ func TestAnAppendedLogGetsWhatAStatementDidNotLog(t *testing.T) {
 
 func TestTheStateOfALogBetraysNoLiteralOfAHiddenColumn(t *testing.T) {
 	db := captureDB(t, docsTable)
-	s := captureOf(db, protocol.Append)
+	s := cdctest.Sync(db, "docs", protocol.Append)
 	s.Lighter.Where, s.Lighter.Protection = "body = 'a'", protocol.Protection{Names: []string{"body"}, FilterKey: []byte("a key")}
 	s.Run()
 	state, err := json.Marshal(s.State)
@@ -137,80 +86,9 @@ func TestTheStateOfALogBetraysNoLiteralOfAHiddenColumn(t *testing.T) {
 	assert.ErrorContains(t, s.Try(), "its where has changed")
 }
 
-// The destination here is the worst that the protocol allows: it keeps records
-// that it never confirmed, and settles each key by the highest cursor.
-func TestCutReadsEndEqualToTheSource(t *testing.T) {
-	for seed, where := range []string{"", "n % 3 > 0"} {
-		random := rand.New(rand.NewPCG(uint64(seed), 9))
-		db := captureDB(t, docsTable+"INSERT INTO docs SELECT n, n, repeat('x', 3000 + n) FROM generate_series(1, 40) n").With("checkpoint_rows", 4)
-		s := captureOf(db, protocol.AppendDedup)
-		s.Lighter.Where = where
-		loaded := map[int]doc{}
-		keep := func(records []string) {
-			for _, d := range decodeDocs(t, records) {
-				if d.LSN >= loaded[d.ID].LSN {
-					loaded[d.ID] = d
-				}
-			}
-		}
-		for round := range 8 {
-			confirmed := s.Cut(func(checkpoints int) int { return random.IntN(min(checkpoints, round+1)) })
-			all := s.Output.Records("docs")
-			keep(all[:len(confirmed)+random.IntN(len(all)-len(confirmed)+1)])
-			for range 12 {
-				db.Must(fmt.Sprintf([]string{
-					"INSERT INTO docs VALUES (%d, %d, repeat('y', 4000 + %[2]d)) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
-					"UPDATE docs SET n = %[2]d WHERE id = %[1]d",
-					"UPDATE docs SET id = %[2]d WHERE id = %[1]d AND NOT EXISTS (SELECT FROM docs WHERE id = %[2]d)",
-					"DELETE FROM docs WHERE id IN (%d, -%d)",
-				}[random.IntN(4)], 1+random.IntN(50), 1+random.IntN(50)))
-			}
-		}
-		keep(s.Run())
-		var got []string
-		for _, d := range loaded {
-			if d.Deleted == nil {
-				got = append(got, d.String())
-			}
-		}
-		full := db.Sync("docs", "")
-		full.Lighter.Where = where
-		assert.ElementsMatch(t, strings.Fields(strings.Trim(runDocs(t, full), "[]")), got, "where %q", where)
-	}
-}
-
-func TestASnapshotResumesOnlyWhereThatRepeatsNothing(t *testing.T) {
-	tables := docsTable + "INSERT INTO docs SELECT generate_series(1, 5), 0"
-	db := captureDB(t, tables).With("checkpoint_rows", 2)
-	s := captureOf(db, protocol.AppendDedup)
-	assert.Len(t, s.Cut(func(int) int { return 2 }), 2)
-	db.Must("DELETE FROM docs WHERE id IN (1, 4)")
-	assert.Equal(t, "[-1 -4 3:0:null 5:0:null]", runDocs(t, s))
-
-	db = captureDB(t, tables).With("checkpoint_rows", 2)
-	s = captureOf(db, protocol.Append)
-	assert.Empty(t, s.Cut(func(int) int { return 1 }))
-	db.Must("DELETE FROM docs WHERE id IN (1, 4); INSERT INTO docs VALUES (6, 0)")
-	assert.Equal(t, "[2:0:null 3:0:null 5:0:null 6:0:null]", runDocs(t, s))
-	assert.Empty(t, s.Run())
-}
-
-func TestCheckpointsFallBetweenTransactions(t *testing.T) {
-	db := captureDB(t, docsTable).With("checkpoint_rows", 1)
-	s := captureOf(db, protocol.Append)
-	s.Run()
-	commit := db.Begin("INSERT INTO docs VALUES (9, 0)")
-	db.Must("INSERT INTO docs SELECT generate_series(1, 3), 0")
-	db.Must("INSERT INTO docs SELECT generate_series(4, 5), 0")
-	assert.Equal(t, []int64{1, 2, 3}, readtest.IDs(s.Cut(func(int) int { return 1 })))
-	assert.Equal(t, []int64{4, 5}, readtest.IDs(s.Run()))
-	commit()
-	assert.Equal(t, []int64{9}, readtest.IDs(s.Run()))
-}
-
 func TestALostPartitionIsNeverPassedOver(t *testing.T) {
 	db := captureDB(t, "CREATE TABLE docs (id int PRIMARY KEY, n int) PARTITION BY RANGE (id)")
-	s := captureOf(db, protocol.AppendDedup)
+	s := cdctest.Sync(db, "docs", protocol.AppendDedup)
 	s.Run()
 	db.Must("CREATE TABLE part PARTITION OF docs DEFAULT; INSERT INTO docs VALUES (1, 0); DROP TABLE part")
 	assert.ErrorContains(t, s.Try(), "a partition was dropped")
@@ -219,12 +97,12 @@ func TestALostPartitionIsNeverPassedOver(t *testing.T) {
 	require.ErrorContains(t, f, "a partition was dropped")
 	assert.Contains(t, f.Hint, "keep_dropped_partitions")
 	s.Harness = db.With("keep_dropped_partitions", true).Harness()
-	assert.Equal(t, "[1:0:null]", runDocs(t, s))
+	assert.Equal(t, "[1:0:null]", cdctest.RunDocs(s))
 }
 
 func TestChangesUnderAnotherIdentityAreRefused(t *testing.T) {
 	db := captureDB(t, docsTable+"ALTER TABLE docs ALTER n SET NOT NULL; CREATE UNIQUE INDEX by_n ON docs (n); INSERT INTO docs VALUES (1, 0)")
-	s := captureOf(db, protocol.AppendDedup)
+	s := cdctest.Sync(db, "docs", protocol.AppendDedup)
 	s.Run()
 	db.Must("ALTER TABLE docs REPLICA IDENTITY USING INDEX by_n; DELETE FROM docs; ALTER TABLE docs REPLICA IDENTITY DEFAULT")
 	assert.ErrorContains(t, s.Try(), "another key or replica identity")
@@ -243,18 +121,18 @@ func TestAnAdministratorCanPublishForAReader(t *testing.T) {
 	require.NoError(t, out.Err())
 	assert.Regexp(t, "GRANT CREATE ON DATABASE.*GRANT postgres TO.*guarded.*row-level security", fmt.Sprint(out.Notices(protocol.NoticeWarning)))
 
-	s := captureOf(db, protocol.AppendDedup)
+	s := cdctest.Sync(db, "docs", protocol.AppendDedup)
 	_, sql, found := strings.Cut(s.Try().Hint, "sync again: ")
 	require.True(t, found)
 	admin.Must(sql)
-	assert.Equal(t, "[1:0:null]", runDocs(t, s))
+	assert.Equal(t, "[1:0:null]", cdctest.RunDocs(s))
 	admin.Must("DELETE FROM docs")
-	assert.Equal(t, "[-1]", runDocs(t, s))
+	assert.Equal(t, "[-1]", cdctest.RunDocs(s))
 }
 
 func TestCaptureChecksItsState(t *testing.T) {
 	db := captureDB(t, docsTable+"INSERT INTO docs VALUES (1, 0), (2, 0)")
-	s := captureOf(db, protocol.AppendDedup)
+	s := cdctest.Sync(db, "docs", protocol.AppendDedup)
 	s.Run()
 	var now logState
 	var table tableState
@@ -277,7 +155,7 @@ func TestCaptureChecksItsState(t *testing.T) {
 	set(1, now.Slot, "1/2/00000002")
 	assert.ErrorContains(t, s.Try(), "failed over or been restored")
 	set(1, now.Slot, now.History)
-	assert.Equal(t, "[2:0:null]", runDocs(t, s))
+	assert.Equal(t, "[2:0:null]", cdctest.RunDocs(s))
 }
 
 func TestACapturedByteThatIsNoTextIsFlagged(t *testing.T) {
@@ -285,7 +163,7 @@ func TestACapturedByteThatIsNoTextIsFlagged(t *testing.T) {
 	server.Must("CREATE DATABASE raw_capture ENCODING 'SQL_ASCII' TEMPLATE template0")
 	db := sourceAt(t, server.Server.URL("raw_capture")).With("replication", "cdc")
 	db.Must(docsTable)
-	s := captureOf(db, protocol.Append)
+	s := cdctest.Sync(db, "docs", protocol.Append)
 	s.Lighter.Where = "n = 0"
 	s.Run()
 	db.Must(`INSERT INTO docs VALUES (1, 0, E'a\xff')`)

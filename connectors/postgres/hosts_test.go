@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc/cdctest"
 	"github.com/lighterdata/lighter/connectors/internal/dbconn"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread/readtest"
 	"github.com/lighterdata/lighter/connectors/sdk/sdktest"
@@ -46,10 +47,10 @@ func TestM1ACursorReadNeedsNoFunctionOfTheLog(t *testing.T) {
 func TestM1CaptureNeedsNoFilesOfTheLog(t *testing.T) {
 	db := captureDB(t, docsTable)
 	withhold(db, "0A000", map[string]string{"pg_walfile_name": "(pg_lsn) RETURNS text", "pg_last_wal_replay_lsn": "() RETURNS pg_lsn"})
-	s := captureOf(db, protocol.Append)
+	s := cdctest.Sync(db, "docs", protocol.Append)
 	s.Run()
 	db.Must("INSERT INTO docs VALUES (1, 0, 'x')")
-	assert.Equal(t, "[1:0:1]", runDocs(t, s))
+	assert.Equal(t, "[1:0:1]", cdctest.RunDocs(s))
 }
 
 // leftBehindSQL describes all that one client of a pooler could leave for the next.
@@ -125,10 +126,10 @@ func TestATunnelCarriesReadsLoadsAndChanges(t *testing.T) {
 	direct := captureDB(t, docsTable+"INSERT INTO docs VALUES (1, 0, 'x')")
 	db := direct.With("ssh", testenv.SSH(t).Tunnel())
 	readtest.SameIdentity(direct, db)
-	s := captureOf(db, protocol.Append)
-	assert.Equal(t, "[1:0:1]", runDocs(t, s))
+	s := cdctest.Sync(db, "docs", protocol.Append)
+	assert.Equal(t, "[1:0:1]", cdctest.RunDocs(s))
 	db.Must("DELETE FROM docs")
-	assert.Equal(t, "[-1]", runDocs(t, s))
+	assert.Equal(t, "[-1]", cdctest.RunDocs(s))
 
 	config := maps.Clone(db.Config)
 	delete(config, "replication")
