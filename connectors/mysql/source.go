@@ -5,10 +5,12 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/internal/dbconn"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -20,12 +22,13 @@ var Source = sdk.NewSource(sdk.Info{
 	Name:        "source-mysql",
 	Title:       "MySQL and MariaDB",
 	Description: "Tables, views and queries of a MySQL or MariaDB database.",
-	Features:    sqlread.Features,
+	Features:    append(slices.Clip(sqlread.Features), protocol.FeatureFollow),
 }, openSource)
 
 // SourceConfig is the config of source-mysql.
 type SourceConfig struct {
 	Connection
+	Replication string `json:"replication" title:"Replication" default:"cursor" enum:"cursor,cdc" doc:"How an incremental read finds changes: by a cursor column, or from the binary log, which also shows deletes."`
 	sqlread.Options
 	sdk.SplitOptions
 }
@@ -35,6 +38,8 @@ type source struct {
 	config  SourceConfig
 	// discovered has the table of each stream.
 	discovered map[protocol.StreamID]*sqlread.Table
+	// offered has the tables that were offered for change data capture.
+	offered map[protocol.StreamID]*relation
 	// reading says that the snapshot has been taken.
 	reading bool
 	// swaps is what [source.countSwaps] gave just before that.
@@ -75,15 +80,28 @@ func (s *source) exec(ctx context.Context, statements ...string) error {
 
 func (s *source) Close() error { return s.session.Close() }
 
-func (s *source) Check(ctx context.Context) error { return classify(s.session.PingContext(ctx)) }
+func (s *source) Check(ctx context.Context) error {
+	if s.captures() {
+		return classify(s.checkCapture(ctx))
+	}
+	return classify(s.session.PingContext(ctx))
+}
 
 func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
-	tables, err := s.tables(ctx)
+	relations, err := s.relations(ctx)
+	if err == nil && s.captures() {
+		err = s.findObstacles(ctx, relations)
+	}
 	var streams []sdk.Stream
-	s.discovered = map[protocol.StreamID]*sqlread.Table{}
-	for _, t := range tables {
-		s.discovered[t.ID] = t
-		streams = append(streams, s.stream(t))
+	s.discovered, s.offered = map[protocol.StreamID]*sqlread.Table{}, map[protocol.StreamID]*relation{}
+	for _, rel := range relations {
+		s.discovered[rel.ID] = &rel.Table
+		stream := s.stream(&rel.Table)
+		if s.captures() && rel.obstacle == "" {
+			s.offered[rel.ID] = rel
+			stream = cdc.Offer(stream, "binary log")
+		}
+		streams = append(streams, stream)
 	}
 	return streams, classify(err)
 }

@@ -10,9 +10,23 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// tables lists the config's database, or with none, all but the server's own. It
+// A relation is a table or a view.
+type relation struct {
+	sqlread.Table
+	// kind is like "BASE TABLE". createdAt changes when the table is rebuilt, or another takes its name.
+	kind, engine, createdAt string
+	// declared has how each of Columns is declared.
+	declared []sourceColumn
+
+	// These are set by [source.findObstacles]. obstacle says why its changes cannot be captured, and what would help.
+	obstacle string
+	definition
+	parents []parentKey
+}
+
+// relations lists the config's database, or with none, all but the server's own. It
 // makes four queries at most, and joins them here since the servers do so slowly.
-func (s *source) tables(ctx context.Context) ([]*sqlread.Table, error) {
+func (s *source) relations(ctx context.Context) ([]*relation, error) {
 	var id protocol.StreamID
 	each := func(schema, what, from, rest string, f func(), targets ...any) error {
 		scope := " = DATABASE() "
@@ -23,13 +37,15 @@ func (s *source) tables(ctx context.Context) ([]*sqlread.Table, error) {
 		return sqlread.ForEach(ctx, s.session.Conn, query, nil, append([]any{&id.Namespace, &id.Name}, targets...), f)
 	}
 
-	tables := map[protocol.StreamID]*sqlread.Table{}
-	var rows int64
-	err := each("table_schema", "coalesce(table_rows, 0)", "tables", "AND table_type NOT IN ('SEQUENCE', 'TEMPORARY')", func() {
-		if !sqlread.Bookkeeping(id.Name) {
-			tables[id] = &sqlread.Table{ID: id, From: backquote(id.Namespace) + "." + backquote(id.Name), Rows: rows}
-		}
-	}, &rows)
+	tables := map[protocol.StreamID]*relation{}
+	var rel relation
+	err := each("table_schema", "coalesce(table_rows, 0), table_type, coalesce(engine, ''), coalesce(create_time, '')", "tables",
+		"AND table_type NOT IN ('SEQUENCE', 'TEMPORARY')", func() {
+			if !sqlread.Bookkeeping(id.Name) {
+				rel.ID, rel.From = id, backquote(id.Namespace)+"."+backquote(id.Name)
+				tables[id] = new(rel)
+			}
+		}, &rel.Rows, &rel.kind, &rel.engine, &rel.createdAt)
 	if err != nil {
 		return nil, err
 	}
@@ -49,17 +65,18 @@ func (s *source) tables(ctx context.Context) ([]*sqlread.Table, error) {
 	var c sourceColumn
 	var readable bool
 	err = each("table_schema", `column_name, data_type, column_type, is_nullable = 'YES', coalesce(numeric_precision, 0),
-		coalesce(numeric_scale, 0), coalesce(character_maximum_length, 0), coalesce(collation_name, ''), privileges LIKE '%select%'`, "columns", "ORDER BY ordinal_position", func() {
+		coalesce(numeric_scale, 0), coalesce(character_maximum_length, 0), coalesce(collation_name, ''), privileges LIKE '%select%',
+		coalesce(generation_expression, ''), extra LIKE '%auto_increment%'`, "columns", "ORDER BY ordinal_position", func() {
 		c.unsigned = strings.Contains(c.native, " unsigned")
 		if c.dataType == "longtext" && slices.Contains(checks[id], "json_valid("+backquote(c.name)+")") {
 			c.dataType, c.native = "json", "json"
 		}
 		if t := tables[id]; t != nil && readable {
-			t.Columns = append(t.Columns, c.column())
+			t.Columns, t.declared = append(t.Columns, c.column()), append(t.declared, c)
 		} else {
 			denied[id] = append(denied[id], c.column())
 		}
-	}, &c.name, &c.dataType, &c.native, &c.nullable, &c.precision, &c.scale, &c.length, &c.collation, &readable)
+	}, &c.name, &c.dataType, &c.native, &c.nullable, &c.precision, &c.scale, &c.length, &c.collation, &readable, &c.formula, &c.autoIncrement)
 	if err != nil {
 		return nil, err
 	}
@@ -75,5 +92,5 @@ func (s *source) tables(ctx context.Context) ([]*sqlread.Table, error) {
 		}
 		t.CheckKey()
 	}
-	return slices.SortedFunc(maps.Values(tables), func(a, b *sqlread.Table) int { return strings.Compare(a.From, b.From) }), err
+	return slices.SortedFunc(maps.Values(tables), func(a, b *relation) int { return strings.Compare(a.From, b.From) }), err
 }

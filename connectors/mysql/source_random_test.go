@@ -8,8 +8,11 @@ import (
 	"github.com/lighterdata/lighter/connectors/internal/sqlread/readtest"
 )
 
-// randomValues has SQL for a value of each ordinary type. Each "?" is a seeded random number from 0 to 1.
-var randomValues = []struct{ sqlType, value string }{
+// A randomValue is SQL in which each "?" is a seeded random number from 0 to 1.
+type randomValue struct{ sqlType, value string }
+
+// randomValues has one of each ordinary type.
+var randomValues = []randomValue{
 	{"bigint", "(? - 0.5) * pow(10, ? * 19)"},
 	{"bigint unsigned", "? * 1.8e19"},
 	{"int(9) zerofill", "? * 1000"},
@@ -38,10 +41,15 @@ var randomValues = []struct{ sqlType, value string }{
 	{"json", "json_object('n', ?, 's', 'é')"},
 }
 
-// createRandomValues makes the table t, of 1,000 rows with the key id. A tenth of the other values are NULL.
 func createRandomValues(db readtest.Database) {
+	create, fill := randomTable(randomValues, 1000)
+	db.Must(create + ";" + fill)
+}
+
+// randomTable returns the SQL for the table t, with the key id. A tenth of the other values are NULL.
+func randomTable(types []randomValue, rows int) (create, fill string) {
 	var columns, values []string
-	for i, tt := range randomValues {
+	for i, tt := range types {
 		columns = append(columns, fmt.Sprintf("c%d %s", i, tt.sqlType))
 		values = append(values, "IF(? < 0.1, NULL, "+tt.value+")")
 	}
@@ -49,9 +57,8 @@ func createRandomValues(db readtest.Database) {
 	for seed := 1; strings.Contains(list, "?"); seed++ {
 		list = strings.Replace(list, "?", fmt.Sprintf("rand(%d)", seed*7919), 1)
 	}
-	db.Must(fmt.Sprintf(`CREATE TABLE t (id int PRIMARY KEY, %s);
-		INSERT INTO t WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 1000) SELECT id, %s FROM n`,
-		strings.Join(columns, ", "), list))
+	return "CREATE TABLE t (id int PRIMARY KEY, " + strings.Join(columns, ", ") + ")",
+		fmt.Sprintf("INSERT INTO t WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < %d) SELECT id, %s FROM n", rows, list)
 }
 
 func TestBothCodecsGiveTheSameValuesAndCheckpoints(t *testing.T) {

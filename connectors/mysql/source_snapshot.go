@@ -10,14 +10,24 @@ import (
 )
 
 // takeSnapshot does nothing if the session has one.
-func (s *source) takeSnapshot(ctx context.Context) (err error) {
+func (s *source) takeSnapshot(ctx context.Context) error {
 	if s.reading {
 		return nil
 	}
 	s.swaps = s.countSwaps(ctx)
-	err = s.exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT", "SAVEPOINT unlocked")
+	return s.beginSnapshot(ctx)
+}
+
+func (s *source) beginSnapshot(ctx context.Context) error {
+	err := s.exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT", "SAVEPOINT unlocked")
 	s.reading = err == nil
 	return err
+}
+
+// endSnapshot does not commit, since MariaDB would write the savepoint to its binary log, as a transaction with a GTID.
+func (s *source) endSnapshot(ctx context.Context) error {
+	s.reading = false
+	return s.exec(ctx, "ROLLBACK")
 }
 
 // countSwaps returns how many statements the server has run that can put one table in another's place, or "" if it does not say.
@@ -51,7 +61,7 @@ func (s *source) beginRead(ctx context.Context, t *sqlread.Table, req *sdk.Reque
 	if swaps != s.swaps || swaps == "" {
 		s.swaps = swaps
 		// This snapshot is taken by the first statement that reads a row, and so after the lock.
-		if err := s.exec(ctx, "START TRANSACTION", "SAVEPOINT unlocked", lock); err != nil {
+		if err := s.exec(ctx, "ROLLBACK", "START TRANSACTION", "SAVEPOINT unlocked", lock); err != nil {
 			return nil, err
 		}
 	}

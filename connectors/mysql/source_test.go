@@ -221,9 +221,9 @@ func TestTLS(t *testing.T) {
 	for _, flavor := range []testenv.Flavor{testenv.MariaDB, testenv.OracleMySQL} {
 		t.Run(string(flavor), func(t *testing.T) {
 			certs := testenv.NewCertificates(t, "mysql")
-			server := testenv.StartMySQL(t, flavor, "--ssl-ca="+certs.CAFile, "--ssl-cert="+certs.CertFile, "--ssl-key="+certs.KeyFile).Database(t)
-			server.Must("CREATE USER client IDENTIFIED BY 'pw' REQUIRE X509; GRANT SELECT ON * TO client")
-			client := sourceOf(t, server).With("user", "client").With("password", "pw")
+			server := testenv.StartMySQL(t, flavor, append(testenv.LogOptions(flavor, 1), "--ssl-ca="+certs.CAFile, "--ssl-cert="+certs.CertFile, "--ssl-key="+certs.KeyFile)...).Database(t)
+			server.Must("CREATE USER client IDENTIFIED BY 'pw' REQUIRE X509; GRANT SELECT, REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO client")
+			client := captureOf(t, server).With("user", "client").With("password", "pw") // whose check also connects to the log
 			readtest.TLS(client, certs)
 			readtest.TLS(client.With("ssh", testenv.SSH(t).Tunnel()), certs)
 		})

@@ -21,6 +21,9 @@ type sourceColumn struct {
 	collation                string
 	unsigned, nullable       bool
 	precision, scale, length int64
+	// formula is that of a generated column.
+	formula       string
+	autoIncrement bool
 }
 
 // resultColumn describes a column of a user's statement.

@@ -7,12 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
@@ -35,9 +35,9 @@ type MySQLServer struct {
 	Flavor    Flavor
 	Port      int
 	databases atomic.Int64
-	// dir holds its data folder, and serve starts it.
+	// dir holds its data folder, and serve starts it with some more options.
 	dir   string
-	serve func()
+	serve func(more ...string)
 }
 
 // A MySQLDB is an empty database of a test's own.
@@ -52,7 +52,7 @@ type MySQLDB struct {
 
 var (
 	mysqlMu     sync.Mutex
-	sharedMySQL = map[Flavor]*MySQLServer{}
+	sharedMySQL = map[string]*MySQLServer{}
 )
 
 // EachMySQL runs test as a subtest on a new database of each flavor.
@@ -66,12 +66,32 @@ func EachMySQL(t *testing.T, test func(t *testing.T, db *MySQLDB)) {
 // MySQL returns a new database on a server that the test binary shares.
 func MySQL(t testing.TB, flavor Flavor) *MySQLDB {
 	t.Helper()
+	return sharedMySQLServer(t, flavor).Database(t)
+}
+
+// LoggingMySQL is [MySQL] on a server that has [LogOptions].
+func LoggingMySQL(t testing.TB, flavor Flavor) *MySQLDB {
+	t.Helper()
+	return sharedMySQLServer(t, flavor, LogOptions(flavor, 1)...).Database(t)
+}
+
+// LogOptions give a server an id, and a binary log of rows with GTIDs.
+func LogOptions(flavor Flavor, id int) []string {
+	options := []string{fmt.Sprint("--server-id=", id), "--log-bin=binlog", "--sync-binlog=0"}
+	if flavor == MariaDB {
+		return append(options, "--binlog-format=ROW", "--log-slave-updates")
+	}
+	return append(options, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
+}
+
+func sharedMySQLServer(t testing.TB, flavor Flavor, options ...string) *MySQLServer {
 	mysqlMu.Lock()
 	defer mysqlMu.Unlock()
-	if sharedMySQL[flavor] == nil {
-		sharedMySQL[flavor] = StartMySQL(t, flavor)
+	key := fmt.Sprint(flavor, options)
+	if sharedMySQL[key] == nil {
+		sharedMySQL[key] = StartMySQL(t, flavor, options...)
 	}
-	return sharedMySQL[flavor].Database(t)
+	return sharedMySQL[key]
 }
 
 // StartMySQL starts a server of its own with options such as "--ssl-ca=ca.pem".
@@ -107,13 +127,13 @@ func StartMySQL(t testing.TB, flavor Flavor, options ...string) *MySQLServer {
 
 	setup := filepath.Join(dir, "setup.sql")
 	require.NoError(t, os.WriteFile(setup, []byte("SET sql_log_bin = 0;\nCREATE USER IF NOT EXISTS admin IDENTIFIED BY '"+MySQLPassword+"';\nGRANT ALL ON *.* TO admin WITH GRANT OPTION;\n"), 0o644))
-	s.serve = func() {
+	s.serve = func(more ...string) {
 		admin := s.open(t, "")
 		defer admin.Close()
 		require.NoError(t, Serve(command(server, append([]string{
 			fmt.Sprintf("--port=%d", s.Port), "--bind-address=127.0.0.1", "--socket=" + filepath.Join(dir, "socket"), "--skip-name-resolve",
 			"--init-file=" + setup, "--character-set-server=latin1", "--default-time-zone=+02:00", "--max-allowed-packet=256M",
-		}, options...)...), syscall.SIGKILL, admin.Ping))
+		}, slices.Concat(options, more)...)...), syscall.SIGKILL, admin.Ping))
 	}
 	s.serve()
 	return s
@@ -143,21 +163,6 @@ func (s *MySQLServer) Database(t testing.TB) *MySQLDB {
 	_, err := admin.Exec("CREATE DATABASE " + name)
 	require.NoError(t, err)
 	return s.connect(t, name)
-}
-
-// RestartAsAnother restarts a test's own MySQL with a new server_uuid, which is how a promoted replica looks to clients.
-func (db *MySQLDB) RestartAsAnother() *MySQLDB {
-	t, s := db.t, db.Server
-	t.Helper()
-	pidFile := db.Rows("SELECT @@pid_file")[0]
-	db.Must("SHUTDOWN")
-	require.Eventually(t, func() bool {
-		_, err := os.Stat(pidFile)
-		return err != nil
-	}, time.Minute, 20*time.Millisecond)
-	require.NoError(t, os.Remove(filepath.Join(s.dir, "data", "auto.cnf")))
-	s.serve()
-	return s.connect(t, db.Name)
 }
 
 func (s *MySQLServer) connect(t testing.TB, name string) *MySQLDB {

@@ -1,0 +1,239 @@
+package mysql
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
+	"github.com/lighterdata/lighter/connectors/mysql/binlog"
+	"github.com/lighterdata/lighter/connectors/mysql/sqltext"
+)
+
+// A follower reads the log for tables that stand at one position. It is the reader's [binlog.Handler].
+type follower struct {
+	*capture
+	*audience
+	// ctx is that of the capture, which the reader lasts as long as.
+	ctx    context.Context
+	reader *binlog.Reader
+	// end is where the present read stops, unless stops says so sooner.
+	end   binlog.Position
+	stops func() bool
+	// skips says that the server leaves out transactions which were read from another, so that only GTIDs say where the reader is.
+	skips bool
+	// altered says why the catalog may be out of date.
+	altered string
+
+	// floor is the least serial of the present event's changes.
+	floor uint64
+	// time is the [cdc.Stamp]'s for a transaction that committed then.
+	committed time.Time
+	time      []byte
+	// queued is the size of the changes in the tables' queues.
+	queued int
+}
+
+// Read implements [cdc.Log]. Tables that were left out of some runs catch up first, each from its own position.
+func (c *capture) Read(ctx context.Context, until cdc.Until[binlog.Position]) error {
+	groups := map[binlog.Position][]*captured{}
+	for _, t := range c.Tables {
+		if t.Follows() {
+			groups[t.state.Position] = append(groups[t.state.Position], t)
+		}
+	}
+	starts := slices.SortedFunc(maps.Keys(groups), binlog.Position.Compare)
+	for _, start := range starts {
+		if err := c.catchUp(ctx, groups[start], until.End); err != nil {
+			return err
+		}
+	}
+	if len(starts) == 0 && c.snapshot != nil {
+		c.reached = c.snapshot.at
+	}
+	for _, t := range c.Tables {
+		c.arrive(t)
+	}
+	return nil
+}
+
+func (c *capture) catchUp(ctx context.Context, tables []*captured, end binlog.Position) error {
+	defer c.detach()
+	if err := c.attach(ctx, tables); err != nil {
+		return err
+	}
+	if err := c.follower.read(end, func() bool { return false }); err != nil {
+		return err
+	}
+	c.follower.notePosition()
+	return nil
+}
+
+// arrive notes that the log has been read up to the table's present definition, and what that has left to copy.
+func (c *capture) arrive(t *captured) {
+	t.isReconciled = true
+	if !t.Follows() {
+		t.state.logPlace = logPlace{c.settings.server, c.reached}
+		if t.Request.Dedup && !t.Request.Replace {
+			t.followBeforeCopy()
+		}
+		return
+	}
+	t.state.Position = c.reached
+	t.reconcile()
+	work, err := t.ToCopy()
+	t.state.Stale = work.Copies || err != nil
+}
+
+// attach starts a follower for tables that have the same position.
+func (c *capture) attach(ctx context.Context, tables []*captured) (err error) {
+	from := tables[0].state.Position
+	options := binlog.Options{UsesGTIDs: c.settings.usesGTIDs && !c.session.mariaDB}
+	if options.UsesGTIDs && !from.HasGTIDs {
+		options.Purged, err = c.purgedGTIDs(ctx, "")
+		if err != nil {
+			return err
+		}
+	}
+	reader, err := c.log.Open(ctx, from, options)
+	if err != nil {
+		return err
+	}
+	lost := func(t *captured, why string) { t.lose("%s", why) }
+	c.follower = &follower{capture: c, audience: c.newAudience(tables, lost), ctx: ctx, reader: reader, skips: from.File == ""}
+	return nil
+}
+
+func (c *capture) detach() {
+	if c.follower != nil {
+		c.follower.reader.Close()
+		c.follower = nil
+	}
+}
+
+// read sends the transactions before end.
+func (f *follower) read(end binlog.Position, stops func() bool) error {
+	f.end, f.stops = end, stops
+	err := f.reader.Read(f.ctx, f)
+	if errorNumber(err) == errLogUnreadable {
+		return f.Missing("the server can no longer send its binary log: %v", err)
+	}
+	if err != nil {
+		return err
+	}
+	return f.flush()
+}
+
+// notePosition puts where the reader is into the tables' states. It is for between transactions.
+func (f *follower) notePosition() {
+	at := f.reader.Position()
+	if at.FileID == "" { // it has read nothing yet
+		return
+	}
+	f.reached = at
+	if f.skips {
+		at = binlog.Position{HasGTIDs: at.HasGTIDs, GTIDs: at.GTIDs}
+	}
+	for _, t := range f.tables {
+		t.state.Position = at
+	}
+}
+
+// Between implements [binlog.Handler].
+func (f *follower) Between(r *binlog.Reader) (stop bool, err error) {
+	f.StayAlive(f.ctx)
+	if r.Reached().Compare(f.end) >= 0 {
+		f.skips = false
+		return true, nil
+	}
+	if f.stops() {
+		return true, nil
+	}
+	if !f.CheckpointIsDue() {
+		return false, nil
+	}
+	if err := f.flush(); err != nil {
+		return false, err
+	}
+	return false, f.Checkpoint()
+}
+
+// stamp returns the marks of the next change in the present transaction.
+func (f *follower) stamp() cdc.Stamp {
+	if committed := f.reader.Committed(); f.time == nil || !committed.Equal(f.committed) {
+		f.committed, f.time = committed, cdc.AppendTime(nil, committed)
+	}
+	return cdc.Stamp{Serial: f.NextSerial(f.floor), Time: f.time}
+}
+
+// Rows implements [binlog.Handler].
+func (f *follower) Rows(rows *binlog.Rows) error {
+	f.StayAlive(f.ctx)
+	f.floor = f.floorAt(f.reader.Reached())
+	return f.eachRow(rows, func(t *captured) error {
+		err := f.useLayout(t, rows.Table)
+		if err == nil {
+			err = f.change(t, rows)
+		}
+		if err == nil && f.queued >= maxQueued {
+			return f.flush()
+		}
+		return err
+	})
+}
+
+// useLayout readies the table for rows that are laid out so, and notes which of its columns they give the destination.
+func (f *follower) useLayout(t *captured, logged *binlog.Table) (err error) {
+	if t.layout != nil && t.layout.logged == logged {
+		return nil
+	}
+	t.layout, err = f.newLayout(f.ctx, t, t.state.Columns, logged)
+	if err != nil {
+		return err
+	}
+	for _, c := range t.state.Columns {
+		place := t.placeOf(c.Name)
+		isSent := t.IsSelected(place) && t.layout.reads(place)
+		switch held := t.state.Held[c.Name]; {
+		case held == heldEmpty && isSent:
+			t.state.Held[c.Name] = heldAll
+		case held == heldEmpty:
+			delete(t.state.Held, c.Name)
+		case held == heldAll && !isSent:
+			t.state.Held[c.Name] = heldOther
+		}
+	}
+	return nil
+}
+
+// Statement implements [binlog.Handler].
+func (f *follower) Statement(logged *binlog.Statement) error {
+	statement, tables := f.parse(logged)
+	if f.namesParent(statement) {
+		f.altered = "a table that another refers to was altered"
+	}
+	if tables == nil {
+		return nil
+	}
+	if err := f.flush(); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		switch {
+		case !t.takesChanges():
+		case statement.Kind == sqltext.Truncates:
+			f.Count(f.ctx)
+			f.floor = f.floorAt(f.reader.Reached())
+			if err := f.StopOn(f.ctx, t, t.Truncate(f.ctx, f.stamp())); err != nil {
+				return err
+			}
+		case statement.Kind == sqltext.Alters:
+			f.altered = "table " + t.ID.String() + " was altered"
+			t.alter(statement.Changes, logged.Strict)
+		default:
+			f.lost(t, statement.What)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
+	"github.com/lighterdata/lighter/connectors/internal/sqlread"
+	"github.com/lighterdata/lighter/connectors/mysql/sqltext"
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// A captured is a table in a [capture]. A place is an index into its Columns.
+type captured struct {
+	*relation
+	*cdc.Stream
+	state tableState
+	// filterPlaces has the columns that the stream's where may read.
+	filterPlaces []int
+	// isReconciled says that the log has been read up to the table's present definition.
+	isReconciled bool
+
+	// layout is that of the last rows, or nil.
+	layout *layout
+	// queue has the changes that wait to be tested against the filter.
+	queue []change
+}
+
+// A holding says what the destination has of a column. It has nothing of one that has no holding.
+type holding string
+
+const (
+	// heldAll is for a column that has the right value in every row.
+	heldAll holding = "all"
+	// heldEmpty is for one that was added with no values, so that the log has all that it ever gets.
+	heldEmpty holding = "empty"
+	// heldOther is for a name under which there may be old values, or those of another column.
+	heldOther holding = "other"
+	// heldConverted is for a column whose values an ALTER may have changed.
+	heldConverted holding = "converted"
+)
+
+func (t *captured) loadState() error {
+	err := t.LoadState()
+	if t.state.Held == nil {
+		t.state.Held = map[string]holding{}
+	}
+	for _, name := range t.Request.Fill {
+		if t.state.Held[name] != "" { // it has another name in the destination
+			t.state.Held[name] = heldOther
+		}
+	}
+	return err
+}
+
+// prepare checks the request against the table, and picks the columns to send.
+func (t *captured) prepare(ctx context.Context, copier *source) error {
+	if err := t.Prepare(ctx, copier, &t.Table, copier.config.Options); err != nil {
+		return err
+	}
+	for _, name := range t.KeyOf(&t.Table) {
+		if t.Column(name) == nil {
+			return protocol.Configf("%s has no column %q to use in its key", t.ID, name).WithHint("see its columns with `runner discover`")
+		}
+	}
+	return t.prepareFilter(ctx, copier, sqltext.ParseCondition(t.Request.Where))
+}
+
+// placeOf returns -1 if the table has no column of that name now.
+func (t *captured) placeOf(name string) int {
+	return slices.IndexFunc(t.declared, func(c sourceColumn) bool { return c.name == name })
+}
+
+// decides reports whether a column's values say which rows the destination has.
+func (t *captured) decides(name string) bool {
+	place := t.placeOf(name)
+	return slices.Contains(t.KeyPlaces, place) || slices.Contains(t.filterPlaces, place)
+}
+
+// takesChanges reports whether the table's logged changes are sent.
+func (t *captured) takesChanges() bool { return !t.Stopped && t.state.Lost == "" }
+
+// lose notes that the log lacks changes of the table. The rest of its changes are passed over.
+func (t *captured) lose(format string, args ...any) {
+	if t.state.Lost == "" {
+		t.state.Lost, t.state.Stale = fmt.Sprintf(format, args...), true
+	}
+}
+
+// ToCopy implements [cdc.Table].
+func (t *captured) ToCopy() (cdc.Work, error) {
+	work, err := t.ForFilter(t.Reader.CompareSQL(t.Request.Where, t.state.Where))
+	switch {
+	case err != nil || work.Replaces:
+		return work, err
+	case t.state.Uncopied && !t.Request.Dedup:
+		return work, t.Missing("its first copy was begun in mode upsert, and cannot be finished in another")
+	case t.state.Lost != "" && !t.Request.Dedup:
+		return work, t.Missing("%s, and the log does not show what became of its rows", t.state.Lost)
+	case t.state.Lost != "":
+		return cdc.ReplaceAll(t.state.Lost), nil
+	case work.Copies || t.state.Uncopied:
+		return cdc.CopyAll(work.Why), nil
+	case !t.isReconciled || t.SendsOnce:
+		return work, nil
+	}
+	return t.workForColumns()
+}
+
+// workForColumns returns the rows in which the destination may lack the value of a column.
+func (t *captured) workForColumns() (work cdc.Work, err error) {
+	for _, place := range t.Selected {
+		c := t.Columns[place]
+		condition, why := "true", fmt.Sprintf("column %q was altered or replaced", c.Name)
+		switch t.state.Held[c.Name] {
+		case heldAll, heldEmpty:
+			continue
+		case heldOther:
+		case heldConverted:
+			if !t.Request.Dedup {
+				return work, t.Missing("column %q was altered, and the log does not show the rows' new values", c.Name)
+			}
+		default:
+			condition, why = "NOT "+c.SQL+" <=> NULL", fmt.Sprintf("column %q is new", c.Name)
+		}
+		work = cdc.Work{Copies: true, Conditions: append(work.Conditions, condition), Why: why}
+	}
+	if work.Copies && t.KeyPlaces == nil {
+		return work, t.Missing("%s, and with no key, new versions of its rows would pass for other rows", work.Why)
+	}
+	return work, nil
+}
+
+// Settle implements [cdc.Table].
+func (t *captured) Settle() {
+	t.state.Columns, t.state.Parents = t.presentColumns(), t.parents
+	t.state.Lost, t.state.Uncopied, t.layout = "", false, nil
+	for name, held := range t.state.Held {
+		if held != heldEmpty {
+			t.state.Held[name] = heldOther
+		}
+	}
+	for _, place := range t.Selected {
+		t.state.Held[t.Columns[place].Name] = heldAll
+	}
+}
+
+// followBeforeCopy gives a table that is about to be upserted a state. If the copy is cut
+// short, the destination may keep rows of it, whose deletes the next read must then send.
+func (t *captured) followBeforeCopy() {
+	t.Settle()
+	t.state.Header = sqlread.Header{Version: cdc.Version, Cursor: cdc.FieldLSN}
+	t.state.Where, t.state.Uncopied = t.Reader.DigestSQL(t.Request.Where), true
+}
