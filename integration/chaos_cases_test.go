@@ -49,6 +49,8 @@ var chaosCases = []chaosCase{
 	{historyByLog, "postgres", "postgres", 0, false},
 	{historyByCursor, "postgres", "sqlite", 0, false},
 	{historyByComparing, "postgres", "mysql", 3, false},
+	{"cdc", mariaDBLog, "postgres", 0, false},
+	{"cdc", mysqlLog, "mysql", 0, false},
 }
 
 func (c chaosCase) String() string {
@@ -96,7 +98,7 @@ func (e *episode) survived() {
 // settled holds after the last run, which nothing disturbed.
 func (e *episode) settled() {
 	if e.mode == "cdc" {
-		e.sameChecksums()
+		e.compareCaptured()
 		return
 	}
 	copied := e.dst.items()
@@ -181,6 +183,7 @@ func (e *episode) capture() {
 		INSERT INTO pgbench_branches VALUES (1, 0); ALTER TABLE pgbench_history REPLICA IDENTITY FULL; CREATE SEQUENCE moved`)
 	e.sourceOptions = "replication: cdc"
 	e.sync = with(e.sync, "--stream", "pgbench_*")
+	e.compareCaptured = e.comparePgbench
 	e.writers = append(e.writers, func(ctx context.Context, _ *rand.Rand) {
 		script := e.path(e.write("churn.sql", churn))
 		out, _ := pgbench(ctx, "--no-vacuum", "--client=2", "--rate=100", "--time=3600", "--max-tries=10", "--builtin=tpcb-like", "--file="+script).CombinedOutput()
@@ -188,20 +191,24 @@ func (e *episode) capture() {
 	})
 }
 
-func (e *episode) sameChecksums() {
-	for _, query := range []string{
+func (e *episode) sameChecksums(queries ...string) {
+	checksum := func(rows []string) string {
+		return fmt.Sprintf("%d rows, %x", len(rows), sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(rows)), "\n"))))
+	}
+	for _, query := range queries {
+		require.NotEmpty(e.t, e.src.rows(query))
+		require.Equal(e.t, checksum(e.src.rows(query)), checksum(e.dst.rows(query)), query)
+	}
+}
+
+func (e *episode) comparePgbench() {
+	e.sameChecksums(
 		"SELECT id, version, amount FROM items",
 		"SELECT aid, bid, abalance FROM pgbench_accounts",
 		"SELECT tid, tbalance FROM pgbench_tellers",
 		"SELECT bid, bbalance FROM pgbench_branches",
 		"SELECT tid, aid, delta FROM pgbench_history",
-	} {
-		checksum := func(rows []string) string {
-			return fmt.Sprintf("%d rows, %x", len(rows), sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(rows)), "\n"))))
-		}
-		require.NotEmpty(e.t, e.src.rows(query))
-		require.Equal(e.t, checksum(e.src.rows(query)), checksum(e.dst.rows(query)), query)
-	}
+	)
 	e.ok("release", "chaos")
 	require.Empty(e.t, e.src.rows("SELECT slot_name"+ownSlots), "the crashes left a slot behind")
 }

@@ -17,8 +17,10 @@ import (
 type system struct {
 	// config is the start of a connector's config.
 	config, url string
-	must        func(sql string)
-	rows        func(query string) []string
+	// connector is set if that has another name than the system.
+	connector string
+	must      func(sql string)
+	rows      func(query string) []string
 	// items returns what it has of the table, which may not exist.
 	items func() []item
 	// itemsWhere is a WHERE clause for those, or empty.
@@ -32,7 +34,10 @@ type system struct {
 	create func()
 }
 
-var systems = map[string]func(*workspace) *system{"postgres": postgresSystem, "mysql": mysqlSystem, "sqlite": sqliteSystem, "file": fileSystem}
+var systems = map[string]func(*workspace) *system{
+	"postgres": postgresSystem, "mysql": mysqlSystem, "sqlite": sqliteSystem, "file": fileSystem,
+	mariaDBLog: binlogSystem(testenv.MariaDB), mysqlLog: binlogSystem(testenv.OracleMySQL),
+}
 
 // sqlSystem returns a system on one connection. tables is a query for the names of its tables.
 func sqlSystem(w *workspace, tables string, must func(string), rows func(string) []string) *system {

@@ -62,6 +62,8 @@ type episode struct {
 	// sourceOptions is the rest of the source's config.
 	sourceOptions string
 	writers       []func(context.Context, *rand.Rand)
+	// compareCaptured is the last check in mode "cdc".
+	compareCaptured func()
 
 	succeeded bool // the last run
 	copies    int
@@ -76,7 +78,11 @@ func newEpisode(t *testing.T, by way, c chaosCase, random *rand.Rand) *episode {
 	e.writers = append(e.writers, e.scribble, e.scribble)
 	switch c.mode {
 	case "cdc":
-		e.capture()
+		if c.source == "postgres" {
+			e.capture()
+		} else {
+			e.captureBinlog()
+		}
 	case "upsert", "append":
 		e.sync = with(e.sync, "--mode", c.mode, "--cursor", "updated_at")
 	case historyByLog, historyByCursor, historyByComparing:
@@ -94,7 +100,7 @@ func newEpisode(t *testing.T, by way, c chaosCase, random *rand.Rand) *episode {
 		destConfig += "\nschema: public"
 	}
 	sourceConfig := e.src.config + "\ncheckpoint_rows: 100\n" + e.sourceOptions
-	e.sync = e.syncArgs(by.ref("source-"+c.source), sourceConfig, by.ref("destination-"+c.dest), destConfig, e.sync...)
+	e.sync = e.syncArgs(by.ref("source-"+cmp.Or(e.src.connector, c.source)), sourceConfig, by.ref("destination-"+c.dest), destConfig, e.sync...)
 	return e
 }
 

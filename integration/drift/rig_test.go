@@ -34,7 +34,10 @@ func startRigs(t *testing.T, count int, sequences []sequence) []*rig {
 	}
 	mysql := map[testenv.Flavor]*testenv.MySQLServer{}
 	for _, flavor := range []testenv.Flavor{testenv.MariaDB, testenv.OracleMySQL} {
-		if needs(func(s setup) bool { return s.source == string(flavor) || s.dest == string(flavor) }) {
+		switch {
+		case needs(func(s setup) bool { return s.source == string(flavor)+"-cdc" }):
+			mysql[flavor] = testenv.StartMySQL(t, flavor, testenv.LogOptions(flavor, 1)...)
+		case needs(func(s setup) bool { return s.source == string(flavor) || s.dest == string(flavor) }):
 			mysql[flavor] = testenv.StartMySQL(t, flavor)
 		}
 	}

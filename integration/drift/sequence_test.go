@@ -38,7 +38,7 @@ type event struct {
 
 var (
 	// changes are drawn between two commands.
-	changes = slices.Concat(writeEvents, columnEvents, tableEvents, postgresEvents, folderEvents, destinationEvents, editEvents)
+	changes = slices.Concat(writeEvents, columnEvents, tableEvents, postgresEvents, binlogEvents, folderEvents, destinationEvents, editEvents)
 	// preparations names, for an event, the one that must come some time before it.
 	preparations = map[string]string{
 		"commit":              "begin",

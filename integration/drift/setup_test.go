@@ -35,6 +35,8 @@ var sources = map[string]func(*world) source{
 	"postgres-cdc": newPostgresSource,
 	"mysql":        newMySQLSource,
 	"mariadb":      newMySQLSource,
+	"mysql-cdc":    newMySQLSource,
+	"mariadb-cdc":  newMySQLSource,
 	"sqlite":       newSQLiteSource,
 	"api":          newAPISource,
 	"folder":       newFolderSource,
@@ -57,6 +59,7 @@ func fromTable(s setup) bool      { return !fromFolder(s) }
 func fromSQL(s setup) bool        { return fromTable(s) && !fromAPI(s) }
 func fromPostgres(s setup) bool   { return strings.HasPrefix(s.source, "postgres") }
 func fromLog(s setup) bool        { return strings.HasSuffix(s.source, "-cdc") }
+func fromBinlog(s setup) bool     { return fromLog(s) && !fromPostgres(s) }
 func fromAPI(s setup) bool        { return s.source == "api" }
 func fromFolder(s setup) bool     { return s.source == "folder" }
 func fromSQLCursor(s setup) bool  { return fromSQL(s) && !fromLog(s) }

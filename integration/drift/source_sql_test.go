@@ -3,6 +3,7 @@ package drift
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/lighterdata/lighter/internal/testenv"
@@ -96,9 +97,13 @@ var mysqlDialect = dialect{
 const zeroDate = "0000-00-00"
 
 func newMySQLSource(w *world) source {
-	server, name := w.rig.mysql[testenv.Flavor(w.source)], w.rig.name+"_source"
+	server, name := w.rig.mysql[testenv.Flavor(strings.TrimSuffix(w.source, "-cdc"))], w.rig.name+"_source"
 	config := endpoint{Use: "builtin:source-mysql", Config: map[string]any{"url": server.URL(name)}}
-	return newTable(w, openEmptyMySQL(w, server, name), mysqlDialect, config, sqlLookback)
+	lookback := sqlLookback
+	if fromLog(w.setup) {
+		config.Config["replication"], lookback = "cdc", 0
+	}
+	return newTable(w, openEmptyMySQL(w, server, name), mysqlDialect, config, lookback)
 }
 
 var sqliteDialect = dialect{
