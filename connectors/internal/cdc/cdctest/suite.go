@@ -34,7 +34,7 @@ func (s Suite) Run(t *testing.T) {
 	t.Run("a column that is selected later is copied", s.aColumnThatIsSelectedLaterIsCopied)
 	t.Run("checkpoints fall between transactions", s.checkpointsFallBetweenTransactions)
 	t.Run("a snapshot resumes only where that repeats nothing", s.aSnapshotResumesOnlyWhereThatRepeatsNothing)
-	t.Run("the log goes on exactly where a snapshot ends", func(t *testing.T) { Handover(s.docs(t, "")) })
+	t.Run("the log goes on exactly where a snapshot ends", func(t *testing.T) { Handover(s.docs(t, s.LogWholeRows)) })
 	t.Run("cut reads end equal to the source", s.cutReadsEndEqualToTheSource)
 	t.Run("a failed copy leaves the snapshot to the others", s.aFailedCopyLeavesTheSnapshotToTheOthers)
 	t.Run("tables that stop at random get each change once", s.tablesThatStopAtRandomGetEachChangeOnce)
