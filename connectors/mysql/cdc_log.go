@@ -197,10 +197,12 @@ func (f *follower) useLayout(t *captured, logged *binlog.Table) (err error) {
 		isSent := t.IsSelected(place) && t.layout.reads(place)
 		switch held := t.state.Held[c.Name]; {
 		case held == heldEmpty && isSent:
-			t.state.Held[c.Name] = heldAll
+			t.state.Held[c.Name] = heldLogged
+		case held == heldEmpty && f.Options.Follow != nil: // it may be newer than the catalog, and the next load will then select it
+			return errAltered
 		case held == heldEmpty:
 			delete(t.state.Held, c.Name)
-		case held == heldAll && !isSent:
+		case (held == heldAll || held == heldLogged) && !isSent:
 			t.state.Held[c.Name] = heldOther
 		}
 	}

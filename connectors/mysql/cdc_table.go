@@ -33,8 +33,9 @@ type holding string
 const (
 	// heldAll is for a column that has the right value in every row.
 	heldAll holding = "all"
-	// heldEmpty is for one that was added with no values, so that the log has all that it ever gets.
-	heldEmpty holding = "empty"
+	// heldEmpty is for one that was added with no values, and heldLogged for such a one whose values have all been sent since.
+	heldEmpty  holding = "empty"
+	heldLogged holding = "logged"
 	// heldOther is for a name under which there may be old values, or those of another column.
 	heldOther holding = "other"
 	// heldConverted is for a column whose values an ALTER may have changed.
@@ -47,7 +48,7 @@ func (t *captured) loadState() error {
 		t.state.Held = map[string]holding{}
 	}
 	for _, name := range t.Request.Fill {
-		if t.state.Held[name] != "" { // it has another name in the destination
+		if t.state.Held[name] == heldAll { // it has another name in the destination
 			t.state.Held[name] = heldOther
 		}
 	}
@@ -114,7 +115,7 @@ func (t *captured) workForColumns() (work cdc.Work, err error) {
 		c := t.Columns[place]
 		condition, why := "true", fmt.Sprintf("column %q was altered or replaced", c.Name)
 		switch t.state.Held[c.Name] {
-		case heldAll, heldEmpty:
+		case heldAll, heldEmpty, heldLogged:
 			continue
 		case heldOther:
 		case heldConverted:
