@@ -17,14 +17,18 @@ import (
 // readPrefixes start the names of the fields in which a source says how it read a row.
 var readPrefixes = []string{protocol.FieldCDCPrefix, "_ab_source_file_", "_sdc_"}
 
+// singerDeletedAt has such a name, but outside a log it says something of the row.
+const singerDeletedAt = "_sdc_deleted_at"
+
 func describesRead(c Column) bool {
-	return slices.ContainsFunc(readPrefixes, func(prefix string) bool { return strings.HasPrefix(c.Name, prefix) })
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(c.Name, prefix) }
+	return c.Name != singerDeletedAt && slices.ContainsFunc(readPrefixes, hasPrefix)
 }
 
 // compared returns the fields' columns in which two versions of one key may differ.
 func (v *versioner) compared() (columns []Column) {
 	for i, c := range v.columns[:len(v.Columns)] {
-		isOfLog := v.Logged && strings.HasPrefix(c.Name, protocol.FieldCDCPrefix)
+		isOfLog := v.Logged && describesRead(c)
 		// Where the cursor says that a row is as it was, it is the source that has dropped a field.
 		isDropped := v.Evolves && v.omits(i) && v.Cursor != "" && !v.Logged && !v.Backfill && !v.isWholeRead()
 		if !slices.Contains(v.key, c.Name) && !isOfLog && !isDropped && !slices.Contains(v.record.Gone, c.Name) {

@@ -54,17 +54,22 @@ func (e *encoder) appendTimes(data []byte, place int, r *sdk.Record) []byte {
 	return data
 }
 
-// loggedTime returns when a change was committed. Records that do not say share one time.
+// loggedTime returns when a change was committed.
 func (e *encoder) loggedTime(r *sdk.Record) int64 {
 	clock := &e.s.clock
-	if clock.started == 0 {
-		clock.started = time.Now().UnixMicro()
+	if clock.undated == 0 {
+		clock.undated = time.Now().UnixMicro()
 	}
+	isTruncate := r.Meta != nil && r.Meta.Truncate
 	var deletedAt int64
-	if r.Deleted {
+	if r.Deleted || isTruncate {
 		deletedAt = e.timeIn(r, e.s.deletedAt())
 	}
-	return cmp.Or(deletedAt, e.timeIn(r, e.timeField), clock.started)
+	at := cmp.Or(deletedAt, e.timeIn(r, e.timeField), clock.undated)
+	if isTruncate {
+		clock.undated = at
+	}
+	return at
 }
 
 // timeIn returns the timestamp in a field, whose place may be -1. It returns 0 for
@@ -97,7 +102,8 @@ const maxClockKeys = 1 << 17
 // change a row many times, and a server's clock may go back. SQL could do that with a running maximum,
 // which takes MariaDB a time that grows with the square of a key's changes.
 type logClock struct {
-	started int64
+	// undated is the time of the records that do not say. After a truncate it is that one's, since they are then a new snapshot.
+	undated int64
 	// last has the latest time of each key, by its hash. No other key has had one at or after floor.
 	last           map[uint64]int64
 	floor, highest int64
