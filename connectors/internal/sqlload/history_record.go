@@ -118,7 +118,8 @@ func (s *stream) omits(field int) bool {
 }
 
 // findGoneFields adds to the record the fields that a whole read omits, although most current versions
-// have them. Such a field has left the schema. One that only a few rows had is taken to have been cleared in those.
+// have them. Such a field has left the schema. One that only a few rows had is taken to have been cleared in those,
+// unless the stream has a cursor, which shows such a change by itself.
 func (v *versioner) findGoneFields(ctx context.Context) error {
 	if !v.Evolves || !v.isWholeRead() || v.incoming == nil {
 		return nil
@@ -138,7 +139,8 @@ func (v *versioner) findGoneFields(ctx context.Context) error {
 		return err
 	}
 	for i, name := range names {
-		if counts[i] > 1 && 2*counts[i] > counts[len(names)] {
+		wasInMost := counts[i] > 1 && 2*counts[i] > counts[len(names)]
+		if wasInMost || counts[i] > 0 && v.Cursor != "" {
 			v.record.Gone = append(v.record.Gone, name)
 			v.notifyOfColumn(ctx, name, "is no longer in any record; it is kept, and makes no new versions")
 		}

@@ -69,6 +69,16 @@ var spanSchemaTests = map[string]func(*testing.T, *DB){
 		db.has("SELECT count(*), count(nulled) FROM t", "4|2")
 	},
 
+	"HistoryByACursorTakesALearntFieldThatHasGoneForNoChange": func(_ *testing.T, db *DB) {
+		s := evolving("t", "history", "id:integer", "at:integer", "gone:integer")
+		s.CursorField = []string{"at"}
+		db.load(s, `{"id":1,"at":1,"gone":1}`)
+		rows := []string{`{"id":1,"at":1}`, `{"id":2,"at":2}`, `{"id":3,"at":3}`}
+		db.load(s, rows...)
+		db.load(s.reloaded(), rows...)
+		db.hasVersions("gone", "1|1|current", "2|NULL|current", "3|NULL|current")
+	},
+
 	"HistoryGivesAFieldWithOneOfItsNamesAnother": func(t *testing.T, db *DB) {
 		s := compared("_lighter_valid_to:string")
 		db.load(s, `{"id":1,"_lighter_valid_to":"a"}`)
