@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// The wait after a failure doubles from firstBackoff to maxBackoff. A job that stayed attached for that long resets it.
+	// The wait after a failure doubles from firstBackoff to maxBackoff. An attached job that commits a record, or lasts that long, resets it.
 	firstBackoff = time.Second
 	maxBackoff   = 30 * time.Second
 	// turnPoll is the time between two tries at a connection that another job has, or at a place among those that load.
@@ -114,6 +114,8 @@ func (f *Follower) cycle(ctx context.Context) (wait time.Duration, goesOn bool) 
 		return firstBackoff - time.Since(started), true
 	case attached.Seconds > maxBackoff.Seconds():
 		f.backoff, f.failedAttaches = 0, 0
+	case attached.RecordsCommitted > 0:
+		f.backoff = 0
 	}
 	// The next load tells a fault that lasts from one that has passed. But it cannot see one that only an attached job meets.
 	f.failedAttaches++
