@@ -155,11 +155,15 @@ func (e *episode) scribble(ctx context.Context, random *rand.Rand) {
 // transfer moves an amount between two rows that are far apart, until ctx ends. It
 // leaves most splits as they are, and a load that mixes two states does not sum to zero.
 func (e *episode) transfer(ctx context.Context, random *rand.Rand) {
+	e.transferEvery(ctx, random, 400*time.Millisecond)
+}
+
+func (e *episode) transferEvery(ctx context.Context, random *rand.Rand, meanPause time.Duration) {
 	for ctx.Err() == nil {
 		from := 1 + random.IntN(initialItems/2)
 		e.src.must(fmt.Sprintf(`UPDATE items SET amount = amount + CASE id WHEN %d THEN -1 ELSE 1 END, version = version + 1,
 			updated_at = now() WHERE id IN (%[1]d, %d)`, from, from+initialItems/2))
-		time.Sleep(time.Duration(random.IntN(800)) * time.Millisecond)
+		time.Sleep(time.Duration(random.Int64N(2 * int64(meanPause))))
 	}
 }
 

@@ -25,17 +25,21 @@ const (
 
 // TestChaos crashes syncs at random moments while writers keep changing the
 // source. CHAOS_CRASHES and CHAOS_SEED change the short form; see `make chaos`.
-func TestChaos(t *testing.T) {
+func TestChaos(t *testing.T) { playEpisodes(t, chaosCases, (*episode).play) }
+
+// playEpisodes plays the cases their share of the crashes.
+func playEpisodes(t *testing.T, cases []chaosCase, play func(*episode, map[string]int)) {
 	if _, err := os.Stat("/proc/self/task"); err != nil {
 		t.Skip("it finds a runner's children through /proc")
 	}
 	crashes, _ := strconv.Atoi(os.Getenv("CHAOS_CRASHES"))
 	seed, _ := strconv.ParseUint(os.Getenv("CHAOS_SEED"), 10, 64)
-	withImages := slices.DeleteFunc(slices.Clone(chaosCases), func(c chaosCase) bool { return !c.withImages })
-	perRound := (len(chaosCases) + len(withImages)) * crashesPerEpisode
+	allCases := slices.Concat(chaosCases, followedCases)
+	withImages := slices.DeleteFunc(slices.Clone(allCases), func(c chaosCase) bool { return !c.withImages })
+	perRound := (len(allCases) + len(withImages)) * crashesPerEpisode
 	episodes := max(1, (crashes+perRound-1)/perRound)
 	eachWay(t, func(t *testing.T, by way) {
-		for i, c := range chaosCases {
+		for i, c := range cases {
 			if by.images && !c.withImages {
 				continue
 			}
@@ -43,7 +47,7 @@ func TestChaos(t *testing.T) {
 				t.Parallel()
 				random, tally := rand.New(rand.NewPCG(cmp.Or(seed, 1), uint64(i))), map[string]int{}
 				for range episodes {
-					t.Run("episode", func(t *testing.T) { newEpisode(t, by, c, random).play(tally) })
+					t.Run("episode", func(t *testing.T) { play(newEpisode(t, by, c, random), tally) })
 				}
 				t.Logf("crashes: %v", tally)
 			})
@@ -111,6 +115,15 @@ func (e *episode) awaitOrphans() {
 	})
 }
 
+// awaitWriters waits for the sessions of writers that were stopped, which may yet commit.
+func (e *episode) awaitWriters() {
+	if e.source == "postgres" {
+		eventually(e.t, "the writers' sessions to end", func() bool {
+			return len(e.src.rows("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'scribbler'")) == 0
+		})
+	}
+}
+
 func (e *episode) play(tally map[string]int) {
 	ctx, stop := context.WithCancel(e.t.Context())
 	var writing sync.WaitGroup
@@ -143,11 +156,7 @@ func (e *episode) play(tally map[string]int) {
 	}
 	stop()
 	writing.Wait()
-	if e.source == "postgres" {
-		eventually(e.t, "the writers' sessions to end", func() bool {
-			return len(e.src.rows("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'scribbler'")) == 0
-		})
-	}
+	e.awaitWriters()
 	e.awaitOrphans()
 	e.ok(e.sync...)
 	e.succeeded = true

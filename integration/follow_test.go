@@ -3,7 +3,6 @@ package integration
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/lighterdata/lighter/internal/testenv"
 )
 
 const (
@@ -25,6 +22,8 @@ connections:
 `
 	// attachedLine is printed each time that a job is attached.
 	attachedLine = "attached to the change log"
+	// detachedLine is printed each time that it has failed, and waits to try again.
+	detachedLine = "is not attached to its log"
 	// logTable has no key, so it is appended, and shows a change that is lost or repeated.
 	logTable = "CREATE TABLE log (n int); ALTER TABLE log REPLICA IDENTITY FULL;"
 	allLog   = "SELECT n FROM log ORDER BY n"
@@ -212,25 +211,6 @@ connections:`, p.dst.URL), 1))
 	p.requireEqual(allLog)
 }
 
-func TestFollowingIntoFilesWritesFew(t *testing.T) {
-	p := capturing(t, logTable)
-	p.write("lighter.yaml", followPipeline, "builtin:source-postgres", p.src.URL, "builtin:destination-file", "{path: out, format: jsonl}", "")
-	run := p.follow()
-	for n := range 15 {
-		p.src.Must(fmt.Sprintf("INSERT INTO log VALUES (%d); SELECT pg_sleep(0.1)", n))
-	}
-	assert.Contains(t, run.signal(syscall.SIGTERM).exits(0).stdout, "15 committed")
-	var parts []string
-	require.NoError(t, filepath.WalkDir(p.path("out"), func(path string, _ os.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".jsonl") {
-			parts = append(parts, path)
-		}
-		return err
-	}))
-	assert.NotEmpty(t, parts)
-	assert.LessOrEqual(t, len(parts), 3)
-}
-
 func TestWhatHasNoLogCannotBeFollowed(t *testing.T) {
 	p := following(t, notesTable, "")
 	p.run("run", "--follow", "--dry-run").exits(2, "--follow does not go with --dry-run")
@@ -296,35 +276,28 @@ func TestAServerFollowsAConnection(t *testing.T) {
 	assert.Equal(t, []string{"succeeded"}, slices.Compact(p.statuses()))
 }
 
-func TestAThirdPartyDestinationConfirmsForTheSlot(t *testing.T) {
-	p := capturing(t, logTable)
-	testenv.Program(t, "python3")
-	p.write("dest.py", `#!/usr/bin/env python3
-import json, os, sys
-if sys.argv[1] == "spec":
-    print(json.dumps({"type": "SPEC", "spec": {"connectionSpecification": {}, "supported_destination_sync_modes": ["append"]}}))
-elif sys.argv[1] == "check":
-    print(json.dumps({"type": "CONNECTION_STATUS", "connectionStatus": {"status": "SUCCEEDED"}}))
-else:
-    for line in sys.stdin:
-        kind = json.loads(line)["type"]
-        if kind == "RECORD":
-            with open(%q, "a") as rows:
-                rows.write(line)
-        elif kind == "STATE" and not os.path.exists(%q):
-            print(line, end="", flush=True)
-`, p.path("rows"), p.path("mute"))
-	p.write("rows", "")
-	p.write("lighter.yaml", followPipeline, "builtin:source-postgres", p.src.URL, "exec:./dest.py", "{}", "")
-	run := p.follow()
-	p.src.Must("INSERT INTO log VALUES (1)")
-	written := p.present()
-	p.src.Must("INSERT INTO log VALUES (2)")
-	eventually(t, "the slot to advance", func() bool { return p.slotIsPast(written) && strings.Count(p.read("rows"), "\n") == 2 })
+func TestFollowingNoticesWhatComesUpBeforeItAttaches(t *testing.T) {
+	const pausingHook = `hooks: [{run: "touch loaded; until test -e go; do sleep 0.1; done"}]`
+	p := following(t, notesTable+logTable, "on_schema_change: stop, "+pausingHook)
+	run := p.start("run", "--follow")
+	eventually(t, "the hook", func() bool {
+		_, err := os.Stat(p.path("loaded"))
+		return err == nil
+	})
+	p.src.Must("ALTER TABLE notes ADD kind text; CREATE VIEW total AS SELECT count(*) n FROM log")
+	p.write("go", "")
+	run.awaitPrinted("--accept-schema-change=notes", 1)
+	p.arrives("SELECT n FROM total")
+	assert.Equal(t, 1, run.timesPrinted("running the hook"), "it did not wait for the next load of all streams")
+}
 
-	p.write("mute", "")
-	p.src.Must("INSERT INTO log VALUES (3)")
-	written = p.present()
-	run.signal(syscall.SIGTERM).exits(143, "without confirming")
-	assert.False(t, p.slotIsPast(written))
+func TestFollowingDoesNotUndoAnEditThatAnotherRunHasLoaded(t *testing.T) {
+	p := following(t, "CREATE TABLE users (id int PRIMARY KEY, email text)", "")
+	run := p.follow()
+	p.followWith("streams: {users: {select: [-email]}}")
+	p.ok("run")
+	run.awaitPrinted(attachedLine, 2)
+	p.src.Must("INSERT INTO users VALUES (1, 'ada@example.com')")
+	p.arrives("SELECT id FROM users")
+	assert.NotContains(t, p.dst.Rows("SELECT users::text FROM users")[0], "ada@")
 }

@@ -138,7 +138,7 @@ func (c *comparison) checkAppend() {
 		if c.source.logged && c.mayBeLoggedAgain(version) {
 			most++
 		}
-		if found[version] > most {
+		if found[version] > max(most, max(before[version], 1)+c.load.alterations) {
 			fail(repeatedRow, "%s is there %d times", got, found[version])
 		}
 	}

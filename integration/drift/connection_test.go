@@ -186,6 +186,13 @@ type result struct {
 	overtaken bool
 }
 
+func (w *world) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, w.rig.runner, args...)
+	cmd.Dir, cmd.WaitDelay = w.dir, time.Second
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LIGHTER_") })
+	return cmd
+}
+
 // runner runs one command in the world's folder.
 func (w *world) runner(args ...string) result {
 	if w.oldName == "" {
@@ -195,9 +202,8 @@ func (w *world) runner(args ...string) result {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, w.rig.runner, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w.dir, &stdout, &stderr, time.Second
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LIGHTER_") })
+	cmd := w.command(ctx, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	must(cmd.Start())
 	ended := make(chan struct{})
 	go func() {

@@ -88,6 +88,8 @@ type load struct {
 	span *[2]int64
 	// overtaken says that the source changed during the run, and that another run followed.
 	overtaken bool
+	// alterations counts the changes of the table's definition during a follow. Each may have had a load of its own.
+	alterations int
 }
 
 func (l load) replaces() bool { return l.discardsHistory || l.reloads && !l.keepsHistory }

@@ -73,12 +73,16 @@ func (t *table) commitIfWaitedFor(ended <-chan struct{}) bool {
 			return false
 		case <-time.After(50 * time.Millisecond):
 		}
-		if len(t.db.query("SELECT 1 FROM pg_locks WHERE NOT granted")) > 0 {
+		if t.isWaitedFor() {
 			t.commit()
 			return true
 		}
 	}
 	return false
+}
+
+func (t *table) isWaitedFor() bool {
+	return fromPostgres(t.w.setup) && len(t.db.query("SELECT 1 FROM pg_locks WHERE NOT granted")) > 0
 }
 
 var mysqlDialect = dialect{

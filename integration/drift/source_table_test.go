@@ -171,6 +171,9 @@ func (t *table) write(statement string) {
 
 // alter runs a statement that needs the table to itself.
 func (t *table) alter(format string, args ...any) {
+	if f := t.w.follower; f != nil {
+		f.alterations++
+	}
 	t.commit()
 	t.write(fmt.Sprintf(format, args...))
 }

@@ -34,6 +34,8 @@ type world struct {
 	oldName string
 	// duringRun, if set, is called while a runner runs. It reports whether it changed the source.
 	duringRun func(ended <-chan struct{}) bool
+	// follower is nil unless one is running.
+	follower *follower
 	// restores puts back what has been backed up, by its name.
 	restores map[string]func()
 
@@ -138,6 +140,10 @@ func (w *world) take(s step) {
 	w.transcript = append(w.transcript, "  "+s.String())
 	w.random = rand.New(rand.NewPCG(s.seed, 0))
 	w.first.model.learn(w.first.contents())
+	if w.has("follow") {
+		w.takeWhileFollowing(e)
+		return
+	}
 	e.happen(w)
 }
 
