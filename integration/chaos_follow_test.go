@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"os"
@@ -19,6 +20,8 @@ var followedCases = []chaosCase{
 	{"cdc", "postgres", "postgres", 0, true},
 	{"cdc", "postgres", "sqlite", 0, false},
 	{historyByLog, "postgres", "postgres", 0, false},
+	{"cdc", mariaDBLog, "postgres", 0, false},
+	{"cdc", mysqlLog, "mysql", 0, false},
 }
 
 // TestChaosWhileFollowing is [TestChaos] for a runner that stays attached. Unless it is itself
@@ -29,9 +32,11 @@ func TestChaosWhileFollowing(t *testing.T) {
 
 func (e *episode) playFollowing(tally map[string]int) {
 	e.writePipeline()
-	// The two first writers change more rows the longer they run, which a slow machine would never catch up with.
-	steady := func(ctx context.Context, random *rand.Rand) { e.transferEvery(ctx, random, 20*time.Millisecond) }
-	e.writers = slices.Replace(e.writers, 0, 2, steady)
+	if e.source == "postgres" {
+		// The first two writers change more rows the longer they run, which a slow machine would never catch up with.
+		steady := func(ctx context.Context, random *rand.Rand) { e.transferEvery(ctx, random, 20*time.Millisecond) }
+		e.writers = slices.Replace(e.writers, 0, 2, steady)
+	}
 	ctx, stop := context.WithCancel(e.t.Context())
 	var writing sync.WaitGroup
 	defer writing.Wait()
@@ -55,15 +60,15 @@ func (e *episode) playFollowing(tally map[string]int) {
 			}
 			run = e.follow()
 		}
-		require.Equal(e.t, 1, e.wholeCopies(), "a reader sees only whole transactions")
+		if e.source == "postgres" { // whose writers keep the sum of the amounts
+			require.Equal(e.t, 1, e.wholeCopies(), "a reader sees only whole transactions")
+		}
 	}
 	stop()
 	writing.Wait()
 	e.awaitWriters()
-	e.src.must("UPDATE items SET version = version + 1 WHERE id = 1")
-	last := e.src.items()
-	last = slices.DeleteFunc(last, func(it item) bool { return it.id != 1 })
-	eventually(e.t, "the last change to arrive", func() bool { return slices.Contains(e.dst.items(), last[0]) })
+	e.src.must("INSERT INTO items (id, amount) VALUES (0, 0)")
+	eventually(e.t, "the last change to arrive", func() bool { return slices.Contains(e.dst.items(), item{}) })
 	run.signal(syscall.SIGTERM).exits(0)
 	e.settled()
 }
@@ -102,5 +107,5 @@ endpoints:
       %s
 connections:
   chaos: {source: from, dest: to, retries: 0, defaults: {mode: %s}}
-`, e.by.ref("source-"+e.source), indented("src.yaml"), e.by.ref("destination-"+e.dest), indented("dst.yaml"), mode)
+`, e.by.ref("source-"+cmp.Or(e.src.connector, e.source)), indented("src.yaml"), e.by.ref("destination-"+e.dest), indented("dst.yaml"), mode)
 }

@@ -112,7 +112,7 @@ var options = []option{
 	{"unnumbered", 35, fromFolder},
 	{"detect-deletes", 25, func(s setup) bool { return isByKey(s.mode) && !fromLog(s) }},
 	{"soft", 35, func(s setup) bool { return isByKey(s.mode) && (fromLog(s) || s.has("detect-deletes")) }},
-	{"follow", 50, all(fromLog, fromPostgres)},
+	{"follow", 50, fromLog},
 	// A second connection reads what the first has written.
 	{"chain", 15, func(s setup) bool {
 		hasOneRowPerKey := s.mode == upsert || s.mode == overwrite && fromTable(s) && !s.has("keyless")

@@ -247,7 +247,7 @@ func (w *worker) askForFeedback(options *protocol.CatalogOptions, confirms proto
 	}
 	options.Follow = &protocol.Follow{CommitMillis: interval.Milliseconds()}
 	if len(options.Postponed) > 0 {
-		w.warn("the source keeps the changes of the streams that --stream leaves out for as long as this runs, and so frees none of its log")
+		w.warn("the streams that --stream leaves out fall behind for as long as this runs. A source that keeps their changes, as Postgres does, frees none of its log")
 	}
 }
 
