@@ -85,7 +85,7 @@ func (c *capture) Isolate(_ context.Context, _ *captured, err error) *protocol.F
 }
 
 // logServer returns the way to the log, which is that of the session.
-func (s *source) logServer(ctx context.Context) (*binlog.Server, error) {
+func (s *source) logServer(ctx context.Context) (_ *binlog.Server, err error) {
 	cfg := s.session.config
 	server := &binlog.Server{Dial: s.config.DialFunc(), Address: cfg.Addr, User: cfg.User, Password: cfg.Passwd, TLS: cfg.TLS, MariaDB: s.session.mariaDB}
 	server.Files = func(ctx context.Context) (names []string, err error) {
@@ -95,14 +95,33 @@ func (s *source) logServer(ctx context.Context) (*binlog.Server, error) {
 		}
 		return names, err
 	}
-	if !cfg.AllowFallbackToPlaintext {
-		return server, nil
+	server.ID, err = s.serverID(ctx)
+	if err != nil || !cfg.AllowFallbackToPlaintext {
+		return server, err
 	}
 	cipher, err := s.variables(ctx, "SESSION STATUS", "Ssl_cipher")
 	if cipher["ssl_cipher"] == "" {
 		server.TLS = nil
 	}
 	return server, err
+}
+
+func (s *source) serverID(ctx context.Context) (id string, err error) {
+	err = s.session.QueryRowContext(ctx, binlog.IDSQL(s.session.mariaDB)).Scan(&id)
+	return id, err
+}
+
+// connectLog finds the way to the log, and makes sure that the copier is on the same server.
+func (c *capture) connectLog(ctx context.Context) (err error) {
+	c.log, err = c.logServer(ctx)
+	if err != nil {
+		return err
+	}
+	id, err := c.copier.serverID(ctx)
+	if err == nil && id != c.log.ID {
+		return binlog.ErrOtherServer
+	}
+	return err
 }
 
 // nameOf returns a table's name as the server compares it.

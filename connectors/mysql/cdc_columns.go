@@ -110,7 +110,7 @@ func (t *captured) changeColumn(c loggedColumn, change sqltext.ColumnChange, isS
 	if change.Type == "" {
 		return c
 	}
-	hadUnknownType := c.Declared != "" && c.Declared != change.Type
+	hadUnknownType := c.Declared != "" && c.Declared != change.Type && t.state.Held[c.Name] != heldEmpty
 	fillsNulls := c.Nullable && (change.FillsNulls || change.HasValues && !isStrict)
 	if hadUnknownType || fillsNulls {
 		t.convertValues(c.Name)

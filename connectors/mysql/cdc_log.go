@@ -74,7 +74,7 @@ func (c *capture) catchUp(ctx context.Context, tables []*captured, end binlog.Po
 func (c *capture) arrive(t *captured) {
 	t.isReconciled = true
 	if !t.Follows() {
-		t.state.logPlace = logPlace{c.settings.server, c.reached}
+		t.state.logPlace = logPlace{c.log.ID, c.reached}
 		if t.Request.Dedup && !t.Request.Replace {
 			t.followBeforeCopy()
 		}

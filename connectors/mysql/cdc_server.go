@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -17,8 +16,6 @@ import (
 // logSettings are the server's global variables that bear on its log.
 type logSettings struct {
 	values map[string]string
-	// server tells one server's files from another's.
-	server string
 	// usesGTIDs says that each new transaction gets one.
 	usesGTIDs bool
 	// foldsNames says that the case of a table's name does not matter.
@@ -32,10 +29,9 @@ type logSettings struct {
 func (s *source) logSettings(ctx context.Context) (logSettings, error) {
 	values, err := s.variables(ctx, "GLOBAL VARIABLES", "log_bin", "binlog_format", "binlog_row_image", "binlog_alter_two_phase",
 		"binlog_expire_logs_seconds", "log_replica_updates", "log_slave_updates", "gtid_mode", "gtid_slave_pos",
-		"server_id", "server_uuid", "lower_case_table_names", "innodb_native_foreign_keys", "version")
+		"server_id", "lower_case_table_names", "innodb_native_foreign_keys", "version")
 	settings := logSettings{
 		values:       values,
-		server:       cmp.Or(values["server_uuid"], values["server_id"]),
 		usesGTIDs:    s.session.mariaDB || values["gtid_mode"] == "ON",
 		foldsNames:   values["lower_case_table_names"] != "0",
 		logsCascades: values["innodb_native_foreign_keys"] == "OFF",

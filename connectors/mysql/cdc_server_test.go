@@ -11,6 +11,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/cdc/cdctest"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread/readtest"
+	"github.com/lighterdata/lighter/connectors/mysql/binlog"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -88,6 +89,21 @@ func (s *serverStory) failOver(primary *testenv.MySQLDB) {
 	assert.IsIncreasing(s, serials(s, records))
 	assert.Equal(s, []int64{3, 4, 5}, readtest.IDs(idle.Run()))
 	s.requireMissing(ahead, errBehind)
+	s.refuseBalancer(primary)
+}
+
+// refuseBalancer has the log's connection reach the other server.
+func (s *serverStory) refuseBalancer(other *testenv.MySQLDB) {
+	var config SourceConfig
+	config.URL = s.server.URL
+	source, err := openSource(s.Context(), config)
+	require.NoError(s, err)
+	defer source.Close()
+	log, err := source.logServer(s.Context())
+	require.NoError(s, err)
+	log.Address = fmt.Sprint("127.0.0.1:", other.Server.Port)
+	_, err = log.Identify(s.Context(), binlog.Position{})
+	assert.Contains(s, protocol.AsFailure(classify(err)).Hint, "load balancer")
 }
 
 func serials(t testing.TB, records []string) (all []uint64) {

@@ -63,8 +63,7 @@ func (c *capture) Resume(ctx context.Context) (err error) {
 	if err := c.checkLog(ctx, c.settings); err != nil {
 		return err
 	}
-	c.log, err = c.logServer(ctx)
-	if err != nil {
+	if err := c.connectLog(ctx); err != nil {
 		return err
 	}
 	if err := c.CheckEach(ctx, (*captured).loadState); err != nil {
@@ -113,7 +112,7 @@ func (c *capture) locateTables(ctx context.Context) error {
 		if why := gaps[t.state.logPlace]; why != "" {
 			return t.Missing("%s", why)
 		}
-		t.state.logPlace = logPlace{c.settings.server, located[t.state.logPlace]}
+		t.state.logPlace = logPlace{c.log.ID, located[t.state.logPlace]}
 		return nil
 	})
 }
@@ -130,7 +129,7 @@ func (c *capture) locate(ctx context.Context, saved logPlace) (binlog.Position, 
 	if err != nil || isKept && (c.session.mariaDB || !at.HasGTIDs) {
 		return at, err
 	}
-	isSameServer := saved.Server == c.settings.server && at.File != ""
+	isSameServer := saved.Server == c.log.ID && at.File != ""
 	switch {
 	case !isKept && isSameServer && at.Compare(first) >= 0:
 		return at, errRestored

@@ -11,6 +11,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/lighterdata/lighter/connectors/internal/dbconn"
+	"github.com/lighterdata/lighter/connectors/mysql/binlog"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -34,6 +35,8 @@ func classify(err error) error {
 		return err
 	case errors.Is(err, mysql.ErrNoTLS):
 		return protocol.Configf("the server does not offer TLS").WithHint(`turn on TLS in the server, or set "tls" to "prefer"`)
+	case errors.Is(err, binlog.ErrOtherServer):
+		return &protocol.Failure{Kind: protocol.TransientError, Err: err, Hint: "unless it has just failed over, connect to one server, and not through a load balancer"}
 	case errors.Is(err, mysql.ErrInvalidConn), errors.Is(err, driver.ErrBadConn), errors.Is(err, sql.ErrConnDone):
 		return dbconn.Lost(err)
 	case !fromServer:

@@ -66,7 +66,7 @@ func (s *source) relations(ctx context.Context) ([]*relation, error) {
 	var readable bool
 	err = each("table_schema", `column_name, data_type, column_type, is_nullable = 'YES', coalesce(numeric_precision, 0),
 		coalesce(numeric_scale, 0), coalesce(character_maximum_length, 0), coalesce(collation_name, ''), privileges LIKE '%select%',
-		coalesce(generation_expression, ''), extra LIKE '%auto_increment%'`, "columns", "ORDER BY ordinal_position", func() {
+		coalesce(generation_expression, ''), coalesce(extra, '') LIKE '%auto_increment%'`, "columns", "ORDER BY ordinal_position", func() {
 		c.unsigned = strings.Contains(c.native, " unsigned")
 		if c.dataType == "longtext" && slices.Contains(checks[id], "json_valid("+backquote(c.name)+")") {
 			c.dataType, c.native = "json", "json"

@@ -28,12 +28,23 @@ import (
 const (
 	// heartbeat is how often an idle server gives a sign of life.
 	heartbeat = 200 * time.Millisecond
-	// defaultSilence is how long a server may send nothing before it is taken for dead.
-	defaultSilence = time.Minute
+	// silenceLimit is how long a server may send nothing before it is taken for dead.
+	silenceLimit = time.Minute
 )
 
 // ErrDamaged is for an event or a value that does not have the form that it should.
 var ErrDamaged = errors.New("the server sent a binary log event that cannot be read")
+
+// ErrOtherServer is for an address that has led to two servers, whose positions have nothing in common.
+var ErrOtherServer = errors.New("two connections to the same address have reached different servers")
+
+// IDSQL returns the query for what tells one server's log from another's.
+func IDSQL(mariaDB bool) string {
+	if mariaDB {
+		return "SELECT concat(@@server_id)"
+	}
+	return "SELECT @@server_uuid"
+}
 
 // A Server is where a log is read from.
 type Server struct {
@@ -42,8 +53,8 @@ type Server struct {
 	// TLS is nil for a connection in the clear.
 	TLS     *tls.Config
 	MariaDB bool
-	// Silence is how long the server may send nothing. The default is a minute.
-	Silence time.Duration
+	// ID is what [IDSQL] gives on it. A connection that reaches another fails with [ErrOtherServer].
+	ID string
 	// Files lists the files of the log, oldest first.
 	Files func(ctx context.Context) ([]string, error)
 }
@@ -64,17 +75,16 @@ func (s *Server) dump(ctx context.Context, file string, offset uint32, gtids mys
 	if err != nil {
 		return nil, err
 	}
-	silence := s.Silence
-	if silence == 0 {
-		silence = defaultSilence
-	}
-	watched := &watchedConn{Conn: raw, silence: silence}
+	watched := &watchedConn{Conn: raw}
 	d := &dump{unwatch: context.AfterFunc(ctx, func() { _ = raw.Close() })}
 	dialed := func(context.Context, string, string) (net.Conn, error) { return watched, nil }
 	d.conn, err = client.ConnectWithDialer(ctx, "tcp", s.Address, s.User, s.Password, "", dialed, func(c *client.Conn) error {
 		c.SetTLSConfig(s.TLS)
 		return nil
 	})
+	if err == nil {
+		err = s.checkID(d.conn)
+	}
 	if err == nil {
 		err = s.request(d.conn, file, offset, gtids)
 	}
@@ -85,6 +95,19 @@ func (s *Server) dump(ctx context.Context, file string, offset uint32, gtids mys
 	}
 	d.in = bufio.NewReaderSize(d.conn.Conn.Conn, 64<<10)
 	return d, nil
+}
+
+func (s *Server) checkID(conn *client.Conn) error {
+	result, err := conn.Execute(IDSQL(s.MariaDB))
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	id, err := result.GetString(0, 0)
+	if err == nil && id != s.ID {
+		return ErrOtherServer
+	}
+	return err
 }
 
 func (s *Server) request(conn *client.Conn, file string, offset uint32, gtids mysql.GTIDSet) error {
@@ -173,12 +196,11 @@ func unexpected(err error) error {
 // A watchedConn fails a read that the server leaves waiting, and remembers why a read failed.
 type watchedConn struct {
 	net.Conn
-	silence time.Duration
 	failure error
 }
 
 func (c *watchedConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.silence)); err != nil {
+	if err := c.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
 		return 0, err
 	}
 	n, err := c.Conn.Read(p)
