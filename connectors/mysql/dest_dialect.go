@@ -27,6 +27,7 @@ var destTraits = sqlload.Traits{
 	},
 	PrefersHome:     true,
 	FoldColumns:     true,
+	OnDuplicateKey:  true,
 	TableOptions:    " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4",
 	Update:          "UPDATE %s AS t JOIN (%s) AS s ON %s SET %s",
 	UpdateFrom:      "UPDATE %s AS t STRAIGHT_JOIN (%s) ON %s SET %s",

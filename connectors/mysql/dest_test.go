@@ -1,8 +1,11 @@
 package mysql
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -100,4 +103,27 @@ func TestDestinationStageNeedsOnlyTheDocumentedGrants(t *testing.T) {
 			assert.Equal(t, []string{mode + "|4"}, db.Rows("SELECT name, count(*) FROM users GROUP BY name"), flavor)
 		}
 	}
+}
+
+func TestAnUpsertTakesNoRowForAnotherByAKeyThatIsAddedDuringTheLoad(t *testing.T) {
+	testenv.EachMySQL(t, func(t *testing.T, db *testenv.MySQLDB) {
+		stream := protocol.Stream{Name: "t", SourceDefinedKey: [][]string{{"id"}}, JSONSchema: []byte(`{"properties":{"id":{"type":"integer"},"n":{"type":"integer"}}}`)}
+		catalog := sdktest.Catalog(sdktest.Configure(stream, protocol.Incremental, protocol.AppendDedup))
+		h := sdktest.New(t, Destination, map[string]any{"url": db.URL})
+		require.NoError(t, h.Write(catalog, sdktest.Record(stream.ID(), `{"id":1,"n":5}`), sdktest.Complete(stream.ID())).Err())
+
+		input, feed := io.Pipe()
+		go func() {
+			defer feed.Close()
+			lines := json.NewEncoder(feed)
+			assert.NoError(t, lines.Encode(sdktest.Record(stream.ID(), `{"id":1,"n":6}`)))
+			assert.NoError(t, lines.Encode(sdktest.State(stream.ID(), `{}`)))
+			assert.Eventually(t, func() bool { return db.Rows("SELECT n FROM t")[0] == "6" }, time.Minute, 10*time.Millisecond)
+			db.Must("ALTER TABLE t ADD UNIQUE (n)")
+			assert.NoError(t, lines.Encode(sdktest.Record(stream.ID(), `{"id":2,"n":6}`)))
+			assert.NoError(t, lines.Encode(sdktest.Complete(stream.ID())))
+		}()
+		assert.Error(t, h.WriteFrom(catalog, input).Err())
+		assert.Equal(t, []string{"1|6"}, db.Rows("SELECT id, n FROM t"))
+	})
 }

@@ -182,6 +182,8 @@ type Traits struct {
 	TableOptions string
 	// OnConflict says that INSERT takes ON CONFLICT (key) DO UPDATE.
 	OnConflict bool
+	// OnDuplicateKey says that it takes ON DUPLICATE KEY UPDATE, which acts on any of a table's unique keys.
+	OnDuplicateKey bool
 	// DistinctOn says that SELECT takes DISTINCT ON, and that rows are best merged in the order of their keys.
 	DistinctOn bool
 	// Update and Delete are formats for the statements that join the table t

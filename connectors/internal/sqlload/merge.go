@@ -140,11 +140,30 @@ func (m merger) statements() (statements []string) {
 	if unique && m.tr.OnConflict && !m.nullKeys && m.needs.keeps == nil {
 		return append(statements, insert+"1 = 1 ON CONFLICT ("+m.tr.List(m.key)+") DO UPDATE SET "+strings.Join(excluded, ", "))
 	}
+	if m.updatesOnDuplicateKey() {
+		return append(statements, insert+"1 = 1 ON DUPLICATE KEY UPDATE "+strings.Join(append(m.keyGuards(), assignments...), ", "))
+	}
 	insert += "NOT EXISTS (SELECT 1 FROM " + table + " AS t WHERE " + m.match() + ")"
 	if m.tr.DistinctOn { // the sort ends the search before the first insert, which a plan for an empty table would scan again for each row
 		insert += " ORDER BY s." + SerialColumn
 	}
 	return append(statements, fmt.Sprintf(m.tr.Update, table, upserts, m.match(), strings.Join(assignments, ", ")), insert)
+}
+
+// updatesOnDuplicateKey reports whether one statement can do for an update and an insert.
+func (m merger) updatesOnDuplicateKey() bool {
+	key := m.into().key(m.key)
+	return m.tr.OnDuplicateKey && key != nil && key.Kind == KeyPrimary && !m.nullKeys && m.needs.keeps == nil && !m.into().customized()
+}
+
+// keyGuards returns assignments that fail where a row is a duplicate in another key, as in one that was added during the load.
+func (m merger) keyGuards() (guards []string) {
+	for i, c := range m.columns {
+		if m.isKey(i) {
+			guards = append(guards, fmt.Sprintf("%s = CASE WHEN %[1]s = s.%s THEN %[1]s END", m.tr.Quote(c.Name), valueAlias(i)))
+		}
+	}
+	return guards
 }
 
 // repeated returns a query for the incoming keys that the table holds more than once.
