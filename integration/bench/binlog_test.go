@@ -17,14 +17,15 @@ type binlogRoute struct {
 	src, dst *testenv.MySQLDB
 }
 
-// newBinlogRoute gives both servers room for the table in memory.
+// newBinlogRoute gives both servers room for the table in memory. The second commits as MySQL does by default.
 func newBinlogRoute(b *testing.B) *binlogRoute {
-	start := func(id int) *testenv.MySQLServer {
-		options := append(testenv.LogOptions(testenv.OracleMySQL, id), "--innodb-buffer-pool-size=512M", "--innodb-redo-log-capacity=512M")
-		return testenv.StartMySQL(b, testenv.OracleMySQL, options...)
+	start := func(id int, options ...string) *testenv.MySQLServer {
+		options = append(options, "--innodb-buffer-pool-size=512M", "--innodb-redo-log-capacity=512M")
+		return testenv.StartMySQL(b, testenv.OracleMySQL, append(testenv.LogOptions(testenv.OracleMySQL, id), options...)...)
 	}
+	durable := []string{"--sync-binlog=1", "--innodb-flush-log-at-trx-commit=1", "--innodb-flush-method=fsync", "--innodb-doublewrite=ON"}
 	primary := start(1).Database(b)
-	r := &binlogRoute{B: b, dir: b.TempDir(), dst: start(2).ReplicateFrom(primary)}
+	r := &binlogRoute{B: b, dir: b.TempDir(), dst: start(2, durable...).ReplicateFrom(primary)}
 	r.src = primary.Server.Database(b)
 	r.dst.Must("CREATE DATABASE copy; USE copy")
 	write(b, r.dir, "src.yaml", "{url: %q, replication: cdc}", r.src.URL)
