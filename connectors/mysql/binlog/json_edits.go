@@ -62,7 +62,7 @@ func (v *jsonValue) edit(operation uint64, path []byte, value jsonValue) error {
 	}
 	place, key, found := v.find(step)
 	switch {
-	case len(rest) == 0 && operation == editInsert && !(isKey && found):
+	case len(rest) == 0 && operation == editInsert && (!isKey || !found):
 		v.members = slices.Insert(v.members, place, jsonMember{key, value})
 	case !found:
 		return ErrDamaged

@@ -1,7 +1,5 @@
 package sqltext
 
-import "slices"
-
 // A Kind is what a statement does to its tables.
 type Kind uint8
 
@@ -26,8 +24,6 @@ type Statement struct {
 	// Tables are those that it may do that to. Where the statement is not read in full, some may be no tables.
 	Tables  []Name
 	Changes []ColumnChange
-	// Calls are the names in a write that may be those of functions.
-	Calls []Name
 	// What describes a statement that Replaces.
 	What string
 }
@@ -70,18 +66,6 @@ func (d Dialect) Parse(sql, database string) Statement {
 
 func parseWrite(ts tokens, database string) Statement {
 	s := Statement{Kind: Writes}
-	for i, t := range ts {
-		if !t.isName() || !ts.at(i+1).is("(") {
-			continue
-		}
-		call := Name{database, t.text}
-		if ts.at(i - 1).is(".") {
-			call.Database = ts.at(i - 2).text
-		}
-		if !slices.Contains(s.Calls, call) {
-			s.Calls = append(s.Calls, call)
-		}
-	}
 	if ts.skip("WITH") {
 		ts = ts[ts.index("UPDATE", "DELETE"):]
 	}

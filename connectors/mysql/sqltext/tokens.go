@@ -183,7 +183,7 @@ func (ts *tokens) group() []tokens {
 	return inside[:inside.index(")")].list()
 }
 
-// A Name is that of a table or a function.
+// A Name is that of a table.
 type Name struct{ Database, Table string }
 
 // name moves past a name, which is in database unless it says otherwise.
