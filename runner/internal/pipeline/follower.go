@@ -200,7 +200,8 @@ func (f *Follower) needsDecision(load *engine.Result) bool {
 		return false
 	}
 	failure := protocol.AsFailure(load.Err())
-	return f.isSecond(load) || failure.Kind == protocol.ConfigError && !(failure.MayPass && f.hasLoaded)
+	mayBeOutage := failure.MayPass && f.hasLoaded
+	return f.isSecond(load) || failure.Kind == protocol.ConfigError && !mayBeOutage
 }
 
 func isFruitless(load *engine.Result) bool {
