@@ -19,7 +19,7 @@ const (
 func binlogSystem(flavor testenv.Flavor) func(*workspace) *system {
 	return func(w *workspace) *system {
 		db := testenv.LoggingMySQL(w.t, flavor)
-		db.Must(fmt.Sprintf("CREATE USER %s IDENTIFIED BY 'secret'; GRANT SELECT ON * TO %[1]s; GRANT REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO %[1]s", db.Name))
+		db.Must(fmt.Sprintf("CREATE USER %s IDENTIFIED BY 'secret'; GRANT SELECT, LOCK TABLES ON * TO %[1]s; GRANT REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO %[1]s", db.Name))
 		s := sqlSystem(w, "SELECT 'items' AS name", func(sql string) { db.Must(sql) }, db.Rows)
 		s.connector, s.config = "mysql", fmt.Sprintf("url: %s\nuser: %s\npassword: secret", db.URL, db.Name)
 		s.sessions = func() []string {

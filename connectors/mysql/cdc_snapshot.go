@@ -13,11 +13,15 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// A snapshot is taken with no lock. MariaDB says where in the log it stands. MySQL does not, so the snapshot is known only
+// A snapshot is taken with no global lock. MariaDB says where in the log it stands. MySQL does not, so the snapshot is known only
 // to lie between two positions, a moment apart. It is given the later one, and the rows that were written in between are taken from the log.
+// That takes a key. For a table with none, the moment has to fall between two writes, or else the table is locked for it.
 
 // snapshotPatience is how long it may take to get a snapshot that matches a position.
 var snapshotPatience = time.Minute
+
+// missesBeforeLock is how many snapshots are tried before a table with no key is locked.
+const missesBeforeLock = 5
 
 // A snapshot is one that the copier has open.
 type snapshot struct {
@@ -28,12 +32,21 @@ type snapshot struct {
 
 // BeginSnapshot implements [cdc.Log]. A table that keeps every snapshot from matching a position is stopped.
 func (c *capture) BeginSnapshot(ctx context.Context, now binlog.Position) (binlog.Position, error) {
+	var busy []string
+	misses := map[*captured]int{}
 	for {
 		var w *window
 		isTaken, err := cdc.Poll(ctx, snapshotPatience, func() (_ bool, err error) {
 			c.StayAlive(ctx)
-			w, err = c.trySnapshot(ctx)
-			return err == nil && w.doubtful == nil && w.at.Compare(now) >= 0, err
+			w, err = c.trySnapshot(ctx, busy)
+			if err != nil || w.doubtful == nil {
+				return err == nil && w.at.Compare(now) >= 0, err
+			}
+			misses[w.doubtful]++
+			if misses[w.doubtful] == missesBeforeLock && !w.doubtful.hasExactKey() {
+				busy = append(busy, w.doubtful.From+" READ")
+			}
+			return false, nil
 		})
 		switch {
 		case err != nil:
@@ -45,7 +58,7 @@ func (c *capture) BeginSnapshot(ctx context.Context, now binlog.Position) (binlo
 			return now, errStillCommitting
 		}
 		failure := protocol.Configf("no snapshot of %s could be matched to a place in the binary log: %s", w.doubtful.ID, w.doubt).
-			WithHint("sync again when the server is less busy, or give the table a primary key if it has none")
+			WithHint("sync again when the server is less busy. If the table has no primary key, add one, or GRANT LOCK TABLES ON %s.* to the user", backquote(w.doubtful.ID.Namespace))
 		if err := c.StopOn(ctx, w.doubtful, failure); err != nil {
 			return now, err
 		}
@@ -54,32 +67,44 @@ func (c *capture) BeginSnapshot(ctx context.Context, now binlog.Position) (binlo
 
 var errStillCommitting = &protocol.Failure{Kind: protocol.TransientError, Message: "a transaction in the binary log is taking long to finish its commit, as if it waited for a replica"}
 
-func (c *capture) trySnapshot(ctx context.Context) (*window, error) {
+// trySnapshot is given the locks to take meanwhile, as LOCK TABLES lists them.
+func (c *capture) trySnapshot(ctx context.Context, locks []string) (*window, error) {
 	if err := c.copier.endSnapshot(ctx); err != nil {
 		return nil, err
 	}
-	if c.session.mariaDB {
-		if err := c.copier.beginSnapshot(ctx); err != nil {
-			return nil, err
-		}
-		at, err := c.snapshotPosition(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return c.readWindow(ctx, at, at)
-	}
-	from, err := c.visiblePosition(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.copier.beginSnapshot(ctx); err != nil {
-		return nil, err
-	}
-	to, err := c.Present(ctx)
+	from, to, err := c.openSnapshot(ctx, locks)
 	if err != nil {
 		return nil, err
 	}
 	return c.readWindow(ctx, from, to)
+}
+
+// openSnapshot returns the positions between which the snapshot lies.
+func (c *capture) openSnapshot(ctx context.Context, locks []string) (from, to binlog.Position, err error) {
+	if c.session.mariaDB {
+		if err := c.copier.beginSnapshot(ctx); err != nil {
+			return from, to, err
+		}
+		from, err = c.snapshotPosition(ctx)
+		return from, from, err
+	}
+	if locks != nil {
+		// Writers do not queue behind a READ lock that waits. If it is denied or not had in time, the snapshot may still fall right.
+		defer func() { _ = c.exec(ctx, "UNLOCK TABLES", "SET lock_wait_timeout = DEFAULT") }() // a failure shows in the next statement
+		err := c.exec(ctx, "SET lock_wait_timeout = 2", "LOCK TABLES "+strings.Join(locks, ", "))
+		if err != nil && errorNumber(err) == 0 {
+			return from, to, err
+		}
+	}
+	from, err = c.visiblePosition(ctx)
+	if err != nil {
+		return from, to, err
+	}
+	if err := c.copier.beginSnapshot(ctx); err != nil {
+		return from, to, err
+	}
+	to, err = c.Present(ctx)
+	return from, to, err
 }
 
 // snapshotPosition is for MariaDB. All sessions get their answers through one buffer there, so it asks until two agree.

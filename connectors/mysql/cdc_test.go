@@ -127,32 +127,39 @@ func TestTheHandoverIsExactWhileCommitsAreSlow(t *testing.T) {
 	cdctest.Handover(captureOf(t, server))
 }
 
-func TestATableWithNoKeyThatIsNeverQuietStopsAlone(t *testing.T) {
+func TestATableWithNoKeyThatIsNeverQuietIsLockedOrStopsAlone(t *testing.T) {
 	server := testenv.LoggingMySQL(t, testenv.OracleMySQL)
 	server.Must("CREATE TABLE busy (id int);" + docsTable + "INSERT INTO docs (id) VALUES (1)")
-	r := cdctest.NewRunner(captureOf(t, server))
-	setGlobal(t, server, "binlog_group_commit_sync_delay", "200000")
-	defer func(usual time.Duration) { snapshotPatience = usual }(snapshotPatience)
-	snapshotPatience = time.Second
+	server.Must(strings.ReplaceAll("CREATE USER reader IDENTIFIED BY 'pw'; GRANT SELECT, REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO reader", "reader", server.Name))
+	db := captureOf(t, server).With("user", server.Name).With("password", "pw")
+	r := cdctest.NewRunner(db)
+	setGlobal(t, server, "binlog_group_commit_sync_delay", "50000")
 	var stop atomic.Bool
 	var writing sync.WaitGroup
-	for range 4 {
-		writing.Go(func() {
-			for !stop.Load() {
-				_, err := server.Pool.Exec("INSERT INTO busy VALUES (1)")
-				assert.NoError(t, err)
-			}
-		})
-		time.Sleep(50 * time.Millisecond) // so that they do not all commit together
+	writing.Go(func() {
+		for !stop.Load() {
+			_, err := server.Pool.Exec(strings.Repeat("INSERT INTO busy VALUES (1);", 10))
+			assert.NoError(t, err)
+		}
+	})
+	defer writing.Wait()
+	defer stop.Store(true)
+
+	usual := snapshotPatience
+	snapshotPatience = time.Second
+	failures := r.Attempt()
+	snapshotPatience = usual
+	if failures["busy"] != nil { // or else a snapshot fell between two writes after all
+		assert.Contains(t, failures["busy"].Hint, "GRANT LOCK TABLES")
+		assert.Equal(t, []int64{1}, r.IDs["docs"])
 	}
-	failures := r.Run()
+
+	server.Must("GRANT LOCK TABLES ON * TO " + server.Name)
+	r = cdctest.NewRunner(db)
+	require.Empty(t, r.Attempt())
 	stop.Store(true)
 	writing.Wait()
-	assert.Equal(t, []int64{1}, r.IDs["docs"])
-	if failures["busy"] != nil { // or else there was a pause after all
-		assert.Contains(t, failures["busy"].Message, "no primary key")
-	}
-	require.Empty(t, r.Run())
+	require.Empty(t, r.Attempt())
 	assert.Equal(t, server.Rows("SELECT count(*) FROM busy")[0], fmt.Sprint(len(r.IDs["busy"])))
 }
 
