@@ -278,7 +278,7 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	default:
 		choice = d.chooseSync(c, load)
 	}
-	questions := Questions{choice, d.checkProtected(c), d.checkRenamedStream(c), d.checkSchema(c, load), d.checkOwner(c, load)}
+	questions := Questions{choice, d.checkProtected(c), d.checkRenamedStream(c), d.checkCopiedStream(c), d.checkSchema(c, load), d.checkOwner(c, load)}
 	questions = slices.DeleteFunc(questions, func(q *Question) bool { return q == nil })
 	if len(questions) > 0 {
 		return nil, questions

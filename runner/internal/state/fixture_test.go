@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,7 +79,7 @@ func (w *world) inspection(name string) protocol.Inspection {
 
 func (w *world) catalog() *protocol.Catalog {
 	catalog := &protocol.Catalog{}
-	for _, name := range []string{"a", "b", "c"} {
+	for _, name := range slices.Sorted(maps.Keys(w.tables)) {
 		var properties []string
 		for _, column := range w.tables[name] {
 			properties = append(properties, fmt.Sprintf("%q:{}", column))

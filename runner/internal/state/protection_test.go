@@ -54,6 +54,19 @@ func TestG7ARenameIsNoticedWhateverElseHasChanged(t *testing.T) {
 	})
 }
 
+func TestACopyOfATableDoesNotLetOutItsProtectedColumn(t *testing.T) {
+	add := func(name string, columns ...string) func(*world) {
+		return func(w *world) { w.tables[name] = columns }
+	}
+	copied := says("may be a copy of stream a")
+	check(t, []rule{
+		{name: "a shadow table", mode: plan.Upsert, setUp: hashEmail, change: add("_a_gho", "id", "at", "email"), want: bothResume + "; _a_gho: stopped", says: copied},
+		{name: "a shadow table that renames it", mode: plan.Upsert, setUp: hashEmail, change: add("_a_new", "id", "at", "contact"), want: bothResume + "; _a_new: stopped", says: copied},
+		{name: "a backup", mode: plan.Upsert, setUp: hashEmail, change: add("a_old", "id", "at", "customer", "email"), want: bothResume + "; a_old: stopped", says: copied},
+		{name: "another table", mode: plan.Upsert, setUp: hashEmail, change: add("a_tags", "id", "at", "email"), want: "a: resume add; a_tags: restart add; b: resume add"},
+	})
+}
+
 func TestG7AColumnThatWasLeftOutStillHoldsItsValues(t *testing.T) {
 	leaveOut := func(w *world) {
 		w.a().Select = []string{"-email"}
