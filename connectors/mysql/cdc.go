@@ -23,6 +23,8 @@ type capture struct {
 	state logState
 	// reached is where the last read ended.
 	reached binlog.Position
+	// transactions rises between any two that are read.
+	transactions uint64
 	// follower is nil while the log is not being read.
 	follower *follower
 	// snapshot is nil unless one is open.

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -20,8 +21,12 @@ type loggedColumn struct {
 	Nullable  bool   `json:"nullable,omitempty"`
 	// Source stands for what the server makes its values from, if it does.
 	Source string `json:"source,omitempty"`
-	// Declared is set once an ALTER has given it a type, which is taken to be its present one. The fields above are then from before that.
+	// Declared is set once an ALTER has given it a type, as that was written. The fields above are then from before that.
 	Declared string `json:"declared,omitempty"`
+	// DeclaredCharset goes with Declared. It is empty if it is not known.
+	DeclaredCharset string `json:"declared_charset,omitempty"`
+	// FormerName is the last name that it had under which it was hashed or left out, if it has been renamed since.
+	FormerName string `json:"former_name,omitempty"`
 }
 
 func (rel *relation) presentColumns() (columns []loggedColumn) {
@@ -43,9 +48,10 @@ func findColumn(columns []loggedColumn, name string) int {
 }
 
 // alter applies the changes of one ALTER TABLE. Like the server, it first makes those that leave a column in its place.
-func (t *captured) alter(changes []sqltext.ColumnChange, isStrict bool) {
+func (t *captured) alter(statement sqltext.Statement, isStrict bool) {
+	t.state.Charset = cmp.Or(statement.Charset, t.state.Charset)
 	old := t.state.Columns
-	changes = slices.DeleteFunc(slices.Clone(changes), func(change sqltext.ColumnChange) bool { return isSkipped(change, old) })
+	changes := slices.DeleteFunc(slices.Clone(statement.Changes), func(change sqltext.ColumnChange) bool { return isSkipped(change, old) })
 	t.layout, t.state.Columns = nil, nil
 	changed := make([]loggedColumn, len(changes))
 	for _, c := range old {
@@ -94,7 +100,7 @@ func (t *captured) addColumn(change sqltext.ColumnChange) loggedColumn {
 	} else {
 		t.replaceValues(change.To)
 	}
-	return loggedColumn{Name: change.To, Nullable: true, Declared: change.Type}
+	return loggedColumn{Name: change.To, Nullable: true, Declared: change.Type, DeclaredCharset: t.charsetAfter(change)}
 }
 
 // changeColumn returns the column as a change leaves it, with no name if it is dropped.
@@ -105,17 +111,21 @@ func (t *captured) changeColumn(c loggedColumn, change sqltext.ColumnChange, isS
 		}
 		t.replaceValues(c.Name)
 		t.replaceValues(change.To)
+		if t.protects(c.Name) {
+			c.FormerName = c.Name
+		}
 		c.Name = change.To
 	}
 	if change.Type == "" {
 		return c
 	}
-	hadUnknownType := c.Declared != "" && c.Declared != change.Type && t.state.Held[c.Name] != heldEmpty
+	charset := t.charsetAfter(change)
+	hadUnknownType := c.Declared != "" && (c.Declared != change.Type || c.DeclaredCharset != charset) && t.state.Held[c.Name] != heldEmpty
 	fillsNulls := c.Nullable && (change.FillsNulls || change.HasValues && !isStrict)
 	if hadUnknownType || fillsNulls {
 		t.convertValues(c.Name)
 	}
-	c.Declared = change.Type
+	c.Declared, c.DeclaredCharset = change.Type, charset
 	return c
 }
 
@@ -148,9 +158,10 @@ func (t *captured) reconcile() {
 		return
 	}
 	for place, was := range t.state.Columns {
+		present[place].FormerName = was.FormerName
 		is := present[place]
 		comparesOtherwise := was.Collation != is.Collation && slices.Contains(t.filterPlaces, place)
-		if was.Type != "" && (comparesOtherwise || !keepsValues(was, is)) {
+		if was.isMisread(is) || was.Type != "" && (comparesOtherwise || !keepsValues(was, is)) {
 			t.convertValues(is.Name)
 		}
 	}

@@ -53,11 +53,14 @@ func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedCo
 		if place < 0 || !t.IsSelected(place) && !t.decides(column.Name) && !slices.Contains(t.Key, column.Name) {
 			continue
 		}
-		isGuessed := column.Declared != ""
-		if isGuessed {
-			column = present[place]
+		if t.exposes(column) {
+			continue
 		}
 		declared, stored := parseType(column), &logged.Columns[index]
+		isGuessed := column.Declared != ""
+		if isGuessed {
+			declared = column.declaredType(parseType(present[place]))
+		}
 		if classOf(declared.name, c.session.mariaDB) != stored.Class {
 			if isGuessed { // a later ALTER has changed it again, which calls for a copy
 				continue

@@ -142,6 +142,7 @@ func (f *follower) notePosition() {
 
 // Between implements [binlog.Handler].
 func (f *follower) Between(r *binlog.Reader) (stop bool, err error) {
+	f.transactions++
 	f.StayAlive(f.ctx)
 	if r.Reached().Compare(f.end) >= 0 {
 		f.skips = false
@@ -232,7 +233,7 @@ func (f *follower) Statement(logged *binlog.Statement) error {
 			}
 		case statement.Kind == sqltext.Alters:
 			f.altered = "table " + t.ID.String() + " was altered"
-			t.alter(statement.Changes, logged.Strict)
+			t.alter(statement, logged.Strict)
 		default:
 			f.lost(t, statement.What)
 		}

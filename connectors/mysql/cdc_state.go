@@ -27,6 +27,10 @@ type tableState struct {
 	// Held says what the destination has under each name that it was sent.
 	Held    map[string]holding `json:"held"`
 	Parents []parentKey        `json:"parents,omitempty"`
+	// Charset is the table's default one at the position.
+	Charset string `json:"charset,omitempty"`
+	// SharedKey says that a delete may have removed another row, which had taken its key.
+	SharedKey bool `json:"shared_key,omitempty"`
 	// Lost, if set, says why the log no longer gives the table's rows, which have to be replaced.
 	Lost string `json:"lost,omitempty"`
 	// Uncopied says that the first copy is still to be made.

@@ -170,6 +170,7 @@ func TestAnUpsertIsRightAfterAnyStatement(t *testing.T) {
 		{"ALTER TABLE docs MODIFY n bigint AFTER body, MODIFY b varchar(9) CHARSET utf8mb4; UPDATE docs SET b = 'é' WHERE id = 1", logged},
 		{"/* a comment */ alter table `docs` add (e enum('x', 'y,)'), f int), algorithm = copy; UPDATE docs SET e = 2 WHERE id = 1", logged},
 		{"ALTER TABLE docs MODIFY e enum('x', 'y,)', 'z'), DROP a; UPDATE docs SET e = 3 WHERE id = 1", logged},
+		{"ALTER TABLE docs ADD t varchar(5); UPDATE docs SET t = 'é' WHERE id = 1; ALTER TABLE docs CHARSET utf8mb4; ALTER TABLE docs MODIFY t varchar(5)", copied},
 		{"CREATE INDEX by_f ON docs (f); OPTIMIZE TABLE docs; ALTER TABLE docs FORCE; CREATE TABLE other LIKE docs", logged},
 		{"ALTER TABLE docs MODIFY e enum('z', 'x', 'y,)')", copied},
 		{"ALTER TABLE docs ADD d decimal(5,2) NOT NULL DEFAULT 1.25", copied},

@@ -1,6 +1,7 @@
 package sqltext
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -11,6 +12,8 @@ type ColumnChange struct {
 	From, To string
 	// Type is as it was written, up to case and layout. It is empty if the column is not declared anew.
 	Type string
+	// Charset is the character set that the declaration names, if it does.
+	Charset string
 	// IsOptional says that nothing happens if the column is there already, or is not there.
 	IsOptional bool
 	// HasValues says that the rows get something other than NULL in a new column.
@@ -62,7 +65,32 @@ func parseAlter(ts tokens, database string) Statement {
 		}
 		break
 	}
+	s.noteDefaults(ts.list())
 	return s
+}
+
+// noteDefaults finds the columns that are given a default by a clause of its own. In MariaDB that fills one which is added with it.
+func (s *Statement) noteDefaults(clauses []tokens) {
+	for _, clause := range clauses {
+		if !clause.skip("ALTER") || !clause.has("DEFAULT") {
+			continue
+		}
+		clause.skip("COLUMN")
+		clause.skip("IF", "EXISTS")
+		for i, change := range s.Changes {
+			if change.From == "" && strings.EqualFold(change.To, clause.at(0).text) {
+				s.Changes[i].HasValues = true
+			}
+		}
+	}
+}
+
+// charset returns the character set that a column's type or a table's options name, or nothing.
+func (ts tokens) charset() string {
+	named := ts.from("CHARSET", "SET", "COLLATE")
+	named.skip("=")
+	name, _, _ := strings.Cut(strings.ToLower(named.at(0).text), "_")
+	return name
 }
 
 // keepsPartitions reports whether a clause is about partitions, and loses no row. To reorganize a list may.
@@ -79,6 +107,9 @@ func (s *Statement) add(clause tokens) bool {
 	isOption := clause.at(0).is(harmlessClauses...)
 	switch {
 	case isOption:
+		if !clause.at(0).is("ALTER") {
+			s.Charset = cmp.Or(clause.charset(), s.Charset)
+		}
 		return !clause.has("VERSIONING") && (!clause.has("ENGINE") || clause.at(0).is("ALTER") || strings.EqualFold(engine.at(0).text, "InnoDB"))
 	case clause.has("PRIMARY", "VERSIONING"), clause.has("REFERENCES") && clause.from("REFERENCES").has("CASCADE", "SET"):
 		return false
@@ -116,14 +147,23 @@ func (s *Statement) add(clause tokens) bool {
 	return true
 }
 
+var quoting = strings.NewReplacer(`'`, `''`, `\`, `\\`)
+
 // declare reads what follows a column's name.
 func (c *ColumnChange) declare(ts tokens) {
 	for _, t := range ts[:ts.index("NULL", "NOT", "DEFAULT", "COMMENT", "FIRST", "AFTER", "UNIQUE", "CHECK", "REFERENCES", "PARTITION")] {
-		if t.kind == word {
+		switch t.kind {
+		case word:
 			t.text = strings.ToLower(t.text)
+		case text:
+			t.text = "'" + quoting.Replace(t.text) + "'"
+		default:
 		}
 		c.Type += t.text + " "
 	}
+	attributes := ts[:ts.index("REFERENCES")]
+	attributes.next() // the type may be SET
+	c.Charset = attributes.charset()
 	c.IsFirst, c.After = ts.has("FIRST"), ts.from("AFTER").at(0).text
 	hasDefault := ts.has("DEFAULT") && !ts.from("DEFAULT").at(0).is("NULL")
 	mayBeNotNull := ts.at(0).is("TIMESTAMP") && !ts.has("NULL") // unless explicit_defaults_for_timestamp is set

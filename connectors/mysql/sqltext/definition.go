@@ -11,6 +11,10 @@ type Definition struct {
 	ForeignKeys []ForeignKey
 	// HashedKeys counts the unique keys for which MariaDB may keep a hidden column.
 	HashedKeys int
+	// UniqueKeys has the columns of each, and of the primary key.
+	UniqueKeys [][]string
+	// Charset is that of a column which is declared with none.
+	Charset string
 }
 
 // A ForeignKey says that Columns refer to ParentColumns of Parent.
@@ -40,10 +44,14 @@ func ParseDefinition(sql, database string) (d Definition) {
 			d.Columns = append(d.Columns, item.at(0).text)
 		case item.has("FOREIGN"):
 			d.ForeignKeys = append(d.ForeignKeys, parseForeignKey(item, database))
-		case item.at(0).is("UNIQUE") && item.has("HASH"):
-			d.HashedKeys++
+		case item.at(0).is("UNIQUE", "PRIMARY"):
+			if item.at(0).is("UNIQUE") && item.has("HASH") {
+				d.HashedKeys++
+			}
+			d.UniqueKeys = append(d.UniqueKeys, firstTexts(item.group()))
 		}
 	}
+	d.Charset = ts.charset()
 	return d
 }
 

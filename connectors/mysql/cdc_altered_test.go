@@ -1,0 +1,75 @@
+package mysql
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lighterdata/lighter/internal/testenv"
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// rediscover gives the mirror the table's present columns.
+func (m *mirror) rediscover() { m.Stream = m.db.Sync(m.Stream.Name, "").Stream }
+
+func TestARowBetweenTwoAltersHasTheValuesOfItsTime(t *testing.T) {
+	eachLog(t, func(t *testing.T, server *testenv.MySQLDB) {
+		server.Must("CREATE TABLE docs (id int PRIMARY KEY, e enum('x', 'y'), t varchar(5), n int)")
+		m := newMirror(captureOf(t, server), "docs")
+		m.check("the first copy")
+		server.Must(`ALTER TABLE docs MODIFY e enum('y', 'x', 'it''s'), MODIFY t varchar(6), MODIFY n bigint;
+			INSERT INTO docs VALUES (1, 'x', 'é', -1); DELETE FROM docs;
+			ALTER TABLE docs MODIFY e enum('x', 'it''s', 'y'), MODIFY t varchar(6) CHARSET utf8mb4, MODIFY n bigint unsigned`)
+		m.rediscover()
+		assert.Contains(t, m.Run()[0], `"id":1,"e":"x","t":"é","n":-1,`)
+	})
+}
+
+func TestADefaultInAClauseOfItsOwnFillsANewColumn(t *testing.T) {
+	server := testenv.LoggingMySQL(t, testenv.MariaDB)
+	server.Must(docsTable + "INSERT INTO docs (id) VALUES (1)")
+	m := newMirror(captureOf(t, server), "docs")
+	m.check("the first copy")
+	server.Must("ALTER TABLE docs ADD c int, ALTER c SET DEFAULT 5")
+	m.check("the new column")
+}
+
+func TestARowThatTakesTheKeyOfAnotherIsNotLost(t *testing.T) {
+	server := testenv.LoggingMySQL(t, testenv.MariaDB)
+	server.Must(docsTable + "INSERT INTO docs (id, n) VALUES (1, 1), (2, 2), (3, 3)")
+	m := newMirror(captureOf(t, server), "docs")
+	m.PrimaryKey = [][]string{{"n"}}
+	m.apply(m.rows, m.Run(), m.Meta())
+
+	server.Must("UPDATE docs SET n = n + 1")
+	m.apply(m.rows, m.Run(), m.Meta())
+	assert.Len(t, m.rows, 3)
+
+	server.Must("INSERT INTO docs (id, n) VALUES (9, 9); DELETE FROM docs WHERE id = 9")
+	assert.Len(t, m.Run(), 2, "a key that is given up in a later transaction calls for no copy")
+}
+
+func TestAProtectedColumnIsFollowedThroughRenames(t *testing.T) {
+	server := testenv.LoggingMySQL(t, testenv.MariaDB)
+	server.Must("CREATE TABLE docs (id int PRIMARY KEY, email text, note text); INSERT INTO docs VALUES (1, 'secret', NULL)")
+	m := newMirror(captureOf(t, server), "docs")
+	m.Lighter.Protection = protocol.Protection{Names: []string{"email"}, Hashed: []string{"email"}}
+	m.Run()
+
+	server.Must(`ALTER TABLE docs DROP note, RENAME COLUMN email TO note; INSERT INTO docs VALUES (2, 'secret');
+		ALTER TABLE docs RENAME COLUMN note TO email, ADD note text`)
+	m.rediscover()
+	assert.NotContains(t, strings.Join(m.Run(), ""), `"note":"secret"`)
+
+	server.Must("ALTER TABLE docs RENAME COLUMN email TO old, ADD email text")
+	m.rediscover()
+	for range 2 {
+		failure := m.Try()
+		require.NotNil(t, failure)
+		assert.Contains(t, failure.Message, `was renamed to "old"`)
+	}
+	m.Lighter.Protection = protocol.Protection{Names: []string{"email", "old"}, Hashed: []string{"email", "old"}}
+	m.check("once it is hashed")
+}

@@ -1,0 +1,32 @@
+package mysql
+
+import (
+	"slices"
+
+	"github.com/lighterdata/lighter/internal/colname"
+	"github.com/lighterdata/lighter/protocol"
+)
+
+// The runner suspects a rename when a protected name goes. It cannot if another column has taken that name, but the log shows it.
+
+// protects reports whether the user hashes or leaves out a column of that name.
+func (t *captured) protects(name string) bool {
+	return slices.ContainsFunc(t.Request.Protection.Names, func(protected string) bool { return colname.Same(protected, name) })
+}
+
+// exposes reports whether a column would be sent as it is, although it was protected under a former name.
+func (t *captured) exposes(c loggedColumn) bool {
+	isRenamed := c.FormerName != "" && t.protects(c.FormerName)
+	return isRenamed && !t.Request.Protection.Listed && !t.protects(c.Name) && t.IsSelected(t.placeOf(c.Name))
+}
+
+// checkRenames fails if one of the present columns would be exposed.
+func (t *captured) checkRenames() error {
+	for _, c := range t.state.Columns {
+		if t.isReconciled && t.exposes(c) {
+			return protocol.Configf("protected column %q of %s was renamed to %q, which would arrive as it is", c.FormerName, t.ID, c.Name).
+				WithHint("leave it out under its new name, or hash it there and then reload the stream; if it may arrive as it is, list the columns to keep with select")
+		}
+	}
+	return nil
+}
