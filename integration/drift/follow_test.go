@@ -40,11 +40,11 @@ func (w *world) takeWhileFollowing(e event) {
 	// A slot cannot be dropped while it is read.
 	if isCommand || e.name == "drop-slot" || slices.ContainsFunc(slices.Concat(destinationEvents, editEvents), isNamed) {
 		w.stopFollowing()
-	}
-	e.happen(w)
-	if isCommand && isIncremental(w.first.mode) {
+	} else if w.hasJustLoaded && isIncremental(w.first.mode) {
 		w.startFollowing()
 	}
+	e.happen(w)
+	w.hasJustLoaded = isCommand
 }
 
 func (w *world) startFollowing() {

@@ -34,8 +34,9 @@ type world struct {
 	oldName string
 	// duringRun, if set, is called while a runner runs. It reports whether it changed the source.
 	duringRun func(ended <-chan struct{}) bool
-	// follower is nil unless one is running.
-	follower *follower
+	// follower is nil unless one is running. It starts only while hasJustLoaded says that the last step was a command.
+	follower      *follower
+	hasJustLoaded bool
 	// restores puts back what has been backed up, by its name.
 	restores map[string]func()
 
