@@ -148,7 +148,12 @@ func TestFollowingStopsAtASchemaChangeAndGivesWayToOtherCommands(t *testing.T) {
 		p.src.Must(fmt.Sprintf("UPDATE notes SET n = %d; INSERT INTO log VALUES (%[1]d)", i+2))
 		p.arrives("SELECT id, n, kind FROM notes ORDER BY id")
 	}
-	p.ok("jobs", "cancel", fmt.Sprint(len(p.statuses())))
+	eventually(t, "an attached job", func() bool {
+		var latest struct{ Kind, Status string }
+		p.ok("jobs", "show", "shop", "--json").decode(&latest)
+		return latest.Kind == "follow" && latest.Status == "running"
+	})
+	p.ok("jobs", "cancel", "shop")
 	run.wait().exits(0)
 	p.requireEqual(allLog)
 }

@@ -50,7 +50,7 @@ type Detachment string
 const (
 	// DetachedToStop: its context ended.
 	DetachedToStop Detachment = "stopped"
-	// DetachedByCancel: somebody cancelled the job.
+	// DetachedByCancel: somebody cancelled the job. The result of a load may have it too.
 	DetachedByCancel Detachment = "cancelled"
 	// DetachedForOther: another command wants the connection.
 	DetachedForOther Detachment = "handed over"
@@ -98,7 +98,13 @@ func (e *Engine) runFollowed(outer context.Context, conn Connection, options Opt
 		work = j.attach
 	}
 	status, err := j.monitored(ctx, work)
-	return j.finish(context.WithoutCancel(ctx), status, err)
+	ctx = context.WithoutCancel(ctx)
+	result := j.finish(ctx, status, err)
+	// A request that came too late for this job still ends the following.
+	if requested, _ := j.Store.CancelRequested(ctx, result.JobID); requested {
+		result.Detached = DetachedByCancel
+	}
+	return result
 }
 
 // attach makes one attempt. After a failure it is for a load to find out what is wrong, and which streams can go on.

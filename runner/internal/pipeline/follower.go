@@ -91,7 +91,7 @@ func (f *Follower) cycle(ctx context.Context) (wait time.Duration, goesOn bool) 
 	switch {
 	case load == nil:
 		return turnPoll, true
-	case ctx.Err() != nil || load.Status == store.Cancelled:
+	case ctx.Err() != nil || load.Status == store.Cancelled || load.Detached == engine.DetachedByCancel:
 		return 0, false
 	case !canAttach(load):
 		if f.needsDecision(load) || f.isStuck() {
