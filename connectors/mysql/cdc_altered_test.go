@@ -36,21 +36,6 @@ func TestADefaultInAClauseOfItsOwnFillsANewColumn(t *testing.T) {
 	m.check("the new column")
 }
 
-func TestARowThatTakesTheKeyOfAnotherIsNotLost(t *testing.T) {
-	server := testenv.LoggingMySQL(t, testenv.MariaDB)
-	server.Must(docsTable + "INSERT INTO docs (id, n) VALUES (1, 1), (2, 2), (3, 3)")
-	m := newMirror(captureOf(t, server), "docs")
-	m.PrimaryKey = [][]string{{"n"}}
-	m.apply(m.rows, m.Run(), m.Meta())
-
-	server.Must("UPDATE docs SET n = n + 1")
-	m.apply(m.rows, m.Run(), m.Meta())
-	assert.Len(t, m.rows, 3)
-
-	server.Must("INSERT INTO docs (id, n) VALUES (9, 9); DELETE FROM docs WHERE id = 9")
-	assert.Len(t, m.Run(), 2, "a key that is given up in a later transaction calls for no copy")
-}
-
 func TestAProtectedColumnIsFollowedThroughRenames(t *testing.T) {
 	server := testenv.LoggingMySQL(t, testenv.MariaDB)
 	server.Must("CREATE TABLE docs (id int PRIMARY KEY, email text, note text); INSERT INTO docs VALUES (1, 'secret', NULL)")

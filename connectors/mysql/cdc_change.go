@@ -77,8 +77,8 @@ func (f *follower) submitBefore(t *captured, rows *binlog.Rows, kind changeKind)
 
 // submit sends a change, or queues it if its table has a filter.
 func (f *follower) submit(t *captured, row [][]byte, kind changeKind) error {
-	if t.added != nil {
-		t.watchKey(f.transactions, row, kind)
+	if kind == added || kind == removed {
+		t.NoteKey(f.transactions, row, kind == removed)
 	}
 	c := change{stamp: f.stamp(), row: row, kind: kind, encoder: t.layout.encoder}
 	if t.Request.Where == "" {

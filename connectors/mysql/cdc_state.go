@@ -29,8 +29,6 @@ type tableState struct {
 	Parents []parentKey        `json:"parents,omitempty"`
 	// Charset is the table's default one at the position.
 	Charset string `json:"charset,omitempty"`
-	// SharedKey says that a delete may have removed another row, which had taken its key.
-	SharedKey bool `json:"shared_key,omitempty"`
 	// Lost, if set, says why the log no longer gives the table's rows, which have to be replaced.
 	Lost string `json:"lost,omitempty"`
 	// Uncopied says that the first copy is still to be made.

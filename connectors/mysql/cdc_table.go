@@ -25,8 +25,6 @@ type captured struct {
 	layout *layout
 	// queue has the changes that wait to be tested against the filter.
 	queue []change
-	// added is nil unless the server lets two rows have the stream's key.
-	added *addedKeys
 }
 
 // A holding says what the destination has of a column. It has nothing of one that has no holding.
@@ -67,9 +65,7 @@ func (t *captured) prepare(ctx context.Context, copier *source) error {
 			return protocol.Configf("%s has no column %q to use in its key", t.ID, name).WithHint("see its columns with `runner discover`")
 		}
 	}
-	if t.Request.Dedup && !t.SendsOnce && !t.isUnique(t.Request.Key) {
-		t.added = newAddedKeys()
-	}
+	t.WatchKey(t.UniqueKeys...)
 	return t.prepareFilter(ctx, copier, sqltext.ParseCondition(t.Request.Where))
 }
 
@@ -111,8 +107,6 @@ func (t *captured) ToCopy() (cdc.Work, error) {
 		return cdc.ReplaceAll(t.state.Lost), nil
 	case work.Copies || t.state.Uncopied:
 		return cdc.CopyAll(work.Why), nil
-	case t.state.SharedKey:
-		return cdc.CopyAll("two of its rows may have had the same key for a moment"), nil
 	case !t.isReconciled || t.SendsOnce:
 		return work, nil
 	}
@@ -147,7 +141,7 @@ func (t *captured) workForColumns() (work cdc.Work, err error) {
 func (t *captured) Settle() {
 	t.state.Columns, t.state.Parents = t.presentColumns(), t.parents
 	t.state.Charset = t.Charset
-	t.state.Lost, t.state.Uncopied, t.state.SharedKey, t.layout = "", false, false, nil
+	t.state.Lost, t.state.Uncopied, t.layout = "", false, nil
 	for name, held := range t.state.Held {
 		if held != heldEmpty {
 			t.state.Held[name] = heldOther

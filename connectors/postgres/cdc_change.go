@@ -94,6 +94,9 @@ func (f *follower) submit(ctx context.Context, t *captured, c change) error {
 	if t.Stopped { // it was stopped between the two halves of an update
 		return nil
 	}
+	if c.kind == added || c.kind == removed {
+		t.NoteKey(uint64(f.commit), c.row, c.kind == removed)
+	}
 	c.stamp = f.stamp()
 	if !c.asks && len(t.queue) == 0 {
 		return t.send(&c)

@@ -54,6 +54,7 @@ func (t *captured) prepare(ctx context.Context, s *source) error {
 				WithHint("leave the key out for this stream, or run ALTER TABLE %s REPLICA IDENTITY FULL;", root.name)
 		}
 	}
+	t.WatchKey(t.Key)
 	return nil
 }
 

@@ -125,7 +125,7 @@ func (c *Capture[T, P]) CatchUp(ctx context.Context) error {
 	return nil
 }
 
-func isStale[T Table](t T) bool { return t.Base().Progress.Stale }
+func isStale[T Table](t T) bool { return t.Base().Progress.Stale || t.Base().Progress.SharedKey }
 
 // round reads the log and makes the copies that are known to be needed. The log may show that more are.
 func (c *Capture[T, P]) round(ctx context.Context) error {

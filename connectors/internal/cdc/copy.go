@@ -42,6 +42,8 @@ func toCopy(t Table) (Work, error) {
 		return work, err
 	case work.Replaces && !s.Merges:
 		return work, s.Missing("%s, and the destination cannot be told to remove its rows", work.Why)
+	case s.Progress.SharedKey && !work.Replaces:
+		return CopyAll("two of its rows may have had the same key for a moment"), nil
 	case s.Progress.At != nil:
 		work.Copies, work.Conditions = true, nil
 	}

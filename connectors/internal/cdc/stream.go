@@ -23,6 +23,8 @@ type Progress struct {
 	At    []sqlread.Value `json:"at,omitempty"`
 	// Stale says that the log has shown that it lacks some of the table's changes.
 	Stale bool `json:"stale,omitempty"`
+	// SharedKey says that a delete may have removed another row, which had taken its key.
+	SharedKey bool `json:"shared_key,omitempty"`
 }
 
 // A Stream is a table in a [Capture]. A place is an index into the table's columns.
@@ -44,6 +46,9 @@ type Stream struct {
 	Encoder *sqlread.Encoder
 	// Selected has the places of the columns to send, and KeyPlaces of those that tell rows apart.
 	Selected, KeyPlaces []int
+
+	// added is nil unless the server lets two rows have the stream's key.
+	added *addedKeys
 
 	picked, extended [][]byte
 	digits           []byte

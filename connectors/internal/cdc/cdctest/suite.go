@@ -29,6 +29,7 @@ type Suite struct {
 func (s Suite) Run(t *testing.T) {
 	t.Run("changes arrive in order", s.changesArriveInOrder)
 	t.Run("a table with no key is appended", s.aTableWithNoKeyIsAppended)
+	t.Run("a row that takes the key of another is not lost", s.aRowThatTakesTheKeyOfAnotherIsNotLost)
 	t.Run("a truncate is never passed over", s.aTruncateIsNeverPassedOver)
 	t.Run("an appended filter reports rows that leave it", s.anAppendedFilterReportsRowsThatLeaveIt)
 	t.Run("a column that is selected later is copied", s.aColumnThatIsSelectedLaterIsCopied)
@@ -68,6 +69,18 @@ func (s Suite) aTableWithNoKeyIsAppended(t *testing.T) {
 	assert.Equal(t, "[1:0:null 1:0:null]", RunDocs(read))
 	db.Must("UPDATE docs SET n = 1")
 	assert.Equal(t, "[-1 1:1:null -1 1:1:null]", RunDocs(read))
+}
+
+func (s Suite) aRowThatTakesTheKeyOfAnotherIsNotLost(t *testing.T) {
+	db := s.docs(t, s.LogWholeRows+"INSERT INTO docs (id, n) VALUES (1, 1), (2, 2)")
+	read := Sync(db, "docs", protocol.AppendDedup)
+	read.PrimaryKey = [][]string{{"n"}}
+	read.Run()
+	db.Must("UPDATE docs SET n = n + 1")
+	assert.Equal(t, "[-1 1:2:null -2 2:3:null 1:2:null 2:3:null]", RunDocs(read))
+	db.Must("INSERT INTO docs (id, n) VALUES (9, 9)")
+	db.Must("DELETE FROM docs WHERE id = 9")
+	assert.Equal(t, "[9:9:null -9]", RunDocs(read), "a key that is given up in a later transaction calls for no copy")
 }
 
 func (s Suite) aTruncateIsNeverPassedOver(t *testing.T) {
