@@ -108,7 +108,11 @@ func (t *table) contents(cursor string) contents {
 
 func (t *table) lookbackOf(cursor string) *lookback {
 	col, _ := findColumn(t.columns, cursor)
-	l := &lookback{scale: fmt.Sprint(col.id, col.kind), floor: math.MinInt64, hidesNulls: fromAPI(t.w.setup) && !t.w.has("unfiltered")}
+	measure := col.kind
+	if measure == bigInteger { // a wider integer has the same values
+		measure = integer
+	}
+	l := &lookback{scale: fmt.Sprint(col.id, measure), floor: math.MinInt64, hidesNulls: fromAPI(t.w.setup) && !t.w.has("unfiltered")}
 	var positions []int64
 	for _, r := range t.rows {
 		if at, hasPosition := position(r.cells[cursor]); hasPosition {
