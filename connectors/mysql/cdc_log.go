@@ -50,7 +50,11 @@ func (c *capture) Read(ctx context.Context, until cdc.Until[binlog.Position]) er
 		}
 	}
 	if len(starts) == 0 && c.snapshot != nil {
-		c.reached = c.snapshot.at
+		var err error
+		c.reached, err = c.log.WithLast(ctx, c.snapshot.at)
+		if err != nil {
+			return err
+		}
 	}
 	for _, t := range c.Tables {
 		c.arrive(t)

@@ -1,6 +1,8 @@
 package mysql
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -53,6 +55,7 @@ func (s *serverStory) follow() *readtest.Sync {
 func (s *serverStory) requireMissing(read *readtest.Sync, why gap) {
 	s.Helper()
 	f := read.Try()
+	require.NotNil(s, f, "it has gone on")
 	require.ErrorContains(s, f, string(why))
 	assert.Contains(s, f.Hint, "--keep-history")
 	assert.Empty(s, read.Output.Records("docs"))
@@ -140,10 +143,21 @@ func (s *serverStory) restore() {
 	s.server = s.server.SaveFiles()
 	s.insert(s.server)
 	late := s.follow()
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second))) // the log's times are whole seconds
 	s.server = s.server.RestoreFiles()
 	ids := []int64{s.insert(s.server), s.insert(s.server), s.insert(s.server)} // which take the places and GTIDs of the lost one
 	s.requireMissing(late, errRestored)
 	assert.Equal(s, ids, readtest.IDs(early.Run()))
+
+	// A machine that is put back with its memory goes on in the same file, with other transactions at the same offsets.
+	for _, read := range []*readtest.Sync{early, s.follow()} {
+		var state tableState
+		saved := &read.State.Global.Streams[0].State
+		require.NoError(s, json.Unmarshal(*saved, &state))
+		require.NotZero(s, state.Position.Last.Events)
+		*saved = bytes.Replace(*saved, fmt.Append(nil, `"sum":`, state.Position.Last.Sum), []byte(`"sum":1`), 1)
+		s.requireMissing(read, errRestored)
+	}
 }
 
 func (s *serverStory) foldNames() {

@@ -19,17 +19,34 @@ type Position struct {
 	Offset int64  `json:"offset,omitempty"`
 	// FileID differs for another file of that name, as after a restore.
 	FileID string `json:"file_id,omitempty"`
-	// Last is the first event of the last transaction before it, if that is in the file and was read.
+	// Last is the start of the last transaction before it, if that is in the file and was read.
 	Last Witness `json:"last,omitzero"`
 	// HasGTIDs says that GTIDs names all transactions before it.
 	HasGTIDs bool   `json:"has_gtids,omitempty"`
 	GTIDs    string `json:"gtids,omitempty"`
 }
 
-// A Witness is an event by which a file is known again.
+// A Witness is some events by which a file is known again. It starts after a
+// transaction's GTID, which the server refuses to send once gtid_mode has been changed.
 type Witness struct {
 	Offset int64  `json:"offset"`
+	Events int    `json:"events"`
 	Sum    uint32 `json:"sum"`
+}
+
+// witnessEvents is the most events in a [Witness].
+const witnessEvents = 8
+
+// add leaves out rows and SQL, since a stored sum of those would let a protected value be guessed.
+func (w *Witness) add(e *event) {
+	if w.Events == witnessEvents || e.EventType == replication.HEARTBEAT_EVENT {
+		return
+	}
+	w.Events++
+	w.Sum = crc32.Update(w.Sum^e.Timestamp, crc32.IEEETable, []byte{byte(e.EventType)})
+	if e.EventType == replication.XID_EVENT || e.EventType == replication.TABLE_MAP_EVENT {
+		w.Sum = crc32.Update(w.Sum, crc32.IEEETable, e.body)
+	}
 }
 
 // Compare orders two positions in the files of one server.
@@ -43,33 +60,53 @@ func (p Position) Number() uint64 {
 	return file<<32 + uint64(p.Offset)
 }
 
-// witness is for the last event that was read.
-func (s *stream) witness() Witness {
-	sum := crc32.Update(s.event.Timestamp, crc32.IEEETable, s.event.body)
-	return Witness{Offset: s.offset - int64(s.event.EventSize), Sum: sum}
-}
-
 // Identify returns the position with the FileID and the Last that the server's file has now.
 func (s *Server) Identify(ctx context.Context, at Position) (Position, error) {
-	events, err := s.stream(ctx, at.File, max(at.Last.Offset, FirstOffset), nil)
+	saved := at.Last
+	at.FileID, at.Last = "", Witness{Offset: saved.Offset}
+	events, err := s.stream(ctx, at.File, max(saved.Offset, FirstOffset), nil)
 	if err != nil {
 		return at, err
 	}
 	defer events.close()
-	for {
-		e, err := events.next()
-		switch {
-		case err != nil:
+	for at.FileID == "" || at.Last.Events < saved.Events {
+		isReached := events.offset >= saved.Offset
+		if err := events.read(); err != nil {
 			return at, err
-		case e.EventType != replication.FORMAT_DESCRIPTION_EVENT:
-			at.Last = events.witness()
-			return at, nil
 		}
-		at.FileID = events.fileID
-		if at.Last.Offset == 0 {
+		switch events.event.EventType {
+		case replication.FORMAT_DESCRIPTION_EVENT:
+			at.FileID = cmp.Or(at.FileID, events.fileID)
+		case replication.ROTATE_EVENT, replication.MARIADB_START_ENCRYPTION_EVENT:
+		case replication.HEARTBEAT_EVENT: // the log has no more
 			return at, nil
+		default:
+			if isReached {
+				at.Last.add(&events.event)
+			}
 		}
 	}
+	return at, nil
+}
+
+// maxSearched is the most of a file that [Server.WithLast] reads.
+const maxSearched = 8 << 20
+
+// WithLast gives a position that was not reached by reading its Last, unless that would take a long read.
+// A FileID alone does not show that a running machine was put back to an earlier moment.
+func (s *Server) WithLast(ctx context.Context, at Position) (Position, error) {
+	if at.Last.Offset != 0 || at.Offset > maxSearched {
+		return at, nil
+	}
+	r, err := s.Open(ctx, Position{File: at.File, Offset: FirstOffset}, Options{})
+	if err != nil {
+		return at, err
+	}
+	defer r.Close()
+	r.purpose = searches
+	err = r.Read(ctx, &looking{end: at})
+	at.Last = r.last
+	return at, err
 }
 
 func (s *Server) parseGTIDs(text string) (mysql.GTIDSet, error) {

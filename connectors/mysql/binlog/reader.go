@@ -91,6 +91,9 @@ func (r *Reader) Read(ctx context.Context, handler Handler) error {
 		if err != nil {
 			return err
 		}
+		if r.phase != outside {
+			r.witness.add(e)
+		}
 		if err := r.take(ctx, e); err != nil {
 			return err
 		}

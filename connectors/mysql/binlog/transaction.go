@@ -16,7 +16,9 @@ type transaction struct {
 	phase phase
 	// committed is when it was, on the server where it was made.
 	committed time.Time
-	first     Witness
+	// start is its offset in the file.
+	start   int64
+	witness Witness
 	// count adds its GTID to those of the reader.
 	count func(gtids mysql.GTIDSet) mysql.GTIDSet
 	// written has the number of each table's last event of rows, and savepoints the number of events before each.
@@ -51,7 +53,8 @@ func (r *Reader) begin(e *event) error {
 	}
 	clear(r.written)
 	clear(r.savepoints)
-	r.phase, r.first, r.committed = single, r.events.witness(), time.Unix(int64(e.Timestamp), 0)
+	r.phase, r.committed = single, time.Unix(int64(e.Timestamp), 0)
+	r.start, r.witness = r.events.offset-int64(e.EventSize), Witness{Offset: r.events.offset}
 	if r.server.MariaDB {
 		return r.beginMariaDB(e)
 	}
@@ -110,7 +113,7 @@ func (r *Reader) end() {
 	if r.phase == outside {
 		return
 	}
-	r.phase, r.last = outside, r.first
+	r.phase, r.last = outside, r.witness
 	r.Transactions++
 	if r.gtids != nil {
 		r.gtids = r.count(r.gtids)

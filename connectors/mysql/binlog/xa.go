@@ -31,7 +31,7 @@ type preparedSet struct {
 
 func (r *Reader) beginPreparing() {
 	r.phase = preparing
-	r.prepared.current = &prepared{start: Position{File: r.events.file, Offset: r.first.Offset}, isWhole: r.purpose == follows}
+	r.prepared.current = &prepared{start: Position{File: r.events.file, Offset: r.start}, isWhole: r.purpose == follows}
 	if r.purpose == rereads {
 		r.phase = open
 	}
@@ -114,7 +114,7 @@ func (r *Reader) findPrepared(ctx context.Context, xid string) error {
 	if err != nil {
 		return err
 	}
-	end := Position{File: r.events.file, Offset: r.first.Offset}
+	end := Position{File: r.events.file, Offset: r.start}
 	for _, file := range slices.Backward(files[:slices.Index(files, end.File)+1]) {
 		found, err := r.readAside(ctx, Position{File: file, Offset: FirstOffset}, searches, &looking{end: end})
 		if err != nil {
