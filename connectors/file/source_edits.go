@@ -22,6 +22,9 @@ func (m *matching) checkEdits(ctx context.Context) error {
 	if part := m.replacedPart(); part != "" {
 		return m.refuseEdit("the connection that writes these files has reloaded them or %s was edited, so their rows would be appended again", part)
 	}
+	if err := m.checkUnhashed(); err != nil {
+		return err
+	}
 	stems := map[string]bool{}
 	for _, c := range m.changes {
 		stems[stemOf(c.name)] = true
@@ -40,6 +43,21 @@ func (m *matching) checkEdits(ctx context.Context) error {
 	for _, c := range m.changes {
 		if err := m.checkChange(ctx, c, suspects); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkUnhashed fails at a file that may be one whose hashes were forgotten, and has been written since.
+func (m *matching) checkUnhashed() error {
+	unhashed := m.unhashedByStem()
+	for _, c := range m.changes {
+		stem := stemOf(c.name)
+		for _, sent := range unhashed[stem] {
+			if c.continues == nil && sent.heir == nil && c.mayBe(sent, stem, parseSeriesPath(c.name)) {
+				return m.refuseEdit("%s may have the %s that %s appended from %s, which was away when a column was hidden and so cannot be compared",
+					m.urlOf(c.input), plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"), sent.Name)
+			}
 		}
 	}
 	return nil

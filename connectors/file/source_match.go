@@ -105,8 +105,7 @@ func (r *reading) match(ctx context.Context, last *state, changed []*input) (*ma
 
 // pairUnhashed finds the sent files whose hashes were forgotten. Only their name and their time can tell them.
 func (m *matching) pairUnhashed() {
-	unhashed := slices.DeleteFunc(slices.Clone(m.sent), func(sent *sentFile) bool { return sent.Hash != "" })
-	byStem := groupBy(unhashed, func(sent *sentFile) string { return stemOf(sent.Name) })
+	byStem := m.unhashedByStem()
 	for _, c := range m.changes {
 		for _, sent := range byStem[stemOf(c.name)] {
 			if c.continues == nil && sent.heir == nil && c.Written.UnixMicro() == sent.Time {
@@ -114,6 +113,11 @@ func (m *matching) pairUnhashed() {
 			}
 		}
 	}
+}
+
+func (m *matching) unhashedByStem() map[string][]*sentFile {
+	unhashed := slices.DeleteFunc(slices.Clone(m.sent), func(sent *sentFile) bool { return sent.Hash != "" })
+	return groupBy(unhashed, func(sent *sentFile) string { return stemOf(sent.Name) })
 }
 
 func (m *matching) gather(last *state) error {

@@ -91,6 +91,23 @@ func TestI14AFileThatIsAwayWhileAColumnIsHiddenIsNotRepeated(t *testing.T) {
 	assert.Len(t, run.read(denied), 1)
 }
 
+func TestI14AFileThatGrewWhileAwayAndUnhashedStopsAnAppend(t *testing.T) {
+	f := local(t).put("in/day1.csv", "id,dob\n1,1980-01-01\n").put("in/day2.csv", "id,dob\n2,1990-02-02\n")
+	run := follow(f.source("in"))
+	run.next()
+	denied := seentest.Deny(run.appended(), "dob")
+	f.move("in/day1.csv", "away/day1.csv")
+	assert.Empty(t, run.read(denied))
+	f.put("in/day3.csv", "id,dob\n3,1990-02-02\n")
+	assert.Len(t, run.read(denied), 1, "another file is no concern")
+
+	f.grow("away/day1.csv", "4,2000-03-03\n")
+	f.move("away/day1.csv", "in/day1.csv")
+	records, err := run.try(denied)
+	assert.ErrorContains(t, err, "may have the 1 row that was appended from day1.csv")
+	assert.Empty(t, records)
+}
+
 func TestG8AFilesHashOfAHashedColumnNeedsTheKey(t *testing.T) {
 	for name, content := range peopleFiles {
 		hashes := map[string]bool{}
