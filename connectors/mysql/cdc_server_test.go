@@ -187,6 +187,7 @@ func (s *serverStory) goWithoutGTIDs() {
 
 	s.server.Must("DROP TABLE goes, moves; TRUNCATE docs; SET GLOBAL binlog_group_commit_sync_delay = 30000")
 	cdctest.Handover(db)
+	s.server.Must("SET GLOBAL binlog_group_commit_sync_delay = 0")
 	s.server.Must("CREATE USER reader IDENTIFIED BY 'pw'; GRANT SELECT, REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO reader")
 	assert.ErrorContains(s, db.With("user", "reader").With("password", "pw").Harness().Check(), "a user with PROCESS")
 }

@@ -133,36 +133,40 @@ func (c *capture) visiblePosition(ctx context.Context) (binlog.Position, error) 
 	if err != nil {
 		return at, err
 	}
-	var awaited []string
-	isVisible, err := cdc.Poll(ctx, snapshotPatience, func() (bool, error) {
-		c.StayAlive(ctx)
-		still, err := c.committing(ctx)
-		if awaited == nil {
-			awaited = still
-		}
-		awaited = slices.DeleteFunc(awaited, func(id string) bool { return !slices.Contains(still, id) })
-		return len(awaited) == 0, err
-	})
-	switch {
-	case err != nil:
+	if err := c.awaitCommits(ctx); err != nil || !c.settings.usesGTIDs {
 		return at, err
-	case !isVisible:
-		return at, errStillCommitting
-	case c.settings.usesGTIDs:
-		at.HasGTIDs = true
-		at.GTIDs, err = c.executedGTIDs(ctx)
 	}
+	at.HasGTIDs = true
+	at.GTIDs, err = c.executedGTIDs(ctx)
 	return at, err
 }
 
-// committing names the transactions that may be in the log and not yet visible: by their GTIDs, or else by their sessions.
+// awaitCommits waits for those that are under way. It looks often, since a busy session is between two commits only for a moment.
+func (c *capture) awaitCommits(ctx context.Context) error {
+	const pause = 3 * time.Millisecond
+	deadline := time.Now().Add(snapshotPatience)
+	awaited, err := c.committing(ctx)
+	for err == nil && len(awaited) > 0 {
+		if time.Now().After(deadline) {
+			return errStillCommitting
+		}
+		c.StayAlive(ctx)
+		time.Sleep(pause)
+		var still []string
+		still, err = c.committing(ctx)
+		awaited = slices.DeleteFunc(awaited, func(id string) bool { return !slices.Contains(still, id) })
+	}
+	return err
+}
+
+// committing names the transactions that may be in the log and not yet visible: by their GTIDs, or else by their sessions and statements.
 func (c *capture) committing(ctx context.Context) (ids []string, err error) {
 	if !c.settings.usesGTIDs {
 		err = c.Scan(ctx, "SHOW PROCESSLIST", func(row [][]byte) error {
-			const idColumn, stateColumn = 0, 6
+			const idColumn, stateColumn, statementColumn = 0, 6, 7
 			state := strings.ToLower(string(row[stateColumn]))
 			if strings.Contains(state, "commit") || strings.Contains(state, "semi-sync") {
-				ids = append(ids, string(row[idColumn]))
+				ids = append(ids, string(row[idColumn])+" "+string(row[statementColumn]))
 			}
 			return nil
 		})
