@@ -61,7 +61,10 @@ func (c *comparison) checkSuccession(earlier, later record) {
 	for _, col := range c.columns {
 		was, is := canonical(earlier[col.name], col.kind), canonical(later[col.name], col.kind)
 		isOldColumn := slices.ContainsFunc(c.last.settings.output(c.last.columns), func(old column) bool { return old.name == col.name })
-		if was != is && (was != "" || isOldColumn) {
+		// A flagged value is null in both, but its original is spelled by the column's type.
+		isRetyped := slices.ContainsFunc(c.last.columns, func(old column) bool { return old.id == col.id && old.kind != col.kind })
+		isRespelt := isRetyped && earlier["_lighter_meta"] != later["_lighter_meta"]
+		if isRespelt || was != is && (was != "" || isOldColumn) {
 			return
 		}
 	}

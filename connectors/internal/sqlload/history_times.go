@@ -23,6 +23,9 @@ const (
 // lastSpanTime is past any real change. Up to it, every database counts microseconds exactly.
 var lastSpanTime = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// maxClockLead is how far a source's clock may be ahead. A commit time past that is none, as after SET timestamp in MariaDB.
+const maxClockLead = time.Hour
+
 // timeField returns the place of the field that says when a version began, or -1.
 func (s *stream) timeField() int {
 	name := s.Cursor
@@ -66,6 +69,9 @@ func (e *encoder) loggedTime(r *sdk.Record) int64 {
 		deletedAt = e.timeIn(r, e.s.deletedAt())
 	}
 	at := cmp.Or(deletedAt, e.timeIn(r, e.timeField), clock.undated)
+	if now := time.Now(); at > now.Add(maxClockLead).UnixMicro() {
+		at = now.UnixMicro()
+	}
 	if isTruncate {
 		clock.undated = at
 	}

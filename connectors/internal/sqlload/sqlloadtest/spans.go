@@ -34,6 +34,12 @@ var spanTests = map[string]func(*testing.T, *DB){
 		db.has("SELECT v FROM t"+db.asOf(second(9).Add(2*time.Microsecond)), "c", "x")
 	},
 
+	"HistoryStartsNoVersionAtACommitTimeInTheFuture": func(_ *testing.T, db *DB) {
+		const century = 100 * 365 * 24 * 60 * 60
+		db.load(logged("logged-history"), changedAt(1, `"id":1,"v":"a"`), changedAt(century, `"id":1,"v":"b"`))
+		db.has("SELECT v FROM t"+db.asOf(time.Now().UTC()), "b")
+	},
+
 	"HistoryIsClosedByATruncateButNotByACopy": func(_ *testing.T, db *DB) {
 		s := logged("logged-history")
 		db.load(s, changedAt(1, `"id":1,"v":"a"`), changedAt(1, `"id":2,"v":"a"`), changedAt(1, `"id":3,"v":"a"`))
