@@ -20,7 +20,7 @@ test: ## Run all tests. Those whose service is not installed are skipped.
 	go test -trimpath -vet=off -timeout 30m ./...
 
 race: ## Run the tests, or those of PACKAGES, and the runner that they start, under the race detector. It needs a C compiler.
-	CGO_ENABLED=1 go test -trimpath -vet=off -race -p 1 -timeout 1h $(or $(PACKAGES),./...)
+	CGO_ENABLED=1 go test -trimpath -vet=off -race -timeout 1h $(or $(PACKAGES),-p 1 ./...)
 
 bench: ## Measure speed and memory against baselines; BENCH=regexp chooses some. It needs an idle machine.
 	go test -trimpath ./integration/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h

@@ -30,7 +30,7 @@ func TestChaosWhileFollowing(t *testing.T) {
 	playEpisodes(t, followedCases, (*episode).playFollowing)
 }
 
-func (e *episode) playFollowing(tally map[string]int) {
+func (e *episode) playFollowing(wanted int, tally map[string]int) {
 	e.writePipeline()
 	if e.source == "postgres" {
 		// The first two writers change more rows the longer they run, which a slow machine would never catch up with.
@@ -46,7 +46,7 @@ func (e *episode) playFollowing(tally map[string]int) {
 		writing.Go(func() { write(ctx, random) })
 	}
 	run := e.follow()
-	for crashes := 0; crashes < crashesPerEpisode; {
+	for crashes := 0; crashes < wanted; {
 		strikes := e.strikes()
 		chosen := strikes[e.random.IntN(len(strikes))]
 		if e.strikeFollower(run, chosen) {

@@ -20,7 +20,9 @@ import (
 const (
 	// crashesPerEpisode is how many crashes one source and destination go through before they are compared.
 	crashesPerEpisode = 5
-	initialItems      = 3000
+	// shortFormCrashes is that number if CHAOS_CRASHES is not set.
+	shortFormCrashes = 2
+	initialItems     = 3000
 )
 
 // TestChaos crashes syncs at random moments while writers keep changing the
@@ -28,7 +30,7 @@ const (
 func TestChaos(t *testing.T) { playEpisodes(t, chaosCases, (*episode).play) }
 
 // playEpisodes plays the cases their share of the crashes.
-func playEpisodes(t *testing.T, cases []chaosCase, play func(*episode, map[string]int)) {
+func playEpisodes(t *testing.T, cases []chaosCase, play func(e *episode, wanted int, tally map[string]int)) {
 	if _, err := os.Stat("/proc/self/task"); err != nil {
 		t.Skip("it finds a runner's children through /proc")
 	}
@@ -37,7 +39,10 @@ func playEpisodes(t *testing.T, cases []chaosCase, play func(*episode, map[strin
 	allCases := slices.Concat(chaosCases, followedCases)
 	withImages := slices.DeleteFunc(slices.Clone(allCases), func(c chaosCase) bool { return !c.withImages })
 	perRound := (len(allCases) + len(withImages)) * crashesPerEpisode
-	episodes := max(1, (crashes+perRound-1)/perRound)
+	episodes, crashesEach := (crashes+perRound-1)/perRound, crashesPerEpisode
+	if crashes <= 0 {
+		episodes, crashesEach = 1, shortFormCrashes
+	}
 	eachWay(t, func(t *testing.T, by way) {
 		for i, c := range cases {
 			if by.images && !c.withImages {
@@ -47,7 +52,7 @@ func playEpisodes(t *testing.T, cases []chaosCase, play func(*episode, map[strin
 				t.Parallel()
 				random, tally := rand.New(rand.NewPCG(cmp.Or(seed, 1), uint64(i))), map[string]int{}
 				for range episodes {
-					t.Run("episode", func(t *testing.T) { play(newEpisode(t, by, c, random), tally) })
+					t.Run("episode", func(t *testing.T) { play(newEpisode(t, by, c, random), crashesEach, tally) })
 				}
 				t.Logf("crashes: %v", tally)
 			})
@@ -124,7 +129,7 @@ func (e *episode) awaitWriters() {
 	}
 }
 
-func (e *episode) play(tally map[string]int) {
+func (e *episode) play(wanted int, tally map[string]int) {
 	ctx, stop := context.WithCancel(e.t.Context())
 	var writing sync.WaitGroup
 	defer writing.Wait()
@@ -135,7 +140,7 @@ func (e *episode) play(tally map[string]int) {
 	}
 	// The window narrows when a run ends before its crash, and widens otherwise.
 	window := 400 * time.Millisecond
-	for crashes := 0; crashes < crashesPerEpisode; {
+	for crashes := 0; crashes < wanted; {
 		if strike, hit := e.crashOnce(window); hit {
 			tally[strike]++
 			crashes++

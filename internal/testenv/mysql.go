@@ -66,7 +66,10 @@ func EachMySQL(t *testing.T, test func(t *testing.T, db *MySQLDB)) {
 // MySQL returns a new database on a server that the test binary shares.
 func MySQL(t testing.TB, flavor Flavor) *MySQLDB {
 	t.Helper()
-	return sharedMySQLServer(t, flavor).Database(t)
+	server := sharedMySQLServer(t, flavor)
+	name := server.createDatabase(t)
+	t.Cleanup(func() { server.dropDatabase(t, name) })
+	return server.connect(t, name)
 }
 
 // LoggingMySQL is [MySQL] on a server that has [LogOptions].
@@ -157,12 +160,23 @@ func (s *MySQLServer) open(t testing.TB, database string) *sql.DB {
 // Database creates an empty database.
 func (s *MySQLServer) Database(t testing.TB) *MySQLDB {
 	t.Helper()
+	return s.connect(t, s.createDatabase(t))
+}
+
+func (s *MySQLServer) createDatabase(t testing.TB) string {
 	name := fmt.Sprintf("test%d", s.databases.Add(1))
 	admin := s.open(t, "")
 	defer admin.Close()
 	_, err := admin.Exec("CREATE DATABASE " + name)
 	require.NoError(t, err)
-	return s.connect(t, name)
+	return name
+}
+
+// dropDatabase keeps a shared server quick, since some queries of information_schema open the tables of all databases.
+func (s *MySQLServer) dropDatabase(t testing.TB, name string) {
+	admin := s.open(t, "")
+	defer admin.Close()
+	_, _ = admin.Exec("SET lock_wait_timeout = 1, foreign_key_checks = 0; DROP DATABASE " + name) // one that is still in use stays
 }
 
 func (s *MySQLServer) connect(t testing.TB, name string) *MySQLDB {

@@ -48,7 +48,10 @@ var (
 func Postgres(t testing.TB) *PostgresDB {
 	t.Helper()
 	initdb(t)
-	postgresOnce.Do(func() { sharedPostgres = StartPostgres(t, "fsync=off", "shared_buffers=32MB") })
+	// Autovacuum would start a process for each of its hundreds of databases every minute.
+	postgresOnce.Do(func() {
+		sharedPostgres = StartPostgres(t, "fsync=off", "full_page_writes=off", "autovacuum=off", "shared_buffers=32MB")
+	})
 	require.NotNil(t, sharedPostgres, "Postgres did not start")
 	return sharedPostgres.Database(t)
 }
