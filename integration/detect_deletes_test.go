@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/internal/testenv"
 )
@@ -74,4 +75,23 @@ connections: {c: {source: src, dest: dst, retries: 0, streams: {things: {detect_
 	broken.Store(true)
 	w.run("run").exits(1, "403")
 	assert.Equal(t, []string{"1", "2"}, dst.Rows(`SELECT id FROM things ORDER BY id`))
+}
+
+func TestSoftDeletesAreDetectedAfterAFirstLoadInSplits(t *testing.T) {
+	t.Parallel()
+	src, dst, w := testenv.Postgres(t), testenv.Postgres(t), newWorkspace(t)
+	src.Must("CREATE TABLE users (id int PRIMARY KEY); INSERT INTO users SELECT generate_series(1, 2000); ANALYZE users")
+	w.write("lighter.yaml", fmt.Sprintf(`
+endpoints:
+  shop: {use: builtin:source-postgres, config: {url: %q, split_bytes: 1}}
+  copy: {use: builtin:destination-postgres, config: {url: %q, deletes: soft}}
+connections:
+  users: {source: shop, dest: copy, parallelism: 2, streams: {users: {mode: upsert, cursor: id, detect_deletes: true}}}
+`, src.URL, dst.URL))
+	first := w.ok("run")
+	require.Contains(t, first.stderr, "splits")
+	require.NotContains(t, first.stderr, "trying again")
+	src.Must("DELETE FROM users WHERE id = 7")
+	w.ok("run")
+	require.Equal(t, []string{"2000|7"}, dst.Rows("SELECT count(*), max(id) FILTER (WHERE _ab_cdc_deleted_at IS NOT NULL) FROM users"))
 }

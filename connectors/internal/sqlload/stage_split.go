@@ -31,6 +31,7 @@ func (d *Stager) BeginSplit(ctx context.Context, load *sdk.Load, stage protocol.
 		}
 		d.last = first
 	}
+	load.Streams[0].Columns = d.last.s.Columns // the plan of the first split may have declared one more
 	sw := &splitWriter{s: d.last.s, stage: d.last.stage, tables: d.last.tables, split: id, name: newID()}
 	d.last = sw
 	columns := sw.s.columns
