@@ -85,11 +85,17 @@ func (c *comparison) checkVersionsAreKept() {
 			case !was.isClosed():
 				return c.isSameSpan(was, got)
 			}
-			hasOtherValue := func(col column) bool { return canonical(was[col.name], col.kind) != canonical(got[col.name], col.kind) }
+			hasOtherValue := func(col column) bool { return !c.isKeptValue(col, was[col.name], got[col.name]) }
 			return c.isSameSpan(was, got) && got[validTo] == was[validTo] && !slices.ContainsFunc(c.columns, hasOtherValue)
 		})
 		if !isKept {
 			fail(lostHistory, "%s is gone or rewritten", was)
 		}
 	}
+}
+
+// isKeptValue compares under the column's earlier type too, since a number that became text loses its padding.
+func (c *comparison) isKeptValue(col column, was, is string) bool {
+	earlier, _ := findColumn(c.last.columns, col.id)
+	return canonical(was, col.kind) == canonical(is, col.kind) || canonical(was, earlier.kind) == canonical(is, earlier.kind)
 }
