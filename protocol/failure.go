@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // FailureKind decides whether a failure is retried.
@@ -21,6 +22,8 @@ const (
 // A Failure is an error written for the user. It never holds a secret.
 type Failure struct {
 	Kind FailureKind
+	// Code names the cause, if the manual has a section on it.
+	Code Code
 	// Message says what went wrong.
 	Message string
 	// Hint says what to do next.
@@ -43,6 +46,12 @@ func (f *Failure) WithHint(format string, args ...any) *Failure {
 	return f
 }
 
+// WithCode sets the code and returns f.
+func (f *Failure) WithCode(code Code) *Failure {
+	f.Code = code
+	return f
+}
+
 // Error returns the message and the cause, without the hint.
 func (f *Failure) Error() string {
 	switch {
@@ -57,7 +66,7 @@ func (f *Failure) Error() string {
 func (f *Failure) Unwrap() error { return f.Err }
 
 // AsFailure flattens err: all of its text, with the kind and hint of the
-// outermost [Failure] in it. Any other error is a [SystemError].
+// outermost [Failure] in it, and the first code. Any other error is a [SystemError].
 func AsFailure(err error) *Failure {
 	flat := &Failure{Kind: SystemError, Message: err.Error()}
 	if f, ok := errors.AsType[*Failure](err); ok {
@@ -66,12 +75,15 @@ func AsFailure(err error) *Failure {
 			flat.Kind = f.Kind
 		}
 	}
+	if codes := CodesOf(err); len(codes) > 0 {
+		flat.Code = codes[0]
+	}
 	return flat
 }
 
 // Trace returns the body of the ERROR trace that reports f.
 func (f *Failure) Trace() *ErrorTrace {
-	return &ErrorTrace{Message: f.Error(), FailureType: f.Kind, Hint: f.Hint, MayPass: f.MayPass}
+	return &ErrorTrace{Message: f.Error(), FailureType: f.Kind, Code: f.Code, Hint: f.Hint, MayPass: f.MayPass}
 }
 
 // Failure returns the failure that e reports.
@@ -79,6 +91,9 @@ func (e *ErrorTrace) Failure() *Failure {
 	f := &Failure{Kind: e.FailureType, Message: e.Message, Hint: e.Hint, MayPass: e.MayPass}
 	if f.Kind != ConfigError && f.Kind != TransientError {
 		f.Kind = SystemError
+	}
+	if slices.Contains(Codes, e.Code) { // another connector may have codes that the manual lacks
+		f.Code = e.Code
 	}
 	return f
 }

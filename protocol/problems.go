@@ -44,6 +44,14 @@ func (p *Problems) Err() error {
 
 type problemList []Failure
 
+func (list problemList) Unwrap() []error {
+	causes := make([]error, len(list))
+	for i := range list {
+		causes[i] = &list[i]
+	}
+	return causes
+}
+
 func (list problemList) Error() string {
 	const most = 50
 	if len(list) == 1 {

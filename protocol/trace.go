@@ -44,6 +44,8 @@ type ErrorTrace struct {
 	StackTrace      string      `json:"stack_trace,omitempty"`
 	FailureType     FailureKind `json:"failure_type,omitempty"`
 	Stream          *Descriptor `json:"stream_descriptor,omitempty"`
+	// Code is [Failure.Code].
+	Code Code `json:"lighter_code,omitempty"`
 	// Hint says what to do next.
 	Hint string `json:"lighter_hint,omitempty"`
 	// MayPass is [Failure.MayPass].

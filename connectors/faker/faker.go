@@ -101,7 +101,7 @@ func table[T any](s shop, name string, count int64, row func(*rand.Rand, int64) 
 				return err
 			}
 			if last.Version > stateVersion {
-				return protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
+				return protocol.CodeNewerFormat.Refusef("the saved state is of a newer format").WithHint("upgrade the connector")
 			}
 			last.Version = stateVersion
 			out.Estimate(max(0, count-last.ID))

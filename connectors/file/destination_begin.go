@@ -142,7 +142,7 @@ func namesakes(outputs []*output) map[string][]*output {
 }
 
 func (d *destination) clash(a, b *output) error {
-	return protocol.Configf("streams %q and %q would both be written to %s", a.ID, b.ID, d.root.URL(b.family.Name(1))).
+	return protocol.CodeNameClash.Refusef("streams %q and %q would both be written to %s", a.ID, b.ID, d.root.URL(b.family.Name(1))).
 		WithHint(`rename one stream with "as", or set "name" to "{namespace}/{stream}"`)
 }
 

@@ -108,7 +108,7 @@ func (w *writer) apply(ctx context.Context, c *manifest.Connection, commit *sdk.
 	for _, t := range commit.Streams {
 		o, s := w.outputs[t.Index], c.Stream(t.ID)
 		if s == nil || s.Claim != o.claim {
-			return t.Fail(protocol.Configf("another connection adopted %s during this run", w.root.URL(o.family.Name(1))))
+			return t.Fail(protocol.CodeNotOwned.Refusef("another connection adopted %s during this run", w.root.URL(o.family.Name(1))))
 		}
 		if err := w.addParts(ctx, o, s); err != nil {
 			return blame(t, err)

@@ -137,7 +137,7 @@ func (d *singleFile) checkMode(t *sdk.Target) *protocol.Failure {
 	if isAppendable || t.Replace {
 		return nil
 	}
-	return protocol.Configf("rows cannot be added to one %s file", d.cfg.Format).
+	return protocol.CodeModeNotPossible.Refusef("rows cannot be added to one %s file", d.cfg.Format).
 		WithHint("use mode overwrite, name a .csv or .jsonl file, or name a folder such as ./out/")
 }
 

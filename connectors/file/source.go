@@ -226,7 +226,7 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	}
 	switch {
 	case len(streams) == 0:
-		return nil, protocol.Configf("%s is empty", s.urlOf(sets[0].files[0])).WithHint("a table with no rows still needs its header")
+		return nil, protocol.CodeEmptyInput.Refusef("%s is empty", s.urlOf(sets[0].files[0])).WithHint("a table with no rows still needs its header")
 	case len(failures) == len(streams):
 		return nil, failures[0]
 	case len(unused) > 0:

@@ -48,7 +48,7 @@ func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) er
 	}
 	// A failed download must not pass for a table with no rows.
 	if len(set.columns) == 0 && !slices.ContainsFunc(set.files, func(f *input) bool { return f.root != nil || f.size() > 0 && f.format != formatCSV }) {
-		return protocol.Configf("%s is empty", s.urlOf(set.files[0])).WithHint("a table with no rows still needs its header, or [] in JSON")
+		return protocol.CodeEmptyInput.Refusef("%s is empty", s.urlOf(set.files[0])).WithHint("a table with no rows still needs its header, or [] in JSON")
 	}
 	set.inferred = true
 	return nil

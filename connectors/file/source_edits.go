@@ -147,7 +147,7 @@ func (m *matching) countShared(c *change, rows rowReader, suspects map[uint64][]
 
 func (m *matching) refuseEdit(format string, args ...any) error {
 	reload := fmt.Sprintf("%s %s", protocol.StreamFlag("--refresh", m.set.id), protocol.StreamFlag("--discard-history", m.set.id))
-	return protocol.Configf(format, args...).
+	return protocol.CodeFileEdited.Refusef(format, args...).
 		WithHint("add %s to load the files as they are now, which erases the rows that they no longer have; "+
 			`or undo the change; or set "on_edit" to "append" to keep the old rows and append these all the same`, reload)
 }

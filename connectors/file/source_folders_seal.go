@@ -83,7 +83,7 @@ func (r *reading) checkCanSeal() error {
 	if column == "" || r.req.Protection.Key != nil {
 		return nil
 	}
-	return protocol.Configf("the column %q is left out, but it is in the names of folders, which the checkpoint must tell apart", column).
+	return protocol.CodeHashKeyMissing.Refusef("the column %q is left out, but it is in the names of folders, which the checkpoint must tell apart", column).
 		WithHint("set hash_key, under which the checkpoint can hide those names; or use mode overwrite")
 }
 

@@ -33,7 +33,7 @@ func (r *reading) readIncrementally(ctx context.Context) (err error) {
 		return err
 	}
 	if read.last.Version > stateVersion {
-		return protocol.Configf("the saved state has format version %d, from a newer connector", read.last.Version).WithHint("upgrade Lighter")
+		return protocol.CodeNewerFormat.Refusef("the saved state has format version %d, from a newer connector", read.last.Version).WithHint("upgrade Lighter")
 	}
 	if err := r.checkCanSeal(); err != nil {
 		return err

@@ -99,7 +99,7 @@ func (s *source) single(ctx context.Context, o objstore.Object) ([]*fileSet, err
 		return nil, err
 	}
 	if len(inputs) == 0 {
-		return nil, protocol.Configf("there is nothing to read in %s", s.url()).
+		return nil, protocol.CodeEmptyInput.Refusef("there is nothing to read in %s", s.url()).
 			WithHint(`set "format" to read the .txt files of an archive, or "sheet" to read a hidden sheet`)
 	}
 	stem, _ := splitName(o.Key)
@@ -262,6 +262,6 @@ func noFileAt(url string) error {
 	if strings.HasPrefix(url, "sftp://") {
 		check += ", which starts at the server's root, or with /~/ in the user's home folder"
 	}
-	return protocol.Configf("there is no file to read at %s", url).
+	return protocol.CodeEmptyInput.Refusef("there is no file to read at %s", url).
 		WithHint("%s; in a folder, files that end in .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .zip are read, and a glob selects any", check)
 }

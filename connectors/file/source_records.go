@@ -63,7 +63,7 @@ func (s *source) checkRecords(ctx context.Context, set *fileSet, known state) er
 		}
 	}
 	if set.records != "" && isColumn {
-		return protocol.Configf("stream %q has files whose records seem to be the list %q, and rows in which that is a column", set.id, set.records).
+		return protocol.CodeAmbiguousFile.Refusef("stream %q has files whose records seem to be the list %q, and rows in which that is a column", set.id, set.records).
 			WithHint(`set "records" to "." for a row for each file; or to %q for a row for each element, and reload the stream if it has run`, set.records)
 	}
 	s.warnOfRecords(ctx, set)

@@ -246,9 +246,9 @@ func (c *renameCheck) refusal(at header, suspects []string) error {
 	file := c.urlOf(at.file)
 	// What shares no name with the other files may be a row of values that was taken for the header.
 	if len(suspects) >= len(at.file.layout.columns) && at.file.hasHeader() {
-		return protocol.Configf("%s lacks the protected column %s, and none of its columns is known, so one may hold the same values", file, suggest.List(lacking)).
+		return protocol.CodeColumnExposed.Refusef("%s lacks the protected column %s, and none of its columns is known, so one may hold the same values", file, suggest.List(lacking)).
 			WithHint("give the file its header if it has none; otherwise hash the new column or leave it out, %s", keep)
 	}
-	return protocol.Configf("%s has no protected column %s but has the unknown column %s, which may hold the same values", file, suggest.List(lacking), suggest.List(suspects)).
+	return protocol.CodeColumnExposed.Refusef("%s has no protected column %s but has the unknown column %s, which may hold the same values", file, suggest.List(lacking), suggest.List(suspects)).
 		WithHint("if the column was renamed, hash it or leave it out under this name too; %s", keep)
 }

@@ -59,9 +59,9 @@ func (s *source) checkStandardInput(ctx context.Context, o objstore.Object) erro
 	const checkFeeder = "check the command that feeds it; with -f, curl sends nothing after an error"
 	switch {
 	case len(start) == 0 && len(head) < inputHeadSize:
-		return protocol.Configf("%s is empty", standardInputName).WithHint("check the command that feeds it; a table with no rows still needs its header, or [] in JSON")
+		return protocol.CodeEmptyInput.Refusef("%s is empty", standardInputName).WithHint("check the command that feeds it; a table with no rows still needs its header, or [] in JSON")
 	case webPage.Match(start):
-		return protocol.Configf("%s is a web page or XML, and not rows", standardInputName).WithHint(checkFeeder)
+		return protocol.CodeEmptyInput.Refusef("%s is a web page or XML, and not rows", standardInputName).WithHint(checkFeeder)
 	case !isJSON && jsonObject.Match(start):
 		return protocol.Configf("%s is JSON, and not %s", standardInputName, s.cfg.Format).WithHint("leave --format out, or " + checkFeeder)
 	case isJSON && len(start) > 0 && !bytes.ContainsAny(start[:1], "{["):

@@ -142,7 +142,7 @@ func (p *progress) checkFields() error {
 	}
 	for m, unmet := range p.earlier {
 		if unmet > 0 && p.sentAt[m.position] {
-			return protocol.Configf("a field of its records was dropped, renamed or retyped, and with no key, those that were sent cannot be told from new ones").
+			return protocol.CodeAppendWouldRepeat.Refusef("a field of its records was dropped, renamed or retyped, and with no key, those that were sent cannot be told from new ones").
 				WithHint(`its data stays as it is. Give the stream a new name with "as" and add %s, which leaves the old data alone; or %s`,
 					protocol.StreamFlag("--refresh", p.req.Stream()), p.reloadHint())
 		}

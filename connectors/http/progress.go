@@ -79,7 +79,7 @@ func (p *progress) admit(record, cursor []byte, position int64) (bool, error) {
 	}
 	due := !p.meet(earlier, record, cursor)
 	if due && position <= p.doubtful {
-		return false, protocol.Configf("more than %d records share its newest cursor, and its saved state does not say which of them were sent", maxUpserted).
+		return false, protocol.CodeAppendWouldRepeat.Refusef("more than %d records share its newest cursor, and its saved state does not say which of them were sent", maxUpserted).
 			WithHint("%s", p.reloadHint())
 	}
 	if _, wasSentAt := p.sentAt[position]; wasSentAt && due {
@@ -143,7 +143,7 @@ func (p *progress) overflows() bool {
 
 func (p *progress) finish() error {
 	if p.overflows() {
-		return protocol.Configf("more than the limit of %d records are in its lookback or have no cursor, so the next run could not tell them from new ones", maxAppended).
+		return protocol.CodeAppendWouldRepeat.Refusef("more than the limit of %d records are in its lookback or have no cursor, so the next run could not tell them from new ones", maxAppended).
 			WithHint("sync it with --mode upsert and a key, or shorten incremental.lookback")
 	}
 	return p.checkpoint()

@@ -113,7 +113,7 @@ func (a *api) resume(s *stream, req *sdk.Request, out *sdk.Emitter) (*progress, 
 	sent, sentOK := unpackPairs(p.before.Sent)
 	away, awayOK := unpackPairs(p.before.Away)
 	if !cursorOK || !floorOK || !sentOK || !awayOK {
-		return nil, protocol.Configf("the saved state is damaged").
+		return nil, protocol.CodeStateUnreadable.Refusef("the saved state is damaged").
 			WithHint("with `runner state set`, give it a cursor that is %s, and no later than the newest record that has arrived", s.cursor.expected())
 	}
 	var err error
@@ -141,18 +141,18 @@ func (p *progress) checkRequest(fingerprint, selection, start string) error {
 	columns := typesOf(p.req.Columns, p.before.Columns)
 	switch {
 	case p.before.Version > stateVersion:
-		return protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
+		return protocol.CodeNewerFormat.Refusef("the saved state is of a newer format").WithHint("upgrade the connector")
 	case cmp.Or(p.before.Request, fingerprint) != fingerprint:
-		return protocol.Configf("the stream's path, cursor or settings are not those that its saved cursor belongs to").
+		return protocol.CodeSettingsChanged.Refusef("the stream's path, cursor or settings are not those that its saved cursor belongs to").
 			WithHint("for the same data, take \"request\" out of the state with `runner state set`; for other data, use another "+
 				"connection name, or reload the stream with %s, after which an upserted one holds only what the API gives now", protocol.ReloadFlags(p.req.Stream()))
 	case p.dedup && (selectsOthers || len(p.req.Fill) > 0 || columns.retypes(p.before.Columns)):
 		p.before = state{}
 	case !p.dedup && p.before.Upserted && !maps.Equal(columns, p.before.Columns):
-		return protocol.Configf("its columns have changed since it was upserted, so an append cannot recognise the records that were sent").
+		return protocol.CodeAppendWouldRepeat.Refusef("its columns have changed since it was upserted, so an append cannot recognise the records that were sent").
 			WithHint("sync it once more in mode upsert, or %s", p.reloadHint())
 	case selectsOthers:
-		return protocol.Configf("the stream's params, body, records or add have changed, or its start is earlier, so it may have other records before its saved cursor").
+		return protocol.CodeAppendWouldRepeat.Refusef("the stream's params, body, records or add have changed, or its start is earlier, so it may have other records before its saved cursor").
 			WithHint("%s; or to go on without those, take \"selection\" and \"start\" out of the state with `runner state set`", p.reloadHint())
 	}
 	p.before.Request, p.before.Selection, p.before.Start = fingerprint, selection, start

@@ -45,14 +45,14 @@ func keyText(raw []byte) []byte {
 // any other as a hash. Ids that start with an underscore are ours.
 func (st *stream) appendID(b []byte, r *sdk.Record) ([]byte, error) {
 	if i := slices.IndexFunc(st.key, func(column int) bool { return r.Values[column] == nil }); i >= 0 && st.Dedup {
-		return nil, protocol.Configf("a record has no value for the key column %q", st.Key[i]).WithHint("name another key, or use mode append")
+		return nil, protocol.CodeKeyNotUsable.Refusef("a record has no value for the key column %q", st.Key[i]).WithHint("name another key, or use mode append")
 	} else if i >= 0 || st.key == nil {
 		return b, nil
 	}
 	if text := keyText(r.Values[st.key[0]]); len(st.key) == 1 && validID(text) && (text[0] != '_' || st.primaryKey != idField) {
 		return append(b, text...), nil
 	} else if st.primaryKey != idField {
-		return nil, protocol.Configf("a value of %q, the index's primary key, is not an id that Meilisearch allows", st.primaryKey).
+		return nil, protocol.CodeKeyNotUsable.Refusef("a value of %q, the index's primary key, is not an id that Meilisearch allows", st.primaryKey).
 			WithHint("correct the value, or %s", st.replaceHint())
 	}
 	var parts []byte

@@ -66,5 +66,5 @@ func checkName(id protocol.StreamID) error {
 }
 
 func clash(a, b protocol.StreamID) *protocol.Failure {
-	return protocol.Configf("streams %s and %s would both be written to index %s", a, b, uidOf(b)).WithHint(`rename one with "as"`)
+	return protocol.CodeNameClash.Refusef("streams %s and %s would both be written to index %s", a, b, uidOf(b)).WithHint(`rename one with "as"`)
 }

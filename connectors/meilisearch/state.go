@@ -200,7 +200,7 @@ func (s *server) UpdateCheckpoints(ctx context.Context, connection string, _ []p
 			return false, err
 		}
 		if m.Version > 0 && !m.of(connection, c.Stream) {
-			return false, protocol.Configf("index %q holds %s", uidOf(c.Stream), m.owner()).
+			return false, protocol.CodeNotOwned.Refusef("index %q holds %s", uidOf(c.Stream), m.owner()).
 				WithHint("its state belongs to that stream, and cannot be set through this connection")
 		}
 		if m.Seq != prior {

@@ -115,10 +115,10 @@ func (st *stream) chooseIDs(m indexState, i index) error {
 	st.primaryKey = cmp.Or(i.PrimaryKey, st.primaryKey)
 	switch {
 	case st.primaryKey != idField && (!st.Dedup || !slices.Equal(st.Key, []string{st.primaryKey})):
-		return protocol.Configf("index %s has the primary key %q, so it can only be upserted by that column", st.uid, st.primaryKey).
+		return protocol.CodeSettingsChanged.Refusef("index %s has the primary key %q, so it can only be upserted by that column", st.uid, st.primaryKey).
 			WithHint("use mode upsert with that key, or %s", st.replaceHint())
 	case st.primaryKey == idField && st.Dedup && i.documents > 0 && m.describes(i) && !slices.Equal(m.Key, st.Key):
-		return protocol.Configf("index %s has documents whose ids were not made from the key %q, so an upsert would repeat them", st.uid, st.Key).
+		return protocol.CodeSettingsChanged.Refusef("index %s has documents whose ids were not made from the key %q, so an upsert would repeat them", st.uid, st.Key).
 			WithHint("%s", st.replaceHint())
 	}
 	return nil

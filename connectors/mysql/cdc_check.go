@@ -50,7 +50,7 @@ func (r *requirements) failure() error {
 	if r.options != nil {
 		steps = append(steps, "in the server's option file, under [mysqld], "+strings.Join(r.options, ", ")+", and restart the server")
 	}
-	return protocol.Configf("change data capture needs %s", strings.Join(r.lacks, ", and ")).WithHint("%s", strings.Join(steps, " Then "))
+	return protocol.CodeCDCNotSetUp.Refusef("change data capture needs %s", strings.Join(r.lacks, ", and ")).WithHint("%s", strings.Join(steps, " Then "))
 }
 
 // checkCapture fails with all that the server and the user lack, and warns of what concerns only some tables.

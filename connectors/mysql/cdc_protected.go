@@ -24,7 +24,7 @@ func (t *captured) exposes(c loggedColumn) bool {
 func (t *captured) checkRenames() error {
 	for _, c := range t.state.Columns {
 		if t.isReconciled && t.exposes(c) {
-			return protocol.Configf("protected column %q of %s was renamed to %q, which would arrive as it is", c.FormerName, t.ID, c.Name).
+			return protocol.CodeColumnExposed.Refusef("protected column %q of %s was renamed to %q, which would arrive as it is", c.FormerName, t.ID, c.Name).
 				WithHint("leave it out under its new name, or hash it there and then reload the stream; if it may arrive as it is, list the columns to keep with select")
 		}
 	}

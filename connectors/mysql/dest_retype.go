@@ -77,7 +77,7 @@ func (*destDialect) CheckChange(_ context.Context, t, planned *sqlload.Table) er
 	for _, c := range t.Retyped(planned) {
 		isBinary, willBeBinary := c.Type.Kind == protocol.KindBinary, planned.Column(c.Name).Type.Kind == protocol.KindBinary
 		if isBinary != willBeBinary {
-			return protocol.Configf("column %q of table %q cannot be widened to text, since its bytes may not be text", c.Name, t.Name).
+			return protocol.CodeTableInTheWay.Refusef("column %q of table %q cannot be widened to text, since its bytes may not be text", c.Name, t.Name).
 				WithHint("rename the column, which keeps its values, and the next run adds a new one")
 		}
 	}

@@ -31,9 +31,9 @@ func (s *source) checkCapture(ctx context.Context) error {
 	case err != nil:
 		return err
 	case version < 13_00_00:
-		return protocol.Configf("change data capture needs PostgreSQL 13 or later").WithHint(`upgrade the server, or set "replication" to "cursor"`)
+		return protocol.CodeCDCNotSetUp.Refusef("change data capture needs PostgreSQL 13 or later").WithHint(`upgrade the server, or set "replication" to "cursor"`)
 	case standby:
-		return protocol.Configf("change data capture cannot read from a standby").WithHint(`connect to the primary, or set "replication" to "cursor"`)
+		return protocol.CodeCDCNotSetUp.Refusef("change data capture cannot read from a standby").WithHint(`connect to the primary, or set "replication" to "cursor"`)
 	}
 	var lacks, fixes []string
 	need := func(has bool, what, fix string) {
@@ -50,7 +50,7 @@ func (s *source) checkCapture(ctx context.Context) error {
 	}
 	need(replicates, "a user with REPLICATION", "ALTER ROLE "+user+" REPLICATION;")
 	if lacks != nil {
-		return protocol.Configf("change data capture needs %s", strings.Join(lacks, ", and ")).
+		return protocol.CodeCDCNotSetUp.Refusef("change data capture needs %s", strings.Join(lacks, ", and ")).
 			WithHint("as a superuser, run: %s%s", strings.Join(fixes, " "), then)
 	}
 	if err := s.checkProxyReplicates(ctx); err != nil {

@@ -137,7 +137,7 @@ func mayNotPublish(err error, sql string) error {
 		return err
 	}
 	return &protocol.Failure{
-		Kind: protocol.ConfigError, Message: "the user may not publish the tables", Err: classify(err),
+		Kind: protocol.ConfigError, Code: protocol.CodeCDCNotSetUp, Message: "the user may not publish the tables", Err: classify(err),
 		Hint: "have a superuser run this in the source database, then sync again: " + sql,
 	}
 }

@@ -65,7 +65,7 @@ func (s *source) awaitSlot(ctx context.Context, name string) (v slot, err error)
 	})
 	if !free && err == nil {
 		err = &protocol.Failure{
-			Kind: protocol.TransientError, Message: fmt.Sprintf("replication slot %s is in use", name),
+			Kind: protocol.TransientError, Code: protocol.CodeAlreadyRunning, Message: fmt.Sprintf("replication slot %s is in use", name),
 			Hint: "wait for the other run of this connection to end; pg_replication_slots shows its process",
 		}
 	}
@@ -188,7 +188,7 @@ func (c *capture) BeginSnapshot(ctx context.Context, now position) (position, er
 		Temporary: c.hasSlot, SnapshotAction: "EXPORT_SNAPSHOT", Mode: pglogrepl.LogicalReplication,
 	})
 	if sqlState(err) == "53400" {
-		return 0, protocol.Configf("all replication slots are in use, and a snapshot needs one").
+		return 0, protocol.CodeCDCNotSetUp.Refusef("all replication slots are in use, and a snapshot needs one").
 			WithHint("raise max_replication_slots and restart the server, or free a slot (see pg_replication_slots) whose reader is gone for good: " +
 				"whoever still needs a dropped slot loses its changes")
 	} else if err != nil {

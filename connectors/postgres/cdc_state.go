@@ -185,7 +185,7 @@ func (c *capture) gap(state *tableState, rel *relation, slot slot, pub *publicat
 func (c *capture) lost(saved *logState, history string, slot slot, pub *publication) error {
 	switch {
 	case saved.Slot != c.name:
-		return protocol.Configf("the saved state is for replication slot %s, which belongs to another connection, database or destination", saved.Slot).
+		return protocol.CodeSystemChanged.Refusef("the saved state is for replication slot %s, which belongs to another connection, database or destination", saved.Slot).
 			WithHint("if the destination has only moved, add --keep-state once. Otherwise take a new snapshot with %s", c.RefreshAll())
 	case !slot.exists:
 		return c.Missing("replication slot %s no longer exists", c.name)

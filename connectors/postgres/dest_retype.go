@@ -29,7 +29,7 @@ func (d *destDialect) CheckChange(ctx context.Context, t, planned *sqlload.Table
 			return err
 		}
 		if len(dependents) > 0 {
-			return protocol.Configf("column %q of table %q cannot be widened from %s to %s while it is used by %s",
+			return protocol.CodeTableInTheWay.Refusef("column %q of table %q cannot be widened from %s to %s while it is used by %s",
 				c.Name, t.Name, c.SQL, planned.Column(c.Name).SQL, strings.Join(slices.Concat(dependents...), ", ")).WithHint(destDependentsHint)
 		}
 	}

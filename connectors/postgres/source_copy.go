@@ -119,6 +119,7 @@ func classifyRead(err error) error {
 	f := protocol.AsFailure(classify(err))
 	switch e.Routine {
 	case "check_enable_rls":
+		f.Code = protocol.CodeRowSecurity
 		f.Hint = `give the user BYPASSRLS to read every row, or set "row_security" to true to read only those that the policies show`
 	case "report_untranslatable_char":
 		f.Hint = "a value has a byte that means nothing in the database's encoding: correct it, or leave its column out"

@@ -55,6 +55,7 @@ type CheckpointKeeper interface {
 // ErrCheckpointMoved is what a [CheckpointKeeper] returns when a sequence number is not the next one.
 var ErrCheckpointMoved = &protocol.Failure{
 	Kind:    protocol.ConfigError,
+	Code:    protocol.CodeAlreadyRunning,
 	Message: "another run of this connection has written to the destination since this one began",
 	Hint:    "nothing was loaded twice; make sure that only one runner has this connection, then run again",
 }

@@ -116,7 +116,7 @@ func (r *readRun) loadState(file json.RawMessage) error {
 				r.states[s.Descriptor.ID()] = s.State
 			}
 		default:
-			return protocol.Configf("the state is of type LEGACY, which this connector never writes").
+			return protocol.CodeStateUnreadable.Refusef("the state is of type LEGACY, which this connector never writes").
 				WithHint("give a list of STREAM states, as `runner state show` prints it")
 		}
 	}

@@ -118,7 +118,7 @@ func decodeStateOr(state json.RawMessage, v any, reload string) error {
 	}
 	if err := json.Unmarshal(state, v); err != nil {
 		return &protocol.Failure{
-			Kind: protocol.ConfigError, Message: "the saved state is not one of this connector's", Err: err,
+			Kind: protocol.ConfigError, Code: protocol.CodeStateUnreadable, Message: "the saved state is not one of this connector's", Err: err,
 			Hint: "correct it with `runner state set`, or " + reload + " to this command",
 		}
 	}

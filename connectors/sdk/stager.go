@@ -52,6 +52,7 @@ const StageLifetime = 7 * 24 * time.Hour
 // ErrStageMoved is what a [Stager] returns when a stage is no longer as the caller knows it.
 var ErrStageMoved = &protocol.Failure{
 	Kind:    protocol.TransientError,
+	Code:    protocol.CodeAlreadyRunning,
 	Message: "the load's stage was opened again or removed by another run",
 	Hint:    "nothing was published; make sure that only one runner has this connection, then run again",
 }

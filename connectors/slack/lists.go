@@ -17,7 +17,7 @@ const maxListed = 500_000
 
 func checkVersion(version, newest int) error {
 	if version > newest {
-		return protocol.Configf("the saved state is of a newer format").WithHint("upgrade the connector")
+		return protocol.CodeNewerFormat.Refusef("the saved state is of a newer format").WithHint("upgrade the connector")
 	}
 	return nil
 }
@@ -63,7 +63,7 @@ func changed(stream string, list func(context.Context, func(row []byte) error) e
 			if len(after.Sent) < maxListed {
 				after.Sent[h] = struct{}{}
 			} else if !req.Dedup {
-				return protocol.Configf("it has more than the limit of %d rows, so the next run could not tell them from new ones", maxListed).
+				return protocol.CodeAppendWouldRepeat.Refusef("it has more than the limit of %d rows, so the next run could not tell them from new ones", maxListed).
 					WithHint("sync it with --mode upsert, or select fewer channels")
 			}
 			if sent {

@@ -89,7 +89,7 @@ func (d *destDialect) CheckChange(ctx context.Context, t, planned *sqlload.Table
 	definition := destParseDefinition(schema.table)
 	for _, c := range t.Retyped(planned) {
 		if !definition.declares(c) {
-			return protocol.Configf("column %q of table %q cannot be changed from %s to %s, since the table is STRICT or virtual, or quotes that type",
+			return protocol.CodeTableInTheWay.Refusef("column %q of table %q cannot be changed from %s to %s, since the table is STRICT or virtual, or quotes that type",
 				c.Name, t.Name, c.SQL, planned.Column(c.Name).SQL).WithHint("make the change yourself; or " + destRenameHint)
 		}
 	}
@@ -97,7 +97,7 @@ func (d *destDialect) CheckChange(ctx context.Context, t, planned *sqlload.Table
 }
 
 func destCannotDropKey(name sqlload.Name) error {
-	return protocol.Configf("SQLite can drop a primary key only by rebuilding table %q, which would lose its constraints and defaults", name).
+	return protocol.CodeTableInTheWay.Refusef("SQLite can drop a primary key only by rebuilding table %q, which would lose its constraints and defaults", name).
 		WithHint("make the table again with no primary key, and with its rows and indexes; or " + destRenameHint)
 }
 
@@ -123,7 +123,7 @@ func (d *destDialect) Retype(ctx context.Context, t *sqlload.Table, changes []sq
 	defer d.calls.reset()
 	err = d.rebuild(ctx, t.Name, schema, destConversions(&d.calls, changes))
 	if destCode(err)&0xff == sqlite3.SQLITE_CONSTRAINT {
-		return protocol.Configf("the converted values would break a constraint: %v", protocol.AsFailure(err).Err).
+		return protocol.CodeTableInTheWay.Refusef("the converted values would break a constraint: %v", protocol.AsFailure(err).Err).
 			WithHint("correct the rows, or drop that constraint or index; or " + destRenameHint)
 	}
 	return err

@@ -70,6 +70,6 @@ func (b *s3Bucket) checkWrites(ctx context.Context, key string) error {
 }
 
 func noConditionalWrites(url string) error {
-	return protocol.Configf("%s: the service has no conditional writes, without which two runs could undo each other's work", url).
+	return protocol.CodeNoConditionalWrites.Refusef("%s: the service has no conditional writes, without which two runs could undo each other's work", url).
 		WithHint("write to a service that honours If-Match and If-None-Match on PutObject, or to a local folder and upload that; it can still be a source")
 }

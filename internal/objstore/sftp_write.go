@@ -28,7 +28,7 @@ func (s *sftpServer) checkWrites(_ context.Context, key string) error {
 	if s.canReplace() {
 		return nil
 	}
-	return protocol.Configf("%s: the server cannot replace a file in one step, so a crash could lose what was loaded", s.URL(key)).
+	return protocol.CodeNoConditionalWrites.Refusef("%s: the server cannot replace a file in one step, so a crash could lose what was loaded", s.URL(key)).
 		WithHint("use a server that has the posix-rename extension, as OpenSSH does, or write to a local folder and upload that")
 }
 

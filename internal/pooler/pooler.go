@@ -51,7 +51,7 @@ func RequireSession(ctx context.Context, conn *pgconn.PgConn, config *pgconn.Con
 	}
 	shared, err := sharesSessions(ctx, conn, config)
 	if shared {
-		return protocol.Configf("%s needs a session of its own, and the address is that of a pooler in transaction mode", what).WithHint(DirectHint)
+		return protocol.CodeTransactionPooler.Refusef("%s needs a session of its own, and the address is that of a pooler in transaction mode", what).WithHint(DirectHint)
 	}
 	return err
 }

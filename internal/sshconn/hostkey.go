@@ -164,16 +164,16 @@ func (t *trustedKeys) refuse(shown *untrustedKey) error {
 	line := knownhosts.Line([]string{t.address}, shown.key)
 	switch {
 	case shown.revoked:
-		return protocol.Configf("the host key of %s, %s, is marked as revoked in known_hosts", t.address, described).
+		return protocol.CodeHostKey.Refusef("the host key of %s, %s, is marked as revoked in known_hosts", t.address, described).
 			WithHint("have the server's owner give it a new key")
 	case t.files == nil:
-		return protocol.Configf(`the host key of %s is %s, which is not the one in "ssh.host_key"`, t.address, described).
+		return protocol.CodeHostKey.Refusef(`the host key of %s is %s, which is not the one in "ssh.host_key"`, t.address, described).
 			WithHint(`%s, set "ssh.host_key" to "%s"`, warning, value)
 	case t.keys != nil:
 		place := fmt.Sprintf("line %d of %s", t.keys[0].Line, t.keys[0].Filename)
-		return protocol.Configf("the host key of %s has changed: it is %s, which is not the one on %s", t.address, described, place).
+		return protocol.CodeHostKey.Refusef("the host key of %s has changed: it is %s, which is not the one on %s", t.address, described, place).
 			WithHint("%s, replace that line with: %s", warning, line)
 	}
-	return protocol.Configf("the host key of %s is not known: it is %s", t.address, described).
+	return protocol.CodeHostKey.Refusef("the host key of %s is not known: it is %s", t.address, described).
 		WithHint(`%s, set "ssh.host_key" to it, or add this line to ~/.ssh/known_hosts: %s`, ask, line)
 }

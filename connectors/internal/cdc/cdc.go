@@ -237,7 +237,7 @@ func (c *Capture[T, P]) NextSerial(floor uint64) uint64 {
 
 // Missing is the failure for changes to all tables that the log can no longer give.
 func (c *Capture[T, P]) Missing(format string, args ...any) error {
-	return protocol.Configf("changes are missing: "+format, args...).
+	return protocol.CodeChangesMissing.Refusef("changes are missing: "+format, args...).
 		WithHint("nothing was skipped or reloaded. Take a new snapshot of every table with %s, or add --refresh --keep-history to this command", c.RefreshAll())
 }
 

@@ -82,7 +82,7 @@ func (s *Stream) LoadState() error {
 		return err
 	}
 	if s.Progress.Cursor != FieldLSN {
-		return protocol.Configf("%s was synced by cursor %q, and the log does not reach back to where that stopped", s.Request.Stream(), s.Progress.Cursor).
+		return protocol.CodeChangesMissing.Refusef("%s was synced by cursor %q, and the log does not reach back to where that stopped", s.Request.Stream(), s.Progress.Cursor).
 			WithHint(`set "replication" back to "cursor". Or, to take a new snapshot, %s`, s.ReloadHint())
 	}
 	return s.Request.Resume(s.state)
@@ -92,9 +92,9 @@ func (s *Stream) LoadState() error {
 func CheckVersion(version int, reloadHint string) error {
 	switch {
 	case version > Version:
-		return protocol.Configf("the saved state has version %d, from a newer connector", version).WithHint("upgrade the connector")
+		return protocol.CodeNewerFormat.Refusef("the saved state has version %d, from a newer connector", version).WithHint("upgrade the connector")
 	case version < 1:
-		return protocol.Configf("the saved state is not one of this connector's").
+		return protocol.CodeStateUnreadable.Refusef("the saved state is not one of this connector's").
 			WithHint("correct it with `runner state set`. Or, to take a new snapshot, %s", reloadHint)
 	}
 	return nil
@@ -139,7 +139,7 @@ func (s *Stream) IsSelected(place int) bool {
 
 // Missing is the failure for changes to one table that the log can no longer give.
 func (s *Stream) Missing(format string, args ...any) error {
-	return protocol.Configf("changes to %s are missing: %s", s.Request.Stream(), fmt.Sprintf(format, args...)).
+	return protocol.CodeChangesMissing.Refusef("changes to %s are missing: %s", s.Request.Stream(), fmt.Sprintf(format, args...)).
 		WithHint("its data stays as it is. To take a new snapshot of it, %s", s.ReloadHint())
 }
 
@@ -162,7 +162,7 @@ func Offer(stream sdk.Stream, log string) sdk.Stream {
 	inFull := stream.Read
 	stream.Read = func(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
 		if req.Range != nil {
-			return protocol.Configf("%s follows the %s, and has no range to read again", req.Stream(), log).
+			return protocol.CodeCannotBackfill.Refusef("%s follows the %s, and has no range to read again", req.Stream(), log).
 				WithHint("to read all of it again, sync with %s", protocol.ReloadFlags(req.Stream()))
 		}
 		return inFull(ctx, req, out)

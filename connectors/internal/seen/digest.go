@@ -104,7 +104,7 @@ func (d *Digester) Earlier(saved Scheme, id protocol.StreamID, req *sdk.Request)
 	}
 	earlier, err := newDigester(saved, req, saved.KeyID != "")
 	if err != nil || earlier.KeyID != saved.KeyID {
-		return nil, protocol.Configf("its saved state was written under another hash key, so the rows that were sent cannot be told from new ones").
+		return nil, protocol.CodeHashKeyMissing.Refusef("its saved state was written under another hash key, so the rows that were sent cannot be told from new ones").
 			WithHint("set the hash key that it had for one more run, or reload it with %s", protocol.ReloadFlags(id))
 	}
 	return earlier, nil

@@ -84,7 +84,7 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 	if len(e.notes.Changes) > 0 {
 		r.Flag()
 		if e.s.w.options.Strict {
-			return protocol.Configf("stream %q has a value in field %q that does not fit its column", e.s.ID, e.notes.Changes[0].Field).
+			return protocol.CodeValueDoesNotFit.Refusef("stream %q has a value in field %q that does not fit its column", e.s.ID, e.notes.Changes[0].Field).
 				WithHint(`correct it at the source, or turn off "strict" to load the row and keep the original in %s`, MetaColumn)
 		}
 	}

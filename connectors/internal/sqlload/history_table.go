@@ -87,7 +87,7 @@ func (s *stream) checkRoomForVersions() error {
 	}
 	for _, want := range s.spans {
 		if have := s.table.Column(want.Name); have.SQL != want.SQL {
-			return protocol.Configf("column %q of table %q has type %s, and mode history needs %s", have.Name, s.table.Name, have.SQL, want.SQL).
+			return protocol.CodeTableInTheWay.Refusef("column %q of table %q has type %s, and mode history needs %s", have.Name, s.table.Name, have.SQL, want.SQL).
 				WithHint("rename that column, or give it that type")
 		}
 	}
@@ -95,7 +95,7 @@ func (s *stream) checkRoomForVersions() error {
 	isOther := func(name string) bool { return fields.Column(name) == nil }
 	for _, k := range s.found.Keys {
 		if !k.ours && k.Kind >= KeyUnique && k.Columns != nil && !slices.ContainsFunc(k.Columns, isOther) {
-			return protocol.Configf("table %q has a unique key of its own on (%s), which leaves no room for a second version of a row", s.table.Name, strings.Join(k.Columns, ", ")).
+			return protocol.CodeTableInTheWay.Refusef("table %q has a unique key of its own on (%s), which leaves no room for a second version of a row", s.table.Name, strings.Join(k.Columns, ", ")).
 				WithHint(`drop that key, or write to another name with "as"`)
 		}
 	}
@@ -130,7 +130,7 @@ func (s *stream) refuseToMix(format string, args ...any) error {
 	if !s.owned {
 		erase += " --adopt"
 	}
-	return protocol.Configf("table %q %s", s.table.Name, fmt.Sprintf(format, args...)).
+	return protocol.CodeHistoryAtRisk.Refusef("table %q %s", s.table.Name, fmt.Sprintf(format, args...)).
 		WithHint(`write to another name with "as" and add --refresh, which leaves the table as it is; or erase its rows with %s`, erase)
 }
 

@@ -113,10 +113,10 @@ func (d *Destination) placeAll(ctx context.Context, l *ledger, load *sdk.Load) (
 func (s *stream) checkPlacement(p placement) error {
 	switch {
 	case p.rival != nil && !s.owned:
-		return protocol.Configf("streams %q and %q would both be written to table %q", s.ID, p.rival.ID, p.Name).
+		return protocol.CodeNameClash.Refusef("streams %q and %q would both be written to table %q", s.ID, p.rival.ID, p.Name).
 			WithHint(`give one of them another name with "as", such as "{namespace}_{stream}", or leave one out`)
 	case p.former != Name{} && !s.Replace && (!s.KeepHistory || s.Backfill):
-		return protocol.Configf("stream %q was written to table %q, so %q would lack its earlier rows", s.ID, p.former, p.Name).
+		return protocol.CodeSettingsChanged.Refusef("stream %q was written to table %q, so %q would lack its earlier rows", s.ID, p.former, p.Name).
 			WithHint(`remove the stream's "namespace", or load the new table with %s, which leaves the old one as it is`, protocol.ReloadFlags(s.ID))
 	}
 	return nil

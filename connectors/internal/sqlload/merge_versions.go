@@ -307,6 +307,6 @@ func (s *stream) checkHistory(ctx context.Context) error {
 	if err != nil || old == 0 {
 		return err
 	}
-	return protocol.Configf("table %q has %s beyond the first of each key (%s), which an upsert would remove", s.table.Name, plural.Count(old, "row"), strings.Join(s.key, ", ")).
+	return protocol.CodeHistoryAtRisk.Refusef("table %q has %s beyond the first of each key (%s), which an upsert would remove", s.table.Name, plural.Count(old, "row"), strings.Join(s.key, ", ")).
 		WithHint(`to keep them, use mode append, or write to another name with "as"`)
 }

@@ -39,16 +39,16 @@ func (s *stream) obstacle(ctx context.Context, p placement) error {
 
 func (s *stream) checkFit() error {
 	if s.found.Unusable != "" {
-		return protocol.Configf("stream %q cannot be written to %q, which %s", s.ID, s.found.Name, s.found.Unusable).
+		return protocol.CodeTableInTheWay.Refusef("stream %q cannot be written to %q, which %s", s.ID, s.found.Name, s.found.Unusable).
 			WithHint(`write to another name with "as"`)
 	}
 	if s.method == byRefill && s.found.Cascade != "" {
-		return protocol.Configf("replacing the rows of table %q would change the rows of %q, whose foreign key cascades", s.table.Name, s.found.Cascade).
+		return protocol.CodeTableInTheWay.Refusef("replacing the rows of table %q would change the rows of %q, whose foreign key cascades", s.table.Name, s.found.Cascade).
 			WithHint(`make that foreign key ON DELETE NO ACTION, or write to another name with "as"`)
 	}
 	for _, name := range s.key {
 		if s.Dedup && s.table.Column(name).Folds {
-			return protocol.Configf("column %q of table %q takes different keys, such as a and A, for the same", name, s.table.Name).
+			return protocol.CodeTableInTheWay.Refusef("column %q of table %q takes different keys, such as a and A, for the same", name, s.table.Name).
 				WithHint("give the column a binary collation")
 		}
 	}

@@ -118,7 +118,7 @@ func (s *stream) admitRoundedKeys(ctx context.Context, t *Table) error {
 		return nil
 	}
 	if !t.key(s.key).ours {
-		return protocol.Configf("a key has more digits than the database holds, so the table's own unique key on (%s) may take two keys for one", strings.Join(s.key, ", ")).
+		return protocol.CodeTableInTheWay.Refusef("a key has more digits than the database holds, so the table's own unique key on (%s) may take two keys for one", strings.Join(s.key, ", ")).
 			WithHint("make that key a plain index")
 	}
 	return s.weakenKey(ctx, t, KeyIndex)

@@ -228,7 +228,7 @@ func (s *stream) admitNullKeys(ctx context.Context, t *Table) error {
 		return nil
 	}
 	if !k.ours {
-		return protocol.Configf("a row has no usable value for a part of the table's own primary key, (%s)", strings.Join(s.key, ", ")).
+		return protocol.CodeKeyNotUsable.Refusef("a row has no usable value for a part of the table's own primary key, (%s)", strings.Join(s.key, ", ")).
 			WithHint("make that key a unique index on nullable columns")
 	}
 	return s.weakenKey(ctx, t, KeyUnique)

@@ -28,7 +28,7 @@ func (r *Read) ReadAgain(ctx context.Context, why string) error {
 }
 
 func (r *Read) cannotGoOn(why string) error {
-	f := protocol.Configf("%s, so the rows of %s that were sent cannot be told from new ones", why, r.Table.ID)
+	f := protocol.CodeAppendWouldRepeat.Refusef("%s, so the rows of %s that were sent cannot be told from new ones", why, r.Table.ID)
 	refresh := protocol.StreamFlag("--refresh", r.Table.ID)
 	switch {
 	case r.destinationHas(protocol.FeatureSendsOnce):
@@ -43,7 +43,7 @@ func (r *Read) cannotGoOn(why string) error {
 
 // CannotRemove is the failure of an upsert whose destination may have rows that only a reload would remove.
 func (r *Read) CannotRemove(why string) error {
-	return protocol.Configf("%s, so the destination may have rows that are no longer those of %s", why, r.Table.ID).
+	return protocol.CodeStaleRows.Refusef("%s, so the destination may have rows that are no longer those of %s", why, r.Table.ID).
 		WithHint("its data stays as it is. Add %s to replace it, which also removes the rows that the source has deleted; with --keep-history as well, all rows stay",
 			protocol.StreamFlag("--refresh", r.Table.ID))
 }

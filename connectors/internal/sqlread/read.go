@@ -176,7 +176,7 @@ func (r *Read) need(names []string) ([]int, error) {
 		if i < 0 {
 			c := r.Table.Column(name)
 			if c == nil {
-				return nil, protocol.Configf("the saved state of %s depends on column %q, which is gone", r.Table.ID, name).WithHint("%s", r.reloadHint())
+				return nil, protocol.CodeSettingsChanged.Refusef("the saved state of %s depends on column %q, which is gone", r.Table.ID, name).WithHint("%s", r.reloadHint())
 			}
 			i, r.columns = len(r.columns), append(r.columns, *c)
 		}
@@ -190,7 +190,7 @@ func (r *Read) need(names []string) ([]int, error) {
 func (r *Read) checkUnprotected(names []string) error {
 	for _, name := range names {
 		if r.Table.Column(name) != nil && Protected(r.Request, name) {
-			return protocol.Configf("the saved state of %s goes by its former key %q, and would give away that column's values", r.Table.ID, name).
+			return protocol.CodeSettingsChanged.Refusef("the saved state of %s goes by its former key %q, and would give away that column's values", r.Table.ID, name).
 				WithHint("%s", r.reloadHint())
 		}
 	}

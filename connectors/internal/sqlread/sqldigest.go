@@ -107,6 +107,6 @@ func (r *Read) CompareSQL(sql string, saved SQLDigest) Comparison {
 
 // CannotCompare is the failure of a stream that cannot go on after [KeyLost]. what names the SQL.
 func (r *Read) CannotCompare(what string) error {
-	return protocol.Configf("the %s of %s names a hidden column, and the key that it was remembered by is gone, so an edit of it would not show", what, r.Table.ID).
+	return protocol.CodeHashKeyMissing.Refusef("the %s of %s names a hidden column, and the key that it was remembered by is gone, so an edit of it would not show", what, r.Table.ID).
 		WithHint("if it is as it was, give the connection a hash_key or set LIGHTER_SECRET_KEY, which outlast the store. Otherwise %s", r.reloadHint())
 }

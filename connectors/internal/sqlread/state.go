@@ -58,9 +58,9 @@ func (r *Read) Resume(ctx context.Context, h *Header, v any) (Start, error) {
 	case err != nil || saved.Version < 1:
 		return 0, r.foreignState()
 	case saved.Version > saved.Digest.StateVersion():
-		return 0, protocol.Configf("the saved state of %s has version %d, from a newer connector", r.Table.ID, saved.Version).WithHint("upgrade the connector")
+		return 0, protocol.CodeNewerFormat.Refusef("the saved state of %s has version %d, from a newer connector", r.Table.ID, saved.Version).WithHint("upgrade the connector")
 	case saved.Cursor != now.Cursor:
-		return 0, protocol.Configf("the cursor of %s is now %q, but its saved state is for %q", r.Table.ID, now.Cursor, saved.Cursor).
+		return 0, protocol.CodeSettingsChanged.Refusef("the cursor of %s is now %q, but its saved state is for %q", r.Table.ID, now.Cursor, saved.Cursor).
 			WithHint("change the cursor back, or %s", r.reloadHint())
 	}
 	err := r.Request.Resume(v)
@@ -79,7 +79,7 @@ func (r *Read) Resume(ctx context.Context, h *Header, v any) (Start, error) {
 }
 
 func (r *Read) foreignState() error {
-	return protocol.Configf("the saved state of %s is not one of this connector's", r.Table.ID).
+	return protocol.CodeStateUnreadable.Refusef("the saved state of %s is not one of this connector's", r.Table.ID).
 		WithHint("correct it with `runner state set`, or %s", r.reloadHint())
 }
 

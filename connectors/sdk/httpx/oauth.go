@@ -74,7 +74,7 @@ func (o *OAuth2) origin() string {
 func (o *OAuth2) restore() error {
 	var saved tokens
 	if text := o.Saved.OAuthTokens; text != "" && (json.Unmarshal([]byte(text), &saved) != nil || saved.Version > tokensVersion) {
-		return protocol.Configf("the saved OAuth tokens are of a newer format").WithHint("upgrade the connector, or give it a new refresh token")
+		return protocol.CodeNewerFormat.Refusef("the saved OAuth tokens are of a newer format").WithHint("upgrade the connector, or give it a new refresh token")
 	}
 	o.config = oauth2.Config{ClientID: o.ClientID, ClientSecret: o.ClientSecret, Endpoint: oauth2.Endpoint{TokenURL: o.TokenURL}}
 	if o.token = saved.Token; saved.From != o.origin() || o.token == nil {

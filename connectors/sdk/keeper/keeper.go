@@ -103,6 +103,6 @@ func CheckFormat(label string, stored, known int) error {
 	if stored <= known {
 		return nil
 	}
-	return protocol.Configf("%s is of a newer format: it has version %d, and this connector knows version %d", label, stored, known).
+	return protocol.CodeNewerFormat.Refusef("%s is of a newer format: it has version %d, and this connector knows version %d", label, stored, known).
 		WithHint("upgrade Lighter, or the connector if it is installed apart")
 }

@@ -55,9 +55,9 @@ func (p Place) Admit(connection string, t *sdk.Target) error {
 
 // Refuse returns the error that keeps the target out of the place. Its hint says what adopting would do.
 func (p Place) Refuse(connection string, t *sdk.Target) error {
-	refusal := protocol.Configf("%s exists, and connection %q did not write it", p.Label, connection)
+	refusal := protocol.CodeNotOwned.Refusef("%s exists, and connection %q did not write it", p.Label, connection)
 	if p.Owner != (Owner{}) {
-		refusal = protocol.Configf("%s holds %s, so %s cannot be written to it", p.Label, p.Owner, Owner{connection, t.ID})
+		refusal = protocol.CodeNotOwned.Refusef("%s holds %s, so %s cannot be written to it", p.Label, p.Owner, Owner{connection, t.ID})
 	}
 	effect := "keeps its %s and adds the stream's"
 	switch {

@@ -86,6 +86,9 @@ func (c *console) problem(label string, p *engine.Problem) {
 	if p.Hint != "" {
 		text += "\n" + labelled(label, "hint: "+p.Hint)
 	}
+	for _, section := range p.See {
+		text += "\n" + labelled(label, "see: "+section)
+	}
 	c.advise(text)
 }
 

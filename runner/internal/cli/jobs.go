@@ -133,6 +133,7 @@ func (a *app) jobsShowCommand() *cobra.Command {
 		note("error", job.Error)
 		if r.Error != nil {
 			note("hint", withPlace(r.Error.Hint, a.console.place))
+			note("see", r.Error.See...)
 		}
 		return nil
 	})

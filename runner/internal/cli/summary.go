@@ -53,7 +53,7 @@ func printSummary(w io.Writer, r *engine.Result) {
 	if len(r.NewStreams) > 0 {
 		fmt.Fprintf(w, "new %s: %s\n", plural.Word(len(r.NewStreams), "stream", ""), printable(strings.Join(r.NewStreams, ", ")))
 	}
-	if dropped := r.DroppedUnwarned(); len(dropped) > 0 {
+	if dropped := r.Deselected(); len(dropped) > 0 {
 		fmt.Fprintf(w, "no longer synced, but not deleted: %s\n", printable(strings.Join(dropped, ", ")))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Metrics)) {

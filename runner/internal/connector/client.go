@@ -207,7 +207,7 @@ func (c *Call) checkOutcome(status *protocol.ConnectionStatus, err error) error 
 	failure := &protocol.Failure{Kind: protocol.ConfigError, Message: status.Message}
 	if len(c.failures) > 0 {
 		traced := c.failures[0]
-		failure = &protocol.Failure{Kind: traced.Kind, Message: cmp.Or(status.Message, traced.Message), Hint: traced.Hint, MayPass: traced.MayPass}
+		failure = &protocol.Failure{Kind: traced.Kind, Code: traced.Code, Message: cmp.Or(status.Message, traced.Message), Hint: traced.Hint, MayPass: traced.MayPass}
 	}
 	// A third-party connector blames the config for a server that is down, too.
 	failure.MayPass = failure.MayPass || !c.session

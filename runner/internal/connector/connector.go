@@ -135,7 +135,7 @@ func (rt *Runtime) Inspect(ctx context.Context, role protocol.Role, e Endpoint) 
 		}
 	}
 	if c.Spec.Lighter != nil && c.Spec.Lighter.Version > protocol.ExtensionVersion {
-		return nil, protocol.Configf("%s was built for a newer Lighter", e.Ref).WithHint("upgrade the runner")
+		return nil, protocol.CodeNewerFormat.Refusef("%s was built for a newer Lighter", e.Ref).WithHint("upgrade the runner")
 	}
 	if c.Schema, err = configspec.Compile(c.Spec.ConnectionSpecification); err != nil {
 		return nil, c.errorf(protocol.ConfigError, "its spec holds no usable JSON Schema: %v", err)

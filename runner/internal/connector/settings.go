@@ -84,7 +84,7 @@ func (s *settings) load(ctx context.Context, key string) (update, error) {
 	dec := json.NewDecoder(strings.NewReader(string(raw)))
 	dec.UseNumber()
 	if err := dec.Decode(&u); err != nil || u.Version > updateVersion {
-		return u, protocol.Configf("the saved config update of %s is of a newer format", s.connector).WithHint("upgrade the runner")
+		return u, protocol.CodeNewerFormat.Refusef("the saved config update of %s is of a newer format", s.connector).WithHint("upgrade the runner")
 	}
 	return u, nil
 }

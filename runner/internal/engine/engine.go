@@ -157,7 +157,7 @@ func (e *Engine) Saved(ctx context.Context, name string) (Connection, error) {
 	raw, err := e.Store.Definition(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		names, _ := e.Store.Connections(ctx) // only for the suggestion
-		return Connection{}, protocol.Configf("no connection named %q has run here%s", name, suggest.DidYouMean(name, names)).
+		return Connection{}, protocol.CodeNotSyncedYet.Refusef("no connection named %q has run here%s", name, suggest.DidYouMean(name, names)).
 			WithHint("see the names with `runner jobs list`, or point to their store with --state-dir or --store")
 	} else if err != nil {
 		return Connection{}, err

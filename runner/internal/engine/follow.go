@@ -162,7 +162,7 @@ func (j *job) checkHasLog(_ context.Context, p *preflight) error {
 	if j.options.Follow == nil {
 		return nil
 	}
-	refusal := &protocol.Failure{Kind: protocol.ConfigError, Message: "connection " + j.conn.Name + " cannot be followed", Err: ErrNoLog}
+	refusal := &protocol.Failure{Kind: protocol.ConfigError, Code: protocol.CodeCannotFollow, Message: "connection " + j.conn.Name + " cannot be followed", Err: ErrNoLog}
 	if !j.source.Spec.Has(protocol.FeatureFollow) {
 		return refusal.WithHint("%s does not declare that it can follow one. Run the connection without following, on a schedule if need be", j.source)
 	}

@@ -26,7 +26,7 @@ var ErrFollowed = fmt.Errorf("%w, and follows its change log", store.ErrBusy)
 
 // busy returns the failure for a connection that is locked. running is its job, or nil.
 func busy(name string, running *store.Job) error {
-	failure := &protocol.Failure{Kind: protocol.TransientError, Message: "connection " + name, Err: store.ErrBusy}
+	failure := &protocol.Failure{Kind: protocol.TransientError, Code: protocol.CodeAlreadyRunning, Message: "connection " + name, Err: store.ErrBusy}
 	if running == nil || running.Trigger != TriggerFollow {
 		return failure.WithHint("wait for that run, or find it with `runner jobs list` and stop it with `runner jobs cancel ID`")
 	}

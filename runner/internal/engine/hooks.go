@@ -78,7 +78,7 @@ func hookInput(r *Result) (hook.Input, error) {
 func hookFailure(name string, err error) error {
 	const kept = "the data and the state are kept, and the next run that succeeds runs the hooks again"
 	return &protocol.Failure{
-		Kind: protocol.SystemError, Message: fmt.Sprintf("the load succeeded, but the hook `%s` failed: %v", name, err),
+		Kind: protocol.SystemError, Code: protocol.CodeHookFailed, Message: fmt.Sprintf("the load succeeded, but the hook `%s` failed: %v", name, err),
 		Hint: cmp.Or(protocol.AsFailure(err).Hint, "see its output in the log") + "; " + kept,
 	}
 }

@@ -48,6 +48,7 @@ func (r *Result) add(worker *Result) {
 	}
 	r.Warnings, r.SchemaChanges = union(r.Warnings, worker.Warnings), union(r.SchemaChanges, worker.SchemaChanges)
 	r.NewStreams, r.DroppedStreams = union(r.NewStreams, worker.NewStreams), union(r.DroppedStreams, worker.DroppedStreams)
+	r.GoneStreams = union(r.GoneStreams, worker.GoneStreams)
 	for name, value := range worker.Metrics {
 		if r.Metrics == nil {
 			r.Metrics = map[string]int64{}
@@ -76,6 +77,7 @@ func (p *Problem) with(other *Problem) *Problem {
 		return strings.TrimSpace(strings.Join(union(strings.Split(a, "\n"), strings.Split(b, "\n")), "\n"))
 	}
 	both := &Problem{Message: join(p.Message, other.Message), Hint: join(p.Hint, other.Hint), Kind: p.Kind, Refused: p.Refused && other.Refused}
+	both.addCodes(slices.Concat(p.Codes, other.Codes)...)
 	both.Questions = slices.Clone(p.Questions)
 	for _, q := range other.Questions {
 		if !slices.ContainsFunc(p.Questions, func(known state.Question) bool { return known.Message == q.Message }) {
@@ -100,7 +102,7 @@ func (t *tally) restore(r *Result) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.base.Attempts, t.base.Warnings, t.base.SchemaChanges, t.base.Metrics = r.Attempts, r.Warnings, r.SchemaChanges, r.Metrics
-	t.base.NewStreams, t.base.DroppedStreams = r.NewStreams, r.DroppedStreams
+	t.base.NewStreams, t.base.DroppedStreams, t.base.GoneStreams = r.NewStreams, r.DroppedStreams, r.GoneStreams
 	for _, s := range r.Streams {
 		st := &streamTally{mode: s.Mode, complete: s.Status == StreamComplete, shrunk: s.Shrunk}
 		st.Read.Store(s.RecordsRead)

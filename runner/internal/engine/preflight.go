@@ -73,7 +73,7 @@ func (j *job) load(ctx context.Context) error {
 	case len(j.conn.After) > 0 && !dest.Spec.Has(protocol.FeatureExec):
 		return protocol.Configf("%s does not declare that it can run SQL", dest).WithHint(`remove "after", or load into a SQL destination`)
 	case j.options.Backfill != nil && !source.Spec.Has(protocol.FeatureRange):
-		return protocol.Configf("%s does not declare that it can read a range", source).
+		return protocol.CodeCannotBackfill.Refusef("%s does not declare that it can read a range", source).
 			WithHint("reload the whole stream with `runner refresh %s --stream STREAM --keep-history`", j.conn.Name)
 	}
 	if err := j.conn.Streams.CheckSupport(source.Spec); err != nil {
@@ -228,11 +228,12 @@ const goneFromSource = "the source no longer offers it: it was dropped, or readi
 func (j *job) reportGone(gone []protocol.StreamID) error {
 	named, implied := j.conn.Streams.Wanted(gone)
 	for _, id := range implied {
+		j.tally.note(&j.tally.base.GoneStreams, id.String())
 		j.warn("stream %s: %s. Its data stays; if that is as meant, leave the stream out", id, goneFromSource)
 	}
 	var failures []error
 	for _, id := range named {
-		failure := j.source.Fail(protocol.Configf(goneFromSource).WithHint("restore it or the right to read it, or leave the stream out; its data stays"))
+		failure := j.source.Fail(protocol.CodeStreamGone.Refusef(goneFromSource).WithHint("restore it or the right to read it, or leave the stream out; its data stays"))
 		failure.Stream = id
 		failures = append(failures, failure)
 	}
@@ -244,7 +245,7 @@ func (j *job) hashKey() string { return cmp.Or(j.conn.HashKey, j.HashKey) }
 func (j *job) checkHashKey(streams []*plan.Stream) error {
 	for _, s := range streams {
 		if s.Hashes() && len(j.hashKey()) < minHashKey {
-			return protocol.Configf("stream %s has hashed columns, but there is no lasting key of at least %d characters to hash them with", s.ID(), minHashKey).
+			return protocol.CodeHashKeyMissing.Refusef("stream %s has hashed columns, but there is no lasting key of at least %d characters to hash them with", s.ID(), minHashKey).
 				WithHint("set LIGHTER_SECRET_KEY, or hash_key for the connection, to a long random string, and keep it: another key gives other hashes")
 		}
 	}

@@ -17,6 +17,9 @@ type Problem struct {
 	Message string               `json:"message"`
 	Hint    string               `json:"hint,omitempty"`
 	Kind    protocol.FailureKind `json:"kind"`
+	// Codes name the causes that the manual explains, and See has the section for each.
+	Codes []protocol.Code `json:"codes,omitempty"`
+	See   []string        `json:"see,omitempty"`
 	// Refused says that the runner found a mistake in what it was given, as
 	// opposed to a connector failing.
 	Refused bool `json:"refused,omitempty"`
@@ -48,12 +51,23 @@ func Describe(err error, masker *secret.Masker) *Problem {
 		Message: masker.Mask(strings.Join(lines, "\n")), Hint: masker.Mask(strings.Join(hints, "\n")), Kind: f.Kind,
 		Refused: f.Kind == protocol.ConfigError && !fromConnector && !othersLoaded,
 	}
+	p.addCodes(protocol.CodesOf(err)...)
 	for _, q := range questionsIn(err) {
+		p.addCodes(q.Code)
 		masked := *q
 		masked.Message, masked.Hint = masker.Mask(q.Message), masker.Mask(q.Hint)
 		p.Questions = append(p.Questions, masked)
 	}
 	return p
+}
+
+func (p *Problem) addCodes(codes ...protocol.Code) {
+	for _, code := range codes {
+		if code != "" && !slices.Contains(p.Codes, code) {
+			p.Codes = append(p.Codes, code)
+			p.See = append(p.See, code.Section())
+		}
+	}
 }
 
 func questionsIn(err error) state.Questions {

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -31,9 +30,11 @@ type Result struct {
 	SchemaChanges []string       `json:"schema_changes,omitempty"`
 	// NewStreams were picked up in this run by a connection that had run before.
 	// DroppedStreams were synced until this run; their data stays.
-	NewStreams     []string         `json:"new_streams,omitempty"`
-	DroppedStreams []string         `json:"dropped_streams,omitempty"`
-	Metrics        map[string]int64 `json:"metrics,omitempty"`
+	NewStreams     []string `json:"new_streams,omitempty"`
+	DroppedStreams []string `json:"dropped_streams,omitempty"`
+	// GoneStreams are selected by a wildcard, and the source no longer offers them. Each has a warning.
+	GoneStreams []string         `json:"gone_streams,omitempty"`
+	Metrics     map[string]int64 `json:"metrics,omitempty"`
 	// FailedHook is the command that failed a run whose load had succeeded.
 	FailedHook string   `json:"failed_hook,omitempty"`
 	Error      *Problem `json:"error,omitempty"`
@@ -57,13 +58,9 @@ func (e *Engine) Failed(connection string, err error) *Result {
 	return r
 }
 
-// DroppedUnwarned returns those of DroppedStreams that no warning names, so that a summary says each once.
-func (r *Result) DroppedUnwarned() []string {
-	return slices.DeleteFunc(slices.Clone(r.DroppedStreams), func(stream string) bool {
-		return slices.ContainsFunc(r.Warnings, func(warning string) bool {
-			return strings.HasPrefix(warning, "stream "+stream+": "+goneFromSource)
-		})
-	})
+// Deselected returns those of DroppedStreams that the settings no longer select.
+func (r *Result) Deselected() []string {
+	return slices.DeleteFunc(slices.Clone(r.DroppedStreams), func(stream string) bool { return slices.Contains(r.GoneStreams, stream) })
 }
 
 // Counts are sums over all attempts.

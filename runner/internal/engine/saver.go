@@ -144,7 +144,7 @@ func (s *stateSaver) isUntold(stream *plan.Stream) bool {
 
 func (s *stateSaver) Admit(kind protocol.StateType) error {
 	if saved := s.start.Kind(); saved != "" && saved != protocol.StateLegacy && saved != kind {
-		return protocol.Configf("the source now sends %s state, but the saved state is of type %s", kind, saved).
+		return protocol.CodeSettingsChanged.Refusef("the source now sends %s state, but the saved state is of type %s", kind, saved).
 			WithHint("undo the change to the source, or reload: add --refresh --keep-history to this command")
 	}
 	return nil

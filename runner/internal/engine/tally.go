@@ -127,7 +127,7 @@ func (t *tally) snapshot(status store.Status, err error) *Result {
 	r := t.base
 	r.Status, r.Seconds = status, float64(time.Since(r.StartedAt).Milliseconds())/1000
 	r.Warnings, r.SchemaChanges, r.Metrics = slices.Clone(r.Warnings), slices.Clone(r.SchemaChanges), maps.Clone(r.Metrics)
-	r.NewStreams, r.DroppedStreams = slices.Clone(r.NewStreams), slices.Clone(r.DroppedStreams)
+	r.NewStreams, r.DroppedStreams, r.GoneStreams = slices.Clone(r.NewStreams), slices.Clone(r.DroppedStreams), slices.Clone(r.GoneStreams)
 	if t.activity != nil {
 		r.Activity = t.activity()
 	}

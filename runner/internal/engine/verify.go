@@ -47,7 +47,7 @@ func (j *job) preflightToCompare(ctx context.Context, choices state.Choices) (*p
 		return nil, err
 	}
 	if !j.dest.Spec.Has(protocol.FeatureReadBack) {
-		return nil, protocol.Configf("this connection cannot be verified: %s does not declare that it can give its rows back", j.dest).
+		return nil, protocol.CodeCannotVerify.Refusef("this connection cannot be verified: %s does not declare that it can give its rows back", j.dest).
 			WithHint("Lighter's SQL and file destinations can. If a source can read this one, compare the two with `runner verify SOURCE DEST`")
 	}
 	p, err := j.preflight(ctx, choices)
@@ -114,7 +114,7 @@ var rulesByMode = map[plan.Mode]verify.Rule{
 func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent extent) (*verify.Stream, error) {
 	isThirdParty := !j.source.Capabilities().Literal
 	if isThirdParty && load.FollowsLog() { // a tap's preview reads the whole table, which would make every row look newer
-		return nil, protocol.Configf("stream %s cannot be verified: %s cannot say what its change log holds without moving that log", load.ID(), j.source).
+		return nil, protocol.CodeCannotVerify.Refusef("stream %s cannot be verified: %s cannot say what its change log holds without moving that log", load.ID(), j.source).
 			WithHint("leave the stream out with --stream, or compare the two databases with `runner verify SOURCE DEST`")
 	}
 	s := &verify.Stream{
@@ -143,7 +143,7 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 		s.Scope = verify.KeysOnly
 	}
 	if s.Key == nil && (extent == keysOnly || load.Mode.ByKey()) {
-		return nil, protocol.Configf("stream %s cannot be verified: it has no key of top-level columns to find its rows by", load.ID()).
+		return nil, protocol.CodeCannotVerify.Refusef("stream %s cannot be verified: it has no key of top-level columns to find its rows by", load.ID()).
 			WithHint("name one with key:, or leave the stream out with --stream")
 	}
 	// A log fills its own columns anew in each read. In a table that another pipeline wrote, they are data.

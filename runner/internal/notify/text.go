@@ -34,7 +34,7 @@ func slackText(r *engine.Result, link string) string {
 		}
 	}
 	writeList(&b, "Schema change", r.SchemaChanges)
-	writeList(&b, "No longer synced", r.DroppedUnwarned())
+	writeList(&b, "No longer synced", r.Deselected())
 	writeList(&b, "Flagged", flagged)
 	writeList(&b, "Warning", r.Warnings)
 	text := slackEscaper.Replace(b.String())

@@ -131,7 +131,7 @@ func (p *Plan) checkRules(rules []*rule, catalog *protocol.Catalog, ends Ends) e
 		case ends.AwaitsStreams && r.mayWait(p.Streams):
 			p.Warnings = append(p.Warnings, fmt.Sprintf("no stream matches %q yet", r.Pattern))
 		case ends.AwaitsStreams && !r.exact():
-			problems.Add(r.Origin, protocol.Configf("no stream matches %q, and another stream would let out a column that it protects", r.Pattern).
+			problems.Add(r.Origin, protocol.CodeColumnExposed.Refusef("no stream matches %q, and another stream would let out a column that it protects", r.Pattern).
 				WithHint("correct the pattern, or protect the column in that stream too"))
 		default:
 			problems.Add(r.Origin, NoMatch(r.Pattern, catalog.IDs()))

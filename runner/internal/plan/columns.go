@@ -193,7 +193,7 @@ func (b *builder) checkApart(notes map[string]protocol.ColumnNote) {
 	}
 	for _, file := range slices.Sorted(maps.Keys(hasProtected)) {
 		if file != "" && !hasProtected[file] {
-			b.fail(nil, protocol.Configf("file %s shares no column with the others, so it may hold a protected column under another name", file).
+			b.fail(nil, protocol.CodeColumnExposed.Refusef("file %s shares no column with the others, so it may hold a protected column under another name", file).
 				WithHint("give the file its header if it has none; otherwise hash the new column or leave it out, or list the columns to keep with select"))
 			return
 		}

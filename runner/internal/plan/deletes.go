@@ -21,14 +21,14 @@ func (b *builder) chooseDeletes() {
 	switch {
 	case asked == nil, b.Mode == Overwrite, b.Mode == FullHistory, b.Mode.ByKey() && b.FollowsLog():
 	case !b.Mode.ByKey() && asked.exact():
-		b.fail(asked, protocol.Configf("detect_deletes needs mode upsert or history, and its mode is %s, which keeps every row", b.Mode).
+		b.fail(asked, protocol.CodeModeNotPossible.Refusef("detect_deletes needs mode upsert or history, and its mode is %s, which keeps every row", b.Mode).
 			WithHint("set the mode to upsert, with a cursor and a key, or remove detect_deletes"))
 	case !b.Mode.ByKey():
 	case !b.ends.Dest.Has(protocol.FeatureReadBack):
-		b.fail(asked, protocol.Configf("detect_deletes compares keys, and the destination does not declare that it can give its rows back").
+		b.fail(asked, protocol.CodeModeNotPossible.Refusef("detect_deletes compares keys, and the destination does not declare that it can give its rows back").
 			WithHint("load into one of Lighter's SQL destinations, or use mode overwrite"))
 	case b.LoadedKey() == nil:
-		b.fail(asked, protocol.Configf("detect_deletes needs a key of top-level columns").WithHint("name one with key:"))
+		b.fail(asked, protocol.CodeModeNotPossible.Refusef("detect_deletes needs a key of top-level columns").WithHint("name one with key:"))
 	default:
 		b.DetectDeletes = true
 	}

@@ -244,7 +244,7 @@ func (w *RenameWatch) Doubt() *protocol.Failure {
 		for _, field := range doubted {
 			names = append(names, w.column+"."+field)
 		}
-		return protocol.Configf("a record lacks the protected field %q, which may have been renamed to what is new there: %s", w.column+"."+lacking, suggest.List(names)).
+		return protocol.CodeColumnExposed.Refusef("a record lacks the protected field %q, which may have been renamed to what is new there: %s", w.column+"."+lacking, suggest.List(names)).
 			WithHint("hash what is new or leave it out; if it may arrive as it is, name it among the columns to keep with select, as in [id, %s, %s]", w.column, names[0])
 	}
 	return nil

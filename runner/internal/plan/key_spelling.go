@@ -81,6 +81,6 @@ func (l *Learner) observeKey(c *Column, value []byte) *protocol.Failure {
 		l.retype(c, protocol.KindString)
 		return nil
 	}
-	return protocol.Configf("the key column %q spells a timestamp with another zone or other digits than earlier ones, so two different texts could become one key", c.Name).
+	return protocol.CodeKeyNotUsable.Refusef("the key column %q spells a timestamp with another zone or other digits than earlier ones, so two different texts could become one key", c.Name).
 		WithHint(`give the column a type, in "types" of source-file or "columns" of source-http: %s to compare keys by their values; or string to compare their texts, and reload the stream`, c.Learnt)
 }

@@ -66,10 +66,10 @@ func (b *builder) checkCursor(r *rule) {
 	switch {
 	case fixed:
 		b.Cursor = b.Source.DefaultCursorField
-		b.fail(r, protocol.Configf("the source chooses its cursor itself, so %q cannot be used", r.Cursor).
+		b.fail(r, protocol.CodeModeNotPossible.Refusef("the source chooses its cursor itself, so %q cannot be used", r.Cursor).
 			WithHint("leave the cursor out for this stream"))
 	case r.exact() && !b.reads(protocol.Incremental):
-		b.fail(r, protocol.Configf("it has a cursor, but the source can only read it in full").WithHint("leave the cursor out for this stream"))
+		b.fail(r, protocol.CodeModeNotPossible.Refusef("it has a cursor, but the source can only read it in full").WithHint("leave the cursor out for this stream"))
 	}
 }
 
@@ -86,13 +86,13 @@ func (b *builder) chooseAutomatically() {
 	b.Mode = Overwrite
 	switch {
 	case b.ends.Dest.Has(protocol.FeatureSendsOnce):
-		b.fail(nil, protocol.Configf("it has no cursor, so every run would send all of its rows again").
+		b.fail(nil, protocol.CodeModeNotPossible.Refusef("it has no cursor, so every run would send all of its rows again").
 			WithHint("name a cursor with --cursor (cursor: in a file), or ask for that with mode full-append"))
 	case b.obstacle(Overwrite) != nil:
-		b.fail(nil, protocol.Configf("it cannot be read incrementally as it is set up, nor overwritten").
+		b.fail(nil, protocol.CodeModeNotPossible.Refusef("it cannot be read incrementally as it is set up, nor overwritten").
 			WithHint("name a cursor with --cursor (cursor: in a file), or choose a mode: %s", b.possibleModes()))
 	case !b.ends.Dest.Has(protocol.FeatureOwnership):
-		b.fail(nil, protocol.Configf("it has no cursor, and this destination cannot tell whose data an overwrite would replace").
+		b.fail(nil, protocol.CodeModeNotPossible.Refusef("it has no cursor, and this destination cannot tell whose data an overwrite would replace").
 			WithHint("say --mode overwrite (mode: in a file) if that is what you want, or name a cursor with --cursor"))
 	}
 }
@@ -123,21 +123,21 @@ func (b *builder) obstacle(mode Mode) *protocol.Failure {
 	read, write := mode.Protocol()
 	switch {
 	case mode.KeepsVersions() && !b.ends.Dest.Has(protocol.FeatureVersions):
-		return protocol.Configf("mode history needs one of Lighter's SQL destinations, and this one does not declare that it keeps versions").
+		return protocol.CodeModeNotPossible.Refusef("mode history needs one of Lighter's SQL destinations, and this one does not declare that it keeps versions").
 			WithHint("both ends declare: %s", b.possibleModes())
 	case !b.reads(read):
-		return protocol.Configf("mode %s needs %s reads, which the source does not declare for it", mode, read).
+		return protocol.CodeModeNotPossible.Refusef("mode %s needs %s reads, which the source does not declare for it", mode, read).
 			WithHint("both ends declare: %s", b.possibleModes())
 	case !Writes(b.ends.Dest, write):
-		return protocol.Configf("mode %s needs %s writes, which the destination does not declare", mode, write).
+		return protocol.CodeModeNotPossible.Refusef("mode %s needs %s writes, which the destination does not declare", mode, write).
 			WithHint("both ends declare: %s", b.possibleModes())
 	case mode.Incremental() && len(b.Cursor) == 0 && !b.Source.SourceDefinedCursor:
-		return protocol.Configf("mode %s needs a cursor", mode).
+		return protocol.CodeModeNotPossible.Refusef("mode %s needs a cursor", mode).
 			WithHint("name a column that rises with each change, with --cursor (cursor: in a file)")
 	case mode == Upsert && len(b.Key) == 0:
-		return protocol.Configf("mode upsert needs a key").WithHint("name one with --key (key: in a file), or use mode append")
+		return protocol.CodeModeNotPossible.Refusef("mode upsert needs a key").WithHint("name one with --key (key: in a file), or use mode append")
 	case mode.KeepsVersions() && len(b.Key) == 0:
-		return protocol.Configf("mode history needs a key, to tell which row a version belongs to").WithHint("name one with --key (key: in a file)")
+		return protocol.CodeModeNotPossible.Refusef("mode history needs a key, to tell which row a version belongs to").WithHint("name one with --key (key: in a file)")
 	}
 	return nil
 }

@@ -184,7 +184,7 @@ func (s *Stream) CheckNewName(segments []string) *protocol.Failure {
 	if !isProtectedName || isRenamed || SameColumn(wanted, c.Name) || s.protect(c).Hash {
 		return nil
 	}
-	return protocol.Configf("%q is protected, but field %q, which is written under that name, would arrive as it is", wanted, c.Name).
+	return protocol.CodeColumnExposed.Refusef("%q is protected, but field %q, which is written under that name, would arrive as it is", wanted, c.Name).
 		WithHint("hash %q too, or leave it out; if it may arrive as it is, give it another name with rename", c.Name)
 }
 

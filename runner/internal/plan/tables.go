@@ -16,13 +16,13 @@ func checkTablesDiffer(builders []*builder) {
 		same, similar := byDest[b.Dest], byLooseName[b.looseDest()]
 		switch {
 		case same != nil:
-			b.fail(nil, protocol.Configf("it would be written as %s, and so would stream %s", b.Dest, same.ID()).WithHint(renameOne))
+			b.fail(nil, protocol.CodeNameClash.Refusef("it would be written as %s, and so would stream %s", b.Dest, same.ID()).WithHint(renameOne))
 		case similar == nil || !b.ends.DestMayMerge:
 		case similar.Dest.Name == b.Dest.Name:
-			b.fail(nil, protocol.Configf("the destination may ignore namespaces, and would then merge it with stream %s", similar.ID()).
+			b.fail(nil, protocol.CodeNameClash.Refusef("the destination may ignore namespaces, and would then merge it with stream %s", similar.ID()).
 				WithHint(renameOne+`. If the destination keeps namespaces apart, say so with namespace: "{namespace}"`))
 		default:
-			b.fail(nil, protocol.Configf("the destination may ignore letter case and punctuation, and would then merge it with stream %s", similar.ID()).
+			b.fail(nil, protocol.CodeNameClash.Refusef("the destination may ignore letter case and punctuation, and would then merge it with stream %s", similar.ID()).
 				WithHint(renameOne))
 		}
 		byDest[b.Dest], byLooseName[b.looseDest()] = b.Stream, b.Stream

@@ -72,7 +72,7 @@ func (p *pump) whyUnfinished(s *stream, cleanExit bool) *protocol.Failure {
 	case s.phase == started:
 		return &protocol.Failure{Kind: protocol.SystemError, Message: "the source ended without completing it"}
 	case isSilent && (s.Replaces || p.source.Capabilities().ReportsEveryStream):
-		return protocol.Configf("the source ended without a record, state or status for it, so it is not taken to be empty").
+		return protocol.CodeEmptyInput.Refusef("the source ended without a record, state or status for it, so it is not taken to be empty").
 			WithHint("see the job's log for what the source printed; leave the stream out if it is really empty")
 	}
 	return nil

@@ -100,5 +100,5 @@ func (s *stream) checkFrozen() error {
 	if s.Frozen == "" || s.reshaper.learner.FirstChange() == "" {
 		return nil
 	}
-	return protocol.Configf("its schema has changed, and on_schema_change is stop: %s", s.reshaper.learner.FirstChange()).WithHint("%s", s.Frozen)
+	return protocol.CodeSchemaChanged.Refusef("its schema has changed, and on_schema_change is stop: %s", s.reshaper.learner.FirstChange()).WithHint("%s", s.Frozen)
 }

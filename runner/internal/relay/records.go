@@ -173,7 +173,7 @@ func (p *pump) keyless(s *stream) error {
 	for _, path := range s.nullKey {
 		names = append(names, strings.Join(path, "."))
 	}
-	failure := protocol.Configf("a record has no value in its key %q, so it cannot be told from others", names).
+	failure := protocol.CodeKeyNotUsable.Refusef("a record has no value in its key %q, so it cannot be told from others", names).
 		WithHint("name another key with --key, or use mode append")
 	return &connector.Error{Who: p.source.String(), Stream: s.ID(), Failure: failure}
 }

@@ -57,7 +57,7 @@ func (p *protector) apply(value []byte) ([]byte, error) {
 	for _, path := range p.unseen {
 		for _, other := range p.passed {
 			if mayBeSlipFor(path, other) {
-				return nil, protocol.Configf("no record so far has %q, but one has %q, which would arrive as it is", p.column+"."+path, p.column+"."+other).
+				return nil, protocol.CodeColumnExposed.Refusef("no record so far has %q, but one has %q, which would arrive as it is", p.column+"."+path, p.column+"."+other).
 					WithHint("correct the name. If both are meant, protect the other too, or list the fields to keep with select")
 			}
 		}

@@ -21,7 +21,7 @@ func (d *decider) checkEdits(c *candidate) *Question {
 	if why == "" {
 		return nil
 	}
-	q := ask(c.ID(), "%s", why)
+	q := ask(protocol.CodeSettingsChanged, c.ID(), "%s", why)
 	name := d.sourceNames.of(c.ID())
 	q.Refresh = name.Pattern()
 	reload := protocol.StreamFlag("--refresh", name)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
@@ -88,7 +89,7 @@ func (d *decider) earlierDestination() (was Identity, moved bool) {
 }
 
 func (d *decider) askMoved(end string, was, is Identity) *Question {
-	q := &Question{KeepState: true, Refresh: All}
+	q := &Question{Code: protocol.CodeSystemChanged, KeepState: true, Refresh: All}
 	switch {
 	case was.Address != is.Address:
 		q.Message = fmt.Sprintf("the %s of connection %s was %s, and is now %s", end, d.Name, was.Address, is.Address)

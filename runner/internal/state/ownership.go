@@ -63,9 +63,10 @@ func (d *decider) rowsBefore(c *candidate) *int64 {
 // checkPossible returns what keeps the stream from loading, whatever the user chooses.
 func (d *decider) checkPossible(c *candidate) *Question {
 	if err := d.Plan.Problems[c.ID()]; err != nil {
-		q := &Question{Stream: c.ID(), Message: err.Error(), Hint: protocol.AsFailure(err).Hint}
+		failure := protocol.AsFailure(err)
+		q := &Question{Stream: c.ID(), Code: failure.Code, Message: failure.Message, Hint: failure.Hint}
 		if renamed := d.checkProtected(c); renamed != nil {
-			q.Message, q.Hint = renamed.Message, renamed.Hint+". Then remove the old name"
+			q.Code, q.Message, q.Hint = renamed.Code, renamed.Message, renamed.Hint+". Then remove the old name"
 		}
 		return q
 	}
@@ -73,15 +74,15 @@ func (d *decider) checkPossible(c *candidate) *Question {
 		return nil
 	}
 	if reader, isRead := d.ReadBy[c.Dest]; isRead {
-		return ask(c.ID(), "it would be written to %s, which stream %s reads, and a connection never writes to what it reads", c.found.Label, reader).
+		return ask(protocol.CodeReadsOwnOutput, c.ID(), "it would be written to %s, which stream %s reads, and a connection never writes to what it reads", c.found.Label, reader).
 			hint("%s", overlapHint(c.found))
 	}
 	if output := d.ownOutputReadBy(c); output != nil {
-		return ask(c.ID(), "it is new and reads %s, which this connection wrote, so each run would copy its own copies", output.Label).
+		return ask(protocol.CodeReadsOwnOutput, c.ID(), "it is new and reads %s, which this connection wrote, so each run would copy its own copies", output.Label).
 			hint("%s", overlapHint(output))
 	}
 	if obstacle := c.found.Obstacle; obstacle != nil {
-		return ask(c.ID(), "%s", obstacle.Message).hint("%s", obstacle.Hint)
+		return ask(obstacle.Failure().Code, c.ID(), "%s", obstacle.Message).hint("%s", obstacle.Hint)
 	}
 	return nil
 }
@@ -125,7 +126,7 @@ func (d *decider) checkOwner(c *candidate, load *Load) *Question {
 		return nil
 	}
 	name := d.destNames.of(c.Dest)
-	q := ask(c.ID(), "%s", d.DescribeAdoption(load, c.found))
+	q := ask(protocol.CodeNotOwned, c.ID(), "%s", d.DescribeAdoption(load, c.found))
 	q.Adopt = name.Pattern()
 	if c.found.OneFile {
 		return q.hint("name another file, or take this one over with --adopt")

@@ -33,7 +33,7 @@ func (d *decider) checkProtected(c *candidate) *Question {
 	if len(unknown) == 0 {
 		return nil
 	}
-	return ask(c.ID(), "protected column %q is gone from the source, and may have been renamed to what is new there: %s", vanished[0], suggest.List(unknown)).
+	return ask(protocol.CodeColumnExposed, c.ID(), "protected column %q is gone from the source, and may have been renamed to what is new there: %s", vanished[0], suggest.List(unknown)).
 		hint("hash what is new or leave it out; if it may arrive as it is, list the columns to keep with select")
 }
 
@@ -51,7 +51,7 @@ func (d *decider) checkRenamedStream(c *candidate) *Question {
 			return isNew && c.exposes(column, &old)
 		})
 		if exposed >= 0 && c.hasColumnsOf(&old) {
-			return ask(c.ID(), "it may be stream %s under a new name, and column %q, which was protected there, would arrive as it is", id, c.Columns[exposed].Name).
+			return ask(protocol.CodeColumnExposed, c.ID(), "it may be stream %s under a new name, and column %q, which was protected there, would arrive as it is", id, c.Columns[exposed].Name).
 				hint("hash the column or leave it out; if it may arrive as it is, list the columns to keep with select")
 		}
 	}

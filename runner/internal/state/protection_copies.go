@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
@@ -24,7 +25,7 @@ func (d *decider) checkCopiedStream(c *candidate) *Question {
 			continue
 		}
 		if column := d.exposedByCopy(c, other); column != "" {
-			return ask(id, "it may be a copy of stream %s, and column %q may have values that are protected there", otherID, column).
+			return ask(protocol.CodeColumnExposed, id, "it may be a copy of stream %s, and column %q may have values that are protected there", otherID, column).
 				hint("leave the stream out, or hash the column or leave it out; if it may arrive as it is, list the columns to keep with select")
 		}
 	}

@@ -11,6 +11,7 @@ import (
 type Question struct {
 	// Stream is zero for a question about the whole connection.
 	Stream  protocol.StreamID `json:"stream,omitzero"`
+	Code    protocol.Code     `json:"code,omitempty"`
 	Message string            `json:"message"`
 	Hint    string            `json:"hint,omitempty"`
 
@@ -24,8 +25,8 @@ type Question struct {
 	Accept string `json:"accept_schema_change,omitempty"`
 }
 
-func ask(stream protocol.StreamID, format string, args ...any) *Question {
-	return &Question{Stream: stream, Message: fmt.Sprintf("stream %s: ", stream) + fmt.Sprintf(format, args...)}
+func ask(code protocol.Code, stream protocol.StreamID, format string, args ...any) *Question {
+	return &Question{Stream: stream, Code: code, Message: fmt.Sprintf("stream %s: ", stream) + fmt.Sprintf(format, args...)}
 }
 
 func (q *Question) hint(format string, args ...any) *Question {
@@ -52,12 +53,12 @@ func (qs Questions) Error() string {
 	return b.String()
 }
 
-// Unwrap gives the error its kind and its hint.
+// Unwrap gives the error its kind and its hint, and the code of a single question.
 func (qs Questions) Unwrap() error {
 	failure := &protocol.Failure{Kind: protocol.ConfigError}
 	switch {
 	case len(qs) == 1:
-		failure.Hint = qs[0].Hint
+		failure.Code, failure.Hint = qs[0].Code, qs[0].Hint
 	case len(qs.flags()) > 0:
 		failure.Hint = "choose a way on for each; the flags (" + strings.Join(qs.flags(), ", ") + ") work together in one command"
 	}

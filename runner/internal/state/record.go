@@ -117,7 +117,7 @@ func DecodeRecord(raw json.RawMessage) (Record, error) {
 
 // NewerFormat is the error for something stored that this runner cannot read.
 func NewerFormat(what string) error {
-	return protocol.Configf("%s was saved by a newer Lighter", what).WithHint("upgrade the runner")
+	return protocol.CodeNewerFormat.Refusef("%s was saved by a newer Lighter", what).WithHint("upgrade the runner")
 }
 
 // column returns the loaded column that has the name at the source, or nil.

@@ -34,12 +34,12 @@ func (d *decider) chooseRefresh(c *candidate, load *Load) *Question {
 	}
 	name := d.sourceNames.of(c.ID())
 	if obstacle := d.checkKeepable(c); obstacle != "" {
-		q := ask(c.ID(), "a reload would erase %s, and cannot keep that history, because %s", history, obstacle)
+		q := ask(protocol.CodeHistoryAtRisk, c.ID(), "a reload would erase %s, and cannot keep that history, because %s", history, obstacle)
 		q.Refresh, q.History = name.Pattern(), []History{DiscardHistory}
 		return q.hint(`give it a new name with "as" and reload it, which leaves the old data as it is; or erase the history with %s`, discardFlag(name))
 	}
 	if answer == "" {
-		q := ask(c.ID(), "a reload would erase %s", history)
+		q := ask(protocol.CodeHistoryAtRisk, c.ID(), "a reload would erase %s", history)
 		q.Refresh, q.History = name.Pattern(), []History{KeepHistory, DiscardHistory}
 		return q.hint("add --keep-history to read it all again and keep that history, or --discard-history to erase it")
 	}
@@ -159,7 +159,7 @@ func (d *decider) chooseReplacement(c *candidate, load *Load) *Question {
 	case c.Mode == plan.Overwrite || d.HonoursGenerations:
 		load.Write = Replace
 	case !plan.Writes(d.Dest.Spec, protocol.Overwrite):
-		return ask(c.ID(), "the destination does not declare that it can replace data, so a reload would repeat every row").
+		return ask(protocol.CodeCannotReplace, c.ID(), "the destination does not declare that it can replace data, so a reload would repeat every row").
 			hint("to send every row again all the same, run `runner state reset %s`", d.Name)
 	case c.Mode == plan.Upsert:
 		load.Write = ClearThenAdd
@@ -178,18 +178,18 @@ func (d *decider) chooseBackfill(c *candidate, load *Load) *Question {
 	}
 	switch {
 	case !c.Mode.Incremental() || len(c.Cursor) == 0 || c.SharesState():
-		return ask(c.ID(), "it has no cursor column to take a range of").hint("reload it in an ordinary run, with %s", reload)
+		return ask(protocol.CodeCannotBackfill, c.ID(), "it has no cursor column to take a range of").hint("reload it in an ordinary run, with %s", reload)
 	case !c.was.Loaded() || c.there.Missing:
-		return ask(c.ID(), "it has not been synced yet").hint("sync it first")
+		return ask(protocol.CodeNotSyncedYet, c.ID(), "it has not been synced yet").hint("sync it first")
 	case c.was.Mode != c.Mode || c.was.Due == DueReload:
-		return ask(c.ID(), "it has not been synced in mode %s yet", c.Mode).hint("sync it first")
+		return ask(protocol.CodeNotSyncedYet, c.ID(), "it has not been synced in mode %s yet", c.Mode).hint("sync it first")
 	}
 	load.Record, load.Changes = c.was, nil
 	if c.Mode.ByKey() {
 		return nil
 	}
 	if obstacle := d.checkVersions(c); obstacle != "" {
-		return ask(c.ID(), "it cannot be backfilled, because %s", obstacle).
+		return ask(protocol.CodeCannotBackfill, c.ID(), "it cannot be backfilled, because %s", obstacle).
 			hint("an appended stream needs a key, and one of Lighter's SQL destinations")
 	}
 	load.Write, load.Record.Due = Merge, DueMerge

@@ -37,16 +37,16 @@ func (d *decider) chooseRepair(c *candidate, load *Load) *Question {
 	case !c.Mode.Incremental():
 		load.Mend = MendByLoad
 	case !c.was.Loaded() || c.there.Missing:
-		return ask(c.ID(), "the destination has no load of it to mend").hint("sync it first")
+		return ask(protocol.CodeNotSyncedYet, c.ID(), "the destination has no load of it to mend").hint("sync it first")
 	case !isAsLoaded || load.Read != Resume:
-		return ask(c.ID(), "it has not been synced with its present columns and settings").hint("sync it first")
+		return ask(protocol.CodeNotSyncedYet, c.ID(), "it has not been synced with its present columns and settings").hint("sync it first")
 	case c.Mode == plan.Upsert && d.IsLastFile:
-		return ask(c.ID(), "a repair would erase %s", earlierFiles).
+		return ask(protocol.CodeCannotRepair, c.ID(), "a repair would erase %s", earlierFiles).
 			hint("to upsert this file's rows again, run `runner refresh %s --keep-history`", d.Name)
 	case c.Mode.ByKey():
 		load.Mend = MendByKey
 	case c.FollowsLog():
-		return ask(c.ID(), "it is a log of changes, and those that it lacks cannot be read again").
+		return ask(protocol.CodeCannotRepair, c.ID(), "it is a log of changes, and those that it lacks cannot be read again").
 			hint("add a new snapshot to it in an ordinary run, with %s", protocol.ReloadFlags(d.sourceNames.of(c.ID())))
 	case d.checkVersions(c) == "":
 		load.Mend = MendByMerge

@@ -94,7 +94,7 @@ func (d *decider) checkSchema(c *candidate, load *Load) *Question {
 		load.Frozen = hint
 		return nil
 	}
-	q := ask(c.ID(), "its schema has changed, and on_schema_change is stop: %s", strings.Join(changes, "; "))
+	q := ask(protocol.CodeSchemaChanged, c.ID(), "its schema has changed, and on_schema_change is stop: %s", strings.Join(changes, "; "))
 	q.Accept = name.Pattern()
 	return q.hint("%s", hint)
 }

@@ -169,7 +169,7 @@ func (f *facts) decideNumber(name string, h habits) (protocol.Type, style, error
 	s.grouped = found&grouped != 0
 	switch {
 	case chosen == asNumber, chosen == asComma && found&fractional != 0 && h.delimiter == ',' && h.told&asComma == 0:
-		return textType, s, window.Errorf(f.doubt, "column %q has a number whose decimal mark is ambiguous, as in 1,234 or 1.234", name).
+		return textType, s, window.Ambiguousf(f.doubt, "column %q has a number whose decimal mark is ambiguous, as in 1,234 or 1.234", name).
 			WithHint(`set "decimal" to "point" or "comma", or keep the column as text with "types": {%q: "string"}`, name)
 	case chosen == 0, found&(grouped|fractional) == grouped && (h.told|h.shown)&chosen == 0:
 		return textType, s, nil // 192.168.100.200 is no number
@@ -189,7 +189,7 @@ func (f *facts) decideMoment(name string, h habits) (protocol.Type, style, error
 	case chosen == asMoment && !f.yearLast:
 		return t, style{}, nil
 	case chosen == asMoment && f.doubt != 0:
-		return textType, style{}, window.Errorf(f.doubt, "column %q has an ambiguous date: as in 01/02/2024, the day or the month may come first", name).
+		return textType, style{}, window.Ambiguousf(f.doubt, "column %q has an ambiguous date: as in 01/02/2024, the day or the month may come first", name).
 			WithHint(`set "date_order" to "dmy" or "mdy", or keep the column as text with "types": {%q: "string"}`, name)
 	}
 	return t, style{order: dayFirst}, nil

@@ -47,6 +47,6 @@ func (t *table) checkQuotesAtEnd(err error) error {
 }
 
 func strayQuote(line int64) error {
-	return window.Errorf(line, "a quote that opens here closes on a later line, but each of those lines could also be a row").
+	return window.Ambiguousf(line, "a quote that opens here closes on a later line, but each of those lines could also be a row").
 		WithHint(`set "quote" to "none" if quotes are ordinary text in the file, or to "\"" if they enclose values`)
 }

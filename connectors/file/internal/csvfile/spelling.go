@@ -28,6 +28,7 @@ func (r *Reader) CheckSpelling(column string, s Spelling) error {
 			return nil
 		}
 		return window.Errorf(r.table.line, "the key column %q spells this %s otherwise than earlier ones, so two different texts could become one key", column, f.kind).
+			WithCode(protocol.CodeKeyNotUsable).
 			WithHint(`set "types" to {%q: %q} to compare keys by their values; or to {%q: "string"} to compare their texts, and reload the stream if it has run`, column, f.kind, column)
 	}
 	return nil

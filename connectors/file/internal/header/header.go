@@ -133,7 +133,7 @@ func checkIsFirst(rows []Row) error {
 		startsBlock := row.AfterBlank && !below[0].AfterBlank && row.Filled() >= first.Filled()
 		isRepeat := slices.EqualFunc(row.Cells, first.Cells, bytes.Equal)
 		if !isRepeat && (startsBlock || row.fillsGapOf(first)) && row.isNames() && row.headsValues(below) {
-			return window.Errorf(first.Line, "either this line or line %d may be the header", row.Line).WithHint(skipHint)
+			return window.Ambiguousf(first.Line, "either this line or line %d may be the header", row.Line).WithHint(skipHint)
 		}
 	}
 	return nil
@@ -155,7 +155,7 @@ func (r Row) fillsGapOf(above Row) bool {
 func checkIsNames(rows []Row) error {
 	first, below := rows[0], rows[1:]
 	if first.repeatsOneText() {
-		return window.Errorf(first.Line, "the first row has the same text in every column, so it may not be a header").WithHint(headerHint)
+		return window.Ambiguousf(first.Line, "the first row has the same text in every column, so it may not be a header").WithHint(headerHint)
 	}
 	years := 0
 	for i := range first.Cells {
@@ -176,7 +176,7 @@ func checkIsNames(rows []Row) error {
 			isName = i > 0 && !slices.ContainsFunc(below, func(r Row) bool { return looksOf(r.cell(i)) == looks }) && len(below) > 0
 		}
 		if !isName {
-			return window.Errorf(first.Line, "the first row has a value in column %d, so it may not be a header", i+1).WithHint(headerHint)
+			return window.Ambiguousf(first.Line, "the first row has a value in column %d, so it may not be a header", i+1).WithHint(headerHint)
 		}
 	}
 	return nil

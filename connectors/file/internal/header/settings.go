@@ -51,5 +51,5 @@ func (s Settings) CheckUnnamed(line int64, isUnnamed, hasValues []bool) error {
 	if !s.FindsTitle() || unnamed == 0 || unnamed < named {
 		return nil
 	}
-	return window.Errorf(line, "the row gives no name to %d of the columns, so it may be a title", unnamed).WithHint(skipHint)
+	return window.Ambiguousf(line, "the row gives no name to %d of the columns, so it may be a title", unnamed).WithHint(skipHint)
 }

@@ -31,6 +31,6 @@ func (t *Totals) CheckLast() error {
 	if t.line == 0 || t.setting != "" {
 		return nil
 	}
-	return window.Errorf(t.line, "the last row looks like a total of the others").
+	return window.Ambiguousf(t.line, "the last row looks like a total of the others").
 		WithHint(`set "total_rows" to "skip" to leave it out, or to "keep" if it is data`)
 }

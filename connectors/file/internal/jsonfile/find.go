@@ -53,7 +53,7 @@ func FindRecords(r io.Reader, mayGrow bool) (Finding, error) {
 	case s.hasID:
 		return Finding{}, nil
 	case len(s.lists) > 1:
-		return Finding{}, protocol.Configf("it has several lists of objects: %s", suggest.List(s.lists)).
+		return Finding{}, protocol.CodeAmbiguousFile.Refusef("it has several lists of objects: %s", suggest.List(s.lists)).
 			WithHint(`set "records" to the one to read, or to "." to read the whole file as one record`)
 	case len(s.lists) == 1:
 		return Finding{Path: s.lists[0], Beside: slices.Concat(s.others, s.emptyLists)}, nil

@@ -144,7 +144,7 @@ func (r *Root) decode(name string, data []byte, v any) (ok bool, err error) {
 }
 
 func (r *Root) damaged(name string) error {
-	return protocol.Configf("%s is damaged", r.URL(name)).
+	return protocol.CodeStateUnreadable.Refusef("%s is damaged", r.URL(name)).
 		WithHint("restore it from a backup, or leave this folder as it is and sync to a new one. Do not remove %s: "+
 			"it says which files are whose, and how far every connection that writes here has come", r.URL(Folder))
 }

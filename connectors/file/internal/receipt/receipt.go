@@ -150,7 +150,7 @@ func (k *Keeper) read(ctx context.Context, found *Found) (doc document, err erro
 		}
 		found.at, found.tag = at, tag
 		if err := json.Unmarshal(data, &doc); err != nil {
-			return doc, protocol.Configf("%s is damaged: %v", at.store.URL(at.key), err).
+			return doc, protocol.CodeStateUnreadable.Refusef("%s is damaged: %v", at.store.URL(at.key), err).
 				WithHint("restore it; or remove it, and take the file over with --adopt")
 		}
 		return doc, keeper.CheckFormat(at.store.URL(at.key), doc.Version, version)

@@ -65,6 +65,11 @@ func Errorf(line int64, format string, args ...any) *protocol.Failure {
 	return protocol.Configf("line %d: %s", line, fmt.Sprintf(format, args...))
 }
 
+// Ambiguousf is [Errorf] for a place that can be read in two ways, between which a setting must decide.
+func Ambiguousf(line int64, format string, args ...any) *protocol.Failure {
+	return Errorf(line, format, args...).WithCode(protocol.CodeAmbiguousFile)
+}
+
 // NotUTF8 reports a line that is not text in the encoding in force.
 func NotUTF8(line int64) *protocol.Failure {
 	return Errorf(line, "the text is not in UTF-8").

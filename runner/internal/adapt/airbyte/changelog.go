@@ -24,6 +24,6 @@ func HasChangeLog(catalog *protocol.Catalog) bool {
 
 // CannotPreview is the refusal of a read that is to change nothing, from a source that [MovesLog].
 func CannotPreview(source *connector.Connector) error {
-	return protocol.Configf("%s follows a change log, and any read may move its replication slot past changes that are not loaded yet", source).
+	return protocol.CodeWouldMoveSlot.Refusef("%s follows a change log, and any read may move its replication slot past changes that are not loaded yet", source).
 		WithHint("nothing was read. See what a run would do with `runner plan`, or read with a config that does not use change data capture")
 }

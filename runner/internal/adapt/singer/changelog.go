@@ -94,7 +94,7 @@ func missedChanges(streams ...*stream) *protocol.Failure {
 			flags = append(flags, protocol.StreamFlag("--refresh", s.id))
 		}
 	}
-	return protocol.Configf("it may have missed changes: a run left it out while the tap's log moved on, or the tap dropped its bookmark").
+	return protocol.CodeChangesMissing.Refusef("it may have missed changes: a run left it out while the tap's log moved on, or the tap dropped its bookmark").
 		WithHint("take a new snapshot: add %s to this command", strings.Join(flags, " "))
 }
 
@@ -126,7 +126,7 @@ func (r *reader) avoidLog() {
 		needed := append(r.catalog.ancestors(s.entry), s.entry)
 		switch {
 		case alwaysReadsLog || slices.ContainsFunc(needed, func(e *entry) bool { return e.forced() == logBased }):
-			r.leaveOut(s, protocol.Configf("the tap can read it only with its change log, and that could discard changes which a sync still needs").
+			r.leaveOut(s, protocol.CodeWouldMoveSlot.Refusef("the tap can read it only with its change log, and that could discard changes which a sync still needs").
 				WithHint("leave it out with --stream; `runner plan` shows what a sync would do, and reads no rows"))
 		case s.replication() == logBased:
 			s.SyncMode = protocol.FullRefresh

@@ -58,7 +58,7 @@ func (r *reader) finish(resumed bool) error {
 			return err
 		}
 		if !s.seen && (s.whole() || !r.spoke && !resumed) {
-			failure = protocol.Configf("the tap exited without a SCHEMA or a record for it, so nothing was changed").
+			failure = protocol.CodeEmptyInput.Refusef("the tap exited without a SCHEMA or a record for it, so nothing was changed").
 				WithHint("see the job's log; if the tap reads only --properties, or only --catalog, say so under capabilities in a descriptor file")
 		}
 		if s.phase == logStarting {

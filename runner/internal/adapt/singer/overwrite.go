@@ -39,11 +39,11 @@ func (r *reader) settleOverwrite(s *stream) (*protocol.Failure, error) {
 	}
 	active := decode[activeVersion](raw)
 	if active.Format > activeVersionFormat {
-		return protocol.Configf("its version was saved by a newer Lighter").WithHint("upgrade the runner"), nil
+		return protocol.CodeNewerFormat.Refusef("its version was saved by a newer Lighter").WithHint("upgrade the runner"), nil
 	}
 	if !s.hasRows && older(s.activated, string(active.Version)) {
 		r.warnOutdated(s, s.activated, string(active.Version))
-		return protocol.Configf("the tap sent no rows, and only a version that is older than the table's, so the table was not emptied").
+		return protocol.CodeEmptyInput.Refusef("the tap sent no rows, and only a version that is older than the table's, so the table was not emptied").
 			WithHint("check the clock where the tap runs, and run again; any row, or a newer version, replaces the table"), nil
 	}
 	if err := r.launcher.store.SaveSecret(r.ctx, key, encode(activeVersion{activeVersionFormat, json.Number(s.activated)})); err != nil {

@@ -110,9 +110,9 @@ func (c *catalog) savedParts(file []byte) (parts map[*entry]streamState, shared 
 	}
 	switch {
 	case shared.Format > stateFormat:
-		return nil, shared, protocol.Configf("the tap's saved state is of a newer format").WithHint("upgrade the runner")
+		return nil, shared, protocol.CodeNewerFormat.Refusef("the tap's saved state is of a newer format").WithHint("upgrade the runner")
 	case shared.Format < 1:
-		return nil, shared, protocol.Configf("the saved state is not a Singer tap's").
+		return nil, shared, protocol.CodeStateUnreadable.Refusef("the saved state is not a Singer tap's").
 			WithHint("give the tap's own state to `runner state set`, or reload every stream: add --refresh --keep-history to this command")
 	case shared.Format == 1:
 		shared.Following = c.logStreams()

@@ -109,12 +109,12 @@ func (r *reader) settle(s *stream) (*protocol.Failure, error) {
 	case s.Replaces() && !s.incremental():
 		return r.settleOverwrite(s)
 	case older(s.next, s.held):
-		return protocol.Configf("the tap sent rows of version %s, which is older than version %s in the destination, so they were not loaded", s.next, s.held).
+		return protocol.CodeStaleRows.Refusef("the tap sent rows of version %s, which is older than version %s in the destination, so they were not loaded", s.next, s.held).
 			WithHint("check the clock where the tap runs; if its rows are right, reload it: add %s to this command", protocol.ReloadFlags(s.id)), nil
 	case s.phase == logBehind && !replaces:
 		return missedChanges(s), nil
 	case replaces && !r.canReplace(s), !replaces && s.mixed && s.activated == s.held:
-		return protocol.Configf("the tap has moved to a new version of the table, and the rows of the old one cannot be removed from here").
+		return protocol.CodeStaleRows.Refusef("the tap has moved to a new version of the table, and the rows of the old one cannot be removed from here").
 			WithHint("reload it: add %s to this command", protocol.ReloadFlags(s.id)), nil
 	case s.next == "":
 		return nil, nil

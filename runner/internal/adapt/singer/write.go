@@ -79,7 +79,7 @@ func (s *session) write() error {
 	case !fedInTime:
 		return errors.New("it exited before the end of its input")
 	case s.ignoredActivation.Load():
-		return protocol.Configf("the target ignored ACTIVATE_VERSION, so it now holds the old rows beside the new ones").
+		return protocol.CodeCannotReplace.Refusef("the target ignored ACTIVATE_VERSION, so it now holds the old rows beside the new ones").
 			WithHint("it cannot replace rows: list its capabilities in a descriptor file, without activate-version")
 	}
 	return w.confirm(w.echoes.latest())
@@ -91,7 +91,7 @@ func newWriter(s *session, configured *protocol.ConfiguredCatalog) (*writer, err
 	for _, c := range configured.Streams {
 		id := c.Stream.ID()
 		if other, taken := byName[id.Name]; taken {
-			return nil, protocol.Configf("Singer has no namespaces, so streams %s and %s would be written as one", other, id).
+			return nil, protocol.CodeNameClash.Refusef("Singer has no namespaces, so streams %s and %s would be written as one", other, id).
 				WithHint(`give them names of their own with "as", such as "{namespace}_{stream}"`)
 		}
 		k, f := w.newSink(c)
@@ -112,11 +112,11 @@ func (w *writer) newSink(c protocol.ConfiguredStream) (*sink, *protocol.Failure)
 	case c.DestinationMode == protocol.AppendDedup && !flat:
 		return nil, protocol.Configf("a target cannot upsert by a nested key").WithHint("name top-level columns with --key, or use mode append")
 	case c.Replaces() && !p.can(canActivate):
-		return nil, protocol.Configf("the target does not declare activate-version, so it cannot replace rows").
+		return nil, protocol.CodeCannotReplace.Refusef("the target does not declare activate-version, so it cannot replace rows").
 			WithHint("if it does act on ACTIVATE_VERSION, say so under capabilities in a descriptor file; " +
 				"otherwise load the stream under a new name, with \"as\" in a new connection, which leaves the old rows as they are")
 	case c.Replaces() && (cfg.is(settingActivate, "false") || p.hasSetting(settingMetadata) && !cfg.is(settingMetadata, "true")):
-		return nil, protocol.Configf("as the target is set up, it would keep the rows that are to be replaced").
+		return nil, protocol.CodeCannotReplace.Refusef("as the target is set up, it would keep the rows that are to be replaced").
 			WithHint("set %s and %s to true in its config", settingMetadata, settingActivate)
 	case !c.Replaces() && p.hasSetting(settingMethod) && cfg.text(settingMethod) == "overwrite":
 		return nil, protocol.Configf("with %s overwrite the target would drop the rows of earlier runs", settingMethod).

@@ -31,7 +31,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	case version == latest:
 		return nil
 	case version > latest:
-		return protocol.Configf("it has format version %d, and this version of Lighter reads up to %d", version, latest).
+		return protocol.CodeNewerFormat.Refusef("it has format version %d, and this version of Lighter reads up to %d", version, latest).
 			WithHint("upgrade Lighter")
 	}
 

@@ -114,7 +114,7 @@ func (*postgres) dialect() (goose.Dialect, *strings.Replacer) {
 }
 
 func (*postgres) ownKey(bool) (string, error) {
-	return "", protocol.Configf("%s is not set", secret.KeyVariable).
+	return "", protocol.CodeSecretKey.Refusef("%s is not set", secret.KeyVariable).
 		WithHint("give every runner that shares this store the same key; make one with `openssl rand -base64 32`")
 }
 

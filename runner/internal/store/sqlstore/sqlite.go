@@ -116,7 +116,7 @@ func (b *sqlite) ownKey(isNew bool) (string, error) {
 	case len(kept) > 0, err != nil && !errors.Is(err, fs.ErrNotExist):
 		return string(kept), err
 	case !isNew:
-		return "", protocol.Configf("its secret key is missing").
+		return "", protocol.CodeSecretKey.Refusef("its secret key is missing").
 			WithHint("set %s to the key that the store was created with, or restore %s", secret.KeyVariable, path)
 	}
 	key := rand.Text() + rand.Text()

@@ -131,7 +131,7 @@ func (s *Store) unlock(ctx context.Context, key string) error {
 		}
 		return err
 	}
-	return protocol.Configf("it was created with another secret key").
+	return protocol.CodeSecretKey.Refusef("it was created with another secret key").
 		WithHint("set %s to that key; docs/store.md says what to do if it is lost", secret.KeyVariable)
 }
 
