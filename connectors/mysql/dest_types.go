@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -91,7 +92,7 @@ func (d *destDialect) ColumnFor(t protocol.Type, keyParts int) sqlload.Column {
 	case protocol.KindInteger:
 		switch {
 		case t.Bits > 64:
-			return d.ColumnFor(protocol.Type{Kind: protocol.KindDecimal, Precision: sqlload.IntegerDigits(t.Bits)}, keyParts)
+			return d.ColumnFor(protocol.Type{Kind: protocol.KindDecimal, Precision: schema.IntegerDigits(t.Bits)}, keyParts)
 		case t.Bits <= 0 || t.Bits > 32:
 			sql = "bigint"
 		case t.Bits > 16:

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -91,7 +92,7 @@ func destTypeFor(t protocol.Type, inKey bool) string {
 	case protocol.KindInteger:
 		switch {
 		case t.Bits > 64:
-			return destTypeFor(protocol.Type{Kind: protocol.KindDecimal, Precision: sqlload.IntegerDigits(t.Bits)}, inKey)
+			return destTypeFor(protocol.Type{Kind: protocol.KindDecimal, Precision: schema.IntegerDigits(t.Bits)}, inKey)
 		case t.Bits <= 0 || t.Bits > 32:
 			return "bigint"
 		case t.Bits > 16:

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/connectors/internal/sqlload"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -78,7 +79,7 @@ func (d *destDialect) ColumnFor(t protocol.Type, keyParts int) sqlload.Column {
 	sql := "JSON_TEXT"
 	switch bounded := t.Precision > 0 && t.Precision <= 1000 && t.Scale >= 0; {
 	case t.Kind == protocol.KindInteger && t.Bits > 64:
-		return d.ColumnFor(protocol.Type{Kind: protocol.KindDecimal, Precision: sqlload.IntegerDigits(t.Bits)}, keyParts)
+		return d.ColumnFor(protocol.Type{Kind: protocol.KindDecimal, Precision: schema.IntegerDigits(t.Bits)}, keyParts)
 	case t.Kind == protocol.KindDecimal && bounded:
 		sql = fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
 	case t.Kind == protocol.KindTimestampTZ:

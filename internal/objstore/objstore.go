@@ -138,6 +138,18 @@ func CheckWrites(ctx context.Context, s Store, key string) error {
 	return nil
 }
 
+// Send writes an object of a bucket from content, which need not be a file with a name.
+func Send(ctx context.Context, s Store, key string, content *io.SectionReader) error {
+	switch b := s.(type) {
+	case *s3Bucket:
+		return b.put(ctx, key, content)
+	case *gcsBucket:
+		_, err := b.insert(ctx, key, content, content.Size(), nil)
+		return err
+	}
+	return fmt.Errorf("%s is not in a bucket", s.URL(key))
+}
+
 // IsLocal reports whether the store's URLs are paths of this machine.
 func IsLocal(s Store) bool {
 	_, ok := s.(local)

@@ -33,9 +33,10 @@ type s3Bucket struct {
 	bareTagsInReads, bareTagsInWrites atomic.Bool
 }
 
-func openS3(ctx context.Context, bucket string, cfg Config) (Store, error) {
+// AWS returns the region and the credentials that cfg gives, or else the environment.
+func AWS(ctx context.Context, cfg Config) (aws.Config, error) {
 	if (cfg.AccessKeyID == "") != (cfg.SecretAccessKey == "") {
-		return nil, protocol.Configf("access_key_id and secret_access_key must be given together")
+		return aws.Config{}, protocol.Configf("access_key_id and secret_access_key must be given together")
 	}
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(cfg.Region), config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}),
@@ -54,7 +55,15 @@ func openS3(ctx context.Context, bucket string, cfg Config) (Store, error) {
 	}
 	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
-		return nil, &protocol.Failure{Kind: protocol.ConfigError, Message: "the AWS settings cannot be read", Err: err}
+		return aws.Config{}, &protocol.Failure{Kind: protocol.ConfigError, Message: "the AWS settings cannot be read", Err: err}
+	}
+	return loaded, nil
+}
+
+func openS3(ctx context.Context, bucket string, cfg Config) (Store, error) {
+	loaded, err := AWS(ctx, cfg)
+	if err != nil {
+		return nil, err
 	}
 	return &s3Bucket{name: &bucket, client: s3.NewFromConfig(loaded, func(o *s3.Options) {
 		if cfg.Endpoint != "" {

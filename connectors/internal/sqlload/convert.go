@@ -1,6 +1,7 @@
 package sqlload
 
 import (
+	"encoding/json"
 	"time"
 	"unicode/utf8"
 
@@ -79,3 +80,5 @@ func AppendEscaped(b, text []byte, escapes *[256]byte) []byte {
 	}
 	return append(b, text[start:]...)
 }
+
+func validJSON(text string) bool { return json.Valid([]byte(text)) }

@@ -21,6 +21,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
 )
@@ -242,7 +243,7 @@ const (
 	validFrom = protocol.ColumnValidFrom
 	validTo   = protocol.ColumnValidTo
 	// MetaColumn holds a row's notes.
-	MetaColumn = Prefix + "meta"
+	MetaColumn = schema.MetaColumn
 	// SerialColumn numbers the rows of an incoming table. The database fills it, in the order of insertion.
 	SerialColumn = Prefix + "serial"
 	// SplitColumn is the last of a stage, and has the id of each row's split; see [SplitTracker].

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
@@ -28,7 +29,7 @@ type encoder struct {
 	// key is that of the present record, in a log.
 	key []byte
 
-	notes    notes
+	notes    schema.Notes
 	op, keep []byte
 	warned   bool
 }
@@ -76,7 +77,7 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 			return err
 		}
 	}
-	e.notes.reset()
+	e.notes.Reset()
 	data := e.appendFields(e.loader.StartRow(b.data), b, r, op)
 	if e.s.witnesses != nil {
 		e.s.witnesses.endRecord(op, keeps)
@@ -266,7 +267,7 @@ func (e *encoder) checkKey(outcome row.Outcome) row.Outcome {
 
 // noteChange keeps the original, as JSON, of a value that its column does not hold exactly.
 func (e *encoder) noteChange(f *field, outcome row.Outcome, original []byte) {
-	e.notes.change(f.Name, outcome, original)
+	e.notes.Change(f.Name, outcome, original)
 	if outcome == row.Unfit {
 		e.out = row.Value{}
 	}
@@ -277,23 +278,23 @@ func (e *encoder) annotate(ctx context.Context, r *sdk.Record) []byte {
 	n := &e.notes
 	if r.Meta != nil {
 		for _, c := range r.Meta.Changes {
-			n.add(c, protocol.AppendString(nil, c.Original))
+			n.Add(c, protocol.AppendString(nil, c.Original))
 		}
 		n.Truncate = r.Meta.Truncate
 		if !e.s.Dedup {
 			for _, name := range r.Meta.Unchanged {
-				n.Unchanged = append(n.Unchanged, storable(name))
+				n.Unchanged = append(n.Unchanged, schema.Storable(name))
 			}
 		}
 	}
-	if e.s.Dedup || n.hasRoundedKey {
-		n.digestKey(e.s.Key)
+	if e.s.Dedup || n.HasRoundedKey {
+		n.DigestKey(e.s.Key)
 	}
 	if e.s.Dedup && r.Deleted { // no row will hold its other fields
-		return n.json()
+		return n.JSON()
 	}
 	for _, f := range r.Undeclared {
-		if n.undeclared(string(f.Name), f.Value) {
+		if n.AddUndeclared(string(f.Name), f.Value) {
 			r.Flag()
 		}
 	}
@@ -301,5 +302,5 @@ func (e *encoder) annotate(ctx context.Context, r *sdk.Record) []byte {
 		e.warned = true
 		e.s.notify(ctx, protocol.NoticeWarning, `records have fields that the stream's schema does not declare; they are kept under "undeclared" in %s`, MetaColumn)
 	}
-	return n.json()
+	return n.JSON()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
@@ -98,7 +99,7 @@ func (d *Destination) placeAll(ctx context.Context, l *ledger, load *sdk.Load) (
 	}
 	first := map[Name]int{}
 	for i, p := range placements {
-		folded := Name{fold(p.Schema, d.db.tr.FoldTables), fold(p.Table, d.db.tr.FoldTables)}
+		folded := Name{schema.Fold(p.Schema, d.db.tr.FoldTables), schema.Fold(p.Table, d.db.tr.FoldTables)}
 		if other, taken := first[folded]; taken {
 			placements[i].rival, placements[other].rival = load.Streams[other], load.Streams[i]
 		} else {

@@ -181,7 +181,7 @@ func (s *stream) layOut(adopting bool) {
 	for i, c := range s.Columns {
 		fields[i] = c.Name
 	}
-	s.entry.Renamed = w.tr.columnNames(fields, s.table.Columns, s.entry.Renamed, adopting)
+	s.entry.Renamed = w.tr.nameRules().ColumnNames(fields, Names(s.table.Columns), s.entry.Renamed, adopting)
 	s.columns = make([]Column, 0, len(s.Columns)+1)
 	place := func(want Column, field protocol.Type) {
 		switch have := s.table.Column(want.Name); {

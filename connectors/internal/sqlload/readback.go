@@ -3,12 +3,12 @@ package sqlload
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
@@ -190,7 +190,7 @@ func (r *restorer) emit(values []row.Value) error {
 		}
 	}
 	fields, meta := values[:r.columns], values[r.columns:]
-	var n notes
+	var n schema.Notes
 	if len(meta) == 0 || meta[0].Kind == row.Null || json.Unmarshal(meta[0].Text, &n) != nil {
 		return r.rows.Row(fields...)
 	}
@@ -204,25 +204,7 @@ func (r *restorer) emit(values []row.Value) error {
 	}
 	record := &protocol.RecordMeta{}
 	for _, c := range n.Changes {
-		record.Changes = append(record.Changes, protocol.Change{Field: c.Field, Change: c.Change, Reason: c.Reason, Original: c.originalText()})
+		record.Changes = append(record.Changes, protocol.Change{Field: c.Field, Change: c.Change, Reason: c.Reason, Original: c.OriginalText()})
 	}
 	return r.out.RawWithMeta(data, record)
-}
-
-// originalText undoes [change.Encoding]. What is not valid Unicode becomes U+FFFD, as it does in any record's text.
-func (c *change) originalText() string {
-	raw := []byte(c.Original)
-	if c.Encoding == encodingBase64 {
-		raw, _ = base64.StdEncoding.DecodeString(c.Original) // a load wrote it
-	}
-	if c.Encoding == "" || !sqlread.ValidJSON(raw) {
-		return c.Original
-	}
-	if raw[0] != '"' {
-		return string(raw)
-	}
-	var text row.Value
-	parser := row.Parser{Limits: row.Unlimited}
-	parser.Parse(&anyText, raw, &text)
-	return string(text.Text)
 }

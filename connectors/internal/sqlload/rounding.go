@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
 )
@@ -64,26 +65,26 @@ type FieldNotes struct {
 }
 
 // rounding notes the original of a decimal. That of a key has the one spelling that all equal keys share.
-func (f FieldNotes) rounding(n *notes, digits []byte) {
+func (f FieldNotes) rounding(n *schema.Notes, digits []byte) {
 	if slices.Contains(f.key, f.field) {
 		digits = row.ShortestDecimal(digits)
-		n.hasRoundedKey = true
+		n.HasRoundedKey = true
 	}
-	n.change(f.field, row.Altered, digits)
+	n.Change(f.field, row.Altered, digits)
 }
 
-func (f FieldNotes) isRounding(c change) bool {
-	return c.Field == storable(f.field) && c.Change == protocol.ChangeTruncated && c.Reason == protocol.ReasonDestinationSerialization
+func (f FieldNotes) isRounding(c schema.Change) bool {
+	return c.Field == schema.Storable(f.field) && c.Change == protocol.ChangeTruncated && c.Reason == protocol.ReasonDestinationSerialization
 }
 
 // WithRounding returns a row's notes, which may be empty, with the original of a decimal.
 func (f FieldNotes) WithRounding(stored string, digits []byte) (string, error) {
-	return f.edit(stored, func(n *notes) { f.rounding(n, digits) })
+	return f.edit(stored, func(n *schema.Notes) { f.rounding(n, digits) })
 }
 
 // TakeRounding undoes [FieldNotes.WithRounding]. The digits are empty if the value was not rounded.
 func (f FieldNotes) TakeRounding(stored string) (rest, digits string, err error) {
-	rest, err = f.edit(stored, func(n *notes) {
+	rest, err = f.edit(stored, func(n *schema.Notes) {
 		if i := slices.IndexFunc(n.Changes, f.isRounding); i >= 0 {
 			digits = n.Changes[i].Original
 			n.Changes = slices.Delete(n.Changes, i, i+1)
@@ -92,16 +93,16 @@ func (f FieldNotes) TakeRounding(stored string) (rest, digits string, err error)
 	return rest, digits, err
 }
 
-func (f FieldNotes) edit(stored string, edit func(*notes)) (string, error) {
-	var n notes
+func (f FieldNotes) edit(stored string, edit func(*schema.Notes)) (string, error) {
+	var n schema.Notes
 	if stored != "" && json.Unmarshal([]byte(stored), &n) != nil {
 		return "", fmt.Errorf("a row's %s is not as Lighter wrote it", MetaColumn)
 	}
 	edit(&n)
-	if n.Key != "" || n.hasRoundedKey {
-		n.digestKey(f.key)
+	if n.Key != "" || n.HasRoundedKey {
+		n.DigestKey(f.key)
 	}
-	return string(n.json()), nil
+	return string(n.JSON()), nil
 }
 
 // hasRoundedKeys reports whether a row of the tables has a whole key, and is still known by its note.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lighterdata/lighter/connectors/internal/schema"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
 )
@@ -96,7 +97,7 @@ func (s *stream) rewriteNotes(ctx context.Context, places []int, old, moved *Tab
 		b := batch{loader: loader}
 		for _, stored := range page {
 			last = stored[0]
-			var n notes
+			var n schema.Notes
 			if json.Unmarshal([]byte(stored[1]), &n) != nil {
 				continue
 			}
@@ -120,8 +121,8 @@ func (s *stream) rewriteNotes(ctx context.Context, places []int, old, moved *Tab
 	}
 }
 
-func notesValue(n *notes) row.Value {
-	text := n.json()
+func notesValue(n *schema.Notes) row.Value {
+	text := n.JSON()
 	if text == nil {
 		return row.Value{}
 	}
@@ -129,7 +130,7 @@ func notesValue(n *notes) row.Value {
 }
 
 // takeUndeclared removes from the notes the values that the columns hold exactly, and returns them. It returns nil if there are none.
-func (s *stream) takeUndeclared(n *notes, places []int) (values []row.Value) {
+func (s *stream) takeUndeclared(n *schema.Notes, places []int) (values []row.Value) {
 	c := s.w.converter
 	for at, i := range places {
 		field := s.Columns[i]

@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
+	"github.com/lighterdata/lighter/connectors/internal/parquettype"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/row"
 )
@@ -37,14 +38,14 @@ type Encoder struct {
 
 	parser row.Parser
 	value  row.Value
-	arena  arena
+	arena  parquettype.Arena
 	row    parquet.Row
 	list   jx.Decoder
 }
 
 type column struct {
 	protocol.Column
-	scalar
+	parquettype.Scalar
 	list bool
 	// widened says that it has turned to text or JSON.
 	widened bool
@@ -52,7 +53,7 @@ type column struct {
 
 // Add appends a column.
 func (e *Encoder) Add(c protocol.Column) {
-	e.parser.Limits = limits
+	e.parser.Limits = parquettype.Limits
 	e.columns = append(e.columns, newColumn(c))
 }
 
@@ -64,12 +65,12 @@ func (e *Encoder) Retype(i int, c protocol.Column) {
 }
 
 func newColumn(c protocol.Column) column {
-	added := column{Column: c, scalar: scalarOf(c.Type)}
+	added := column{Column: c, Scalar: parquettype.Of(c.Type)}
 	if c.Type.Kind == protocol.KindArray && c.Type.Elem != nil {
-		if elem := scalarOf(*c.Type.Elem); elem.holds.Kind != protocol.KindJSON {
-			added.scalar = elem
+		if elem := parquettype.Of(*c.Type.Elem); elem.Holds.Kind != protocol.KindJSON {
+			added.Scalar = elem
 			added.list = true
-			added.loose = true
+			added.Loose = true
 		}
 	}
 	return added
@@ -82,7 +83,7 @@ func (e *Encoder) Check(i int, value []byte) (change string) {
 	c := &e.columns[i]
 	var outcome row.Outcome
 	if c.list {
-		e.arena.bytes, e.row = e.arena.bytes[:0], e.row[:0]
+		e.arena.Bytes, e.row = e.arena.Bytes[:0], e.row[:0]
 		outcome = e.appendList(i, value)
 	} else {
 		outcome = e.parse(c, value)
@@ -90,7 +91,7 @@ func (e *Encoder) Check(i int, value []byte) (change string) {
 	switch {
 	case outcome == row.Fits:
 		return ""
-	case c.loose:
+	case c.Loose:
 		e.Widen(i)
 		return e.Check(i, value)
 	case outcome == row.Altered:
@@ -102,9 +103,9 @@ func (e *Encoder) Check(i int, value []byte) (change string) {
 // Widen turns column i, whose type the source left open, to text or JSON.
 func (e *Encoder) Widen(i int) {
 	c := &e.columns[i]
-	c.scalar = textScalar()
+	c.Scalar = parquettype.Text()
 	if c.Type.Kind == protocol.KindArray {
-		c.scalar = jsonScalar()
+		c.Scalar = parquettype.JSON()
 	}
 	c.list = false
 	c.widened = true
@@ -140,8 +141,8 @@ const (
 
 // parse sets e.value to the JSON as a value of the column, or of its list.
 func (e *Encoder) parse(c *column, value []byte) row.Outcome {
-	outcome := e.parser.Parse(&c.holds, value, &e.value)
-	if outcome == row.Unfit || !isStorable(&e.value) {
+	outcome := e.parser.Parse(&c.Holds, value, &e.value)
+	if outcome == row.Unfit || !parquettype.IsStorable(&e.value) {
 		return row.Unfit
 	}
 	return outcome
@@ -159,7 +160,7 @@ func (e *Encoder) appendValue(i int, value []byte) row.Outcome {
 	}
 	outcome := e.parse(c, value)
 	if outcome != row.Unfit {
-		e.row = append(e.row, c.encode(&e.value, &e.arena).Level(0, 1, i))
+		e.row = append(e.row, c.Encode(&e.value, &e.arena).Level(0, 1, i))
 	}
 	return outcome
 }
@@ -182,7 +183,7 @@ func (e *Encoder) appendList(i int, value []byte) row.Outcome {
 		case element[0] == '[', element[0] == '{', e.parse(c, element) != row.Fits:
 			return row.Unfit
 		default:
-			e.row = append(e.row, c.encode(&e.value, &e.arena).Level(repeat, levelElement, i))
+			e.row = append(e.row, c.Encode(&e.value, &e.arena).Level(repeat, levelElement, i))
 		}
 	}
 	if repeat == 0 {
@@ -191,23 +192,14 @@ func (e *Encoder) appendList(i int, value []byte) row.Outcome {
 	return row.Fits
 }
 
-// ordered is a group whose fields are not sorted by name.
-type ordered struct {
-	parquet.Group
-	fields []parquet.Field
-}
-
-func (g ordered) Fields() []parquet.Field { return g.fields }
-
 func (e *Encoder) schema() *parquet.Schema {
-	root := ordered{Group: parquet.Group{}}
+	var root parquettype.Record
 	for _, c := range e.columns {
-		node := parquet.Optional(c.node)
+		node := parquet.Optional(c.Node)
 		if c.list {
 			node = parquet.Optional(parquet.List(node))
 		}
-		root.Group[c.Name] = node
-		root.fields = append(root.fields, parquet.Group{c.Name: node}.Fields()...)
+		root.Add(c.Name, node)
 	}
 	return parquet.NewSchema("record", root)
 }
@@ -243,7 +235,7 @@ func (e *Encoder) Write(to io.Writer, lines io.Reader, compression, scratch stri
 	}
 	defer func() {
 		_, _ = file.Close(), os.Remove(file.Name()) // the next run tries again
-		e.arena.bytes, e.row = nil, nil
+		e.arena.Bytes, e.row = nil, nil
 	}()
 	group := &transposer{file: file, block: make([][]byte, len(e.columns))}
 	w := e.newWriter(to, compression, parquet.ColumnPageBuffers(group))
@@ -282,17 +274,17 @@ func (e *Encoder) writeGroup(w *parquet.GenericWriter[any], group *transposer) e
 }
 
 func (e *Encoder) writeColumn(w *parquet.ColumnWriter, i int, group *transposer) error {
-	e.arena.bytes, e.row = e.arena.bytes[:0], e.row[:0]
+	e.arena.Bytes, e.row = e.arena.Bytes[:0], e.row[:0]
 	send := func() error {
 		_, err := w.WriteRowValues(e.row)
-		e.arena.bytes, e.row = e.arena.bytes[:0], e.row[:0]
+		e.arena.Bytes, e.row = e.arena.Bytes[:0], e.row[:0]
 		return err
 	}
 	err := group.column(func(value []byte) error {
 		if e.appendValue(i, value) == row.Unfit {
 			return errors.New("a value no longer fits its column")
 		}
-		if len(e.arena.bytes)+8*len(e.row) < batchSize {
+		if len(e.arena.Bytes)+8*len(e.row) < batchSize {
 			return nil
 		}
 		return send()

@@ -15,6 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/x448/float16"
 
+	"github.com/lighterdata/lighter/connectors/internal/parquettype"
 	"github.com/lighterdata/lighter/internal/infer"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -48,7 +49,7 @@ func leafOf(t parquet.Type) (protocol.Type, printer) {
 		}
 	case *format.DateType:
 		return protocol.Type{Kind: protocol.KindDate}, momentPrinter(protocol.KindDate, math.MaxInt32, func(days int64) time.Time {
-			return time.Unix(days*secondsPerDay, 0)
+			return time.Unix(days*parquettype.SecondsPerDay, 0)
 		})
 	case *format.TimestampType:
 		kind, unit := protocol.KindTimestamp, int64(l.Unit.Value.Duration())
@@ -98,7 +99,7 @@ func physicalLeaf(t parquet.Type) (protocol.Type, printer) {
 // int96Time counts in microseconds, as Spark does. Where they overflowed in Spark, they overflow back here.
 func int96Time(words [3]uint32) time.Time {
 	days, nanos := int64(int32(words[2]))-julianEpoch, int64(words[1])<<32|int64(words[0])
-	return time.UnixMicro(days*secondsPerDay*1e6 + nanos/1e3).Add(time.Duration(nanos % 1e3))
+	return time.UnixMicro(days*parquettype.SecondsPerDay*1e6 + nanos/1e3).Add(time.Duration(nanos % 1e3))
 }
 
 func signed(v parquet.Value) int64 {
@@ -147,9 +148,9 @@ func decimalPrinter(scale int) printer {
 		if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
 			digits = printInteger(digits[:0], v)
 		} else {
-			digits = signedDigits(digits[:0], v.ByteArray())
+			digits = parquettype.SignedDigits(digits[:0], v.ByteArray())
 		}
-		return appendScaled(b, digits, scale)
+		return parquettype.AppendScaled(b, digits, scale)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lighterdata/lighter/connectors/internal/parquettype"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -59,7 +60,7 @@ func (halfType) LogicalType() *format.LogicalType {
 }
 
 func TestInt96AsSparkWritesIt(t *testing.T) {
-	const dayMicros = secondsPerDay * int64(1e6)
+	const dayMicros = parquettype.SecondsPerDay * int64(1e6)
 	for year, want := range map[int]string{2024: "2024-07-01T12:00:00", 290_000: "290000-07-01T12:00:00", -43: "0044-07-01T12:00:00 BC"} {
 		micros := time.Date(year, time.July, 1, 12, 0, 0, 0, time.UTC).UnixMicro() + julianEpoch*dayMicros
 		nanos := micros % dayMicros * 1000

@@ -1,4 +1,4 @@
-package sqlload
+package schema
 
 import (
 	"encoding/json"
@@ -20,12 +20,12 @@ func FuzzNotes(f *testing.F) {
 		if !json.Valid([]byte(raw)) || raw == "null" {
 			return
 		}
-		var n notes
-		n.change(raw, row.Unfit, []byte(raw))
-		n.undeclared(raw, []byte(raw))
-		require.True(t, json.Valid(n.json()))
-		_, outcome := storableAs(anyJSON, n.json())
+		var n Notes
+		n.Change(raw, row.Unfit, []byte(raw))
+		n.AddUndeclared(raw, []byte(raw))
+		require.True(t, json.Valid(n.JSON()))
+		_, outcome := storableAs(anyJSON, n.JSON())
 		tooDeep := strings.Count(raw, "[")+strings.Count(raw, "{") > row.MaxParsedDepth-2
-		require.True(t, outcome == row.Fits || tooDeep, "%s", n.json())
+		require.True(t, outcome == row.Fits || tooDeep, "%s", n.JSON())
 	})
 }

@@ -1,4 +1,4 @@
-package parquetfile
+package parquettype
 
 import (
 	"encoding/binary"
@@ -11,17 +11,19 @@ import (
 
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/protocol/row"
 )
 
 const numberPattern = `-?(0|[1-9][0-9]{0,40})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,2})?`
 
 func parseUnscaled(text string, precision, scale int) (int128, bool) {
-	var e Encoder
-	e.Add(protocol.Column{Type: protocol.Type{Kind: protocol.KindDecimal, Precision: precision, Scale: scale}})
-	if e.Check(0, protocol.AppendString(nil, text)) != "" {
+	var value row.Value
+	parser := row.Parser{Limits: Limits}
+	column := Of(protocol.Type{Kind: protocol.KindDecimal, Precision: precision, Scale: scale})
+	if parser.Parse(&column.Holds, protocol.AppendString(nil, text), &value) != row.Fits || !IsStorable(&value) {
 		return int128{}, false
 	}
-	return unscaled(e.value.Text, scale), true
+	return unscaled(value.Text, scale), true
 }
 
 // checkDecimal holds unscaled, and the way back, to exact arithmetic.
@@ -33,14 +35,14 @@ func checkDecimal(t require.TestingT, number string, precision, scale int) {
 	require.Equal(t, scaled.IsInt() && scaled.Num().CmpAbs(power(precision)) < 0, ok)
 	if ok {
 		twos := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, n.hi), n.lo)
-		got, _ := new(big.Rat).SetString(string(appendScaled(nil, signedDigits(nil, twos), scale)))
+		got, _ := new(big.Rat).SetString(string(AppendScaled(nil, SignedDigits(nil, twos), scale)))
 		require.Zero(t, want.Cmp(got))
 	}
 }
 
 func TestDecimalsAreExactOrRefused(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
-		precision := maxPrecision - rapid.IntRange(0, maxPrecision-1).Draw(t, "fewer digits")
+		precision := MaxPrecision - rapid.IntRange(0, MaxPrecision-1).Draw(t, "fewer digits")
 		checkDecimal(t, rapid.StringMatching(numberPattern).Draw(t, "number"), precision, rapid.IntRange(0, precision).Draw(t, "scale"))
 	})
 }
@@ -51,9 +53,9 @@ func FuzzUnscaled(f *testing.F) {
 	isNumber := regexp.MustCompile("^" + numberPattern + "$")
 	f.Fuzz(func(t *testing.T, text string, scale uint8) {
 		if isNumber.MatchString(text) {
-			checkDecimal(t, text, maxPrecision, int(scale%maxPrecision))
+			checkDecimal(t, text, MaxPrecision, int(scale%MaxPrecision))
 		} else {
-			parseUnscaled(text, maxPrecision, int(scale%maxPrecision))
+			parseUnscaled(text, MaxPrecision, int(scale%MaxPrecision))
 		}
 	})
 }

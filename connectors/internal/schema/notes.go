@@ -1,4 +1,4 @@
-package sqlload
+package schema
 
 import (
 	"encoding/base64"
@@ -11,20 +11,22 @@ import (
 	"github.com/lighterdata/lighter/protocol/row"
 )
 
-// notes are the content of a row's [MetaColumn]. Any database can store them.
-type notes struct {
-	// Key stands for the originals of a key's values that did not fit. It must come first: see [TextKeyNote].
+// Notes are the content of a row's [MetaColumn]. Any database can store them.
+type Notes struct {
+	// Key stands for the originals of a key's values that did not fit. It must come first, since SQL looks for it there.
 	Key        string                     `json:"key,omitempty"`
-	Changes    []change                   `json:"changes,omitempty"`
+	Changes    []Change                   `json:"changes,omitempty"`
 	Undeclared map[string]json.RawMessage `json:"undeclared,omitempty"`
 	// Unchanged and Truncate are what an appended row would have meant to an upserted table.
 	Unchanged []string `json:"unchanged,omitempty"`
 	Truncate  bool     `json:"truncate,omitempty"`
 
-	hasRoundedKey bool
+	// HasRoundedKey says that a value of the key was rounded. It is not stored.
+	HasRoundedKey bool `json:"-"`
 }
 
-type change struct {
+// A Change is a value that its column does not hold as it came.
+type Change struct {
 	Field    string `json:"field"`
 	Change   string `json:"change"`
 	Reason   string `json:"reason"`
@@ -39,20 +41,21 @@ const (
 	encodingBase64 = "base64"
 )
 
-func (n *notes) reset() { *n = notes{} }
+// Reset empties the notes.
+func (n *Notes) Reset() { *n = Notes{} }
 
-// change notes what the destination did to a value.
-func (n *notes) change(field string, outcome row.Outcome, raw []byte) {
+// Change notes what the destination did to a value.
+func (n *Notes) Change(field string, outcome row.Outcome, raw []byte) {
 	c := protocol.Change{Field: field, Change: protocol.ChangeNulled, Reason: protocol.ReasonDestinationTypecast}
 	if outcome == row.Altered {
 		c.Change, c.Reason = protocol.ChangeTruncated, protocol.ReasonDestinationSerialization
 	}
-	n.add(c, raw)
+	n.Add(c, raw)
 }
 
-// add notes a change, given the original as JSON.
-func (n *notes) add(c protocol.Change, raw []byte) {
-	note := change{Field: storable(c.Field), Change: storable(c.Change), Reason: storable(c.Reason), Original: string(raw)}
+// Add notes a change, given the original as JSON.
+func (n *Notes) Add(c protocol.Change, raw []byte) {
+	note := Change{Field: Storable(c.Field), Change: Storable(c.Change), Reason: Storable(c.Reason), Original: string(raw)}
 	if !utf8.Valid(raw) {
 		note.Original, note.Encoding = base64.StdEncoding.EncodeToString(raw), encodingBase64
 	} else if raw[0] == '"' {
@@ -65,33 +68,33 @@ func (n *notes) add(c protocol.Change, raw []byte) {
 	n.Changes = append(n.Changes, note)
 }
 
-// digestKey sets Key from the changes to the key's fields.
-func (n *notes) digestKey(fields []string) {
+// DigestKey sets Key from the changes to the key's fields.
+func (n *Notes) DigestKey(fields []string) {
 	var originals []string
 	for _, name := range fields {
-		if i := slices.IndexFunc(n.Changes, func(c change) bool { return c.Field == storable(name) }); i >= 0 {
+		if i := slices.IndexFunc(n.Changes, func(c Change) bool { return c.Field == Storable(name) }); i >= 0 {
 			originals = append(originals, name, n.Changes[i].Original)
 		}
 	}
 	n.Key = ""
 	if originals != nil {
-		n.Key = digest(originals...)[:32]
+		n.Key = Digest(originals...)[:32]
 	}
 }
 
-// undeclared keeps a field that has no column, and reports whether that changed it.
-func (n *notes) undeclared(name string, raw []byte) bool {
+// AddUndeclared keeps a field that has no column, and reports whether that changed it.
+func (n *Notes) AddUndeclared(name string, raw []byte) bool {
 	if n.Undeclared == nil {
 		n.Undeclared = map[string]json.RawMessage{}
 	}
 	clean, outcome := storableAs(anyJSON, raw)
-	if _, repeated := n.Undeclared[storable(name)]; repeated || outcome == row.Unfit {
-		n.change(name, row.Unfit, raw)
+	if _, repeated := n.Undeclared[Storable(name)]; repeated || outcome == row.Unfit {
+		n.Change(name, row.Unfit, raw)
 		return true
 	}
-	n.Undeclared[storable(name)] = clean
+	n.Undeclared[Storable(name)] = clean
 	if outcome == row.Altered {
-		n.change(name, outcome, raw)
+		n.Change(name, outcome, raw)
 	}
 	return outcome != row.Fits
 }
@@ -106,7 +109,8 @@ func storableAs(t protocol.Type, raw []byte) ([]byte, row.Outcome) {
 	return value.Text, outcome
 }
 
-func (n *notes) json() []byte {
+// JSON returns the notes as they are stored, or nil if there are none.
+func (n *Notes) JSON() []byte {
 	if len(n.Changes)+len(n.Undeclared)+len(n.Unchanged) == 0 && !n.Truncate {
 		return nil
 	}
@@ -114,9 +118,25 @@ func (n *notes) json() []byte {
 	return b
 }
 
-// storable returns a name with U+FFFD for what a database may refuse.
-func storable(name string) string {
+// Storable returns a name with U+FFFD for what a database may refuse.
+func Storable(name string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(name, "\uFFFD"), "\x00", "\uFFFD")
 }
 
-func validJSON(text string) bool { return json.Valid([]byte(text)) }
+// OriginalText undoes [Change.Encoding]. What is not valid Unicode becomes U+FFFD, as it does in any record's text.
+func (c *Change) OriginalText() string {
+	raw := []byte(c.Original)
+	if c.Encoding == encodingBase64 {
+		raw, _ = base64.StdEncoding.DecodeString(c.Original) // a load wrote it
+	}
+	if c.Encoding == "" || !json.Valid(raw) {
+		return c.Original
+	}
+	if raw[0] != '"' {
+		return string(raw)
+	}
+	var text row.Value
+	parser := row.Parser{Limits: row.Unlimited}
+	parser.Parse(&anyText, raw, &text)
+	return string(text.Text)
+}

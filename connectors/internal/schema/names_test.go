@@ -1,4 +1,4 @@
-package sqlload
+package schema
 
 import (
 	"strings"
@@ -12,25 +12,25 @@ import (
 )
 
 func TestEveryFieldKeepsItsOwnColumn(t *testing.T) {
-	tr := Traits{MaxName: 16, FoldColumns: true, Legal: func(string, bool) bool { return true }}
+	rules := NameRules{MaxName: 16, FoldColumns: true, Legal: func(string, bool) bool { return true }}
 	testenv.Check(t, func(t *rapid.T) {
-		var existing []Column
+		var existing []string
 		var renamed map[string]string
 		owners := map[string]string{}
 		for range 4 {
 			fields := rapid.SliceOfDistinct(rapid.StringMatching(`(_lighter_|é{7})?[aAéÉ]{0,2}`), rapid.ID).Draw(t, "fields")
-			renamed = tr.columnNames(fields, existing, renamed, false)
+			renamed = rules.ColumnNames(fields, existing, renamed, false)
 			for _, f := range fields {
 				name, found := renamed[f]
 				if !found {
 					name = f
 				}
-				require.True(t, name != "" && len(name) <= tr.MaxName && utf8.ValidString(name) && !strings.HasPrefix(name, Prefix), name)
+				require.True(t, name != "" && len(name) <= rules.MaxName && utf8.ValidString(name) && !strings.HasPrefix(name, Prefix), name)
 				if owner, taken := owners[strings.ToLower(name)]; taken {
 					require.Equal(t, owner, f)
 				} else {
-					require.NotContains(t, Names(existing), name)
-					owners[strings.ToLower(name)], existing = f, append(existing, Column{Name: name})
+					require.NotContains(t, existing, name)
+					owners[strings.ToLower(name)], existing = f, append(existing, name)
 				}
 			}
 		}

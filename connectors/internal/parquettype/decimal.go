@@ -1,4 +1,4 @@
-package parquetfile
+package parquettype
 
 import (
 	"bytes"
@@ -6,8 +6,8 @@ import (
 	"math/bits"
 )
 
-// maxPrecision is the most digits that Parquet's readers take in a decimal.
-const maxPrecision = 38
+// MaxPrecision is the most digits that Parquet's readers take in a decimal.
+const MaxPrecision = 38
 
 // An int128 is in two's complement.
 type int128 struct{ hi, lo uint64 }
@@ -39,8 +39,8 @@ func unscaled(number []byte, scale int) (n int128) {
 	return n
 }
 
-// signedDigits appends the big-endian number in two's complement.
-func signedDigits(b, twos []byte) []byte {
+// SignedDigits appends the big-endian number in two's complement.
+func SignedDigits(b, twos []byte) []byte {
 	n := new(big.Int).SetBytes(twos)
 	if len(twos) > 0 && twos[0] >= 0x80 {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(twos))))
@@ -48,8 +48,8 @@ func signedDigits(b, twos []byte) []byte {
 	return n.Append(b, 10)
 }
 
-// appendScaled appends an integer, given in digits, divided by ten to the scale.
-func appendScaled(b, digits []byte, scale int) []byte {
+// AppendScaled appends an integer, given in digits, divided by ten to the scale.
+func AppendScaled(b, digits []byte, scale int) []byte {
 	if digits[0] == '-' {
 		b, digits = append(b, '-'), digits[1:]
 	}
