@@ -72,17 +72,28 @@ func (l *destLoader) Insert(ctx context.Context, t *sqlload.Table, data []byte, 
 	if l.infile {
 		return l.loadData(ctx, t, data, rows)
 	}
-	head := "INSERT INTO " + l.tr.Ref(t.Name) + " (" + l.tr.List(sqlload.Names(l.columns)) + ") VALUES "
+	return l.runOnRows(ctx, l.insertInto(t), data, "", destInsertBytes)
+}
+
+// destInsertBytes is how many bytes of rows go into one INSERT.
+const destInsertBytes = 256 << 10
+
+func (l *destLoader) insertInto(t *sqlload.Table) string {
+	return "INSERT INTO " + l.tr.Ref(t.Name) + " (" + l.tr.List(sqlload.Names(l.columns)) + ") VALUES "
+}
+
+// runOnRows runs statements that have rows between head and tail: up to size bytes of them, or one that is larger.
+func (l *destLoader) runOnRows(ctx context.Context, head string, data []byte, tail string, size int) error {
 	for len(data) > 0 {
-		n := bytes.LastIndexByte(data[:min(len(data), l.maxPacket/2, 256<<10)], '\n') + 1
+		n := bytes.LastIndexByte(data[:min(len(data), l.maxPacket/2, size)], '\n') + 1
 		if n == 0 {
 			n = bytes.IndexByte(data, '\n') + 1
 		}
-		if len(head)+n >= l.maxPacket {
+		if len(head)+n+len(tail) >= l.maxPacket {
 			return protocol.Configf("a row of %d bytes is more than the server takes in one statement", n).
 				WithHint("raise the server's max_allowed_packet, or turn on its local_infile")
 		}
-		if err := l.run(ctx, head+string(data[:n-len(",\n")])); err != nil {
+		if err := l.run(ctx, head+string(data[:n-len(",\n")])+tail); err != nil {
 			return err
 		}
 		data = data[n:]

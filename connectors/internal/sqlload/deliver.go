@@ -16,6 +16,9 @@ func (s *stream) into() *Table {
 // deliver puts a batch of a load without splits into the database.
 func deliver(ctx context.Context, s *stream, b batch) error {
 	w := s.w
+	if s.method == byApply {
+		return s.apply(ctx, b)
+	}
 	if err := s.createReplacement(ctx); err != nil {
 		return err
 	}

@@ -3,8 +3,9 @@
 // Records are checked against their columns and encoded into batches, and a
 // [Dialect] bulk-loads each batch while the next one fills. A batch goes straight
 // into its table where that is safe; otherwise it goes into an incoming table, which
-// the commit merges in. An overwrite fills a replacement, which the commit swaps in
-// or copies over. A reload that keeps history is compared with the table.
+// the commit merges in. An [Applier] takes a log's upserts and deletes straight too.
+// An overwrite fills a replacement, which the commit swaps in or copies over.
+// A reload that keeps history is compared with the table.
 // In mode history the incoming rows become versions; see history_table.go.
 // Checkpoints are written in the same transaction. route.go names these ways.
 //

@@ -26,8 +26,11 @@ type encoder struct {
 
 	// timeField is the place of the field that says when a version began, or -1.
 	timeField int
-	// key is that of the present record, in a log.
-	key []byte
+	// key is that of the present record, if needsKey.
+	key      []byte
+	needsKey bool
+	// deleter encodes the deletes of a stream that goes [byApply]. It is nil for any other.
+	deleter Loader
 
 	notes    schema.Notes
 	op, keep []byte
@@ -49,6 +52,11 @@ func newEncoder(s *stream) *encoder {
 	if s.Dedup {
 		e.maxKeyPart = s.w.tr.MaxKey / len(s.key)
 	}
+	e.keep = make([]byte, len(s.columns))
+	e.needsKey = s.Logged || s.method == byApply
+	if s.method == byApply {
+		e.loader, e.deleter = s.loaderFor(actionUpsert), s.loaderFor(actionDelete)
+	}
 	if s.Versions {
 		e.timeField = s.timeField()
 		e.addOps()
@@ -64,13 +72,12 @@ func (e *encoder) needsOps(r *sdk.Record) bool {
 func (e *encoder) addOps() {
 	e.ops = true
 	e.loader = e.s.w.Loader(e.s.withOps(e.s.columns))
-	e.keep = make([]byte, len(e.s.columns))
 }
 
 // encode adds the record to b.
 func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 	op, keeps := "", false
-	if e.ops && e.needsOps(r) {
+	if (e.ops || e.s.method == byApply) && e.needsOps(r) {
 		var err error
 		op, keeps, err = e.operation(b, r)
 		if err != nil {
@@ -78,6 +85,7 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 		}
 	}
 	e.notes.Reset()
+	e.key = e.key[:0]
 	data := e.appendFields(e.loader.StartRow(b.data), b, r, op)
 	if e.s.witnesses != nil {
 		e.s.witnesses.endRecord(op, keeps)
@@ -94,12 +102,16 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 		meta = e.annotate(ctx, r)
 	}
 	n := len(e.fields)
+	var keep []byte
+	if keeps {
+		keep = e.keepMask(b, meta == nil)
+	}
+	if e.s.method == byApply {
+		e.endChange(b, data, op, keep, meta)
+		return nil
+	}
 	data = e.appendText(data, n, meta)
 	if e.ops {
-		var keep []byte
-		if keeps {
-			keep = e.keepMask(b, meta == nil)
-		}
 		e.op = append(e.op[:0], op...)
 		data = e.appendText(data, n+1, e.op)
 		data = e.appendText(data, n+2, keep)
@@ -111,6 +123,22 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 	b.data, b.loader, b.ops = e.loader.EndRow(data), e.loader, e.ops
 	b.rows++
 	return nil
+}
+
+// endChange adds a row whose fields are in data to a batch that goes [byApply].
+func (e *encoder) endChange(b *batch, data []byte, op string, keep, meta []byte) {
+	start := len(b.data)
+	b.rows++
+	switch op {
+	case opTruncate:
+		b.changeList = changeList{}
+	case opDelete:
+		b.data = e.deleter.EndRow(data)
+		b.changeList.add(e.key, actionDelete, start, len(b.data))
+	default:
+		b.data = e.loader.EndRow(e.appendText(data, len(e.fields), meta))
+		b.changeList.add(e.key, action(keep), start, len(b.data))
+	}
 }
 
 // appendFields adds the record's values to data, and notes in b a key that is NULL.
@@ -129,13 +157,18 @@ func (e *encoder) appendFields(data []byte, b *batch, r *sdk.Record, op string) 
 		if f.isKey && value.Kind == row.Null && op != opTruncate {
 			b.nullKeys = true
 		}
-		if f.isKey && e.s.Logged {
+		if f.isKey && e.needsKey {
 			e.key = append(value.AppendCanonical(e.key), 0)
 		}
 		if e.s.witnesses != nil {
 			e.s.witnesses.addValue(i, f.isKey, value)
 		}
-		data = e.loader.Append(data, i, value)
+		switch {
+		case op != opDelete || e.deleter == nil:
+			data = e.loader.Append(data, i, value)
+		case f.isKey:
+			data = e.deleter.Append(data, i, value)
+		}
 	}
 	return data
 }

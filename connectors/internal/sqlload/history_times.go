@@ -43,7 +43,6 @@ func (e *encoder) appendTimes(data []byte, place int, r *sdk.Record) []byte {
 	case e.s.Logged:
 		at = e.loggedTime(r)
 		earliest = e.s.clock.next(xxhash.Sum64(e.key), at)
-		e.key = e.key[:0]
 	case !r.Deleted: // the cursor of a deleted row is that of its last version
 		at = e.timeIn(r, e.timeField)
 	}

@@ -46,6 +46,7 @@ func (d *Destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, er
 	if err != nil {
 		return nil, err
 	}
+	w.applyIfPossible()
 	w.ledger.expireStages(ctx)
 	if err := w.setUp(ctx); err != nil {
 		_ = w.rollback(ctx) // the first error is the one to report

@@ -11,6 +11,8 @@ type method int
 const (
 	// byInsert puts rows straight into the table, in the transaction that will have their checkpoint.
 	byInsert method = iota
+	// byApply is byInsert for the upserts and deletes of a change log; see [Applier].
+	byApply
 	// byMerge gathers rows in an incoming table, which the commit merges in.
 	byMerge
 	// bySwap fills a replacement, which takes the table's name.

@@ -41,6 +41,8 @@ type batch struct {
 	data   []byte
 	rows   int
 	contents
+	// changeList is filled only for [byApply].
+	changeList
 }
 
 // contents says what rows need beyond being inserted.
@@ -85,7 +87,7 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 	if s.witnesses == nil && s.pending.rows == 0 {
 		s.witnesses = s.newWitnessTaker()
 	}
-	if !s.encoder.ops && s.encoder.needsOps(r) {
+	if s.method != byApply && !s.encoder.ops && s.encoder.needsOps(r) {
 		if err := w.send(ctx, s); err != nil {
 			return err
 		}
@@ -108,6 +110,9 @@ func (w *writer) add(ctx context.Context, s *stream, r *sdk.Record) error {
 		return s.fail(err)
 	}
 	w.buffered += len(s.pending.data) - before
+	if len(s.pending.changes) >= maxChanges {
+		return w.send(ctx, s)
+	}
 	if w.buffered < w.options.BatchBytes {
 		return nil
 	}

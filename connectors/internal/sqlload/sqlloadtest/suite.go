@@ -48,7 +48,7 @@ type DB struct {
 // Run runs the suite, each test on a database of its own.
 func Run(t *testing.T, open func(testing.TB) *DB) {
 	groups := []map[string]func(*testing.T, *DB){
-		modeTests, upsertTests, mergeVersionTests, inspectTests, safetyTests, parallelTests, schemaTests, evolveTests, typeTests, valueTests, sizeTests,
+		modeTests, upsertTests, logTests, mergeVersionTests, inspectTests, safetyTests, parallelTests, schemaTests, evolveTests, typeTests, valueTests, sizeTests,
 		spanTests, spanSchemaTests, restoreTests, stageTests, stagedResultTests, inBinaryCodec(valueTests), inBinaryCodec(stagedResultTests),
 	}
 	for _, tests := range groups {

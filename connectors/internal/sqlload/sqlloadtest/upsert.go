@@ -122,6 +122,8 @@ var upsertTests = map[string]func(*testing.T, *DB){
 type model struct {
 	rows map[string]*modelRow
 	soft bool
+	// keysAreWhole says that no part of a key is NULL.
+	keysAreWhole bool
 }
 
 type modelRow struct {
@@ -134,7 +136,7 @@ func (m model) change(random *rand.Rand, i int) string {
 	a, b, kind := random.IntN(8), "x", random.IntN(30)
 	if i < 6 { // as in a first load
 		a, kind = i, 29
-	} else if random.IntN(15) == 0 {
+	} else if !m.keysAreWhole && random.IntN(15) == 0 {
 		b = "NULL"
 	}
 	key, value := fmt.Sprintf("%d|%s", a, b), fmt.Sprint(random.IntN(1000))
