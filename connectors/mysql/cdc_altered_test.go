@@ -57,4 +57,10 @@ func TestAProtectedColumnIsFollowedThroughRenames(t *testing.T) {
 	}
 	m.Lighter.Protection = protocol.Protection{Names: []string{"email", "old"}, Hashed: []string{"email", "old"}}
 	m.check("once it is hashed")
+
+	server.Must("ALTER TABLE docs DROP PRIMARY KEY, ADD PRIMARY KEY (id), CHANGE old older text, ADD old text; ALTER TABLE docs RENAME COLUMN older TO oldest")
+	m.rediscover()
+	failure := m.Try()
+	require.NotNil(t, failure, "in an ALTER that replaces the rows, and after one")
+	assert.Contains(t, failure.Message, `was renamed to "oldest"`)
 }

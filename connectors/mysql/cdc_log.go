@@ -229,6 +229,7 @@ func (f *follower) Statement(logged *binlog.Statement) error {
 	for _, t := range tables {
 		switch {
 		case !t.takesChanges():
+			t.followRenames(statement.Renames)
 		case statement.Kind == sqltext.Truncates:
 			f.Count(f.ctx)
 			f.floor = f.floorAt(f.reader.Reached())
@@ -240,6 +241,7 @@ func (f *follower) Statement(logged *binlog.Statement) error {
 			t.alter(statement, logged.Strict)
 		default:
 			f.lost(t, statement.What)
+			t.followRenames(statement.Renames)
 		}
 	}
 	return nil

@@ -2,7 +2,9 @@ package mysql
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/lighterdata/lighter/connectors/mysql/sqltext"
 	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -29,4 +31,22 @@ func (t *captured) checkRenames() error {
 		}
 	}
 	return nil
+}
+
+// followRenames keeps track of the protected columns of a table whose other changes are no longer followed.
+func (t *captured) followRenames(renames []sqltext.ColumnChange) {
+	var renamed []loggedColumn
+	for _, rename := range renames {
+		former := rename.From
+		if i := findColumn(t.state.Columns, rename.From); i >= 0 && !t.protects(former) {
+			former = t.state.Columns[i].FormerName
+		}
+		if t.protects(former) {
+			renamed = append(renamed, loggedColumn{Name: rename.To, FormerName: former})
+		}
+	}
+	for _, c := range renamed {
+		t.state.Columns = slices.DeleteFunc(t.state.Columns, func(other loggedColumn) bool { return strings.EqualFold(other.Name, c.Name) })
+	}
+	t.state.Columns = append(t.state.Columns, renamed...)
 }

@@ -89,13 +89,10 @@ func (s *Server) Identify(ctx context.Context, at Position) (Position, error) {
 	return at, nil
 }
 
-// maxSearched is the most of a file that [Server.WithLast] reads.
-const maxSearched = 8 << 20
-
-// WithLast gives a position that was not reached by reading its Last, unless that would take a long read.
+// WithLast gives a position that was not reached by reading its Last, for which it reads the file up to there.
 // A FileID alone does not show that a running machine was put back to an earlier moment.
 func (s *Server) WithLast(ctx context.Context, at Position) (Position, error) {
-	if at.Last.Offset != 0 || at.Offset > maxSearched {
+	if at.Last.Offset != 0 {
 		return at, nil
 	}
 	r, err := s.Open(ctx, Position{File: at.File, Offset: FirstOffset}, Options{})

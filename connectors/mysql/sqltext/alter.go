@@ -49,6 +49,7 @@ func parseAlter(ts tokens, database string) Statement {
 		ts.next()
 	}
 	ts.skip("NOWAIT")
+	s.Renames = renames(ts.list())
 	for _, clause := range ts.list() {
 		switch {
 		case !ignores && keepsPartitions(clause):
@@ -67,6 +68,23 @@ func parseAlter(ts tokens, database string) Statement {
 	}
 	s.noteDefaults(ts.list())
 	return s
+}
+
+func renames(clauses []tokens) (renamed []ColumnChange) {
+	for _, clause := range clauses {
+		between := 0 // the words between the two names
+		switch {
+		case clause.skip("RENAME", "COLUMN"):
+			between = 1
+		case clause.skip("CHANGE"):
+			clause.skip("COLUMN")
+		default:
+			continue
+		}
+		clause.skip("IF", "EXISTS")
+		renamed = append(renamed, ColumnChange{From: clause.at(0).text, To: clause.at(1 + between).text})
+	}
+	return renamed
 }
 
 // noteDefaults finds the columns that are given a default by a clause of its own. In MariaDB that fills one which is added with it.

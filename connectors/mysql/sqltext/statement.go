@@ -24,6 +24,8 @@ type Statement struct {
 	// Tables are those that it may do that to. Where the statement is not read in full, some may be no tables.
 	Tables  []Name
 	Changes []ColumnChange
+	// Renames has the columns that an ALTER renames, also if its Kind is Replaces.
+	Renames []ColumnChange
 	// Charset is the default character set that an ALTER gives the table, if it does.
 	Charset string
 	// What describes a statement that Replaces.
