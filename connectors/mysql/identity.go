@@ -38,6 +38,9 @@ func (s *source) Identity(ctx context.Context) (protocol.Identity, error) {
 	if len(writers) > 0 {
 		id.Instance = writers[0]
 	}
+	if id.Instance == "" && s.config.Tunneled() { // nothing else tells apart two servers that have one private address
+		id.Instance = "through " + s.config.SSH.Hostname()
+	}
 	return id, err
 }
 
