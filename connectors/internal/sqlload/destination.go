@@ -69,7 +69,12 @@ func (d *Destination) ReadCheckpoints(ctx context.Context, connection string) ([
 	}
 	stored := make([]keeper.Stored, len(checkpoints))
 	for i, c := range checkpoints {
-		stored[i] = keeper.Stored{Checkpoint: c, Covered: ids[i] != "", Intact: ids[i] == locations[i].tableID}
+		at := locations[i]
+		isEmptied, err := l.isEmptied(ctx, at.Name, l.entries[at.tableID])
+		if err != nil {
+			return nil, err
+		}
+		stored[i] = keeper.Stored{Checkpoint: c, Covered: ids[i] != "", Intact: ids[i] == at.tableID && !isEmptied}
 	}
 	return stored, nil
 }

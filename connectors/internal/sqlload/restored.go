@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 )
 
-// This file notices a table that was restored without the ledger, and so has its id but not the rows
+// This file notices a table that was emptied, or restored without the ledger, and so has its id but not the rows
 // of its checkpoint. A [CopyDetector] can tell by itself. Otherwise the table's entry has some evidence of its last commit.
 
 // A Stamper is a [Dialect] that can cheaply change a table's definition in the transaction that writes its rows.
@@ -18,15 +18,19 @@ type Stamper interface {
 type evidence struct {
 	Stamp     string     `json:"stamp,omitempty"`
 	Witnesses *witnesses `json:"witnesses,omitempty"`
+	// HasRows is set only for a stream that can be read again without repeating any.
+	HasRows bool `json:"has_rows,omitempty"`
 }
 
 // leaveEvidence notes, in the transaction of a commit, how the table can be told from an earlier copy of it.
 func (s *stream) leaveEvidence(ctx context.Context) error {
+	if err := s.noteRows(ctx); err != nil {
+		return err
+	}
 	stamper, stamps := s.w.Dialect.(Stamper)
 	_, hasWitnesses := s.w.Dialect.(Witnesser)
 	switch {
 	case !stamps && !hasWitnesses, s.state == noRows && !s.Staged:
-		return nil
 	case s.Replace && !s.Incremental: // the next load replaces the rows, whichever they are
 		s.entry.evidence = evidence{}
 	case stamps:
@@ -46,6 +50,33 @@ func (s *stream) leaveEvidence(ctx context.Context) error {
 	return s.w.ledger.save(ctx, s.entry)
 }
 
+// noteRows sets [evidence.HasRows].
+func (s *stream) noteRows(ctx context.Context) error {
+	s.entry.HasRows = false
+	if !s.Dedup || !s.Incremental {
+		return nil
+	}
+	query := "SELECT 1 FROM " + s.w.tr.Ref(s.table.Name)
+	if s.table.unique(s.key) { // a scan would first pass all the room that old rows have left
+		query += " ORDER BY " + join(s.key, ", ", func(name string) string { return s.w.tr.Quote(name) + " DESC" })
+	}
+	rows, err := s.w.Query(ctx, query+" LIMIT 1")
+	s.entry.HasRows = len(rows) > 0
+	return err
+}
+
+// isEmptied reports whether somebody has removed all rows of the table that has the entry. One that may not be read has not been.
+func (l *ledger) isEmptied(ctx context.Context, name Name, e *entry) (bool, error) {
+	if e == nil || !e.HasRows {
+		return false, nil
+	}
+	hasRows, err := l.anyRow(ctx, []*Table{{Name: name}}, "1 = 1")
+	if err != nil && l.ofOneTable(err) {
+		return false, nil
+	}
+	return !hasRows, err
+}
+
 // isRestoredAlone reports whether a table, which has the id of an entry, is not as the entry's last commit left it.
 func (l *ledger) isRestoredAlone(ctx context.Context, t *Table, e *entry) (bool, error) {
 	differs := e.Stamp != "" && e.Stamp != t.Stamp
@@ -58,6 +89,10 @@ func (l *ledger) isRestoredAlone(ctx context.Context, t *Table, e *entry) (bool,
 	}
 	if !differs {
 		return false, nil
+	}
+	isEmptied, err := l.isEmptied(ctx, t.Name, e)
+	if isEmptied || err != nil { // it has no rows that anyone need decide on
+		return false, err
 	}
 	// Another process may have committed since the entry was read.
 	rows, err := l.read(ctx, entriesTable, "body", " WHERE mark = "+l.tr.Param(1), e.tableID)
