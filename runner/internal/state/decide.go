@@ -278,7 +278,9 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	default:
 		choice = d.chooseSync(c, load)
 	}
-	questions := Questions{choice, d.checkProtected(c), d.checkRenamedStream(c), d.checkCopiedStream(c), d.checkSchema(c, load), d.checkOwner(c, load)}
+	questions := Questions{
+		choice, d.checkProtected(c), d.checkDisplaced(c), d.checkRenamedStream(c), d.checkCopiedStream(c), d.checkSchema(c, load), d.checkOwner(c, load),
+	}
 	questions = slices.DeleteFunc(questions, func(q *Question) bool { return q == nil })
 	if len(questions) > 0 {
 		return nil, questions
@@ -348,12 +350,13 @@ func (d *decider) describe(stream *plan.Stream) Record {
 		Job:       d.Job,
 	}
 	for _, name := range stream.Withheld {
-		r.Withheld = append(r.Withheld, Digest(colname.Fold(name)))
+		r.Withheld = append(r.Withheld, nameDigest(name))
 	}
 	for _, name := range slices.Sorted(maps.Keys(stream.Inner)) {
 		r.Searched = append(r.Searched, colname.Fold(name))
 	}
 	r.Trimmed = trimmedFields(stream)
+	r.After = d.protectedPlaces(stream)
 	switch {
 	case stream.Where == "" && stream.SQL == "":
 	case stream.Restricted:

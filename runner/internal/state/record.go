@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -49,6 +48,8 @@ type Record struct {
 	Added []string `json:"added,omitempty"`
 	// Withheld holds digests of the names of the columns that were left out.
 	Withheld []string `json:"withheld,omitempty"`
+	// After has, for each protected column of a table, the column that it came after, or "" if it was first. Both are digests of names.
+	After map[string]string `json:"after,omitempty"`
 	// Searched holds the folded names of the columns that had protected fields inside them.
 	Searched []string `json:"searched,omitempty"`
 	// Seen is that of [plan.Stream].
@@ -146,7 +147,7 @@ func (r *Record) counterpart(other plan.Column) *plan.Column {
 
 // withheld reports whether a column was left out. Version 1 has digests of names as they were spelled.
 func (r *Record) withheld(name string) bool {
-	return slices.Contains(r.Withheld, Digest(colname.Fold(name))) || slices.Contains(r.Withheld, Digest(name))
+	return slices.Contains(r.Withheld, nameDigest(name)) || slices.Contains(r.Withheld, Digest(name))
 }
 
 // An Identity says which system a source or a destination is.
