@@ -171,11 +171,11 @@ func (g *guarded) profile() string {
 
 var copiesOfBirthday = map[string][]string{"slack": {"plain_text", "blocks", "attachments"}}
 
-func TestG7SlackWarnsOfTheOtherColumnsThatHoldAHashedText(t *testing.T) {
+func TestG7SlackStopsAtTheOtherColumnsThatHoldAHashedText(t *testing.T) {
 	t.Parallel()
 	b := birthdaySources["slack"]
 	source := b.start(t, birthday)
-	b.connect(t, source).sync("hash: [text]").exits(0, "words still arrive as they are in plain_text, blocks, attachments")
+	b.connect(t, source).sync("hash: [text]").exits(1, "words would still arrive as they are in plain_text, blocks, attachments")
 	all := b.connect(t, source).sync("hash: [text, plain_text], select: [-blocks, -attachments]").exits(0)
 	assert.Empty(t, all.summaries()[0].Warnings)
 }

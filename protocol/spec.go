@@ -84,6 +84,8 @@ const (
 	FeatureOverlaps Feature = "overlaps"
 	// FeatureFollow: it honours [CatalogOptions.Follow], and takes [CommandConfirm] and [CommandFinish] during a read.
 	FeatureFollow Feature = "follow"
+	// FeatureForgets: it ceases to show records that still count, so a copy of it is an archive.
+	FeatureForgets Feature = "forgets"
 )
 
 // Features of a destination.

@@ -91,7 +91,9 @@ type messageRead struct {
 }
 
 func (s *source) readMessages(ctx context.Context, req *sdk.Request, out *sdk.Emitter) error {
-	warnOfCopies(ctx, req)
+	if err := checkCopies(req); err != nil {
+		return err
+	}
 	r := &messageRead{source: s, req: req, out: out, names: map[string]string{}, row: newRow(messageLayout)}
 	if err := req.Resume(&r.state); err != nil {
 		return err

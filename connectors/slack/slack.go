@@ -24,6 +24,7 @@ var Source = sdk.NewSource(sdk.Info{
 	Name:        "source-slack",
 	Title:       "Slack",
 	Description: "Channels, members, users, messages and files, from the API or from a workspace export.",
+	Features:    []protocol.Feature{protocol.FeatureForgets},
 }, open)
 
 // Config is the config of source-slack.

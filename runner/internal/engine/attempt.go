@@ -62,7 +62,7 @@ func (j *job) loadAll(ctx context.Context) attempt {
 		}
 	}
 	a.reachedSource = j.reachedSource(p.Loads)
-	j.detectDeletes(ctx, &a, workers)
+	j.compareKeys(ctx, &a, workers)
 	return a
 }
 

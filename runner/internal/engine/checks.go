@@ -28,7 +28,7 @@ func (j *job) checkUnproven(ctx context.Context, p *preflight) error {
 
 // checkBeforeRemoving does not put the source's check off if rows that it fails to send would be removed.
 func (j *job) checkBeforeRemoving(ctx context.Context, p *preflight) error {
-	mayRemove := func(l *state.Load) bool { return l.Supersedes() || l.MayHaveDeletes() }
+	mayRemove := func(l *state.Load) bool { return l.Supersedes() || l.DetectDeletes && l.NeedsComparison() }
 	if !j.checksPutOff || !slices.ContainsFunc(p.Loads, mayRemove) {
 		return nil
 	}

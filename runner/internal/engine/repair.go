@@ -118,14 +118,14 @@ func (j *job) mend(ctx context.Context, load *state.Load, mends *verify.Mends) e
 	return nil
 }
 
-// detectDeletes compares the keys of the streams that ask for it, once an attempt has loaded them.
-// A key that only the source has is mended too: it may be that of a row which was deleted and has come back as it was.
-func (j *job) detectDeletes(ctx context.Context, a *attempt, workers []*worker) {
+// compareKeys mends the streams that detect deletes or admitted rows, once an attempt has loaded them.
+// A key that only the source has is mended for both: it may be that of a row which was deleted and has come back as it was.
+func (j *job) compareKeys(ctx context.Context, a *attempt, workers []*worker) {
 	var ids []protocol.StreamID
 	choices := state.Choices{Repair: true}
 	for _, w := range workers {
 		for _, load := range w.loads {
-			if load.MayHaveDeletes() && w.saver.progress[load.ID()] == completed {
+			if load.NeedsComparison() && w.saver.progress[load.ID()] == completed {
 				ids = append(ids, load.ID())
 				choices.Only = append(choices.Only, load.ID().Pattern())
 			}

@@ -122,8 +122,11 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 		Key:         load.LoadedKey(),
 		Rule:        rulesByMode[load.Mode],
 		Incremental: load.Read == state.Resume && !load.New,
-		RunsDelete:  load.DetectDeletes && load.Mend == "",
 	}
+	nextRunDeletes := load.DetectDeletes && load.Mend == ""
+	onlyAdds := extent == keysOnly && load.DetectAdmitted
+	isArchive := load.Mode.ByKey() && !load.DetectDeletes && j.source.Spec.Has(protocol.FeatureForgets)
+	s.IgnoresExtra = nextRunDeletes || onlyAdds || isArchive
 	written := load.Stream.ForDestination()
 	mayResend := isThirdParty || load.Source.SourceDefinedCursor // our SQL sources send only what has been written
 	if mayResend && len(written.CursorField) == 1 {
@@ -137,7 +140,9 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 	case load.Mode == plan.Append && load.FollowsLog(): // a change may leave out the values that stayed
 		s.Rule, extent = verify.AtLeastOnce, keysOnly
 	case load.Mend == state.MendByAppend: // a wrong row cannot be corrected, so the right one is just missing
-		s.Key = nil
+		s.Key, extent = nil, wholeRows
+	case load.Mode == plan.Append && extent == keysOnly: // a key has as many rows as versions
+		s.Rule = verify.AtLeastOnce
 	}
 	if extent == keysOnly {
 		s.Scope = verify.KeysOnly

@@ -38,7 +38,7 @@ func (b *builder) build() {
 	b.keepKeyTexts()
 	b.chooseColumns()
 	b.watchKeySpellings()
-	b.chooseDeletes()
+	b.chooseComparison()
 	b.types = nil // a plan of thousands of streams keeps their builders
 }
 

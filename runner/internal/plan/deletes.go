@@ -6,20 +6,42 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// chooseDeletes sets [Stream.DetectDeletes]. A full read and a change log see deletes without it.
-func (b *builder) chooseDeletes() {
-	var asked *rule
+// chooseComparison decides whether each load is followed by a comparison of the two ends.
+func (b *builder) chooseComparison() {
+	var setting *rule
 	for _, r := range b.rules {
-		switch {
-		case r.DetectDeletes == nil:
-		case *r.DetectDeletes:
-			asked = r
-		default:
-			asked = nil
+		if r.DetectDeletes != nil {
+			setting = r
 		}
 	}
+	if setting != nil && !*setting.DetectDeletes {
+		return
+	}
+	if setting != nil {
+		b.chooseDeletes(setting)
+	}
+	if !b.DetectDeletes && b.Mode.Incremental() && admitsUnwrittenRows(b.Where) {
+		b.chooseAdmitted()
+	}
+}
+
+// chooseAdmitted sets [Stream.DetectAdmitted], or refuses a stream that would miss rows without it.
+func (b *builder) chooseAdmitted() {
+	canAppend := b.Mode == Append && !b.FollowsLog()
+	canUpsert := b.Mode.ByKey() && b.LoadedKey() != nil
+	if b.ends.Dest.Has(protocol.FeatureReadBack) && (canAppend || canUpsert) {
+		b.DetectAdmitted = true
+		return
+	}
+	b.fail(nil, protocol.CodeModeNotPossible.Refusef("its where reads the clock or another table, so a row can come to meet it with no write, and mode %s would miss that row here", b.Mode).
+		WithHint("write fixed values in where, or use mode overwrite. To test each row only when it is written, set detect_deletes: false"))
+}
+
+// chooseDeletes sets [Stream.DetectDeletes]. A full read and a change log see deletes without it.
+func (b *builder) chooseDeletes(asked *rule) {
+	logShowsAll := b.FollowsLog() && !dropsUnwrittenRows(b.Where)
 	switch {
-	case asked == nil, b.Mode == Overwrite, b.Mode == FullHistory, b.Mode.ByKey() && b.FollowsLog():
+	case b.Mode == Overwrite, b.Mode == FullHistory, b.Mode.ByKey() && logShowsAll:
 	case !b.Mode.ByKey() && asked.exact():
 		b.fail(asked, protocol.CodeModeNotPossible.Refusef("detect_deletes needs mode upsert or history, and its mode is %s, which keeps every row", b.Mode).
 			WithHint("set the mode to upsert, with a cursor and a key, or remove detect_deletes"))

@@ -144,6 +144,8 @@ type Stream struct {
 	Where, SQL     string
 	// DetectDeletes says that each load is followed by a comparison of keys, which removes the rows that the source no longer has.
 	DetectDeletes bool
+	// DetectAdmitted says that a comparison follows each load only to add the rows that have come to meet Where with no write.
+	DetectAdmitted bool
 	// Columns are those that reach the destination; Withheld names the rest.
 	Columns  []Column
 	Withheld []string

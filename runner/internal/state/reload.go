@@ -17,6 +17,9 @@ const earlierVersions = "the earlier versions of its rows, and " + forgottenRows
 // earlierFiles are the rows that a reload of [Request.IsLastFile] cannot read again.
 const earlierFiles = "the rows of the files that were loaded before this one"
 
+// archivedRows are those that a source with [protocol.FeatureForgets] cannot give again.
+const archivedRows = "the archived rows that the source no longer shows"
+
 // chooseRefresh sets up a reload that the user asked for. It erases history only if they say so.
 //
 // A reload is the usual way to be rid of [forgottenRows], so those go unless the user says to keep the history.
@@ -29,7 +32,7 @@ func (d *decider) chooseRefresh(c *candidate, load *Load) *Question {
 	switch {
 	case !c.Mode.Incremental():
 		load.Write = Add
-	case c.Mode == plan.Upsert && (history == forgottenRows || history == earlierFiles):
+	case c.Mode == plan.Upsert && slices.Contains([]string{forgottenRows, earlierFiles, archivedRows}, history):
 		load.Write = Reapply
 	}
 	name := d.sourceNames.of(c.ID())
@@ -77,6 +80,8 @@ func (d *decider) historyOf(c *candidate) string {
 		return earlierVersions
 	case mode == plan.Upsert && d.mayMarkDeletes(c):
 		return "its soft-deleted rows"
+	case mode == plan.Upsert && d.Source.Spec.Has(protocol.FeatureForgets):
+		return archivedRows
 	case mode == plan.Upsert && !c.CapturesDeletes(): // under a change log they were meant to go
 		return forgottenRows
 	}

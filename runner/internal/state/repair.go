@@ -75,9 +75,9 @@ func (l *Load) ForMending() protocol.ConfiguredStream {
 	return c
 }
 
-// MayHaveDeletes reports whether the load is to be followed by a search for rows that the source no longer has.
-func (l *Load) MayHaveDeletes() bool {
-	return l.DetectDeletes && l.Read != Span && !l.Supersedes() && !l.fromNothing
+// NeedsComparison reports whether the load is to be followed by a search for rows that have gone or come with no write.
+func (l *Load) NeedsComparison() bool {
+	return (l.DetectDeletes || l.DetectAdmitted) && l.Read != Span && !l.Supersedes() && !l.fromNothing
 }
 
 // unfilledColumns names the columns that some of an appended stream's rows were loaded without, if no merge can fill them.

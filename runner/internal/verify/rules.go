@@ -61,7 +61,7 @@ func (s *stream) isNewer(k *key) bool {
 // unexplained returns the differences of the first round that no change since the last run explains.
 func (s *stream) unexplained(k *key) Counts {
 	first := &k.rounds[firstRound]
-	if s.isNewer(k) || s.RunsDelete && s.sourceRows(first) == 0 {
+	if s.isNewer(k) || s.IgnoresExtra && s.sourceRows(first) == 0 {
 		return Counts{}
 	}
 	return s.differences(first)

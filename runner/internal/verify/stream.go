@@ -23,8 +23,8 @@ type Stream struct {
 	Incremental bool
 	// Cursor is the column that it goes by. It is given only if the source may send rows again that have not changed.
 	Cursor string
-	// RunsDelete says that the next run removes the rows which the source does not have.
-	RunsDelete bool
+	// IgnoresExtra says that a key which the source does not have is no difference, as when the next run removes it.
+	IgnoresExtra bool
 }
 
 // A Column is a field that is compared.

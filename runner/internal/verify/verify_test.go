@@ -182,7 +182,7 @@ func TestMendsMakeTheCopyRightAndTouchNoOtherRow(t *testing.T) {
 
 func TestWhatIsOnlyNewerIsNotWrong(t *testing.T) {
 	deleting := incremental(LastOfEachKey)
-	deleting.RunsDelete = true
+	deleting.IgnoresExtra = true
 	for name, c := range map[string]struct {
 		stream                *Stream
 		source, dest, pending *script
