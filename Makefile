@@ -16,8 +16,8 @@ dist: ## Build an archive of VERSION for each of PLATFORMS in dist/, with SHA256
 	rm -rf dist
 	go run -trimpath ./tools/dist -version '$(VERSION)' $(PLATFORMS)
 
-test: ## Run all tests. Those whose service is not installed are skipped.
-	go test -trimpath -vet=off -timeout 30m ./...
+test: ## Run all tests, or those of PACKAGES, and say which were skipped and why.
+	go run -trimpath ./tools/testreport -trimpath -vet=off -timeout 30m $(or $(PACKAGES),./...)
 
 race: ## Run the tests, or those of PACKAGES, and the runner that they start, under the race detector. It needs a C compiler.
 	CGO_ENABLED=1 go test -trimpath -vet=off -race -timeout 1h $(or $(PACKAGES),-p 1 ./...)

@@ -102,7 +102,7 @@ func Corpus(t testing.TB, elem ...string) string {
 		dir = filepath.Join(Root(), "..", "shared", "corpus")
 	}
 	if _, err := os.Stat(dir); err != nil {
-		t.Skipf("no corpus at %s", dir)
+		t.Skipf("the corpus of third-party specs and transcripts is not at %s; LIGHTER_CORPUS names its folder", filepath.Clean(dir))
 	}
 	return filepath.Join(append([]string{dir}, elem...)...)
 }
