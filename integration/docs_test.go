@@ -36,18 +36,19 @@ func pages() (all []string) {
 func TestTheReadmeRunsAsWrittenInAReleaseArchive(t *testing.T) {
 	t.Parallel()
 	if exec.Command("git", "log", "-1").Run() != nil {
-		t.Skip("an archive is made from a git checkout")
+		t.Skip("a release archive can be made only from a git checkout")
 	}
+	testenv.Program(t, "shasum")
 	w := newWorkspace(t)
 	dist, err := testenv.TempDir("dist")
 	require.NoError(t, err)
 	w.dir = testenv.Root()
 	w.program("go", "run", "-trimpath", "./tools/dist", "-out", dist, "-version", "v1.2.3", runtime.GOOS+"/"+runtime.GOARCH)
 
-	platform, readme := runtime.GOOS+"-"+runtime.GOARCH, scripts(t, "README.md")
-	quickstart := strings.Replace(readme[0], "make build", "", 1)
+	platform := runtime.GOOS + "-" + runtime.GOARCH
+	const quickstart = "bin/runner sync faker demo.db\n"
 	cmd := exec.Command("sh", "-ec", strings.ReplaceAll(scripts(t, "docs/install.md")[0], "linux-amd64", platform)+quickstart+quickstart)
-	cmd.Dir, cmd.Env = dist, []string{"PATH=/usr/bin:/bin"}
+	cmd.Dir, cmd.Env = dist, []string{"PATH=/usr/bin:/bin", "LIGHTER_CONNECTOR_INDEX=none"}
 	require.NoError(t, testenv.AsUser(cmd, "nobody"))
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
@@ -58,19 +59,11 @@ func TestTheReadmeRunsAsWrittenInAReleaseArchive(t *testing.T) {
 	assert.Regexp(t, `go-sql-driver/mysql@\S+/LICENSE\n=+\n\nMozilla Public License`, w.read("NOTICES"))
 	assert.Regexp(t, `docker/docker@\S+/NOTICE\n`, w.read("NOTICES"))
 
-	t.Run("one-line copies", func(t *testing.T) {
-		shop, warehouse := smallShop(t), testenv.Postgres(t)
-		user := newWorkspace(t, "PATH="+w.path("bin"), "SHOP_URL="+shop.URL, "WAREHOUSE_URL="+warehouse.URL)
-		user.write("jan.csv", "id\n1\n")
-		user.program("sh", "-ec", readme[1])
-		assert.Equal(t, []string{"1001"}, warehouse.Rows("select (select count(*) from orders) + (select count(*) from sales)"))
-		assert.Equal(t, 11, strings.Count(user.read("top.csv"), "\n"))
-	})
-
 	t.Run("CI examples", func(t *testing.T) {
 		if platform != "linux-amd64" {
-			t.Skip("they download that platform's archive")
+			t.Skip("the CI examples download the archive for linux-amd64")
 		}
+		testenv.Program(t, "curl")
 		release := httptest.NewServer(http.FileServer(http.Dir(dist)))
 		defer release.Close()
 		download := regexp.MustCompile(`(?m)\|\n((?: +curl .*\n)(?:.+\n){5})`)
@@ -81,19 +74,18 @@ func TestTheReadmeRunsAsWrittenInAReleaseArchive(t *testing.T) {
 		}
 	})
 
-	t.Run("images", func(t *testing.T) {
+	t.Run("README", func(t *testing.T) {
 		if runtime.GOOS != "linux" {
-			t.Skip("the images hold the runner itself")
+			t.Skip("an image can hold the runner only on Linux")
 		}
-		src, dst, source, dest := testenv.Postgres(t), testenv.Postgres(t), localTag(t), localTag(t)
-		src.MakeOrders(100)
-		user := &workspace{t: t, dir: w.dir, env: with(w.env, "PATH="+w.path("bin"))}
-		user.program("sh", "-ec", strings.NewReplacer(
-			"postgres://user:password@localhost/shop", src.URL, "postgres://user:password@localhost/copy", dst.URL,
+		shop, warehouse, source, dest := sampleShop(t), testenv.Postgres(t), localTag(t), localTag(t)
+		r := &reader{workspace: newWorkspace(t, "PATH="+w.path("bin")+":/usr/bin:/bin", "SHOP_URL="+shop.URL, "WAREHOUSE_URL="+warehouse.URL)}
+		r.follow("README.md", "go run ./runner", "runner",
 			"builtin:source-postgres", "builtin:source-postgres --tag "+source, "lighter.local/source-postgres", source,
-			"builtin:destination-postgres", "builtin:destination-postgres --tag "+dest, "lighter.local/destination-postgres", dest,
-		).Replace(readme[2]))
-		assert.Equal(t, src.Checksum("orders", testenv.OrdersColumns), dst.Checksum("orders", testenv.OrdersColumns))
+			"builtin:destination-postgres", "builtin:destination-postgres --tag "+dest, "lighter.local/destination-postgres", dest)
+		const columns = "id, name, email, city, updated_at"
+		assert.Equal(t, shop.Checksum("customers", columns), warehouse.Checksum("customers", columns))
+		assert.Equal(t, 834, strings.Count(r.read("paid.csv"), "\n"))
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 func (s *Schema) Starter() []byte {
 	w := &starter{}
 	w.comment("", strings.Trim(prose(s.Root.Title)+": "+prose(s.Root.Description), ": "))
-	w.comment("", `Fill in the keys that are live. To use another, remove the "# " before it.`)
+	w.comment("", `Fill in the keys below. To use one that is commented out, remove the "# " before it.`)
 	w.body(s.Root, "", nil)
 	return w.Bytes()
 }

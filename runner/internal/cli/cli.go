@@ -118,7 +118,8 @@ A connector is named by a REF:
 
 Each global flag can also be set as a variable, such as LIGHTER_STATE_DIR.
 Exit codes: 0 success, 1 the sync or check failed, 2 wrong usage or config, 128+N after signal N.`,
-		Example: `  runner sync --source builtin:source-faker --dest builtin:destination-sqlite --dest-config examples/sqlite.yaml
+		Example: `  runner sync faker demo.db
+  runner sync --source builtin:source-faker --dest builtin:destination-sqlite --dest-config examples/sqlite.yaml
   runner spec builtin:source-postgres > src.yaml`,
 		Version:       version.String(),
 		SilenceErrors: true,

@@ -125,7 +125,10 @@ func explainMode(s *plan.Stream) string {
 	case plan.Upsert:
 		return "auto chose upsert, since it has a cursor and a key"
 	case plan.Append:
-		return "auto chose append, since it has a cursor but cannot be upserted"
+		if len(s.Key) == 0 {
+			return "auto chose append, since it can be read incrementally and has no key"
+		}
+		return "auto chose append, since it has a cursor, and the destination is not known to upsert"
 	default:
 		return "auto chose overwrite, since it has no cursor"
 	}

@@ -59,7 +59,9 @@ func (qs Questions) Unwrap() error {
 	switch {
 	case len(qs) == 1:
 		failure.Code, failure.Hint = qs[0].Code, qs[0].Hint
-	case len(qs.flags()) > 0:
+	case len(qs.flags()) == 1:
+		failure.Hint = "choose a way on for each; the flags work together in one command"
+	case len(qs.flags()) > 1:
 		failure.Hint = "choose a way on for each; the flags (" + strings.Join(qs.flags(), ", ") + ") work together in one command"
 	}
 	return failure
