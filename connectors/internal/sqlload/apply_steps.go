@@ -53,7 +53,10 @@ func (l *changeList) add(key []byte, a action, start, end int) {
 	l.changes = append(l.changes, listedChange{next, start, end})
 }
 
-// eachStep calls take with the rows of each step.
+// stepBytes is about the most bytes of rows that are gathered for one statement.
+const stepBytes = 64 << 10
+
+// eachStep calls take with the rows of each step, some at a time.
 func (l *changeList) eachStep(data []byte, take func(a action, data []byte, rows int) error) error {
 	slices.SortStableFunc(l.changes, func(a, b listedChange) int {
 		return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.action, b.action))
@@ -63,7 +66,8 @@ func (l *changeList) eachStep(data []byte, take func(a action, data []byte, rows
 	for i, c := range l.changes {
 		gathered = append(gathered, data[c.start:c.end]...)
 		rows++
-		if i+1 < len(l.changes) && l.changes[i+1].step == c.step {
+		stepGoesOn := i+1 < len(l.changes) && l.changes[i+1].step == c.step
+		if stepGoesOn && len(gathered) < stepBytes {
 			continue
 		}
 		if err := take(c.action, gathered, rows); err != nil {
