@@ -220,30 +220,18 @@ func TestAnUpsertIsRightAfterAnyStatement(t *testing.T) {
 func TestAnAppendedLogGetsWhatAStatementDidNotLog(t *testing.T) {
 	eachLog(t, func(t *testing.T, server *testenv.MySQLDB) {
 		server.Must("CREATE TABLE docs (id int PRIMARY KEY, n int, name varchar(5)); INSERT INTO docs VALUES (1, 0, 'a'), (2, 0, NULL)")
-		s := cdctest.Sync(captureOf(t, server), "docs", protocol.Append)
+		db := captureOf(t, server)
+		s := cdctest.Sync(db, "docs", protocol.Append)
 		s.Run()
-		alter := func(statement string) {
-			server.Must(statement)
-			s.Stream = s.Discover()[0]
-		}
-		for _, step := range []struct{ statement, appended string }{
-			{"ALTER TABLE docs ADD more int; UPDATE docs SET more = 1 WHERE id = 2", "[2:0:null]"},
-			{"ALTER TABLE docs MODIFY name text", "[]"},
-			{"ALTER TABLE docs RENAME COLUMN name TO title", "[1:0:null]"},
-			{"ALTER TABLE docs ADD body varchar(3) DEFAULT 'abc'", "[1:0:3 2:0:3]"},
-			{"ALTER TABLE docs DROP body, ADD body text", "[1:0:null 2:0:null]"},
-		} {
-			alter(step.statement)
-			assert.Equal(t, step.appended, cdctest.RunDocs(s), step.statement)
-		}
-		alter("ALTER TABLE docs MODIFY n tinyint")
+		cdctest.AppendsWhatIsNotLogged(s, db, "ALTER TABLE docs MODIFY name text")
+		cdctest.Alter(s, db, "ALTER TABLE docs MODIFY n tinyint")
 		f := s.Try()
 		require.ErrorContains(t, f, `column "n" was altered`)
 		assert.Contains(t, f.Hint, "--keep-history")
 		s.Features = []protocol.Feature{protocol.FeatureSendsOnce}
 		assert.Empty(t, s.Run(), "a webhook has no rows to bring up to date")
 
-		alter("CREATE TABLE shadow LIKE docs; RENAME TABLE docs TO old, shadow TO docs")
+		cdctest.Alter(s, db, "CREATE TABLE shadow LIKE docs; RENAME TABLE docs TO old, shadow TO docs")
 		assert.ErrorContains(t, s.Try(), "another table took its name")
 	})
 }

@@ -46,25 +46,11 @@ func TestAnAppendedLogGetsWhatAStatementDidNotLog(t *testing.T) {
 		CREATE TABLE docs (id int PRIMARY KEY, n int, name varchar(5), mood mood); INSERT INTO docs VALUES (1, 0, 'a', 'sad'), (2, 0, NULL, 'sad')`)
 	s := cdctest.Sync(db, "docs", protocol.Append)
 	s.Run()
-	alter := func(statement string) {
-		db.Must(statement)
-		s.Stream = s.Discover()[0]
-	}
-	for _, step := range []struct{ statement, appended string }{
-		{"ALTER TABLE docs ADD empty int; UPDATE docs SET empty = 1 WHERE id = 2", "[2:0:null]"},
-		{"ALTER TABLE docs ALTER name TYPE text", "[]"},
-		{"ALTER TABLE docs RENAME name TO title", "[1:0:null]"},
-		{"ALTER TABLE docs ADD body text DEFAULT 'abc'", "[1:0:3 2:0:3]"},
-		{"ALTER TABLE docs DROP body, ADD body text", "[1:0:null 2:0:null]"},
-	} {
-		alter(step.statement)
-		assert.Equal(t, step.appended, cdctest.RunDocs(s), step.statement)
-		assert.Empty(t, s.Warnings(), step.statement)
-	}
+	cdctest.AppendsWhatIsNotLogged(s, db, "ALTER TABLE docs ALTER name TYPE text")
 
-	alter("ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'")
+	cdctest.Alter(s, db, "ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'")
 	assert.ErrorContains(t, s.Try(), "a label of an enum was renamed")
-	alter("ALTER TABLE docs ALTER n TYPE bigint USING n + 1")
+	cdctest.Alter(s, db, "ALTER TABLE docs ALTER n TYPE bigint USING n + 1")
 	f := s.Try()
 	require.ErrorContains(t, f, `column "n" was altered`)
 	assert.Contains(t, f.Hint, "--refresh=public.docs --keep-history")

@@ -63,3 +63,25 @@ func values(from, to int) string {
 	}
 	return "(id, n) VALUES " + strings.Join(rows, ", ")
 }
+
+// Alter runs a statement, and gives the sync the stream as it is then.
+func Alter(s *readtest.Sync, db readtest.Database, statement string) {
+	db.Must(statement)
+	s.Stream = s.Discover()[0]
+}
+
+// AppendsWhatIsNotLogged changes the columns of docs (id, n, name), whose rows are (1, 0, 'a') and (2, 0, NULL).
+// widenName is the statement that makes name a text.
+func AppendsWhatIsNotLogged(s *readtest.Sync, db readtest.Database, widenName string) {
+	for _, step := range []struct{ statement, appended string }{
+		{"ALTER TABLE docs ADD more int; UPDATE docs SET more = 1 WHERE id = 2", "[2:0:null]"},
+		{widenName, "[]"},
+		{"ALTER TABLE docs RENAME COLUMN name TO title", "[1:0:null]"},
+		{"ALTER TABLE docs ADD body varchar(3) DEFAULT 'abc'", "[1:0:3 2:0:3]"},
+		{"ALTER TABLE docs DROP body, ADD body text", "[1:0:null 2:0:null]"},
+	} {
+		Alter(s, db, step.statement)
+		require.Equal(s.T, step.appended, RunDocs(s), step.statement)
+		require.Empty(s.T, s.Warnings(), step.statement)
+	}
+}
