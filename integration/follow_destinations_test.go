@@ -2,9 +2,11 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -103,4 +105,49 @@ func TestOnlyDurableCommitsFreeTheLogAndARestoreIsNoticed(t *testing.T) {
 	p.src.Must("INSERT INTO log VALUES (2)")
 	run.wait().exits(1, "has moved past the saved state", "runner refresh shop --keep-history")
 	assert.Empty(t, p.dst.Rows(allLog))
+}
+
+func TestFollowingIntoAWebhookSendsEachChangeOnce(t *testing.T) {
+	p := capturing(t, logTable+"INSERT INTO log VALUES (0)")
+	var posts atomic.Int64
+	url := localAPI(t, func(http.ResponseWriter, *http.Request) { posts.Add(1) })
+	p.write("lighter.yaml", followPipeline, "builtin:source-postgres", p.src.URL, "builtin:destination-webhook", fmt.Sprintf("{url: %q}", url), "")
+	run := p.follow()
+	for n := range int64(2) {
+		p.src.Must("INSERT INTO log VALUES (1)")
+		eventually(t, "the request", func() bool { return posts.Load() >= n+2 })
+	}
+	run.signal(syscall.SIGTERM).exits(0)
+	p.ok("run")
+	assert.EqualValues(t, 3, posts.Load())
+}
+
+func TestFollowingIntoMeilisearchUpsertsAndDeletes(t *testing.T) {
+	p := capturing(t, "CREATE TABLE followed (id int PRIMARY KEY, n int); INSERT INTO followed VALUES (1, 0), (2, 0)")
+	meili := testenv.Meilisearch(t)
+	config := fmt.Sprintf("{host: %q, api_key: %s}", meili.URL, meili.Key)
+	p.write("lighter.yaml", followPipeline, "builtin:source-postgres", p.src.URL, "builtin:destination-meilisearch", config, `defaults: {as: followed}`)
+	run := p.follow()
+	p.src.Must("UPDATE followed SET n = 7; DELETE FROM followed WHERE id = 2")
+	eventually(t, "the changes", func() bool {
+		documents := meili.Documents("followed")
+		return len(documents) == 1 && fmt.Sprint(documents[0]["n"]) == "7"
+	})
+	run.signal(syscall.SIGTERM).exits(0)
+}
+
+func TestOneOfTwoServersFollowsAndTheOtherTakesOver(t *testing.T) {
+	p := following(t, logTable, "follow: true")
+	store := []string{"--store", testenv.Postgres(t).URL}
+	p.env = append(p.env, "LIGHTER_SECRET_KEY=a key that both of the servers have")
+	first := p.serve(store...)
+	p.src.Must("INSERT INTO log VALUES (1)")
+	p.arrives(allLog)
+	second := p.serve(store...)
+	p.src.Must("INSERT INTO log VALUES (2)")
+	p.arrives(allLog)
+	first.stop()
+	p.src.Must("INSERT INTO log VALUES (3)")
+	p.arrives(allLog)
+	second.stop()
 }
