@@ -206,3 +206,31 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestASyntaxErrorNamesTheLineOfTheMistake(t *testing.T) {
+	const connection = "  c%d:\n    source: shop\n    dest: copy\n    retries: 1\n    timeout: 1h\n    schedule: \"@daily\"\n"
+	good := "connections:\n"
+	for i := range 40 {
+		good += fmt.Sprintf(connection, i)
+	}
+	for _, tt := range []struct {
+		line          int
+		text, because string
+	}{
+		{182, " c30:", "expected key"},
+		{184, "   dest: copy", "expected key"},
+		{184, "\tdest: copy", ""},
+		{184, "    dest copy", "expected ':'"},
+		{183, `    source: "shop`, unclosedQuote},
+		{183, `    source: 'shop`, unclosedQuote},
+		{183, `    source: {a: "b, c: d}`, unclosedQuote},
+		{187, `    schedule: "@daily`, unclosedQuote},
+		{241, `    schedule: "@daily`, unclosedQuote},
+	} {
+		lines := strings.Split(good, "\n")
+		lines[tt.line-1] = tt.text
+		_, err := Parse("p.yaml", []byte(strings.Join(lines, "\n")), nil)
+		assert.ErrorContains(t, err, fmt.Sprintf("p.yaml:%d: is not valid YAML", tt.line), tt.text)
+		assert.ErrorContains(t, err, tt.because, tt.text)
+	}
+}

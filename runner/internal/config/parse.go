@@ -38,10 +38,24 @@ func LoadPartial(path string, env Lookup) (*Value, error) {
 	return (&parser{file: path, env: env, partial: true}).load()
 }
 
-func (p *parser) load() (*Value, error) {
-	data, err := readFile(p.file)
+// ParsePartial is [LoadPartial] for content that [Read] gave.
+func ParsePartial(path string, data []byte, env Lookup) (*Value, error) {
+	return (&parser{file: path, env: env, partial: true}).parse(data)
+}
+
+// Read returns a file's content, or enough of it to show that it is too large.
+func Read(path string) ([]byte, error) {
+	data, err := readFile(path)
 	if err != nil {
-		return nil, protocol.Configf("cannot read %s: %v", p.file, err)
+		return nil, protocol.Configf("cannot read %s: %v", path, err)
+	}
+	return data, nil
+}
+
+func (p *parser) load() (*Value, error) {
+	data, err := Read(p.file)
+	if err != nil {
+		return nil, err
 	}
 	return p.parse(data)
 }

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/lighterdata/lighter/protocol/configspec"
 )
@@ -34,21 +32,6 @@ func (p *parser) yaml(data []byte) *Value {
 			p.problem(next.Pos, "is a second YAML document; keep one in a file")
 		}
 	}
-}
-
-var yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-
-// syntaxError passes on the library's wording, which is fixed but for an alias's name.
-func (p *parser) syntaxError(err error, data []byte) {
-	pos, cause := Pos{File: p.file}, "it cannot be parsed"
-	if match := yamlError.FindStringSubmatch(err.Error()); match != nil {
-		pos.Line, _ = strconv.Atoi(match[1])
-		cause = match[2]
-	}
-	if strings.Contains(cause, "anchor") {
-		cause = "a value that starts with * names no anchor"
-	}
-	p.problem(pos, `is not valid YAML%s: %s; indent with spaces, and quote values with punctuation, as in "${VAR}"`, pasted(data), cause)
 }
 
 func (p *parser) node(n *yaml.Node, depth int) *Value {
