@@ -198,6 +198,7 @@ func TestBadInputGetsOneClearErrorAndTheRightExitCode(t *testing.T) {
 	t.Run("a missing image", func(t *testing.T) {
 		testenv.NeedDocker(t)
 		w := newWorkspace(t)
-		way{t, true}.runClean(w, w.syncArgs("lighter.local/source-nothing", "{}", sqlite, "path: out.db")...).exits(2, "make images")
+		way{t, true}.runClean(w, w.syncArgs("lighter.local/source-nothing", "{}", sqlite, "path: out.db")...).exits(2, "in its project's folder")
+		way{t, true}.runClean(w, w.syncArgs("lighter.local/source-faker:absent", "{}", sqlite, "path: out.db")...).exits(2, "builtin:source-faker needs no image")
 	})
 }

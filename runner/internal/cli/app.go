@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -103,7 +105,8 @@ func (a *app) launchers() launch.Launcher {
 		if a.kubernetes.cluster != nil {
 			a.launcher = singer.New(a.kubernetes.launcher(processes), lazyCache{a})
 		} else {
-			a.launcher = singer.New(launch.Mux{launch.Builtin: processes, launch.Exec: processes, launch.Image: docker.New(docker.Options{})}, lazyCache{a})
+			images := docker.New(docker.Options{Builtins: slices.Collect(maps.Keys(a.builtins))})
+			a.launcher = singer.New(launch.Mux{launch.Builtin: processes, launch.Exec: processes, launch.Image: images}, lazyCache{a})
 		}
 	}
 	return a.launcher

@@ -25,7 +25,8 @@ const callTimeout = time.Minute
 
 // A daemon is a Docker engine that has answered.
 type daemon struct {
-	api *client.Client
+	api      *client.Client
+	builtins []string
 	// place waits for the one look at where the engine is.
 	place  func() (*place, error)
 	failed atomic.Bool   // place did
@@ -52,7 +53,7 @@ func dial(ctx context.Context, opts Options) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &daemon{api: api, swept: make(chan struct{})}
+	d := &daemon{api: api, builtins: opts.Builtins, swept: make(chan struct{})}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	d.place = sync.OnceValues(func() (*place, error) {
 		p, err := locate(ctx, api)

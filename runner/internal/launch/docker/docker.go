@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -28,6 +27,8 @@ type Options struct {
 	TempDir string
 	// Labels are added to every container.
 	Labels map[string]string
+	// Builtins names the runner's own connectors, which a hint may offer in place of their images.
+	Builtins []string
 }
 
 // A Launcher is a [launch.Launcher] for [launch.Image].
@@ -127,7 +128,7 @@ func (l *Launcher) connect(ctx context.Context, ref launch.Ref) (*daemon, error)
 	if ref.IsHubImage() {
 		return nil, f
 	}
-	if strings.HasPrefix(ref.Target, launch.LocalRegistry) {
+	if isImageOf(l.opts.Builtins, ref) {
 		return nil, f.WithHint("%s; or use builtin:%s, which needs no Docker", f.Hint, ref.Name())
 	}
 	return nil, f.WithHint("%s; Lighter's own connectors also run without Docker, as builtin:NAME", f.Hint)

@@ -151,7 +151,7 @@ func TestInspect(t *testing.T) {
 	assert.NotEqual(t, ours.Digest, theirs.Digest)
 
 	_, err = r.Inspect(t.Context(), image("lighter.local/source-absent"))
-	requireConfigError(t, err, "make images")
+	requireConfigError(t, err, "in its project's folder")
 	_, err = r.Inspect(t.Context(), image("./My Connector"))
 	requireConfigError(t, err, "exec:PATH")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,9 +54,13 @@ func (d *daemon) image(ctx context.Context, ref launch.Ref) (localImage, error) 
 		if ref.IsHubImage() {
 			return localImage{}, protocol.Configf("the image %s has not been built", ref.Target).WithHint("run `%s`", ref.HubBuildCommand())
 		}
-		if !ok || strings.HasPrefix(ref.Target, launch.LocalRegistry) {
+		if isImageOf(d.builtins, ref) {
 			return localImage{}, protocol.Configf("the image %s has not been built", ref.Target).
 				WithHint("run `runner connector build builtin:%s`, or `make images` in Lighter's source folder; builtin:%[1]s needs no image", ref.Name())
+		}
+		if !ok || strings.HasPrefix(ref.Target, launch.LocalRegistry) {
+			return localImage{}, protocol.Configf("the image %s has not been built", ref.Target).
+				WithHint("check its name, or build it on this machine: run `runner connector build` in its project's folder")
 		}
 		if !strings.ContainsAny(ref.Target, "/:@") { // a slip must not fetch and run a stranger's image
 			return localImage{}, protocol.Configf("there is no image %s here, and a bare word is never pulled", ref.Target).
@@ -159,4 +164,9 @@ func pullFailure(ctx context.Context, ref launch.Ref, err error) error {
 		f.Hint += "; `runner connector search WORD` gives the whole name of a connector's image"
 	}
 	return f
+}
+
+// isImageOf reports whether the reference names the local image of one of the builtins.
+func isImageOf(builtins []string, ref launch.Ref) bool {
+	return strings.HasPrefix(ref.Target, launch.LocalRegistry) && slices.Contains(builtins, ref.Name())
 }
