@@ -31,7 +31,7 @@ const (
 
 // Options say what to profile.
 type Options struct {
-	// Streams chooses streams and columns as for a sync. Columns that it leaves out or hashes are not profiled.
+	// Streams chooses streams and columns as for a sync. Columns that it leaves out or hashes, wholly or in part, are not profiled.
 	Streams plan.Selection
 	// Sample is the most records to read of each stream; 0 is [DefaultSample].
 	Sample int64
@@ -39,6 +39,9 @@ type Options struct {
 	NoExamples bool
 	// Masker, if set, hides known secrets in values and errors.
 	Masker *secret.Masker
+
+	// observe, if set, gets each record of the sample.
+	observe func([]protocol.Field)
 }
 
 // A Stream is the profile of one stream. Its figures describe the sample.
@@ -212,6 +215,9 @@ func (r *reading) line() error {
 		}
 		r.idle.Reset(DefaultPatience)
 		r.current.add(s.Fields)
+		if r.options.observe != nil {
+			r.options.observe(s.Fields)
+		}
 		return nil
 	}
 	m, err := r.call.Handle(line)

@@ -84,7 +84,7 @@ func newSampler(stream *plan.Stream, options *Options) *sampler {
 	s := &sampler{stream: stream, options: options}
 	visible := map[string]bool{}
 	for _, c := range stream.Columns {
-		visible[c.Name] = !c.Hash
+		visible[c.Name] = !c.Hash && stream.Inner[c.Name] == nil
 	}
 	for _, c := range protocol.Columns(stream.Source.JSONSchema) {
 		if visible[c.Name] {
