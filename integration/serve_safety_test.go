@@ -21,7 +21,7 @@ func TestTheServerAnswersOnlyItsOwnUsers(t *testing.T) {
 	t.Parallel()
 	s := newWorkspace(t).serve("--allow-host", "lighter")
 	s.send("GET", "/healthz", "").is(200)
-	for _, path := range []string{"/", "/jobs", "/lighter.yaml", "/metrics", "/api/v1/connections", "/api/v1/openapi.json", "/api/v1/nothing"} {
+	for _, path := range []string{"/", "/jobs", "/lighter.yaml", "/files/a.csv", "/session", "/metrics", "/api/v1/connections", "/api/v1/openapi.json", "/api/v1/nothing"} {
 		s.send("GET", path, "").is(401)
 		s.send("GET", path, "", "Authorization", "Bearer "+s.token+"x").is(401)
 	}
@@ -47,7 +47,10 @@ func TestTheServerAnswersOnlyItsOwnUsers(t *testing.T) {
 	s.send("POST", "/add", "use=builtin:source-faker", "Cookie", cookie).is(403)
 	s.send("POST", "/add", add, "Cookie", cookie, "Origin", "http://elsewhere.example").is(403)
 	s.send("POST", "/add", add, "Cookie", cookie, "Sec-Fetch-Site", "same-site").is(403)
-	s.send("POST", "/add", add, "Cookie", cookie).is(200, "Set up Sample data")
+	next := s.send("POST", "/add", add, "Cookie", cookie).is(303).header.Get("Location")
+	s.send("GET", next, "", "Cookie", cookie).is(200, "Set up Sample data")
+	s.send("GET", "/add/form?use=lighter.invalid/source-unasked:1", "", "Cookie", cookie).is(303)
+	s.send("PUT", "/files/a.csv", "a", "Cookie", cookie).is(403)
 	s.api("POST /endpoints", `{"config":"%s"}`, strings.Repeat("x", 8<<20)).is(413)
 	assert.NotContains(t, s.api("POST /endpoints", `{"config":{"password":hunter2}}`).is(400).body, "'h'")
 

@@ -90,9 +90,33 @@ func TestTheSlackArchiveExampleInABrowser(t *testing.T) {
 	u.Press("#harbor-ops\n1")
 	u.Until(`document.querySelector("#status").textContent === "1 message"`)
 
-	u.Open(site.URL, "10 messages") // the key is remembered
+	u.Open(site.URL+"/?again", "10 messages") // the key is remembered
 	u.Type("#query", "onerror")
 	u.Until(`document.querySelector("mark")?.textContent === "onerror"`)
 	assert.Contains(t, texts(".text")[0], `<img src=x onerror="alert(1)">`)
 	assert.Equal(t, "0", u.Eval(`document.querySelectorAll("img").length`))
+
+	var day []string
+	for i := range 60 {
+		day = append(day, fmt.Sprintf(`{"ts": "17100000%02d.000100", "thread_ts": "1710000000.000100", "user": "USLACKBOT", "text": "Reminder %[1]d"}`, i))
+	}
+	day = append(day, `{"ts": "1710000100.000100", "user": "U01", "text": "", "files": [{"id": "F1", "name": "tides.pdf", "url_private": "https://files.invalid/private"}]}`)
+	w.write("export/general/2024-03-09.json", "["+strings.Join(day, ",")+"]")
+	w.ok("run")
+	u.Type("#query", "tides.pdf")
+	u.Sees("File: tides.pdf")
+	assert.NotContains(t, string(meili.Must("POST", "/indexes/messages/search", `{"q": "tides.pdf"}`)), "private")
+
+	u.Type("#query", "Reminder")
+	u.Sees("60 messages", "Slackbot")
+	assert.NotContains(t, u.text(), "USLACKBOT")
+	u.Press("Show more")
+	u.Until(`document.querySelectorAll("#hits > li").length === 60`)
+	for _, back := range []string{`history.back()`, `document.querySelector("#back").click()`} {
+		u.Eval(`(scrollTo(0, 4000), document.querySelectorAll("#hits .thread")[45].click())`)
+		u.Sees("Thread of 60 messages")
+		assert.Equal(t, "0 Reminder 0", u.Eval("scrollY")+" "+texts(".text")[0])
+		u.Eval(back)
+		u.Until(`scrollY === 4000 && document.querySelector("#status").textContent === "60 messages"`)
+	}
 }

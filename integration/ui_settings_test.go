@@ -66,7 +66,7 @@ func (u *user) toggleHash(column string) {
 func (u *user) saveSettings() {
 	u.T.Helper()
 	u.Press("Save changes")
-	u.Until(`location.pathname === "/connections/clinic"`)
+	u.Sees("The settings were saved.")
 }
 
 func TestRule14AStreamThatIsTickedAgainHasItsOptions(t *testing.T) {
@@ -168,7 +168,7 @@ func TestRule14TheRulesOfWhatIsMissingOutlastASave(t *testing.T) {
 	c.alter(peopleTable)
 	u.saveSettings()
 	u.openSettings("3 of 4 columns")
-	assert.NotContains(t, u.Eval("document.body.innerText"), "missing")
+	assert.NotContains(t, u.text(), "missing")
 	u.openColumns("people")
 	c.alter(`DROP TABLE people`)
 	u.saveSettings()

@@ -1,76 +1,14 @@
 package integration
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
-	cdplog "github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/internal/testenv"
 )
-
-// A user is a browser that has signed in. A script error or a breach of the content policy fails the test.
-type user struct {
-	*testenv.Tab
-	url string
-}
-
-func signIn(t *testing.T, url, token string) *user {
-	u := &user{testenv.NewTab(t), url}
-	var mu sync.Mutex
-	var faults []string
-	require.NoError(t, chromedp.Listen(u.Ctx, func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch e := event.(type) {
-		case *runtime.EventExceptionThrown:
-			faults = append(faults, e.ExceptionDetails.Text+" "+e.ExceptionDetails.Exception.Description)
-		case *cdplog.EventEntryAdded:
-			if e.Entry.Source == cdplog.EntrySourceSecurity {
-				faults = append(faults, e.Entry.Text)
-			}
-		}
-	}))
-	t.Cleanup(func() {
-		mu.Lock()
-		defer mu.Unlock()
-		assert.Empty(t, faults)
-	})
-	u.Open(url, "Sign in to Lighter")
-	u.look("login")
-	u.Open(url+"/login#"+token, "Sign out")
-	return u
-}
-
-// look saves the page in light and dark, if LIGHTER_SCREENSHOTS names a folder.
-func (u *user) look(name string) {
-	dir := os.Getenv("LIGHTER_SCREENSHOTS")
-	if dir == "" {
-		return
-	}
-	for _, scheme := range []string{"dark", "light"} {
-		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-		_, err := chromedp.Call(u.Ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
-		require.NoError(u.T, err)
-		png, err := chromedp.Run(u.Ctx, chromedp.FullScreenshot(100))
-		require.NoError(u.T, err)
-		require.NoError(u.T, os.WriteFile(filepath.Join(dir, name+"-"+scheme+".png"), png, 0o644))
-	}
-}
-
-// lastRun waits until the page, with no reload, shows how the latest run ended.
-func (u *user) lastRun(id, status string) {
-	u.T.Helper()
-	u.Until(`document.querySelector("#status header:has([href='/jobs/" + %s + "']) .pill")?.innerText === %s`, id, status)
-}
 
 func TestEveryPageOfTheUI(t *testing.T) {
 	t.Parallel()
@@ -79,7 +17,7 @@ func TestEveryPageOfTheUI(t *testing.T) {
 	db.Must(`CREATE TABLE customers (id int PRIMARY KEY, name text, email text, password text, updated_at timestamptz DEFAULT now());
 		INSERT INTO customers SELECT i, 'Customer ' || i, CASE WHEN i % 4 > 0 THEN 'c' || i || '@example.com' END, 'never-shown' FROM generate_series(1, 1200) i;
 		CREATE TABLE audit (id int); CREATE TABLE "` + markup + `" ("<b>a</b>" text); INSERT INTO "` + markup + `" VALUES ('<script>alert(1)</script>')`)
-	s := newWorkspace(t, "LIGHTER_SECRET_KEY=a key to hash columns with").serve()
+	s := newWorkspace(t).serve()
 	u := signIn(t, s.url, s.token)
 	u.Sees("Move your first data")
 	u.look("welcome")
@@ -114,14 +52,14 @@ func TestEveryPageOfTheUI(t *testing.T) {
 	u.Choose("#schedule", "Every 24 hours")
 	u.Type("#name", "shop")
 	u.look("streams")
-	u.Press("Create the connection")
+	u.create("will load 2 streams", "Leaves out password")
 	u.lastRun("1", "Succeeded")
 	u.Sees("1,201", "Every 24 hours, next in 24 h", markup)
 	assert.Equal(t, []string{"1200"}, s.sqlite("data/shop.db", "SELECT count(*) FROM customers"))
 	assert.Equal(t, []string{"0"}, s.sqlite("data/shop.db", "SELECT count(*) FROM sqlite_schema WHERE name = 'audit' OR sql LIKE '%password%'"))
 
 	db.Must(`ALTER TABLE customers ADD country text; INSERT INTO customers (id) SELECT generate_series(1201, 1500)`)
-	u.Press("Run now")
+	u.runNow()
 	u.lastRun("2", "Succeeded")
 	u.look("status")
 	u.Press("View the log")
@@ -142,18 +80,17 @@ func TestEveryPageOfTheUI(t *testing.T) {
 	u.Sees("5 of 6 columns")
 	u.Choose(`[name="cursor:public.customers"]`, "id")
 	u.Choose("#schedule", "Custom…")
-	u.Type("#custom", "30 2 * * *")
+	u.Type("#schedule-custom", "30 2 * * *")
 	u.Type("#timezone", "Europe/Paris")
 	u.look("settings")
 	u.Press("Save changes")
 	u.Sees("Daily at 02:30 Europe/Paris", "Last run")
 	s.api("GET /connections/shop", "").is(200, `"cursor":"id","select":["-password"]`, `"queued":false`)
-	u.Press("Run now")
+	u.runNow()
 	u.lastRun("3", "Failed")
 	u.Sees("Undo the change, or reload it: choose Refresh")
 	u.look("failed")
-	u.Press("Refresh…")
-	u.Press("Refresh")
+	u.decide("Refresh public.customers")
 	u.lastRun("4", "Succeeded")
 
 	// A saved secret is not in its form, and an edit that cannot move it keeps it.
@@ -169,29 +106,29 @@ func TestEveryPageOfTheUI(t *testing.T) {
 	s.api("POST /endpoints", `{"name":"moved","role":"source","use":"builtin:source-postgres","config":{"url":%q}}`, db.URL).is(201)
 	s.api("POST /connections", `{"name":"second","source":"moved","dest":"sqlite","streams":{"customers":{"cursor":"id"}}}`).is(201)
 	u.Open(s.url+"/connections/second", "It has not run yet")
-	u.Press("Run now")
+	u.runNow()
 	u.lastRun("5", "Failed")
 	u.Open(s.url+"/?show=failing", "second")
 	assert.NotContains(t, u.Eval(`document.querySelector("table").innerText`), "Europe/Paris")
 	u.Press("second")
-	u.Press("Take it over")
+	u.decide("Take it over for public.customers")
 	u.lastRun("6", "Succeeded")
 	other := testenv.Postgres(t)
 	other.Must(`CREATE TABLE customers (id int PRIMARY KEY)`)
 	s.api("PUT /endpoints/moved", `{"config":{"url":%q}}`, other.URL).is(200)
-	u.Press("Run now")
+	u.runNow()
 	u.lastRun("7", "Failed")
 	u.look("moved")
-	u.Press("Keep the state")
+	u.decide("Keep the state")
 	u.lastRun("8", "Succeeded")
 
 	s.add("endless", "source-faker", `{"count":1000000000}`).is(201)
 	s.api("POST /connections", `{"name":"sample","source":"endless","dest":"sqlite","schedule":"@every 1h","streams":{"users":{}}}`).is(201)
 	u.Open(s.url+"/connections/sample", "It has not run yet")
-	u.Press("Run now")
+	u.runNow()
 	u.Until(`parseInt(document.querySelector(".figures dd")?.innerText) > 0 && document.body.innerText.includes("Running now")`)
 	u.look("running")
-	u.Press("Cancel run")
+	u.click("[formaction*='/cancel']")
 	u.lastRun("9", "Cancelled")
 	u.Press("Pause")
 	u.Sees("Resume")
@@ -241,7 +178,7 @@ func TestTheUIShowsRetainedWALAndOffersToDropTheSlot(t *testing.T) {
 	require.Equal(t, []string{"1"}, db.Rows(slots))
 	s.api("PUT /endpoints/shop", `{"config":{"url":%q}}`, db.URL).is(200)
 	u.Open(s.url+"/connections/later/delete", "Delete later?")
-	assert.NotContains(t, u.Eval("document.body.innerText"), "Free what")
+	assert.NotContains(t, u.text(), "Free what")
 	u.Press("Delete the connection")
 	u.Sees("Move your first data")
 	assert.Equal(t, []string{"0"}, db.Rows(slots))

@@ -15,7 +15,7 @@ import (
 
 // A Description says how to read an API. Its texts may hold placeholders.
 type Description struct {
-	Name    string             `json:"name" doc:"The name of the connector that is built from the description."`
+	Name    string             `json:"name" title:"Connector name" doc:"The name of the connector that is built from the description."`
 	Title   string             `json:"title" doc:"The title of its config form."`
 	About   string             `json:"description" doc:"What it reads."`
 	Config  map[string]Setting `json:"config" doc:"Its settings. Refer to one as {{ config.NAME }}."`
@@ -50,7 +50,7 @@ type Account struct {
 
 // A Stream is one endpoint.
 type Stream struct {
-	Name    string            `json:"name" required:"true" doc:"The stream's name."`
+	Name    string            `json:"name" required:"true" title:"Stream name" doc:"The stream's name."`
 	Path    string            `json:"path" required:"true" example:"/users" doc:"The endpoint, below base_url."`
 	Method  string            `json:"method" enum:"GET,POST" doc:"GET, or POST if there is a body."`
 	Params  map[string]string `json:"params" doc:"Query parameters. One with a placeholder that has no value is left out."`

@@ -16,7 +16,7 @@ endpoints:
           filterableAttributes: [channel_name, channel_id, thread_ts]
           sortableAttributes: [posted_at]
           # All that a search key can read.
-          displayedAttributes: [plain_text, user_name, user, channel_name, channel_id, posted_at, ts, thread_ts, reply_count, edited]
+          displayedAttributes: [plain_text, user_name, user, channel_name, channel_id, posted_at, ts, thread_ts, reply_count, edited, files.name]
 
 connections:
   slack-archive:

@@ -6,7 +6,8 @@ const pageSize = 30;
 const marker = "\uFDD0";
 
 const $ = (selector, within = document) => within.querySelector(selector);
-const view = { channel: null, thread: null, limit: pageSize };
+// The browser's history holds each view, so that Back returns to it and to the same place in it.
+const view = { query: "", channel: null, thread: null, limit: pageSize, scroll: 0, ...history.state };
 let server = JSON.parse(localStorage.getItem("slack-archive"));
 let pending;
 
@@ -28,7 +29,7 @@ function plural(count, one, many) {
 
 function renderHit(hit) {
   const item = $("#hit").content.cloneNode(true);
-  const author = hit.user_name ?? hit.user ?? "Unknown";
+  const author = hit.user_name ?? (hit.user === "USLACKBOT" ? "Slackbot" : hit.user) ?? "Unknown"; // no export lists Slackbot among its users
   $(".avatar", item).textContent = author.split(/\s+/, 2).map((word) => [...word][0]).join("").toUpperCase();
   $(".avatar", item).style.setProperty("--hue", [...author].reduce((hue, c) => (hue * 31 + c.codePointAt(0)) % 360, 0));
   $(".author", item).append(...highlighted(hit._formatted.user_name ?? author));
@@ -36,11 +37,13 @@ function renderHit(hit) {
   $("time", item).dateTime = hit.posted_at;
   $("time", item).textContent = new Date(hit.posted_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   $(".edited", item).hidden = !hit.edited;
-  $(".text", item).append(...highlighted(hit._formatted.plain_text ?? ""));
+  const text = (hit._formatted.plain_text ?? "").replaceAll("@USLACKBOT", "@Slackbot"), files = hit.files ?? [];
+  $(".text", item).append(...highlighted(text || (files.length ? "" : "(no text)")));
+  $(".files", item).append(...files.map((file) => element("li", `File: ${file.name ?? "no longer available"}`)));
   Object.assign($(".thread", item), {
     hidden: !hit.thread_ts || view.thread !== null,
     textContent: hit.reply_count ? plural(hit.reply_count, "reply", "replies") : "View thread",
-    onclick: () => show({ thread: hit }),
+    onclick: () => go({ thread: { channel_id: hit.channel_id, thread_ts: hit.thread_ts } }),
   });
   return item;
 }
@@ -52,13 +55,13 @@ function renderChannels(counts) {
     button.append(element("span", channel === null ? "All channels" : `#${channel}`));
     button.append(element("small", channel === null ? "" : (counts[channel] ?? 0).toLocaleString()));
     button.setAttribute("aria-pressed", channel === view.channel);
-    button.onclick = () => show({ channel, thread: null });
+    button.onclick = () => go({ channel, thread: null });
     return button;
   }));
 }
 
 function queries() {
-  const q = $("#query").value.trim();
+  const q = view.query.trim();
   const hits = {
     q, hitsPerPage: view.limit, sort: ["posted_at:desc"], filter: view.channel === null ? [] : [equals("channel_name", view.channel)],
     attributesToHighlight: ["plain_text", "user_name"], highlightPreTag: marker, highlightPostTag: marker,
@@ -89,6 +92,7 @@ async function search() {
     $("#back").hidden = !view.thread;
     $("#error").textContent = "";
     $("main").hidden = false;
+    scrollTo(0, view.scroll);
   } catch (error) {
     if (signal.aborted) return;
     $("main").hidden = true;
@@ -97,9 +101,17 @@ async function search() {
   }
 }
 
+// Changes the present view.
 function show(change) {
-  Object.assign(view, { limit: pageSize }, change);
+  history.replaceState(Object.assign(view, change), "");
   if (server) search();
+}
+
+// Goes to another view, from its top.
+function go(change) {
+  history.replaceState({ ...view, scroll: scrollY }, "");
+  history.pushState(null, "");
+  show({ limit: pageSize, scroll: 0, ...change });
 }
 
 function connect(fields) {
@@ -108,9 +120,18 @@ function connect(fields) {
   $("#connect").hidden = true;
 }
 
-$("#query").oninput = () => show({ thread: null });
-$("#back").onclick = () => show({ thread: null });
-$("#more").onclick = () => show({ limit: view.limit + pageSize });
+history.scrollRestoration = "manual"; // the messages are not there yet when the browser would scroll
+addEventListener("popstate", ({ state }) => {
+  $("#query").value = state?.query ?? "";
+  show(state);
+});
+$("#query").value = view.query;
+$("#query").oninput = ({ target }) => {
+  const change = { query: target.value, thread: null, limit: pageSize, scroll: 0 };
+  view.thread || view.query === "" ? go(change) : show(change); // a search is one step, however many keys it takes
+};
+$("#back").onclick = () => history.back();
+$("#more").onclick = () => show({ limit: view.limit + pageSize, scroll: scrollY });
 $("#settings").onclick = () => ($("#connect").hidden = !$("#connect").hidden);
 $("#connect").onsubmit = (event) => {
   event.preventDefault();

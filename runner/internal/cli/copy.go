@@ -160,13 +160,21 @@ func (a *app) lastingHashKey(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	key, err := st.Secret(ctx, hashKeyName)
-	if !errors.Is(err, store.ErrNotFound) {
-		return string(key), err
+	key, isNew, err := storedHashKey(ctx, st)
+	if isNew {
+		a.console.println("made a key for --hash, which the store keeps; to get the same hashes on any machine, set " + secretKeyEnv)
 	}
-	made := rand.Text()
-	a.console.println("made a key for --hash, which the store keeps; to get the same hashes on any machine, set " + secretKeyEnv)
-	return made, st.SaveSecret(ctx, hashKeyName, []byte(made))
+	return key, err
+}
+
+// storedHashKey returns the store's key for hashed columns, which it makes if there is none.
+func storedHashKey(ctx context.Context, st store.Store) (key string, isNew bool, err error) {
+	saved, err := st.Secret(ctx, hashKeyName)
+	if !errors.Is(err, store.ErrNotFound) {
+		return string(saved), false, err
+	}
+	key = rand.Text()
+	return key, true, st.SaveSecret(ctx, hashKeyName, []byte(key))
 }
 
 var (

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/lighterdata/lighter/internal/plural"
@@ -34,7 +36,8 @@ type serveFlags struct {
 	hosts                              []string
 	concurrency, queue                 int
 	drain                              time.Duration
-	showToken, newToken                bool
+	maxUpload                          string
+	showToken, newToken, showHashKey   bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -64,6 +67,8 @@ set ` + tokenEnv + ` to choose it. Each flag can also be set as a variable, such
 	flags.IntVar(&f.concurrency, "concurrency", 0, fmt.Sprintf("the most connections to run at once (default: the file's, or %d)", pipeline.DefaultConcurrency))
 	flags.IntVar(&f.queue, "queue", scheduler.DefaultQueue, "the most requested runs that may wait")
 	flags.DurationVar(&f.drain, "drain", scheduler.DefaultDrain, "how long runs may go on after a signal before they are cancelled")
+	flags.StringVar(&f.maxUpload, "max-upload", "2GiB", "the `SIZE` of the largest file that may be uploaded")
+	flags.BoolVar(&f.showHashKey, "show-hash-key", false, "print the key that the store keeps for hashed columns, and exit")
 	flags.BoolVar(&f.showToken, "show-token", false, "print the token and exit")
 	flags.BoolVar(&f.newToken, "new-token", false, "replace the token, print it and exit; it holds from the next start")
 	return cmd
@@ -73,9 +78,16 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	if f.queue < 1 || f.concurrency < 0 {
 		return protocol.Configf("--queue and --concurrency must be at least 1")
 	}
+	maxUpload, err := humanize.ParseBytes(f.maxUpload)
+	if err != nil || maxUpload > math.MaxInt64 {
+		return protocol.Configf("--max-upload must be a size such as 500MB or 2GiB")
+	}
 	e, err := a.engine(ctx)
 	if err != nil {
 		return err
+	}
+	if f.showHashKey {
+		return a.showHashKey(ctx, e)
 	}
 	token, unseen, err := web.Token(ctx, e.Store, os.Getenv(tokenEnv), f.newToken)
 	if err != nil {
@@ -91,7 +103,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	}
 	defer listener.Close()
 	address := listener.Addr().(*net.TCPAddr)
-	server, err := web.New(web.Options{Token: token, URL: cmp.Or(f.url, localURL(address)), Hosts: f.hosts})
+	server, err := web.New(web.Options{Token: token, URL: cmp.Or(f.url, localURL(address)), Hosts: f.hosts, MaxUpload: int64(maxUpload)})
 	if err != nil {
 		return err
 	}
@@ -114,6 +126,17 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		a.console.println("warning: other machines can reach this server, over plain HTTP; put a TLS proxy in front and set --public-url")
 	}
 	return server.Serve(ctx, listener, reg)
+}
+
+func (a *app) showHashKey(ctx context.Context, e *engine.Engine) error {
+	if e.HashKey != "" {
+		return protocol.Configf("%s is set, so columns are hashed with that", secretKeyEnv).WithHint("give the same variable to whatever runs the export")
+	}
+	key, _, err := storedHashKey(ctx, e.Store)
+	if err == nil {
+		_, err = fmt.Fprintln(a.stdout, key)
+	}
+	return err
 }
 
 func localURL(address *net.TCPAddr) string {
@@ -142,9 +165,15 @@ func (a *app) openRegistry(ctx context.Context, f serveFlags, e *engine.Engine, 
 	} else if f.builtinImage != "" {
 		e.Launcher = launch.InImage{Launcher: e.Launcher, Image: f.builtinImage, Command: process.BuiltinCommand}
 	}
+	var hashKey string
+	if e.HashKey == "" {
+		if hashKey, _, err = storedHashKey(ctx, e.Store); err != nil {
+			return nil, err
+		}
+	}
 	return registry.Open(ctx, registry.Options{
-		Engine: *e, Secrets: slices.Concat(configspec.URLPasswords(a.storeURL), a.envSecrets, []string{os.Getenv(secretKeyEnv), token}),
-		Sandbox: box, Builtins: a.builtins, File: file, Concurrency: f.concurrency,
+		Engine: *e, Secrets: slices.Concat(configspec.URLPasswords(a.storeURL), a.envSecrets, []string{os.Getenv(secretKeyEnv), token, hashKey}),
+		HashKey: hashKey, Sandbox: box, Builtins: a.builtins, File: file, Concurrency: f.concurrency,
 		Dispatch: dispatch, Loaded: func(p *pipeline.Pipeline) { a.kubernetes.file.Store(&p.Pods) },
 		Scheduling: scheduler.Options{
 			Queue: f.queue, Drain: f.drain, Link: server.Link, Following: server.Count,

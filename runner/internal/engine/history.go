@@ -142,9 +142,7 @@ func (j *job) record(ctx context.Context, r *Result) (err error) {
 	row := *j.row
 	row.Status, row.Attempts, row.Error = r.Status, r.Attempts, ""
 	row.RecordsRead, row.RecordsCommitted, row.Bytes = r.RecordsRead, r.RecordsCommitted, r.Bytes
-	if r.Status != store.Running {
-		row.FinishedAt = time.Now()
-	}
+	row.FinishedAt = time.Now() // for a running job, in case nothing more is heard of it
 	if r.Error != nil {
 		row.Error = r.Error.Message
 	}

@@ -76,6 +76,22 @@ func (e *Engine) Preview(ctx context.Context, conn Connection, options Options) 
 	return p
 }
 
+// Questions returns the decisions that a run with these choices would still need. It writes nothing.
+// Any other trouble is left for the run to report.
+func (e *Engine) Questions(ctx context.Context, conn Connection, choices state.Choices) []state.Question {
+	j, ctx := e.newJob(ctx, conn, Options{Choices: choices, DryRun: true})
+	defer j.cancel(nil)
+	pre, err := j.preflight(ctx, choices)
+	if err == nil {
+		defer pre.close()
+		err = pre.unavailable
+	}
+	if err == nil {
+		return nil
+	}
+	return Describe(err, e.Masker).Questions
+}
+
 func (j *job) preview(ctx context.Context, p *Preview) error {
 	pre, err := j.preflight(ctx, j.options.Choices)
 	if err != nil {

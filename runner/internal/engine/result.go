@@ -21,6 +21,8 @@ type Result struct {
 	Attempts   int          `json:"attempts"`
 	// Activity says what a job that is running does, while it is not loading.
 	Activity string `json:"activity,omitempty"`
+	// RetryCause says why the latest failed attempt of a job that is still running failed.
+	RetryCause *Problem `json:"retry_cause,omitempty"`
 	// Lag is set while the job is attached to a log: all that the source committed longer ago than that is confirmed.
 	Lag      *float64   `json:"lag_seconds,omitempty"`
 	Detached Detachment `json:"detached,omitempty"`

@@ -55,6 +55,8 @@ func (j *job) retry(ctx context.Context) error {
 			continue
 		}
 		j.log.Warn().Msgf("attempt %d failed, trying again in %s: %v", j.attempts, wait, a.err)
+		cause := Describe(a.err, j.Masker)
+		j.tally.update(func(r *Result) { r.RetryCause = cause })
 		select {
 		case <-ctx.Done():
 			return j.failures(a, causes)

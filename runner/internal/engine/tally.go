@@ -131,6 +131,9 @@ func (t *tally) snapshot(status store.Status, err error) *Result {
 	if t.activity != nil {
 		r.Activity = t.activity()
 	}
+	if status != store.Running {
+		r.RetryCause = nil
+	}
 	r.Lag, r.err = t.lag.seconds(), err
 	failed := map[protocol.StreamID]string{}
 	if err != nil {

@@ -207,13 +207,15 @@ func (l *loader) connection(m config.Member) *Connection {
 			IdleTimeout: duration(v.Get("idle_timeout")), Timeout: duration(v.Get("timeout")),
 		},
 		SourceName: text(v.Get("source")), DestName: text(v.Get("dest")),
-		Schedule: text(v.Get("schedule")), Timezone: text(v.Get("timezone")),
+		Schedule: text(v.Get("schedule")), Timezone: text(v.Get("timezone")), Verify: text(v.Get("verify")),
 		Needs: texts(v.Get("needs")), Notify: l.notifications(v.Get("notify")),
 	}
 	c.Follow, _ = v.Get("follow").Bool()
-	if c.Schedule != "" && l.environmentProblem(v.Get("timezone")) == nil {
-		_, err := ParseSchedule(c.Schedule, c.Timezone)
-		l.add(v.Get("schedule").Pos, err)
+	for _, schedule := range []*config.Value{v.Get("schedule"), v.Get("verify")} {
+		if text(schedule) != "" && l.environmentProblem(v.Get("timezone")) == nil {
+			_, err := ParseSchedule(text(schedule), c.Timezone)
+			l.add(schedule.Pos, err)
+		}
 	}
 	return c
 }

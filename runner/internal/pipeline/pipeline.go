@@ -34,6 +34,8 @@ type Connection struct {
 	SourceName, DestName string
 	// Schedule is as [ParseSchedule] takes it, or empty.
 	Schedule, Timezone string
+	// Verify is the schedule on which a server compares the two ends, or empty.
+	Verify string
 	// Follow says that a server keeps it attached to its source's change log.
 	Follow bool
 	// Needs names the connections that must succeed first, if they run too.

@@ -77,6 +77,11 @@ func (t *Ticket) finish(r *engine.Result) {
 func (s *Scheduler) Request(name string, options engine.Options) (*Ticket, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.request(name, options)
+}
+
+// request needs s.mu held.
+func (s *Scheduler) request(name string, options engine.Options) (*Ticket, error) {
 	waiting := s.queued(name)
 	switch {
 	case s.entries[name] == nil:
@@ -97,6 +102,16 @@ func (s *Scheduler) Request(name string, options engine.Options) (*Ticket, error
 	s.queue = append(s.queue, t)
 	s.nudge()
 	return t, nil
+}
+
+// RequestOnce is [Scheduler.Request], but also shares the ticket of a like run that has been started here.
+func (s *Scheduler) RequestOnce(name string, options engine.Options) (*Ticket, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if running := s.running[name]; running != nil && alike(running.options, options) {
+		return running, nil
+	}
+	return s.request(name, options)
 }
 
 func alike(a, b engine.Options) bool {

@@ -43,6 +43,8 @@ type Options struct {
 	KeepJobs int
 	// Drain is how long runs may go on once the scheduler is told to stop.
 	Drain time.Duration
+	// Verify starts a comparison of a connection's two ends, and returns at once.
+	Verify func(*pipeline.Connection)
 	// Link returns the address of a run's page, for notifications.
 	Link func(*engine.Result) string
 	// Finished, if set, gets each result, from any goroutine.
@@ -75,7 +77,8 @@ type Scheduler struct {
 
 type entry struct {
 	*pipeline.Connection
-	schedule cron.Schedule // nil if it has none
+	// schedule and verifySchedule are nil if it has none.
+	schedule, verifySchedule cron.Schedule
 	// next and overdue are for a page that asks about every connection. The scheduler's mu guards them.
 	next, overdue cachedTime
 }
@@ -111,12 +114,14 @@ func (s *Scheduler) Set(connections []*pipeline.Connection, concurrency int) {
 	entries := make(map[string]*entry, len(connections))
 	type written struct{ schedule, timezone string }
 	parsed := map[written]cron.Schedule{}
-	for _, c := range connections {
-		w := written{c.Schedule, c.Timezone}
-		if c.Schedule != "" && parsed[w] == nil {
-			parsed[w], _ = pipeline.ParseSchedule(c.Schedule, c.Timezone) // checked when it was read
+	parse := func(w written) cron.Schedule {
+		if w.schedule != "" && parsed[w] == nil {
+			parsed[w], _ = pipeline.ParseSchedule(w.schedule, w.timezone) // checked when it was read
 		}
-		entries[c.Name] = &entry{Connection: c, schedule: parsed[w]}
+		return parsed[w]
+	}
+	for _, c := range connections {
+		entries[c.Name] = &entry{Connection: c, schedule: parse(written{c.Schedule, c.Timezone}), verifySchedule: parse(written{c.Verify, c.Timezone})}
 	}
 	s.mu.Lock()
 	s.entries, s.concurrency = entries, max(1, concurrency)
@@ -171,35 +176,6 @@ func (s *Scheduler) Serve(ctx context.Context) {
 		s.drop(runCtx, t, "the server was stopped before its turn")
 	}
 	s.runs.Wait()
-}
-
-// A Status is where a connection stands with this scheduler.
-type Status struct {
-	Paused bool
-	// Queued says that a requested run waits, and Running that one has been started here.
-	Queued, Running bool
-	// Next is the next tick, and lies in the past while that waits. It is zero if there is none.
-	Next time.Time
-	// Overdue says that two ticks have passed since the last success, and a margin for a run to end.
-	Overdue bool
-}
-
-// Status returns that of the named connection, given its last success, which may be zero. It does not ask the store.
-func (s *Scheduler) Status(name string, succeeded time.Time) Status {
-	const margin = time.Minute
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	clock, e := s.clocks[name], s.entries[name]
-	status := Status{Paused: clock.Paused, Queued: s.queued(name) != nil, Running: s.running[name] != nil}
-	if e != nil && e.schedule != nil && !clock.Paused {
-		if clock.Schedule != e.key() {
-			clock.Tick = s.now()
-		}
-		status.Next = e.next.get(clock.Tick, e.schedule.Next)
-		second := func(t time.Time) time.Time { return e.schedule.Next(e.schedule.Next(t)) }
-		status.Overdue = !succeeded.IsZero() && s.now().Sub(e.overdue.get(succeeded, second)) > margin
-	}
-	return status
 }
 
 // SetPaused stops or resumes a connection's schedule, and its following. Ticks that pass during a

@@ -122,7 +122,7 @@ func TestR9DowntimeMakesOneCatchUpRun(t *testing.T) {
 		w.step(s)
 		assert.Equal(t, []string{"a schedule skipped", "a catch-up succeeded"}, w.history(""))
 		assert.Contains(t, w.jobs("a")[0].Error, "2 ticks, from 2026-03-01 01:00:00 UTC to 2026-03-01 02:00:00 UTC")
-		assert.Equal(t, epoch.Add(4*time.Hour), s.Status("a", time.Time{}).Next.UTC())
+		assert.Equal(t, epoch.Add(4*time.Hour), s.Status("a", store.LatestJobs{}).Next.UTC())
 	}
 }
 
@@ -208,7 +208,7 @@ func TestTheQueueHasALimitAndRunsCanBeCancelled(t *testing.T) {
 	require.ErrorIs(t, err, ErrQueueFull)
 	<-w.started
 	<-w.started
-	assert.Equal(t, []Status{{Running: true}, {Queued: true}}, []Status{s.Status("b", time.Time{}), s.Status("c", time.Time{})})
+	assert.Equal(t, []Status{{Running: true}, {Queued: true}}, []Status{s.Status("b", store.LatestJobs{}), s.Status("c", store.LatestJobs{})})
 	for _, name := range []string{"d", "c", "b", "a"} {
 		require.NoError(t, s.Cancel(t.Context(), name))
 	}
@@ -224,17 +224,17 @@ func TestPausesAndNewSchedulesOweNothing(t *testing.T) {
 	w.pass(150 * time.Minute)
 	s = w.server(connection("a", "@every 1h"))
 	w.step(s)
-	assert.Equal(t, Status{Paused: true}, s.Status("a", time.Time{}))
+	assert.Equal(t, Status{Paused: true}, s.Status("a", store.LatestJobs{}))
 	require.NoError(t, s.SetPaused(t.Context(), "a", false))
 	w.step(s)
-	assert.Equal(t, epoch.Add(3*time.Hour), s.Status("a", time.Time{}).Next)
+	assert.Equal(t, epoch.Add(3*time.Hour), s.Status("a", store.LatestJobs{}).Next)
 
 	paris := connection("a", "0 2 * * *")
 	paris.Timezone = "Europe/Paris"
 	s.Set([]*pipeline.Connection{paris}, 1)
 	w.step(s)
 	w.step(s)
-	assert.Equal(t, epoch.Add(25*time.Hour), s.Status("a", time.Time{}).Next.UTC())
+	assert.Equal(t, epoch.Add(25*time.Hour), s.Status("a", store.LatestJobs{}).Next.UTC())
 	assert.Empty(t, w.history(""))
 }
 
@@ -268,4 +268,55 @@ func TestEveryTickIsCountedOnceHoweverOftenTheClockIsRead(t *testing.T) {
 		}
 		require.Equal(t, ticksUntil(schedule, epoch, now).count, count)
 	})
+}
+
+func TestAConnectionIsOverdueOnlyIfARunWasDue(t *testing.T) {
+	w := newWorld(t, "")
+	s := w.server(connection("a", ""))
+	succeeded := &store.Job{Status: store.Succeeded, StartedAt: w.now(), FinishedAt: w.now()}
+	latest := store.LatestJobs{Finished: succeeded, Succeeded: succeeded, Outcome: succeeded}
+	isOverdue := func() bool {
+		_, err := s.readClocks(t.Context())
+		require.NoError(t, err)
+		return s.Status("a", latest).Overdue
+	}
+	w.pass(10 * time.Hour)
+	s.Set([]*pipeline.Connection{connection("a", "@every 1h")}, 1)
+	assert.False(t, isOverdue(), "a first schedule")
+	w.step(s)
+	assert.False(t, isOverdue())
+
+	require.NoError(t, s.SetPaused(t.Context(), "a", true))
+	w.pass(10 * time.Hour)
+	require.NoError(t, s.SetPaused(t.Context(), "a", false))
+	assert.False(t, isOverdue(), "a pause")
+
+	latest.Finished = &store.Job{Status: store.Cancelled, Trigger: TriggerSchedule, StartedAt: w.now()}
+	assert.True(t, isOverdue(), "the run of a tick was cancelled")
+	latest.Finished = succeeded
+	w.pass(time.Hour + 2*margin)
+	assert.True(t, isOverdue(), "a tick is late")
+}
+
+func TestAVerificationFollowsTheRunOfItsTickAndIsStartedOnce(t *testing.T) {
+	w := newWorld(t, "")
+	c := connection("a", "@hourly")
+	c.Verify = "@hourly"
+	a, b := w.server(c), w.server(c)
+	verified := 0
+	a.opts.Verify = func(*pipeline.Connection) { verified++ }
+	b.opts.Verify = a.opts.Verify
+	w.step(a)
+	w.pass(time.Hour)
+	w.step(a)
+	assert.Zero(t, verified, "the run is not over")
+	w.end(store.Succeeded, a)
+	w.step(b)
+	w.step(a)
+	assert.Equal(t, 1, verified)
+
+	require.NoError(t, a.SetPaused(t.Context(), "a", true))
+	w.pass(time.Hour)
+	w.step(a)
+	assert.Equal(t, 1, verified, "it is paused")
 }

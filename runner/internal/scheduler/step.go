@@ -70,7 +70,7 @@ func (s *Scheduler) step(ctx context.Context) (time.Duration, error) {
 	for _, e := range due {
 		err = cmp.Or(err, r.startDue(ctx, e))
 	}
-	err = cmp.Or(err, r.tendFollowers(ctx))
+	err = cmp.Or(err, r.startVerifications(ctx), r.tendFollowers(ctx))
 	return soonest.Sub(s.now()), err
 }
 
@@ -107,6 +107,14 @@ func (r *round) latestJobs(ctx context.Context, name string) (store.LatestJobs, 
 	return latest, here || starting || isInTheWay(latest.Running), err
 }
 
+// awaited also reports whether what is due at the tick must wait for a run of the connection. Waiting
+// only until a run that began since the tick has ended keeps a connection that is never idle from starving it.
+func (r *round) awaited(ctx context.Context, name string, tick time.Time) (store.LatestJobs, bool, error) {
+	latest, busy, err := r.latestJobs(ctx, name)
+	_, due := r.due[name]
+	return latest, (busy || due) && (latest.Finished == nil || latest.Finished.StartedAt.Before(tick)), err
+}
+
 func (r *round) startRequested(ctx context.Context, t *Ticket) error {
 	e := r.entries[t.name]
 	if e != nil {
@@ -132,13 +140,11 @@ func (r *round) startDue(ctx context.Context, e *entry) error {
 	}
 	run := r.opts.Run
 	for _, need := range e.Needs {
-		latest, busy, err := r.latestJobs(ctx, need)
-		last := latest.Finished
-		// Waiting only for a run that began since the tick keeps a need that is never idle from starving it.
-		if _, due := r.due[need]; err != nil || (busy || due) && (last == nil || last.StartedAt.Before(r.due[e.Name])) {
+		latest, isAwaited, err := r.awaited(ctx, need, r.due[e.Name])
+		if err != nil || isAwaited {
 			return err
 		}
-		if last == nil || last.Status != store.Succeeded {
+		if latest.Outcome == nil || latest.Finished.Status == store.Cancelled || latest.Outcome.Status != store.Succeeded {
 			run = func(context.Context, *pipeline.Connection, engine.Options) *engine.Result {
 				result := r.notRun(e.Name, store.Failed, fmt.Sprintf("not run: it needs %s, which has not succeeded", need))
 				result.Error.Hint = fmt.Sprintf("get %s to succeed, or run this connection by hand", need)

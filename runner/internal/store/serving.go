@@ -49,11 +49,14 @@ type Clock struct {
 	Paused    bool
 }
 
-// LatestJobs are a connection's newest jobs of three sorts, without their
+// LatestJobs are a connection's newest jobs of four sorts, without their
 // summaries. Each may be nil.
 type LatestJobs struct {
 	Running *Job
 	// Finished is neither running nor skipped.
 	Finished  *Job
 	Succeeded *Job
+	// Outcome is the newest that shows whether the connection works. A cancelled job does
+	// not, nor does the success of a repair or of an attached job, which pass over a stream that fails.
+	Outcome *Job
 }

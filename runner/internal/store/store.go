@@ -51,7 +51,8 @@ type Store interface {
 	// CreateJob sets job.ID, which rises and is never used again.
 	CreateJob(ctx context.Context, job *Job) error
 	// UpdateJob saves all but CancelRequested. It never makes a job that has ended a
-	// running one, and fails with [ErrNotFound] instead.
+	// running one, and fails with [ErrNotFound] instead. The FinishedAt of a running job
+	// shows only if that is interrupted.
 	UpdateJob(ctx context.Context, job *Job) error
 	// Job and Jobs give a running job whose runner has died as interrupted.
 	Job(ctx context.Context, id int64) (*Job, error)
@@ -131,6 +132,8 @@ type Job struct {
 type JobFilter struct {
 	Connection string
 	Status     Status
+	// OrStatus, if set, is selected beside Status.
+	OrStatus Status
 	// Before selects ids below it, for paging.
 	Before int64
 	Limit  int

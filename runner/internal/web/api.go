@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"context"
 	_ "embed" // the OpenAPI document
 	"encoding/json"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/engine"
@@ -29,9 +27,12 @@ var openAPI []byte
 
 func (s *Server) apiRoutes() map[string]handler {
 	return map[string]handler{
-		"GET /openapi.json":     openAPIDocument,
-		"GET /export":           s.exportFile,
-		"GET /connectors":       func(*request) (any, error) { return s.reg.Kinds(), nil },
+		"GET /openapi.json": openAPIDocument,
+		"GET /export":       s.exportFile,
+		"GET /connectors":   func(*request) (any, error) { return s.reg.Kinds(), nil },
+		"GET /connectors/search": func(r *request) (any, error) {
+			return s.reg.Search(r.ctx, r.URL.Query().Get("q"), protocol.Role(r.URL.Query().Get("role")))
+		},
 		"POST /connectors/spec": s.apiSpec,
 		"POST /connectors/check": func(r *request) (any, error) {
 			e, err := readEndpoint(r, registry.Endpoint{})
@@ -46,7 +47,7 @@ func (s *Server) apiRoutes() map[string]handler {
 		"GET /endpoints/{name}": withEndpoint(func(_ *request, e *registry.Endpoint) (any, error) { return e, nil }),
 		"PUT /endpoints/{name}": withEndpoint(s.apiSaveEndpoint),
 		"DELETE /endpoints/{name}": func(r *request) (any, error) {
-			return nil, s.reg.DeleteEndpoint(r.ctx, r.view, r.PathValue("name"))
+			return nil, s.reg.DeleteEndpoint(r.ctx, r.PathValue("name"))
 		},
 		"POST /endpoints/{name}/check":    withEndpoint(func(r *request, e *registry.Endpoint) (any, error) { return s.apiCheck(r, *e, e) }),
 		"POST /endpoints/{name}/discover": withEndpoint(func(r *request, e *registry.Endpoint) (any, error) { return s.reg.Discover(r.ctx, e) }),
@@ -58,8 +59,10 @@ func (s *Server) apiRoutes() map[string]handler {
 		"DELETE /connections/{name}": withConnection(func(r *request, c *registry.Connection) (any, error) {
 			return nil, s.reg.DeleteConnection(r.ctx, c, r.URL.Query().Get("release") == "true")
 		}),
-		"POST /connections/{name}/run":    withConnection(s.apiRun),
-		"POST /connections/{name}/cancel": withConnection(s.cancel),
+		"POST /connections/{name}/run": withConnection(s.apiRun),
+		"POST /connections/{name}/cancel": withConnection(func(r *request, c *registry.Connection) (any, error) {
+			return nil, s.reg.Scheduler.Cancel(r.ctx, c.Name)
+		}),
 		"POST /connections/{name}/pause":  withConnection(s.setPaused(true)),
 		"POST /connections/{name}/resume": withConnection(s.setPaused(false)),
 		"GET /connections/{name}/state":   withConnection(func(r *request, c *registry.Connection) (any, error) { return s.reg.State(r.ctx, c) }),
@@ -69,6 +72,19 @@ func (s *Server) apiRoutes() map[string]handler {
 			p, err := s.reg.Profile(r.ctx, c)
 			return answer{http.StatusAccepted, p}, err
 		}),
+		"GET /connections/{name}/plan": withConnection(func(r *request, c *registry.Connection) (any, error) { return s.reg.Plan(r.ctx, c.Connection) }),
+		"GET /connections/{name}/rows": withConnection(func(r *request, c *registry.Connection) (any, error) {
+			return s.reg.FirstRows(r.ctx, c, r.URL.Query().Get("stream"))
+		}),
+		"GET /connections/{name}/verify":         func(r *request) (any, error) { return s.reg.VerifyStatus(r.ctx, r.PathValue("name")) },
+		"POST /connections/{name}/verify":        withConnection(s.apiVerify),
+		"POST /connections/{name}/verify/cancel": withConnection(s.cancelVerify),
+		"POST /connections/{name}/repair":        withConnection(s.apiRepair),
+
+		"GET /files":              func(r *request) (any, error) { return s.reg.Sandbox.List(r.URL.Query().Get("folder")) },
+		"GET /files/{path...}":    s.download,
+		"PUT /files/{path...}":    s.upload,
+		"DELETE /files/{path...}": func(r *request) (any, error) { return nil, s.reg.Sandbox.Remove(r.PathValue("path")) },
 
 		"GET /jobs":              s.apiJobs,
 		"GET /jobs/{id}":         s.withJob(func(_ *request, job *report) (any, error) { return job.Job, nil }),
@@ -98,7 +114,7 @@ func (s *Server) api(h handler) http.Handler {
 			}})
 			return
 		}
-		result, err := s.call(h, &request{Request: r})
+		result, err := s.call(h, &request{Request: r, control: http.NewResponseController(w)})
 		if err != nil {
 			result = answer{statusOf(err), failure{s.reg.Describe(err)}}
 		}
@@ -107,6 +123,8 @@ func (s *Server) api(h handler) http.Handler {
 			w.WriteHeader(http.StatusNoContent)
 		case file:
 			result.write(w)
+		case download:
+			result.write(w, r)
 		case answer:
 			writeJSON(w, result.status, result.body)
 		default:
@@ -171,12 +189,12 @@ func readEndpoint(r *request, defaults registry.Endpoint) (registry.Endpoint, er
 	if e.Config == nil {
 		e.Config = json.RawMessage("{}")
 	}
-	return e, cmp.Or(err, sameName(r, e.Name))
+	return e, err
 }
 
 func sameName(r *request, given string) error {
 	if name := r.PathValue("name"); name != "" && name != given {
-		return protocol.Configf("a name cannot be changed").WithHint("make a new one under that name")
+		return protocol.Configf("a connection's name cannot be changed").WithHint("make a new one under that name")
 	}
 	return nil
 }
@@ -229,35 +247,6 @@ func (s *Server) apiSaveConnection(r *request, saved *registry.Connection) (any,
 	}), r)
 }
 
-func (s *Server) apiRun(r *request, c *registry.Connection) (any, error) {
-	var given apiChoices
-	if err := readJSON(r, &given); err != nil {
-		return nil, err
-	}
-	choices, err := given.choices()
-	if err != nil {
-		return nil, err
-	}
-	options := engine.Options{Trigger: "api", Choices: choices}
-	ticket, err := s.reg.Scheduler.Request(c.Name, options)
-	if err != nil {
-		return nil, err
-	}
-	if r.URL.Query().Get("wait") == "true" {
-		return ticket.Result(r.ctx), r.ctx.Err()
-	}
-	soon, cancel := context.WithTimeout(r.ctx, time.Second)
-	defer cancel()
-	if id := ticket.JobID(soon); id != 0 {
-		return answer{http.StatusAccepted, map[string]any{"status": "started", "job_id": id}}, nil
-	}
-	return answer{http.StatusAccepted, map[string]any{"status": "queued"}}, nil
-}
-
-func (s *Server) cancel(r *request, c *registry.Connection) (any, error) {
-	return nil, s.reg.Scheduler.Cancel(r.ctx, c.Name)
-}
-
 func (s *Server) setPaused(paused bool) func(*request, *registry.Connection) (any, error) {
 	return func(r *request, c *registry.Connection) (any, error) {
 		return nil, s.reg.Scheduler.SetPaused(r.ctx, c.Name, paused)
@@ -276,12 +265,13 @@ func (s *Server) withJob(h func(*request, *report) (any, error)) handler {
 	}
 }
 
-func (s *Server) jobs(r *request, connection string, limit int64) ([]store.Job, error) {
-	before, err := number(r, "before", 0)
-	if err != nil {
+// jobs adds the request's "status" and "before" to the filter.
+func (s *Server) jobs(r *request, filter store.JobFilter) (_ []store.Job, err error) {
+	filter.Status = store.Status(r.URL.Query().Get("status"))
+	if filter.Before, err = number(r, "before", 0); err != nil {
 		return nil, err
 	}
-	return s.reg.Store.Jobs(r.ctx, store.JobFilter{Connection: connection, Status: store.Status(r.URL.Query().Get("status")), Before: before, Limit: int(limit)})
+	return s.reg.Store.Jobs(r.ctx, filter)
 }
 
 func (s *Server) apiJobs(r *request) (any, error) {
@@ -289,7 +279,7 @@ func (s *Server) apiJobs(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.jobs(r, r.URL.Query().Get("connection"), limit)
+	return s.jobs(r, store.JobFilter{Connection: r.URL.Query().Get("connection"), Limit: int(limit)})
 }
 
 func (s *Server) apiLogs(r *request, job *report) (any, error) {

@@ -2,19 +2,15 @@ package web
 
 import (
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
-
-const sessionLifetime = 30 * 24 * time.Hour
 
 // knownHost keeps out a site that points a name of its own at this address.
 func (s *Server) knownHost(header string) bool {
@@ -38,33 +34,6 @@ func (s *Server) isToken(given string) bool {
 func (s *Server) hasBearer(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	return strings.EqualFold(scheme, "Bearer") && s.isToken(token)
-}
-
-// cookie is named after the token, since servers on other ports of a host share its cookies.
-func (s *Server) cookie(value string, lifetime time.Duration) *http.Cookie {
-	return &http.Cookie{
-		Name: "lighter_" + s.sign("cookie", "")[:6], Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: s.url.Scheme == "https",
-	}
-}
-
-func (s *Server) newSession(expires time.Time) string {
-	session := strconv.FormatInt(expires.Unix(), 10) + "-" + rand.Text()
-	return session + "." + s.sign("session", session)
-}
-
-// session returns the CSRF token of the request's session, or "" if it has none.
-func (s *Server) session(r *http.Request) string {
-	cookie, err := r.Cookie(s.cookie("", 0).Name)
-	if err != nil {
-		return ""
-	}
-	session, signature, _ := strings.Cut(cookie.Value, ".")
-	expiry, _, _ := strings.Cut(session, "-")
-	if expires, _ := strconv.ParseInt(expiry, 10, 64); !equal(signature, s.sign("session", session)) || time.Now().Unix() > expires {
-		return ""
-	}
-	return s.sign("csrf", session)
 }
 
 type loginView struct {

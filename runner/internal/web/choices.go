@@ -1,158 +1,177 @@
 package web
 
 import (
-	"encoding/json"
-	"regexp"
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/state"
+	"github.com/lighterdata/lighter/runner/internal/store"
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
 )
 
-// An Offer holds the choices that a run's error calls for.
-type Offer struct {
-	KeepState bool
-	// Adopt holds a question for each table, file or index that may be taken over.
-	Adopt []state.Question
-	// Refresh says that a reload is a way on, and Reload names the streams that need one, where that is known.
-	Refresh bool
-	Reload  []protocol.StreamID
-	// Erase holds a question for each stream whose history a reload cannot keep.
-	Erase []state.Question
-	// Accept holds a question for each stream whose schema has changed.
-	Accept []state.Question
+// A decision is a question of a run's, as a page shows it.
+type decision struct{ state.Question }
+
+// Key tells it from the other decisions, so that a form can say which it has shown.
+func (d decision) Key() string {
+	return fmt.Sprintf("%q", []any{d.Stream.Pattern(), d.Code, strconv.FormatBool(d.KeepState), d.Adopt, d.Refresh, d.History, d.Accept})
 }
 
-// offerFor reads the choices off an error's questions. A connector's failure has only its hint.
-func offerFor(p *engine.Problem) Offer {
-	if p == nil {
-		return Offer{}
-	}
-	offer := Offer{Refresh: strings.Contains(p.Hint, "--refresh") || strings.Contains(p.Hint, "runner refresh")}
-	for _, q := range p.Questions {
-		offer.KeepState = offer.KeepState || q.KeepState
-		offer.Refresh = offer.Refresh || q.Refresh != ""
-		if q.Adopt != "" {
-			offer.Adopt = append(offer.Adopt, q)
-		}
-		if q.Accept != "" {
-			offer.Accept = append(offer.Accept, q)
-		}
-		if slices.Equal(q.History, []state.History{state.DiscardHistory}) {
-			offer.Erase = append(offer.Erase, q)
-		}
-		if q.Refresh != "" && q.Stream != state.Shared {
-			offer.Reload = append(offer.Reload, q.Stream)
-		}
-	}
-	if len(p.Questions) == 0 && strings.Contains(p.Hint, "--adopt") { // a destination that cannot list all beforehand
-		offer.Adopt = []state.Question{{Message: "everything in the destination that is in a stream's way", Adopt: state.All}}
-	}
-	return offer
+// HasAnswer is false if the settings or the systems must change.
+func (d decision) HasAnswer() bool {
+	return d.KeepState || d.Adopt != "" || d.Refresh != "" || d.Accept != ""
 }
 
-// NeedsReloadAndAdopt reports whether the run needs both, which only the page of a refresh can give at once.
-func (o Offer) NeedsReloadAndAdopt() bool { return len(o.Reload) > 0 && len(o.Adopt) > 0 }
-
-// Reloads reports whether the pattern is that of a stream which needs a reload.
-func (o Offer) Reloads(pattern string) bool {
-	return slices.ContainsFunc(o.Reload, func(id protocol.StreamID) bool { return id.Pattern() == pattern })
+// MayReload reports whether a reload that keeps any history answers it.
+func (d decision) MayReload() bool {
+	return d.Refresh != "" && (d.History == nil || slices.Contains(d.History, state.KeepHistory))
 }
 
-// run starts a run with the choices of a form.
-func (s *Server) run(r *request, c *registry.Connection) (any, error) {
+// MayErase reports whether a reload that erases the history does.
+func (d decision) MayErase() bool { return slices.Contains(d.History, state.DiscardHistory) }
+
+// Reloaded names what that reload covers.
+func (d decision) Reloaded() string {
+	if d.Refresh == state.All {
+		return "all streams"
+	}
+	return d.Stream.String()
+}
+
+// decisionsOf returns those that a run has asked for. job may be nil.
+func decisionsOf(job *report) (decisions []decision) {
+	if job == nil || job.Result.Error == nil {
+		return nil
+	}
+	questions := job.Result.Error.Questions
+	if len(questions) == 0 {
+		questions = impliedQuestions(&job.Result)
+	}
+	for _, q := range questions {
+		decisions = append(decisions, decision{q})
+	}
+	return decisions
+}
+
+// impliedQuestions reads the choices off a connector's failure, which has only its hint. A takeover is only ever offered for a stream by name.
+func impliedQuestions(result *engine.Result) (questions []state.Question) {
+	hint := result.Error.Hint
+	mayAdopt := strings.Contains(hint, "--adopt")
+	mayReload := strings.Contains(hint, "--refresh") || strings.Contains(hint, "runner refresh")
+	either := []state.History{state.KeepHistory, state.DiscardHistory}
+	for _, stream := range result.Streams {
+		if stream.Error == "" {
+			continue
+		}
+		q := state.Question{Stream: stream.ID(), Message: fmt.Sprintf("stream %s: %s", stream.ID(), stream.Error)}
+		if mayAdopt {
+			q.Adopt = stream.ID().Pattern()
+		}
+		if mayReload {
+			q.Refresh, q.History = stream.ID().Pattern(), either
+		}
+		questions = append(questions, q)
+	}
+	if questions == nil && mayReload {
+		return []state.Question{{Message: result.Error.Message, Refresh: state.All, History: either}}
+	}
+	return questions
+}
+
+func (s *Server) decideTab(r *request, t *tab) error {
+	failure, err := s.reportOf(r, t.Failure)
+	t.Body = decisionsOf(failure)
+	return err
+}
+
+// refreshTab lists the streams of the latest runs, with their patterns by their labels.
+func (s *Server) refreshTab(r *request, t *tab) error {
+	patterns := map[string]string{}
+	for _, job := range []*store.Job{t.LastSuccess, t.LastJob} {
+		full, err := s.reportOf(r, job)
+		if err != nil {
+			return err
+		}
+		for _, stream := range cmp.Or(full, &report{}).Result.Streams {
+			patterns[stream.ID().String()] = stream.ID().Pattern()
+		}
+	}
+	t.Body = patterns
+	return nil
+}
+
+func errNoStream(hint string) error {
+	return protocol.Configf("no stream is chosen").WithHint("%s", hint)
+}
+
+func readChoices(values url.Values) (state.Choices, error) {
 	choices := state.Choices{
-		KeepState:    r.form.Has("keep_state"),
-		Adopt:        r.form["adopt"],
-		History:      state.History(r.form.Get("history")),
-		Discard:      r.form["discard"],
-		AcceptSchema: r.form["accept"],
+		KeepState:    values.Has("keep_state"),
+		Adopt:        values["adopt"],
+		Refresh:      slices.Concat(values["stream"], values["discard"]),
+		Discard:      values["discard"],
+		AcceptSchema: values["accept"],
 	}
-	switch r.form.Get("refresh") {
-	case "all":
-		choices.Refresh = []string{state.All}
-	case "some":
-		choices.Refresh = r.form["stream"]
-		if choices.Refresh == nil {
-			return nil, protocol.Configf("no stream is chosen").WithHint("tick those to reload")
-		}
+	if choices.Refresh != nil && !slices.Contains(choices.Discard, state.All) {
+		choices.History = cmp.Or(state.History(values.Get("history")), state.KeepHistory)
 	}
-	if err := choices.Check(); err != nil {
-		return nil, err
-	}
-	return s.reg.Scheduler.Request(c.Name, engine.Options{Trigger: "ui", Choices: choices})
-}
-
-// apiChoices are the body of a request to sync.
-type apiChoices struct {
-	Refresh        []string    `json:"refresh"`
-	KeepHistory    bool        `json:"keep_history"`
-	DiscardHistory apiPatterns `json:"discard_history"`
-	KeepState      bool        `json:"keep_state"`
-	Adopt          apiPatterns `json:"adopt"`
-	AcceptSchema   apiPatterns `json:"accept_schema_change"`
-}
-
-func (given apiChoices) choices() (state.Choices, error) {
-	choices := state.Choices{KeepState: given.KeepState}
-	choices.Refresh = append(choices.Refresh, given.Refresh...) // an empty list is no refresh
-	choices.Adopt = append(choices.Adopt, given.Adopt...)
-	choices.Discard = append(choices.Discard, given.DiscardHistory...)
-	choices.AcceptSchema = append(choices.AcceptSchema, given.AcceptSchema...)
-	if given.KeepHistory {
-		choices.History = state.KeepHistory
+	if reflect.ValueOf(choices).IsZero() {
+		return choices, protocol.Configf("nothing is ticked").WithHint("tick what the run may do")
 	}
 	return choices, choices.Check()
 }
 
-// apiPatterns is a list of patterns, or true for all.
-type apiPatterns []string
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (p *apiPatterns) UnmarshalJSON(raw []byte) error {
-	switch string(raw) {
-	case "true":
-		*p = []string{state.All}
-	case "false":
-	default:
-		return json.Unmarshal(raw, (*[]string)(p))
+// decide starts a run with the choices of a form. If those raise questions that the form has not shown, it adds them to the form instead.
+func (s *Server) decide(r *request, c *registry.Connection) (any, error) {
+	choices, err := readChoices(r.form)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	questions, err := s.reg.Questions(r.ctx, c, choices)
+	if err != nil {
+		return nil, err
+	}
+	var unseen []decision
+	for _, q := range questions {
+		if d := (decision{q}); !slices.Contains(r.form["asked"], d.Key()) {
+			unseen = append(unseen, d)
+		}
+	}
+	if unseen == nil {
+		return redirect(connectionPath(c.Name)), s.runFromPage(r, c, choices)
+	}
+	more, err := fragment("decisions", unseen)
+	return verdict{More: more, Problem: &engine.Problem{Message: "Nothing was started, since the run has more to ask.", Hint: "Answer what was added above, and try again."}}, err
 }
 
-// flagValue matches what follows a flag's name, as [protocol.StreamFlag] writes it.
-const flagValue = "(?:=(?:'[^']*'|[^ ,;`\\n]*[^ ,;.`\\n]))?"
-
-// pageWords are applied in order.
-var pageWords = []struct {
-	commandLine *regexp.Regexp
-	page        string
-}{
-	{regexp.MustCompile(`reload (it|the stream) with --refresh` + flagValue + `( --keep-history)?`), "reload $1: choose Refresh"},
-	{regexp.MustCompile(`(add )?--refresh` + flagValue + ` --discard-history` + flagValue), "choose Refresh and erase the history"},
-	{regexp.MustCompile(`(add )?--refresh` + flagValue + `( --keep-history)?( to this command)?`), "choose Refresh"},
-	{regexp.MustCompile("`runner refresh[^`]*`"), "Refresh"},
-	{regexp.MustCompile(`add --keep-history to (.*), or --discard-history to erase it`), "choose Refresh to $1, or to erase it"},
-	{regexp.MustCompile(`erase the history with --discard-history` + flagValue), "choose Refresh and erase the history"},
-	{regexp.MustCompile(`; the flags .* in one command`), ""},
-	{regexp.MustCompile(`run with --adopt to take`), "take"},
-	{regexp.MustCompile(` with --adopt` + flagValue), ""},
-	{regexp.MustCompile("to accept that, run `runner run [^`]*`"), "to go on, choose Accept the change"},
-	{regexp.MustCompile(`add --keep-state once`), "choose Keep the state"},
-	{regexp.MustCompile(`give this connection a name of its own`), "make a new connection for it"},
-	{regexp.MustCompile(`with --(cursor|key) \((cursor|key): in a file\)`), "in the stream's settings"},
-	{regexp.MustCompile(`say --mode overwrite \(mode: in a file\)`), "choose the mode Overwrite"},
-	{regexp.MustCompile(` with --cursor`), ""},
-	{regexp.MustCompile(`(another|a new) name with "as"`), "$1 name in the stream's settings"},
+func (s *Server) runFromPage(r *request, c *registry.Connection, choices state.Choices) error {
+	seen, err := number(r, "seen", 0)
+	if err != nil {
+		return err
+	}
+	return s.reg.RunFromPage(r.ctx, c, seen, choices)
 }
 
-// forPage puts text that was written for the command line into the UI's words.
-func forPage(text string) string {
-	for _, words := range pageWords {
-		text = words.commandLine.ReplaceAllString(text, words.page)
+// runNow takes a second press for the first.
+func (s *Server) runNow(r *request, c *registry.Connection) (any, error) {
+	if err := s.runFromPage(r, c, state.Choices{}); !errors.Is(err, registry.ErrStarted) {
+		return nil, err
 	}
-	return text
+	return nil, nil
+}
+
+func (s *Server) cancelRun(r *request, c *registry.Connection) (any, error) {
+	job, err := number(r, "job", 0)
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.reg.CancelFromPage(r.ctx, c, job)
 }

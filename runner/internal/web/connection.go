@@ -12,6 +12,7 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/profile"
 	"github.com/lighterdata/lighter/runner/internal/store"
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
 )
@@ -21,8 +22,10 @@ type tab struct {
 	row
 	Current string
 	Body    any
-	// poll is 0 for a tab whose body costs too much to reload.
-	poll int
+	// isLive is false for a tab whose body costs too much to reload, or is a form. Only its heading is then kept current.
+	isLive bool
+	// isBusy says that its body is changing, even if the connection is idle.
+	isBusy bool
 }
 
 func (s *Server) tab(name string, fill func(*request, *tab) error) handler {
@@ -33,14 +36,15 @@ func (s *Server) tab(name string, fill func(*request, *tab) error) handler {
 		}
 		t := &tab{row: s.row(&v), Current: name}
 		err = fill(r, t)
-		return page{template: "tab " + name, Title: c.Name, Section: "connections", Poll: t.poll, Data: t}, err
+		p := page{template: "tab " + name, Title: c.Name, Section: "connections", Poll: pollIdle, Data: t}
+		if t.isBusy || t.Running || t.Queued {
+			p.Poll = pollBusy
+		}
+		if !t.isLive {
+			p.PollURL = t.Path + "/heading"
+		}
+		return p, err
 	})
-}
-
-func (t *tab) live() {
-	if t.poll = pollIdle; t.Running || t.Queued {
-		t.poll = pollBusy
-	}
 }
 
 // reportOf returns nil for a job that is nil, or that has just been pruned.
@@ -59,14 +63,22 @@ func (s *Server) statusTab(r *request, t *tab) (err error) {
 	var body struct {
 		// Latest is the running job, or else the last.
 		Latest  *report
-		Choices Offer
-		Charts  []chart
+		Failure *report
+		// MayDecide says that the failure has a question which a page can answer.
+		MayDecide bool
+		Charts    []chart
+		// Output is the page of the folder that the destination writes to, or empty.
+		Output string
 	}
 	if body.Latest, err = s.reportOf(r, cmp.Or(t.RunningJob, t.LastJob)); err != nil {
 		return err
 	}
-	if body.Latest != nil {
-		body.Choices = offerFor(body.Latest.Result.Error)
+	if body.Failure, err = s.reportOf(r, t.Failure); err != nil {
+		return err
+	}
+	body.MayDecide = slices.ContainsFunc(decisionsOf(body.Failure), decision.HasAnswer)
+	if dest, err := r.view.Endpoint(t.Dest); err == nil && t.Connection.Draft != nil && dest.LocalPath() != "" {
+		body.Output = folderPath(s.reg.Sandbox.FolderOf(dest.LocalPath()))
 	}
 	jobs, err := s.reg.Store.Jobs(r.ctx, store.JobFilter{Connection: t.Name, Limit: 2 * chartedRuns})
 	jobs = slices.DeleteFunc(jobs, func(j store.Job) bool { return j.Status == store.Skipped })
@@ -76,13 +88,12 @@ func (s *Server) statusTab(r *request, t *tab) (err error) {
 			newChart("Duration per run", jobs, func(j *store.Job) int64 { return int64(took(j)) }, func(n int64) string { return duration(time.Duration(n)) }),
 		}
 	}
-	t.Body = body
-	t.live()
+	t.Body, t.isLive = body, true
 	return err
 }
 
 func (s *Server) runsTab(r *request, t *tab) (err error) {
-	t.live()
+	t.isLive = true
 	t.Body, err = s.jobList(r, t.Name)
 	return err
 }
@@ -119,45 +130,39 @@ func (s *Server) stateTab(r *request, t *tab) error {
 		_ = json.Indent(&text, compact, "", "  ")
 		entries = append(entries, entry{stream, text.String()})
 	}
-	t.Body = entries
+	t.Body, t.isLive = entries, true
 	return err
 }
 
 func (s *Server) profileTab(r *request, t *tab) error {
 	p, err := s.reg.Profile(r.ctx, t.Connection)
-	if t.Body = p; err == nil && p.Running {
-		t.poll = pollBusy
-	}
+	t.Body, t.isLive, t.isBusy = p, true, err == nil && p.Running
 	return err
 }
 
-func (s *Server) refreshTab(r *request, t *tab) error {
-	var body struct {
-		// Patterns are by the streams' labels.
-		Patterns map[string]string
-		Choices  Offer
-	}
-	last, err := s.reportOf(r, t.LastJob)
+func (s *Server) planTab(r *request, t *tab) (err error) {
+	t.Body, err = s.reg.Plan(r.ctx, t.Connection.Connection)
+	return err
+}
+
+// A rowsView is the first rows of a stream, or why there are none.
+type rowsView struct {
+	*profile.Rows
+	Stream  string
+	Problem *engine.Problem
+}
+
+func (s *Server) rowsView(stream string, rows *profile.Rows, err error) rowsView {
 	if err != nil {
-		return err
+		return rowsView{Stream: stream, Problem: s.problem(err)}
 	}
-	good, err := s.reportOf(r, t.LastSuccess)
-	if err != nil {
-		return err
-	}
-	if last != nil {
-		body.Choices = offerFor(last.Result.Error)
-	}
-	body.Patterns = map[string]string{}
-	if job := cmp.Or(good, last); job != nil {
-		for _, stream := range job.Result.Streams {
-			body.Patterns[stream.ID().String()] = stream.ID().Pattern()
-		}
-	}
-	for _, id := range body.Choices.Reload {
-		body.Patterns[id.String()] = id.Pattern()
-	}
-	t.Body = body
+	return rowsView{Rows: rows, Stream: stream}
+}
+
+func (s *Server) rowsTab(r *request, t *tab) error {
+	stream := r.URL.Query().Get("stream")
+	rows, err := s.reg.FirstRows(r.ctx, t.Connection, stream)
+	t.Body = s.rowsView(stream, rows, err)
 	return nil
 }
 
@@ -168,4 +173,12 @@ func (s *Server) deleteTab(r *request, t *tab) error {
 	body.Ask = body.Release && s.reg.FollowsLog(r.ctx, t.Connection)
 	t.Body = body
 	return nil
+}
+
+// deleteConnection is sent from the page that asks. The copy that a file has taken over from has no such page.
+func (s *Server) deleteConnection(r *request, c *registry.Connection) (any, error) {
+	if c.Shadows && !isConfirmed(r) {
+		return warn(r, warning{Title: "Delete the copy of " + c.Name + "?", Text: "Its settings are erased. The file's connection and its state stay.", Button: "Delete it"})
+	}
+	return done("/", "deleted"), s.reg.DeleteConnection(r.ctx, c, r.form.Has("release"))
 }

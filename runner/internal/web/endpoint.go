@@ -2,8 +2,7 @@ package web
 
 import (
 	"errors"
-	"net/url"
-	"slices"
+	"fmt"
 	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -13,40 +12,6 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/web/form"
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
 )
-
-// A place says which end is being chosen, and whether on the way to a new connection.
-type place struct {
-	Role protocol.Role
-	// Wizard is set on that way, and Source once that is chosen.
-	Wizard bool
-	Source string
-}
-
-func placeIn(values url.Values) place {
-	p := place{protocol.RoleSource, values.Has("wizard"), values.Get("source")}
-	if values.Get("role") == string(protocol.RoleDestination) {
-		p.Role = protocol.RoleDestination
-	}
-	return p
-}
-
-// After returns the page that follows the choice of an endpoint.
-func (p place) After(endpoint string) string {
-	switch {
-	case !p.Wizard:
-		return "/endpoints"
-	case p.Role == protocol.RoleSource:
-		return "/new?" + url.Values{"source": {endpoint}}.Encode()
-	}
-	return "/new?" + url.Values{"source": {p.Source}, "dest": {endpoint}}.Encode()
-}
-
-func (p place) page(template, title string, data any) page {
-	if p.Wizard {
-		return page{template: template, Title: title, Section: "connections", Data: data}
-	}
-	return page{template: template, Title: title, Section: "endpoints", Data: data}
-}
 
 type card struct {
 	badge
@@ -74,30 +39,6 @@ func (s *Server) endpointsPage(r *request) (any, error) {
 	return page{template: "endpoints", Title: "Sources and destinations", Section: "endpoints", Data: data}, nil
 }
 
-func (s *Server) galleryPage(r *request) (any, error) {
-	return s.gallery(r, placeIn(r.URL.Query()), nil), nil
-}
-
-func (s *Server) gallery(r *request, at place, problem *engine.Problem) page {
-	data := struct {
-		place
-		Saved, Kinds []card
-		Image        string
-		Problem      *engine.Problem
-	}{place: at, Image: r.form.Get("use"), Problem: problem}
-	for _, e := range r.view.Endpoints {
-		if at.Wizard && e.Role == at.Role {
-			data.Saved = append(data.Saved, s.card(e))
-		}
-	}
-	for _, kind := range s.reg.Kinds() {
-		if kind.Role == at.Role {
-			data.Kinds = append(data.Kinds, card{badge: s.badge(kind.Use), Use: kind.Use.String(), Description: kind.Description})
-		}
-	}
-	return at.page("gallery", "Choose a "+string(at.Role), data)
-}
-
 type endpointView struct {
 	place
 	card
@@ -106,39 +47,42 @@ type endpointView struct {
 	Saved, IsImage bool
 	Sections       []form.Section
 	Problem        *engine.Problem
-	Docs           string
+	Docs, Revision string
 }
 
 func (s *Server) endpointView(at place, c *connector.Connector, e *registry.Endpoint) endpointView {
-	v := endpointView{place: at, card: s.card(e), Role: at.Role, IsImage: e.Use.Kind == launch.Image}
+	v := endpointView{place: at, card: s.card(e), Role: at.Role, Revision: e.Revision, IsImage: e.Use.Kind == launch.Image}
 	if c == nil {
 		return v
 	}
-	pathHelp := " A local path starts in the server's data folder, " + s.reg.Sandbox.Dir + "."
-	v.Sections = form.Form{Schema: c.Schema, Hidden: registry.Hidden, PathHelp: pathHelp}.Sections(e.Config)
+	v.Sections = s.formOf(c).Sections(e.Config)
 	if strings.HasPrefix(c.Spec.DocumentationURL, "https://") {
 		v.Docs = c.Spec.DocumentationURL
 	}
 	return v
 }
 
-func (s *Server) inspect(r *request, role protocol.Role) (*connector.Connector, error) {
-	use, err := launch.ParseRef(r.form.Get("use"))
+// urlParts are, by connector, the keys that a form needs unless its URL has them. No spec can say so, and
+// a config file may leave them to the driver, whose default is the name of the server's own user.
+var urlParts = map[string][]string{
+	"source-postgres": {"host", "user", "database"}, "destination-postgres": {"host", "user", "database"},
+	"source-mysql": {"host", "user"}, "destination-mysql": {"host", "user"},
+}
+
+func (s *Server) formOf(c *connector.Connector) form.Form {
+	f := form.Form{Schema: c.Schema, Hidden: registry.Hidden, PathHelp: " A local path starts in the server's data folder, " + s.reg.Sandbox.Dir + "."}
+	if c.Endpoint.Ref.Kind == launch.Builtin {
+		f.URLParts = urlParts[c.Endpoint.Ref.Target]
+	}
+	return f
+}
+
+func (s *Server) inspect(r *request, role protocol.Role, text string) (*connector.Connector, error) {
+	use, err := launch.ParseRef(strings.TrimSpace(text))
 	if err != nil {
 		return nil, protocol.Configf("that does not name a connector").WithHint("write an image's name, such as airbyte/source-github:2.1")
 	}
 	return s.reg.Inspect(r.ctx, role, use)
-}
-
-func (s *Server) newEndpointPage(r *request) (any, error) {
-	at := placeIn(r.form)
-	c, err := s.inspect(r, at.Role)
-	if err != nil {
-		return s.gallery(r, at, s.problem(err)), nil
-	}
-	v := s.endpointView(at, c, &registry.Endpoint{Role: at.Role, Use: c.Endpoint.Ref})
-	v.Name = r.view.EndpointName(v.Title)
-	return at.page("endpoint", "New "+string(at.Role), v), nil
 }
 
 func (s *Server) endpointPage(r *request, e *registry.Endpoint) (any, error) {
@@ -157,16 +101,27 @@ func (s *Server) endpointPage(r *request, e *registry.Endpoint) (any, error) {
 
 // saveEndpoint tests the form's config, and saves it unless the test was all that was asked for.
 func (s *Server) saveEndpoint(r *request, saved *registry.Endpoint) (any, error) {
-	at, name, action := placeIn(r.form), strings.TrimSpace(r.form.Get("name")), r.form.Get("action")
+	at, action := placeIn(r.form), r.form.Get("action")
+	given := registry.Endpoint{Name: strings.TrimSpace(r.form.Get("name")), Revision: r.form.Get("revision")}
 	if saved != nil {
-		at.Role, name = saved.Role, saved.Name
+		at.Role = saved.Role
+		if err := saved.CheckBasis(given.Revision); err != nil {
+			return nil, err
+		}
 	}
-	c, err := s.inspect(r, at.Role)
+	if err := r.view.CheckEndpointName(given.Name, saved); err != nil {
+		problem := s.problem(err)
+		return verdict{Problem: problem, Fields: map[string]string{"name": problem.Message + "."}}, nil
+	}
+	c, err := s.inspect(r, at.Role, r.form.Get("use"))
 	if err != nil {
 		return nil, err
 	}
-	reading := form.Form{Schema: c.Schema, Hidden: registry.Hidden}.Read(r.form)
-	given := registry.Endpoint{Name: name, Role: at.Role, Use: c.Endpoint.Ref, Config: reading.Config}
+	reading := s.formOf(c).Read(r.form)
+	given.Role, given.Use, given.Config = at.Role, c.Endpoint.Ref, reading.Config
+	if saved != nil && saved.Use != given.Use && action != "test" && !isConfirmed(r) {
+		return warn(r, imageWarning(saved, given.Use, saved.Lost(c.Schema, given.Config)))
+	}
 	switch {
 	case reading.Problems != nil:
 		err = &registry.Invalid{Problems: reading.Problems}
@@ -182,15 +137,26 @@ func (s *Server) saveEndpoint(r *request, saved *registry.Endpoint) (any, error)
 		err = s.reg.SaveEndpoint(r.ctx, given, saved)
 	}
 	if invalid, ok := errors.AsType[*registry.Invalid](err); ok {
-		v := verdict{Problem: s.problem(err), Fields: map[string]string{}}
-		for _, p := range slices.Backward(invalid.Problems) {
-			v.Fields[reading.Input(p.Path)] = "This " + p.Message + "."
-		}
-		return v, nil
+		return verdict{Problem: s.problem(err), Fields: reading.Mistakes(invalid.Problems)}, nil
 	}
-	return redirect(at.After(name)), err
+	return done(at.After(given.Name), "saved"), err
+}
+
+func imageWarning(saved *registry.Endpoint, image launch.Ref, lost []string) warning {
+	w := warning{Title: "Change the image of " + saved.Name + "?", Lost: lost, Button: "Change the image"}
+	w.Text = fmt.Sprintf("Its connections will run %s in place of %s.", image, saved.Use)
+	if lost != nil {
+		w.Text += " These settings and secrets will be erased:"
+	}
+	return w
 }
 
 func (s *Server) deleteEndpoint(r *request, e *registry.Endpoint) (any, error) {
-	return redirect("/endpoints"), s.reg.DeleteEndpoint(r.ctx, r.view, e.Name)
+	if !isConfirmed(r) {
+		return warn(r, warning{
+			Title: "Delete " + e.Name + "?", Button: "Delete the " + string(e.Role),
+			Text: "Its settings and secrets are erased, and cannot be brought back. Its data is not touched.",
+		})
+	}
+	return done("/endpoints", "deleted"), s.reg.DeleteEndpoint(r.ctx, e.Name)
 }

@@ -21,26 +21,30 @@ import (
 
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"asset":    func(name string) string { return "/static/" + name + "?" + assetVersion() },
-		"version":  version.String,
-		"comma":    humanize.Comma,
-		"count":    count,
-		"message":  func(text string) string { return message(forPage(text)) },
-		"size":     size,
-		"when":     when,
-		"next":     next,
-		"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"took":     func(j *store.Job) string { return duration(took(j)) },
-		"percent":  func(share float64) string { return humanize.FtoaWithDigits(100*share, 1) + "%" },
-		"words":    func(v any) string { return capital(strings.ReplaceAll(fmt.Sprint(v), "_", " ")) },
-		"sentence": sentence,
-		"hint":     func(hint string) string { return sentence(forPage(hint)) },
-		"timing":   describeTiming,
-		"lag":      func(seconds *float64) string { return fmt.Sprintf("%.1f s", *seconds) },
-		"trigger":  describeTrigger,
-		"figure":   figure,
-		"join":     strings.Join,
-		"pair":     func(a, b any) []any { return []any{a, b} },
+		"asset":      func(name string) string { return "/static/" + name + "?" + assetVersion() },
+		"version":    version.String,
+		"comma":      humanize.Comma,
+		"count":      count,
+		"message":    func(text string) string { return message(forPage(text)) },
+		"size":       size,
+		"when":       when,
+		"next":       next,
+		"stamp":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"took":       func(j *store.Job) string { return duration(took(j)) },
+		"percent":    func(share float64) string { return humanize.FtoaWithDigits(100*share, 1) + "%" },
+		"words":      func(v any) string { return capital(strings.ReplaceAll(fmt.Sprint(v), "_", " ")) },
+		"sentence":   sentence,
+		"hint":       func(hint string) string { return sentence(forPage(hint)) },
+		"timing":     describeTiming,
+		"lag":        lag,
+		"trigger":    describeTrigger,
+		"figure":     figure,
+		"filePath":   filePath,
+		"folderPath": folderPath,
+		"hasSuffix":  strings.HasSuffix,
+		"has":        slices.Contains[[]string],
+		"join":       strings.Join,
+		"pair":       func(a, b any) []any { return []any{a, b} },
 	}
 }
 
@@ -52,7 +56,13 @@ func count(n any, noun string) string {
 var connectorsName = regexp.MustCompile(`(?m)^(source|destination) (builtin:|\S+/)\S+: `)
 
 // message leaves out which connector an error came from, since the page shows that.
-func message(text string) string { return sentence(connectorsName.ReplaceAllString(text, "$1: ")) }
+// It also says once what a driver repeats for each way that it tried, as with TLS and without.
+func message(text string) string {
+	lines := strings.Split(connectorsName.ReplaceAllString(text, "$1: "), "\n")
+	return sentence(strings.Join(slices.Compact(lines), "\n"))
+}
+
+func lag(seconds *float64) string { return duration(time.Duration(*seconds * float64(time.Second))) }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(max(0, bytes))) }
 
@@ -138,7 +148,14 @@ var presets = []preset{
 	{"@every 24h", "Every 24 hours"},
 }
 
-func presetOf(schedule string) int {
+var verifyPresets = []preset{
+	{"", "Only when started"},
+	{"@every 6h", "Every 6 hours"},
+	{"@every 24h", "Every 24 hours"},
+	{"@every 168h", "Every week"},
+}
+
+func presetOf(presets []preset, schedule string) int {
 	return slices.IndexFunc(presets, func(p preset) bool { return p.Schedule == schedule })
 }
 
@@ -157,8 +174,9 @@ func describeSchedule(schedule, timezone string) string {
 	if timezone == "" {
 		timezone = "UTC"
 	}
-	if i := presetOf(schedule); i >= 0 {
-		return presets[i].Label
+	known := slices.Concat(presets, verifyPresets)
+	if i := presetOf(known, schedule); i >= 0 {
+		return known[i].Label
 	} else if interval, ok := strings.CutPrefix(schedule, "@every "); ok {
 		return "Every " + interval
 	} else if _, err := fmt.Sscanf(schedule, "%d %d * * *", &minute, &hour); err == nil && strings.HasSuffix(schedule, " *") {

@@ -144,6 +144,16 @@ var families = []family{
 			put(time.Since(t.currentAt).Seconds())
 		}
 	}},
+	{"last_verify_timestamp_seconds", gauge, "When a verification last compared every stream.", func(put sample, v *status, _ *totals) {
+		if v.Verified != "" && v.Verified != engine.NotCompared {
+			put(float64(v.Connection.Verified.FinishedAt.Unix()))
+		}
+	}},
+	{"verify_wrong_rows", gauge, "Rows that the last verification found missing, extra or different.", func(put sample, v *status, _ *totals) {
+		if v.Verified != "" {
+			put(float64(v.Connection.Verified.Wrong().Total()))
+		}
+	}},
 	{"connector_metric", gauge, "A figure that a connector reported, such as retained_wal_bytes.", func(put sample, _ *status, t *totals) {
 		for _, name := range slices.Sorted(maps.Keys(t.reported)) {
 			put(float64(t.reported[name]), label("metric", name))

@@ -3,111 +3,143 @@ package web
 import (
 	"cmp"
 	"html/template"
+	"maps"
+	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/lighterdata/lighter/runner/internal/store"
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
 )
+
+// The tiles that count something other than a health.
+const (
+	runningTile = "running"
+	pausedTile  = paused
+)
+
+// A listQuery says which connections the overview shows, and in what order.
+type listQuery struct {
+	Show, Search string
+	// Sort is a key of [orders], with a minus in front to reverse it.
+	Sort string
+}
+
+func (q listQuery) url() string {
+	query := url.Values{"show": {q.Show}, "q": {q.Search}, "sort": {q.Sort}}
+	maps.DeleteFunc(query, func(_ string, value []string) bool { return value[0] == "" })
+	return (&url.URL{Path: "/", RawQuery: query.Encode()}).String()
+}
+
+// Toggling returns the address that turns a tile's filter on or off.
+func (q listQuery) Toggling(tile string) string {
+	if q.Show == tile {
+		tile = ""
+	}
+	q.Show = tile
+	return q.url()
+}
+
+// A column is a heading that sorts. Direction is as aria-sort has it.
+type column struct{ Label, URL, Direction string }
+
+// Column returns the heading for a key of [orders].
+func (q listQuery) Column(key, label string) column {
+	c := column{Label: label, Direction: "none"}
+	switch cmp.Or(q.Sort, "status") {
+	case key:
+		c.Direction, key = "ascending", "-"+key
+	case "-" + key:
+		c.Direction = "descending"
+	}
+	q.Sort = key
+	c.URL = q.url()
+	return c
+}
+
+// A sortable is a connection with what it can be sorted by.
+type sortable struct {
+	*registry.Connection
+	rank            int
+	rows            int64
+	succeeded, next time.Time
+}
+
+var orders = map[string]func(a, b sortable) int{
+	"name":    func(a, b sortable) int { return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) },
+	"status":  func(a, b sortable) int { return cmp.Compare(a.rank, b.rank) },
+	"success": func(a, b sortable) int { return a.succeeded.Compare(b.succeeded) },
+	"rows":    func(a, b sortable) int { return cmp.Compare(a.rows, b.rows) },
+	"next": func(a, b sortable) int {
+		return cmp.Or(cmp.Compare(oneIf(a.next.IsZero()), oneIf(b.next.IsZero())), a.next.Compare(b.next))
+	},
+}
+
+func (q listQuery) sort(list []sortable) {
+	key, isReversed := strings.CutPrefix(q.Sort, "-")
+	order := orders[key]
+	if order == nil {
+		order = orders["status"]
+	}
+	slices.SortStableFunc(list, order)
+	if isReversed {
+		slices.Reverse(list)
+	}
+}
+
+// isUnder reports whether a tile counts the connection.
+func (v *status) isUnder(tile string) bool {
+	return v.Health == tile || tile == runningTile && v.Running || tile == pausedTile && v.Paused
+}
+
+// rows returns those of its running job or its last success, or -1.
+func (v *status) rows() int64 {
+	return cmp.Or(v.RunningJob, v.LastSuccess, noJob).RecordsCommitted
+}
+
+var noJob = &store.Job{RecordsCommitted: -1}
 
 func (s *Server) overviewPage(r *request) (any, error) {
 	byConnection, err := s.reg.AllLatestJobs(r.ctx)
 	if err != nil {
 		return nil, err
 	}
+	query := r.URL.Query()
 	data := struct {
-		Total        int
-		Counts       map[string]int
-		Tiles        []string
-		Show, Search string
-		Rows         []template.HTML
+		Total  int
+		Tiles  []string
+		Counts []int
+		listQuery
+		Rows []template.HTML
 		paging
 	}{
-		Total: len(r.view.Connections), Counts: map[string]int{}, Tiles: []string{failing, stale, "running", healthy, paused},
-		Show: r.URL.Query().Get("show"), Search: r.URL.Query().Get("q"),
+		Total: len(r.view.Connections), Tiles: []string{failing, stale, runningTile, healthy, pausedTile},
+		listQuery: listQuery{query.Get("show"), query.Get("q"), query.Get("sort")},
 	}
-	byHealth, counts := make([][]*registry.Connection, len(healths)), make([]int, len(healths))
+	data.Counts = make([]int, len(data.Tiles))
 	search := strings.ToLower(strings.TrimSpace(data.Search))
+	var listed []sortable
 	for _, c := range r.view.Connections {
 		v := s.statusWith(c, byConnection[c.Name])
-		rank := slices.Index(healths, v.Health)
-		if counts[rank]++; v.Running {
-			data.Counts["running"]++
+		for i, tile := range data.Tiles {
+			if v.isUnder(tile) {
+				data.Counts[i]++
+			}
 		}
-		if (data.Show == "" || data.Show == v.Health || data.Show == "running" && v.Running) &&
-			(search == "" || strings.Contains(strings.ToLower(v.Name+" "+v.Source+" "+v.Dest), search)) {
-			byHealth[rank] = append(byHealth[rank], c)
+		isFound := search == "" || strings.Contains(strings.ToLower(v.Name+" "+v.Source+" "+v.Dest), search)
+		if isFound && (data.Show == "" || v.isUnder(data.Show)) {
+			listed = append(listed, sortable{c, slices.Index(healths, v.Health), v.rows(), cmp.Or(v.LastSuccess, noJob).FinishedAt, v.NextRun})
 		}
 	}
-	for rank, health := range healths {
-		data.Counts[health] = counts[rank]
-	}
-	var listed []*registry.Connection
-	listed, data.paging = paged(r, slices.Concat(byHealth...))
+	data.sort(listed)
+	listed, data.paging = paged(r, listed)
 	for _, c := range listed {
-		html, err := s.lines.render(s.line(s.statusWith(c, byConnection[c.Name])))
+		html, err := s.lines.render(s.line(r, s.statusWith(c.Connection, byConnection[c.Name])))
 		if err != nil {
 			return nil, err
 		}
 		data.Rows = append(data.Rows, html)
 	}
 	return page{template: "overview", Title: "Connections", Section: "connections", Poll: pollIdle, Data: data}, nil
-}
-
-// A line is all that the overview shows of one connection.
-type line struct {
-	Name, Origin, Health, Error string
-	From, To                    badge
-	Running, Queued, Follow     bool
-	Succeeded                   time.Time
-	Ago, Took                   string
-	// Rows is -1 if there is no figure yet.
-	Rows                     int64
-	Schedule, Timezone, Next string
-}
-
-func (s *Server) line(v status) line {
-	l := line{
-		Name: v.Name, Origin: v.Origin, Health: v.Health, Running: v.Running, Queued: v.Queued, Follow: v.Follow, Rows: -1,
-		From: s.badge(v.Connection.Source.Ref), To: s.badge(v.Connection.Dest.Ref), Schedule: v.Schedule, Timezone: v.Timezone,
-	}
-	if v.Health == failing {
-		l.Error = v.LastJob.Error
-	}
-	if job := v.LastSuccess; job != nil {
-		l.Succeeded, l.Ago, l.Took = job.FinishedAt, when(job.FinishedAt), duration(took(job))
-	}
-	if job := cmp.Or(v.RunningJob, v.LastSuccess); job != nil {
-		l.Rows = job.RecordsCommitted
-	}
-	if !v.NextRun.IsZero() {
-		l.Next = next(v.NextRun)
-	}
-	return l
-}
-
-// renderedLines keeps the latest lines as HTML: every open overview asks for
-// the same ones every few seconds, and rendering is most of the page's cost.
-type renderedLines struct {
-	mu   sync.Mutex
-	html map[line]template.HTML
-}
-
-func (c *renderedLines) render(l line) (template.HTML, error) {
-	const most = 10 * connectionsPerPage
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if html, known := c.html[l]; known {
-		return html, nil
-	}
-	var out strings.Builder
-	if err := templates().ExecuteTemplate(&out, "line", l); err != nil {
-		return "", err
-	}
-	if c.html == nil || len(c.html) == most {
-		c.html = map[line]template.HTML{}
-	}
-	c.html[l] = template.HTML(out.String())
-	return c.html[l], nil
 }

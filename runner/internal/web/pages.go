@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -27,58 +26,68 @@ const (
 func (s *Server) pageRoutes() map[string]handler {
 	return map[string]handler{
 		"GET /{$}":          s.overviewPage,
-		"POST /logout":      func(*request) (any, error) { return signOut{}, nil },
+		"POST /logout":      s.endSession,
+		"GET /session":      func(r *request) (any, error) { return map[string]string{"csrf": s.csrf(r.session)}, nil },
 		"GET /jobs":         s.jobsPage,
 		"GET /jobs/{id}":    s.withJob(s.jobPage),
 		"GET /export":       s.exportPage,
 		"GET /lighter.yaml": s.exportFile,
 		"GET /openapi.json": openAPIDocument,
 
-		"GET /new":  s.wizardPage,
-		"POST /new": func(r *request) (any, error) { return s.saveConnection(r, nil) },
-		"GET /add":  s.galleryPage,
-		// Only a POST may pull and start an image.
-		"POST /add":                     s.newEndpointPage,
+		"GET /files":            s.filesPage,
+		"GET /picker":           s.pickFile,
+		"GET /files/{path...}":  s.download,
+		"PUT /files/{path...}":  s.upload,
+		"POST /files/{path...}": s.deleteFile,
+
+		"GET /new":                      s.wizardPage,
+		"POST /new":                     s.createConnection,
+		"POST /new/rows":                func(r *request) (any, error) { return s.previewEdit(r, nil) },
+		"GET /add":                      s.galleryPage,
+		"POST /add":                     s.chooseConnector,
+		"GET /add/form":                 s.newEndpointPage,
 		"GET /endpoints":                s.endpointsPage,
 		"POST /endpoints":               func(r *request) (any, error) { return s.saveEndpoint(r, nil) },
 		"GET /endpoints/{name}":         withEndpoint(s.endpointPage),
 		"POST /endpoints/{name}":        withEndpoint(s.saveEndpoint),
 		"POST /endpoints/{name}/delete": withEndpoint(s.deleteEndpoint),
 
-		"GET /connections/{name}":           s.tab("Status", s.statusTab),
-		"GET /connections/{name}/runs":      s.tab("Runs", s.runsTab),
-		"GET /connections/{name}/changes":   s.tab("Schema changes", s.changesTab),
-		"GET /connections/{name}/state":     s.tab("State", s.stateTab),
-		"GET /connections/{name}/profile":   s.tab("Profile", s.profileTab),
-		"GET /connections/{name}/settings":  s.tab("Settings", s.settingsTab),
-		"GET /connections/{name}/refresh":   s.tab("Refresh", s.refreshTab),
-		"GET /connections/{name}/delete":    s.tab("Delete", s.deleteTab),
-		"POST /connections/{name}/settings": withConnection(s.saveConnection),
-		"POST /connections/{name}/run":      thenShow("", s.run),
-		"POST /connections/{name}/cancel":   thenShow("", s.cancel),
-		"POST /connections/{name}/pause":    thenShow("", s.setPaused(true)),
-		"POST /connections/{name}/resume":   thenShow("", s.setPaused(false)),
-		"POST /connections/{name}/profile": thenShow("/profile", func(_ *request, c *registry.Connection) (any, error) {
+		"GET /connections/{name}":                s.tab("Status", s.statusTab),
+		"GET /connections/{name}/heading":        s.tab("Heading", func(*request, *tab) error { return nil }),
+		"GET /connections/{name}/runs":           s.tab("Runs", s.runsTab),
+		"GET /connections/{name}/verify":         s.tab("Verify", s.verifyTab),
+		"GET /connections/{name}/changes":        s.tab("Schema changes", s.changesTab),
+		"GET /connections/{name}/state":          s.tab("State", s.stateTab),
+		"GET /connections/{name}/profile":        s.tab("Profile", s.profileTab),
+		"GET /connections/{name}/settings":       s.tab("Settings", s.settingsTab),
+		"GET /connections/{name}/plan":           s.tab("Plan", s.planTab),
+		"GET /connections/{name}/rows":           s.tab("Rows", s.rowsTab),
+		"GET /connections/{name}/decide":         s.tab("Decide", s.decideTab),
+		"GET /connections/{name}/refresh":        s.tab("Refresh", s.refreshTab),
+		"GET /connections/{name}/repair":         s.tab("Repair", s.repairTab),
+		"GET /connections/{name}/delete":         s.tab("Delete", s.deleteTab),
+		"POST /connections/{name}/settings":      withConnection(s.saveSettings),
+		"POST /connections/{name}/rows":          withConnection(s.previewEdit),
+		"POST /connections/{name}/run":           withConnection(s.runNow),
+		"POST /connections/{name}/decide":        withConnection(s.decide),
+		"POST /connections/{name}/cancel":        withConnection(s.cancelRun),
+		"POST /connections/{name}/pause":         withConnection(s.setPaused(true)),
+		"POST /connections/{name}/resume":        withConnection(s.setPaused(false)),
+		"POST /connections/{name}/verify":        withConnection(s.startVerify),
+		"POST /connections/{name}/verify/cancel": withConnection(s.cancelVerify),
+		"POST /connections/{name}/repair":        withConnection(s.repair),
+		"POST /connections/{name}/profile": withConnection(func(_ *request, c *registry.Connection) (any, error) {
 			s.reg.StartProfile(c)
 			return nil, nil
 		}),
-		"POST /connections/{name}/delete": withConnection(func(r *request, c *registry.Connection) (any, error) {
-			return redirect("/"), s.reg.DeleteConnection(r.ctx, c, r.form.Has("release"))
-		}),
+		"POST /connections/{name}/delete": withConnection(s.deleteConnection),
 	}
-}
-
-// thenShow leads to one of the connection's tabs once an action has succeeded.
-func thenShow(tab string, action func(*request, *registry.Connection) (any, error)) handler {
-	return withConnection(func(r *request, c *registry.Connection) (any, error) {
-		_, err := action(r, c)
-		return redirect(connectionPath(c.Name) + tab), err
-	})
 }
 
 // withQuery returns the request's address with one parameter set.
 func withQuery(r *request, name string, value int64) string {
-	query := maps.Clone(r.URL.Query())
+	query := r.URL.Query()
+	query.Del("done")
 	query.Set(name, strconv.FormatInt(value, 10))
 	return (&url.URL{Path: r.URL.Path, RawQuery: query.Encode()}).String()
 }
@@ -119,8 +128,12 @@ type jobList struct {
 }
 
 func (s *Server) jobList(r *request, connection string) (jobList, error) {
-	jobs, err := s.jobs(r, connection, jobsPerPage+1)
 	list := jobList{All: connection == "", Show: r.URL.Query().Get("status")}
+	filter := store.JobFilter{Connection: connection, Limit: jobsPerPage + 1}
+	if list.Show == string(store.Failed) {
+		filter.OrStatus = store.Interrupted
+	}
+	jobs, err := s.jobs(r, filter)
 	for i := range min(len(jobs), jobsPerPage) {
 		list.Jobs = append(list.Jobs, &jobs[i])
 	}

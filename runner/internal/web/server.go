@@ -25,8 +25,11 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
 )
 
-// maxBody is the largest request, in bytes.
+// maxBody is the largest request other than an upload, in bytes.
 const maxBody = 8 << 20
+
+// readPatience is how long a request may take to arrive, and an upload may stall.
+const readPatience = time.Minute
 
 // Options configure a [Server].
 type Options struct {
@@ -35,17 +38,20 @@ type Options struct {
 	URL string
 	// Hosts are the names that it answers to besides the URL's, localhost and any IP address.
 	Hosts []string
+	// MaxUpload is the largest file that may be uploaded, in bytes.
+	MaxUpload int64
 }
 
 // A Server is the HTTP side of `runner serve`.
 type Server struct {
-	token   string
-	url     *url.URL
-	hosts   []string
-	origins *http.CrossOriginProtection
-	reg     *registry.Registry
-	meter   meter
-	lines   renderedLines
+	token     string
+	url       *url.URL
+	hosts     []string
+	maxUpload int64
+	origins   *http.CrossOriginProtection
+	reg       *registry.Registry
+	meter     meter
+	lines     renderedLines
 	// titles holds those of Lighter's own connectors, by name.
 	titles func() map[string]string
 }
@@ -56,7 +62,10 @@ func New(opts Options) (*Server, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.String() != u.Scheme+"://"+u.Host {
 		return nil, protocol.Configf("--public-url must be like https://lighter.example.com, with no path")
 	}
-	s := &Server{token: opts.Token, url: u, hosts: append([]string{u.Hostname(), "localhost"}, opts.Hosts...), origins: http.NewCrossOriginProtection()}
+	s := &Server{
+		token: opts.Token, url: u, hosts: append([]string{u.Hostname(), "localhost"}, opts.Hosts...),
+		maxUpload: opts.MaxUpload, origins: http.NewCrossOriginProtection(),
+	}
 	s.titles = sync.OnceValue(func() map[string]string {
 		titles := map[string]string{}
 		for _, kind := range s.reg.Kinds() {
@@ -70,8 +79,13 @@ func New(opts Options) (*Server, error) {
 // URL returns where people reach the server.
 func (s *Server) URL() string { return s.url.String() }
 
-// Link returns the address of a run's page.
-func (s *Server) Link(r *engine.Result) string { return fmt.Sprintf("%s/jobs/%d", s.url, r.JobID) }
+// Link returns the address of a run's page, or that of its connection if it has no job.
+func (s *Server) Link(r *engine.Result) string {
+	if r.JobID == 0 {
+		return s.URL() + connectionPath(r.Connection)
+	}
+	return fmt.Sprintf("%s/jobs/%d", s.url, r.JobID)
+}
 
 // Serve answers requests and runs the registry until ctx ends. It goes on
 // answering while the last runs drain.
@@ -80,7 +94,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, reg *registry
 	requests, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	server := &http.Server{
-		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: readPatience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return requests }, ErrorLog: log.New(zerolog.Ctx(ctx), "", 0),
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -122,7 +136,7 @@ func (s *Server) handler() http.Handler {
 	}
 	mux.Handle("/", s.page(notFound))
 
-	guarded := http.MaxBytesHandler(s.origins.Handler(mux), maxBody)
+	guarded := s.origins.Handler(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", contentPolicy)
@@ -134,6 +148,11 @@ func (s *Server) handler() http.Handler {
 			http.Error(w, "This server does not answer to that name. Add it with --allow-host or --public-url.", http.StatusForbidden)
 			return
 		}
+		limit := int64(maxBody)
+		if isUpload(r) {
+			limit = s.maxUpload
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, limit)
 		guarded.ServeHTTP(w, r)
 	})
 }
@@ -151,11 +170,12 @@ func (s *Server) health(w http.ResponseWriter, r *http.Request) {
 // A request is one from someone who has shown the token.
 type request struct {
 	*http.Request
-	ctx  context.Context
-	view *registry.View
-	// form is what a page's form sent, and csrf what it must send.
-	form url.Values
-	csrf string
+	ctx     context.Context
+	view    *registry.View
+	control *http.ResponseController
+	// session and form are those of a page.
+	session session
+	form    url.Values
 }
 
 // A handler returns what to answer with. Its kind of route says how that is written.

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -27,20 +28,29 @@ type status struct {
 	// Revision is empty for a connection of the file.
 	Revision string `json:"revision,omitempty"`
 	// Origin is "file" or "server".
-	Origin      string     `json:"origin"`
-	Needs       []string   `json:"needs,omitempty"`
-	Follow      bool       `json:"follow,omitempty"`
-	Health      string     `json:"health"`
-	Paused      bool       `json:"paused"`
-	Running     bool       `json:"running"`
-	Queued      bool       `json:"queued"`
-	NextRun     time.Time  `json:"next_run,omitzero"`
-	RunningJob  *store.Job `json:"running_job,omitempty"`
-	LastJob     *store.Job `json:"last_job,omitempty"`
-	LastSuccess *store.Job `json:"last_success,omitempty"`
+	Origin     string    `json:"origin"`
+	Needs      []string  `json:"needs,omitempty"`
+	Health     string    `json:"health"`
+	Paused     bool      `json:"paused"`
+	Running    bool      `json:"running"`
+	Queued     bool      `json:"queued"`
+	NextRun    time.Time `json:"next_run,omitzero"`
+	NextVerify time.Time `json:"next_verify,omitzero"`
+	// Verified is how its last verification came out.
+	Verified    engine.Verdict `json:"verified,omitempty"`
+	RunningJob  *store.Job     `json:"running_job,omitempty"`
+	LastJob     *store.Job     `json:"last_job,omitempty"`
+	LastSuccess *store.Job     `json:"last_success,omitempty"`
 
 	Connection *registry.Connection `json:"-"`
+	// Failure is the job that makes it failing, or nil.
+	Failure *store.Job `json:"-"`
+	// Following says that its running job is attached to a log. Busy says that any other is running or waiting.
+	Following, Busy bool `json:"-"`
 }
+
+// NewestJob returns the id of its running job, or else of its last, or 0.
+func (v *status) NewestJob() int64 { return cmp.Or(v.RunningJob, v.LastJob, &store.Job{}).ID }
 
 // isFollowedAfter reports whether a later job than that one is attached, as it is once another server has taken over.
 func (v *status) isFollowedAfter(job int64) bool {
@@ -48,14 +58,10 @@ func (v *status) isFollowedAfter(job int64) bool {
 }
 
 func (s *Server) statusWith(c *registry.Connection, latest store.LatestJobs) status {
-	var succeeded time.Time
-	if latest.Succeeded != nil {
-		succeeded = latest.Succeeded.FinishedAt
-	}
-	now := s.reg.Scheduler.Status(c.Name, succeeded)
+	now := s.reg.Scheduler.Status(c.Name, latest)
 	v := status{
-		Draft:  registry.Draft{Name: c.Name, Source: c.SourceName, Dest: c.DestName, Schedule: c.Schedule, Timezone: c.Timezone},
-		Origin: "file", Needs: c.Needs, Follow: c.Follow, Health: healthy, Paused: now.Paused, Queued: now.Queued, NextRun: now.Next,
+		Draft:  registry.Draft{Name: c.Name, Source: c.SourceName, Dest: c.DestName, Schedule: c.Schedule, Timezone: c.Timezone, Follow: c.Follow, Verify: c.Verify},
+		Origin: "file", Needs: c.Needs, Health: healthy, Paused: now.Paused, Queued: now.Queued, NextRun: now.Next, NextVerify: now.NextVerify,
 		Running: now.Running || latest.Running != nil, RunningJob: latest.Running, LastJob: latest.Finished, LastSuccess: latest.Succeeded,
 		Connection: c,
 	}
@@ -63,11 +69,16 @@ func (s *Server) statusWith(c *registry.Connection, latest store.LatestJobs) sta
 		v.Draft, v.Origin = *c.Draft, "server"
 		v.Revision = c.Draft.Revision()
 	}
-	switch last := v.LastJob; {
+	if c.Verified != nil {
+		v.Verified = c.Verified.Status
+	}
+	v.Following = latest.Running != nil && latest.Running.Kind == engine.KindFollow
+	v.Busy = now.Running || now.Queued || v.Running && !v.Following
+	switch {
+	case latest.Outcome != nil && latest.Outcome.Status != store.Succeeded:
+		v.Health, v.Failure = failing, latest.Outcome
 	case v.Paused:
 		v.Health = paused
-	case last != nil && (last.Status == store.Failed || last.Status == store.Interrupted):
-		v.Health = failing
 	case v.LastSuccess == nil:
 		v.Health = unrun
 	case now.Overdue:
@@ -106,6 +117,7 @@ func (s *Server) report(ctx context.Context, id int64) (*report, error) {
 		err = json.Unmarshal(job.Summary, &r.Result)
 	}
 	if job.Status == store.Interrupted {
+		r.Result.RetryCause = nil
 		r.Result.Error = &engine.Problem{Message: job.Error, Hint: "confirmed state was kept, so the next run goes on from there"}
 		for i, stream := range r.Result.Streams {
 			if stream.Status != engine.StreamComplete {

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -17,15 +16,25 @@ import (
 // A connectionForm chooses streams and a schedule.
 type connectionForm struct {
 	registry.Draft
-	IsNew, CanHash bool
-	From, To       badge
-	Presets        []preset
-	Custom         bool
-	Choices        []streamChoice
+	IsNew, CanFollow, CanVerify bool
+	From, To                    badge
+	Runs, Verifications         scheduleInput
+	// RowsURL takes the form, and answers with the first rows of a stream.
+	RowsURL string
+	Choices []streamChoice
 	// Problem says why the streams cannot be listed.
 	Problem *engine.Problem
 	File    string
 }
+
+// A scheduleInput is a choice of presets, with a text for any other schedule.
+type scheduleInput struct {
+	Name, Label, Value string
+	Presets            []preset
+}
+
+// IsCustom reports whether the schedule is none of the presets.
+func (i scheduleInput) IsCustom() bool { return presetOf(i.Presets, i.Value) < 0 }
 
 type streamChoice struct {
 	registry.StreamOptions
@@ -51,12 +60,17 @@ var modeLabels = map[plan.Mode]string{
 }
 
 func (s *Server) connectionForm(r *request, d registry.Draft) *connectionForm {
-	f := &connectionForm{Draft: d, CanHash: s.reg.Engine.HashKey != "", Presets: presets, Custom: presetOf(d.Schedule) < 0}
+	f := &connectionForm{
+		Draft: d, CanFollow: d.Follow, CanVerify: d.Verify != "", RowsURL: connectionPath(d.Name) + "/rows",
+		Runs:          scheduleInput{"schedule", "How often", d.Schedule, presets},
+		Verifications: scheduleInput{"verify", "Verify the copy", d.Verify, verifyPresets},
+	}
 	offer, err := s.reg.Offer(r.ctx, r.view, d.Source, d.Dest)
 	if err != nil {
 		f.Problem = s.problem(err)
 		return f
 	}
+	f.CanFollow, f.CanVerify = f.CanFollow || offer.CanFollow, f.CanVerify || offer.CanVerify
 	offered := streamsByPattern(offer)
 	for _, pattern := range slices.Sorted(maps.Keys(d.Streams)) {
 		if _, found := offered[pattern]; !found {
@@ -112,6 +126,12 @@ func newStreamChoice(stream protocol.Stream, ends plan.Ends, o registry.StreamOp
 	return c
 }
 
+// Flattens reports whether its option is on.
+func (c streamChoice) Flattens() bool { return c.Flatten != nil && *c.Flatten }
+
+// DetectsDeletes reports whether its option is on.
+func (c streamChoice) DetectsDeletes() bool { return c.DetectDeletes != nil && *c.DetectDeletes }
+
 func usualKey(stream protocol.Stream) (key []string) {
 	for _, path := range stream.SourceDefinedKey {
 		key = append(key, strings.Join(path, "."))
@@ -119,68 +139,21 @@ func usualKey(stream protocol.Stream) (key []string) {
 	return key
 }
 
-// readStreams sets the draft's streams from the form. What the form did not show stays as it is.
-func readStreams(values url.Values, offer *registry.Offer, d *registry.Draft) {
-	offered, before := streamsByPattern(offer), *d
-	d.Streams, d.Unticked = map[string]registry.StreamOptions{}, map[string]registry.StreamOptions{}
-	for field := range values {
-		kind, pattern, _ := strings.Cut(field, ":")
-		if kind != "on" && kind != "mode" && kind != "as" { // a row that says anything has one of these
-			continue
-		}
-		options := readStream(values, pattern, offered[pattern], before.Options(pattern))
-		if values.Has("on:" + pattern) {
-			d.Streams[pattern] = options
-		} else {
-			d.Unticked[pattern] = options
-		}
-	}
-}
-
-// readStream returns a stream's options. Its columns are sent only if their panel
-// was opened. The stream is the zero one if the source does not have it now.
-func readStream(values url.Values, pattern string, stream protocol.Stream, saved registry.StreamOptions) registry.StreamOptions {
-	o := saved
-	if values.Has("mode:" + pattern) {
-		o.Mode = plan.Mode(values.Get("mode:" + pattern))
-		o.Cursor = values.Get("cursor:" + pattern)
-	} else { // the page showed it as missing, so the user has seen none of the columns that it may have again
-		stream = protocol.Stream{}
-	}
-	if !values.Has("as:" + pattern) {
-		return o
-	}
-	o.As = strings.TrimSpace(values.Get("as:" + pattern))
-	o.Hash = values["hash:"+pattern]
-	o.Select = readSelect(values, pattern, stream, saved)
-	switch key := values["key:"+pattern]; {
-	case sameNames(key, saved.Key): // in the order that it had
-	case sameNames(key, usualKey(stream)):
-		o.Key = nil
-	default:
-		o.Key = key
-	}
-	return o
-}
-
-func sameNames(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
-}
-
 func (s *Server) wizardPage(r *request) (any, error) {
 	source, dest := r.URL.Query().Get("source"), r.URL.Query().Get("dest")
 	switch {
 	case source == "":
-		return s.gallery(r, place{Role: protocol.RoleSource, Wizard: true}, nil), nil
+		return s.gallery(r, place{Role: protocol.RoleSource, Wizard: true})
 	case dest == "":
-		return s.gallery(r, place{protocol.RoleDestination, true, source}, nil), nil
+		return s.gallery(r, place{protocol.RoleDestination, true, source})
 	}
 	from, to, err := r.view.Ends(source, dest)
 	if err != nil {
 		return nil, err
 	}
 	f := s.connectionForm(r, registry.Draft{Name: s.reg.ConnectionName(r.ctx, r.view, source, dest), Source: source, Dest: dest})
-	f.IsNew, f.From, f.To = true, s.badge(from.Use), s.badge(to.Use)
+	f.IsNew, f.RowsURL = true, "/new/rows"
+	f.From, f.To = s.badge(from.Use), s.badge(to.Use)
 	return page{template: "wizard", Title: "New connection", Section: "connections", Data: f}, nil
 }
 
@@ -189,29 +162,4 @@ func (s *Server) settingsTab(r *request, t *tab) error {
 		t.Body = s.connectionForm(r, t.Draft)
 	}
 	return nil
-}
-
-// saveConnection starts the first run of a new connection, and none after an edit.
-func (s *Server) saveConnection(r *request, saved *registry.Connection) (_ any, err error) {
-	d := registry.Draft{Name: strings.TrimSpace(r.form.Get("name")), Source: r.form.Get("source"), Dest: r.form.Get("dest")}
-	if saved != nil && saved.Draft != nil {
-		d = *saved.Draft
-	}
-	if d.Schedule, d.Timezone = r.form.Get("schedule"), ""; d.Schedule == "custom" {
-		if d.Schedule, d.Timezone = strings.TrimSpace(r.form.Get("custom")), strings.TrimSpace(r.form.Get("timezone")); d.Schedule == "" {
-			return nil, protocol.Configf("the custom schedule is empty").WithHint(`write five cron fields such as "0 2 * * *"`)
-		}
-	}
-	var offer *registry.Offer
-	if r.form.Has("listed") {
-		if offer, err = s.reg.Offer(r.ctx, r.view, d.Source, d.Dest); err != nil {
-			return nil, err
-		}
-		readStreams(r.form, offer, &d)
-	}
-	err = s.reg.SaveConnection(r.ctx, r.view, registry.Edit{Draft: d, Basis: r.form.Get("revision")}, saved, offer)
-	if err == nil && saved == nil && r.form.Has("start") {
-		_, _ = s.reg.Scheduler.Request(d.Name, engine.Options{Trigger: "ui"}) // with a full queue, its page offers Run
-	}
-	return redirect(connectionPath(d.Name)), err
 }

@@ -88,7 +88,7 @@ func TestTheOpenAPIDocumentListsExactlyTheRoutes(t *testing.T) {
 	for path, item := range document.Paths {
 		delete(item, "parameters")
 		for method := range item {
-			listed = append(listed, strings.ToUpper(method)+" "+path)
+			listed = append(listed, strings.ToUpper(method)+" "+strings.Replace(path, "{path}", "{path...}", 1))
 		}
 	}
 	assert.ElementsMatch(t, slices.Collect(maps.Keys((&Server{}).apiRoutes())), listed)
@@ -101,7 +101,9 @@ func TestASessionEnds(t *testing.T) {
 	f := newFixture(t, nil, "")
 	r := httptest.NewRequest("GET", "/", nil)
 	r.AddCookie(f.cookie(f.newSession(time.Now().Add(-time.Minute)), time.Hour))
-	assert.Empty(t, f.session(r))
+	id, err := f.sessionOf(r)
+	require.NoError(t, err)
+	assert.Empty(t, id)
 }
 
 func TestWhatIsFailingOrStaleComesFirstAndFiguresShow(t *testing.T) {
@@ -123,7 +125,12 @@ func TestWhatIsFailingOrStaleComesFirstAndFiguresShow(t *testing.T) {
 	}
 	ran("c30", store.Succeeded, 90*time.Minute, `{"metrics":{"retained_wal_bytes":5000000,"a\"\nb":1}}`)
 	ran("c40", store.Succeeded, 3*time.Hour, "")
+	_, err := f.reg.Store.SwapClock(t.Context(), "c40", store.Clock{}, store.Clock{Schedule: "@every 1h ", Tick: time.Now().Add(-3 * time.Hour)})
+	require.NoError(t, err)
+	require.NoError(t, f.reg.Scheduler.SetPaused(t.Context(), "c40", false)) // which reads the clocks
 	ran("c49", store.Failed, 0, "")
+	ran("c49", store.Cancelled, 0, "")
+	require.NoError(t, f.reg.Store.CreateJob(t.Context(), &store.Job{Connection: "c49", Kind: "repair", Status: store.Succeeded}))
 	for range 20 {
 		ran("c30", store.Skipped, 0, "")
 	}
@@ -208,7 +215,7 @@ const load = `(async (path, use) => {
 	const page = new DOMParser().parseFromString(await (await fetch(path, use ? {method: "POST", body} : {})).text(), "text/html");
 	const main = Object.assign(document.querySelector("main"), {hidden: true});
 	main.replaceChildren(page.querySelector("form[data-stay]"));
-	prepare(main);
+	showBranches(main);
 })(%s, %s)`
 
 const submit = `(async name => {

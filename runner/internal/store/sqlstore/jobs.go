@@ -12,9 +12,10 @@ import (
 )
 
 // interrupt ends a connection's running jobs, as of the last that was heard of each.
+// While a job runs, its finished_at is when it was last saved.
 const interrupt = `UPDATE jobs SET status = 'interrupted',
 	error = CASE error WHEN '' THEN 'the runner stopped before the job ended' ELSE error END,
-	finished_at = coalesce((SELECT logged_at FROM logs WHERE job = jobs.id ORDER BY seq DESC LIMIT 1), started_at)
+	finished_at = coalesce(nullif(finished_at, 0), (SELECT logged_at FROM logs WHERE job = jobs.id ORDER BY seq DESC LIMIT 1), started_at)
 	WHERE connection = $1 AND status = 'running'`
 
 // Lock implements [store.Store].
@@ -51,8 +52,12 @@ func jobValues(j *store.Job) []any {
 }
 
 func scanJob(rows *sql.Rows, j *store.Job) error {
-	return rows.Scan(&j.ID, &j.Connection, &j.Kind, &j.Trigger, &j.Status, (*instant)(&j.StartedAt), (*instant)(&j.FinishedAt),
+	err := rows.Scan(&j.ID, &j.Connection, &j.Kind, &j.Trigger, &j.Status, (*instant)(&j.StartedAt), (*instant)(&j.FinishedAt),
 		&j.Attempts, &j.RecordsRead, &j.RecordsCommitted, &j.Bytes, &j.Error, &j.CancelRequested, (*[]byte)(&j.Summary))
+	if j.Status == store.Running {
+		j.FinishedAt = time.Time{}
+	}
+	return err
 }
 
 // CreateJob implements [store.Store]. A job counts as running only while its connection is locked.
@@ -106,7 +111,12 @@ func (s *Store) Jobs(ctx context.Context, filter store.JobFilter) ([]store.Job, 
 	if err := s.settle(ctx, condition, args...); err != nil {
 		return nil, err
 	}
-	and(filter.Status != "", "status =", string(filter.Status))
+	if filter.OrStatus == "" {
+		and(filter.Status != "", "status =", string(filter.Status))
+	} else {
+		args = append(args, string(filter.Status), string(filter.OrStatus))
+		condition += fmt.Sprintf(" AND status IN ($%d, $%d)", len(args)-1, len(args))
+	}
 	return all(ctx, s, scanJob, `SELECT id, `+jobColumns+`, cancel_requested, NULL FROM jobs WHERE `+condition+
 		` ORDER BY id DESC`+limitTo(filter.Limit), args...)
 }

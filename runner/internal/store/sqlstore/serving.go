@@ -115,10 +115,11 @@ func (s *Store) latestJobs(ctx context.Context, condition, names string, arg any
 		return nil, err
 	}
 	// The newest job of each status is one step in an index.
-	jobs, err := all(ctx, s, scanJob, fmt.Sprintf(`WITH statuses (wanted) AS
-			(VALUES ('running'), ('succeeded'), ('failed'), ('cancelled'), ('interrupted'))
+	jobs, err := all(ctx, s, scanJob, fmt.Sprintf(`WITH statuses (wanted, any_kind) AS
+			(VALUES ('running', TRUE), ('succeeded', TRUE), ('succeeded', FALSE), ('failed', TRUE), ('cancelled', TRUE), ('interrupted', TRUE))
 		SELECT id, %s, cancel_requested, NULL FROM jobs WHERE id IN
-			(SELECT (SELECT max(id) FROM jobs WHERE connection = name AND status = wanted) FROM (%s) AS names, statuses)
+			(SELECT (SELECT max(id) FROM jobs WHERE connection = name AND status = wanted AND (any_kind OR kind NOT IN ('repair', 'follow')))
+				FROM (%s) AS names, statuses)
 		ORDER BY id`, jobColumns, names), arg)
 	byConnection := map[string]store.LatestJobs{}
 	for _, job := range jobs {
@@ -128,8 +129,13 @@ func (s *Store) latestJobs(ctx context.Context, condition, names string, arg any
 			latest.Running = &job
 		case store.Succeeded:
 			latest.Succeeded, latest.Finished = &job, &job
-		default:
+			if job.Kind != "repair" && job.Kind != "follow" {
+				latest.Outcome = &job
+			}
+		case store.Cancelled:
 			latest.Finished = &job
+		default:
+			latest.Finished, latest.Outcome = &job, &job
 		}
 		byConnection[job.Connection] = latest
 	}

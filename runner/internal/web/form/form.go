@@ -52,6 +52,8 @@ type Form struct {
 	Hidden string
 	// PathHelp is added to the help of each path.
 	PathHelp string
+	// URLParts are top-level keys that must be given, unless the key "url" has that part.
+	URLParts []string
 }
 
 // A Section is a group of fields.
@@ -70,6 +72,8 @@ type Node struct {
 	Value                    string
 	Required, Checked        bool
 	Invisible, Multiline     bool
+	// IsPath says that it names a file or folder, and IsURLPart that it is one of [Form.URLParts].
+	IsPath, IsURLPart bool
 	// Saved says that a secret has a value, which is not in Value.
 	Secret, Saved, Numeric bool
 	Options                []Option
@@ -188,7 +192,9 @@ func (m Form) Sections(config json.RawMessage) []Section {
 		s := Section{Title: groupTitle(g), Folded: g.ID != "" && len(sections) > 0 && !slices.ContainsFunc(fields, prominent)}
 		long, anyNeeded := !s.Folded && len(fields) > longSection, slices.ContainsFunc(fields, needed)
 		for _, f := range fields {
-			if n := m.node(f, childName(root, f), values[f.Name], 0); long && !prominent(f) && (anyNeeded || f.Default != nil) {
+			n := m.node(f, childName(root, f), values[f.Name], 0)
+			n.IsURLPart = slices.Contains(m.URLParts, f.Name)
+			if long && !prominent(f) && (anyNeeded || f.Default != nil) {
 				more.Nodes = append(more.Nodes, n)
 			} else {
 				s.Nodes = append(s.Nodes, n)

@@ -43,7 +43,7 @@ func TestAFormGivesWhatWasTypedAndLeavesDefaultsAlone(t *testing.T) {
 		assert.Equal(t, jsontree.Decode([]byte(want)), jsontree.Decode(got), sent)
 	}
 	r := newForm(t).Read(url.Values{"config/free": {"{oops"}})
-	assert.Equal(t, "config/free", r.Input(r.Problems[0].Path))
+	assert.Equal(t, map[string]string{"config/free": "This is not valid JSON."}, r.Mistakes(r.Problems))
 }
 
 func TestSectionsFollowOrderAndGroupsAndHoldNoSecret(t *testing.T) {

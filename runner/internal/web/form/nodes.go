@@ -21,6 +21,7 @@ func (m Form) node(f *configspec.Field, name string, value any, depth int) *Node
 	n := &Node{Kind: kindOf(f), Name: name, Label: label(f), Help: spans(f.Description), Value: text(value), Required: f.Required && f.Default == nil}
 	n.Invisible = n.Kind == Fixed || f.Hidden && !n.Required
 	if f.Path != "" {
+		n.IsPath = true
 		n.Help = append(n.Help, Span{Text: m.PathHelp})
 	}
 	items, _ := value.([]any)

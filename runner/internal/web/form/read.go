@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ import (
 type Reading struct {
 	// Config holds what differs from the defaults. It need not be valid.
 	Config json.RawMessage
-	// Problems are with text that is not the JSON that its field needs.
+	// Problems are those that the schema cannot find, such as text that is not the JSON that its field needs.
 	Problems []configspec.Problem
 
 	hidden string
@@ -36,11 +37,41 @@ func (m Form) Read(values url.Values) *Reading {
 		maps.Copy(members, more)
 	}
 	r.Config, _ = protocol.Marshal(m.Schema.Check(config).Written) // it holds only what JSON can
+	for _, key := range m.URLParts {
+		if strings.TrimSpace(values.Get(root+"/"+key)) == "" && !r.urlHas(key) {
+			r.Problems = append(r.Problems, configspec.Problem{Path: []string{key}, Message: "is required, unless the URL has it"})
+		}
+	}
 	return r
 }
 
-// Input returns the name of the input that is nearest to a place in the config.
-func (r *Reading) Input(path []string) string {
+// urlHas reports whether the URL has a part. It is true of one that is saved, or that the connector will refuse.
+func (r *Reading) urlHas(part string) bool {
+	typed := strings.TrimSpace(r.values.Get(root + "/url"))
+	if typed == "" {
+		return r.values.Has(root + "/url/!keep")
+	}
+	u, err := url.Parse(typed)
+	if err != nil || u.Host == "" || u.Fragment != "" || part != "user" {
+		return true
+	}
+	return u.User.Username() != "" || u.Query().Has("user") || strings.Contains(u.Path+u.RawQuery, "@")
+}
+
+// Mistakes returns a sentence for each input that has one of the problems.
+func (r *Reading) Mistakes(problems []configspec.Problem) map[string]string {
+	mistakes := map[string]string{}
+	for _, p := range slices.Backward(problems) {
+		if strings.HasPrefix(p.Message, "is required: ") { // the input shows what it takes
+			p.Message = "is required"
+		}
+		mistakes[r.input(p.Path)] = "This " + p.Message + "."
+	}
+	return mistakes
+}
+
+// input returns the name of the input that is nearest to a place in the config.
+func (r *Reading) input(path []string) string {
 	for ; len(path) > 0; path = path[:len(path)-1] {
 		if name, ok := r.inputs[strings.Join(path, "\x00")]; ok {
 			return name
@@ -73,6 +104,7 @@ func (r *Reading) field(f *configspec.Field, name string, path []string) (value 
 		checked := typed != ""
 		return checked, checked != (jsontree.Decode(f.Default) == true)
 	case Text:
+		typed = trimmed(f, typed)
 		if typed == "" && r.values.Has(name+"/!keep") {
 			return r.hidden, true
 		} else if typed == "" || typed == text(jsontree.Decode(f.Default)) {
@@ -102,6 +134,17 @@ func (r *Reading) field(f *configspec.Field, name string, path []string) (value 
 	return value, value != nil && !reflect.DeepEqual(value, jsontree.Decode(f.Default))
 }
 
+// verbatim matches the keys of texts in which a space at either end may be meant.
+var verbatim = regexp.MustCompile(`(?i)delim|separator|quote|escape|prefix|suffix|null|true|false|template|format|pattern|sheet|comment`)
+
+// trimmed drops the spaces that come with a pasted host or name. A secret keeps them, unless it is a URL.
+func trimmed(f *configspec.Field, typed string) string {
+	if f.Secret && f.Name != "url" || f.Multiline || strings.Contains(typed, "\n") || verbatim.MatchString(f.Name) {
+		return typed
+	}
+	return strings.TrimSpace(typed)
+}
+
 // object keeps what was given, what the schema fixes, and what it requires and has no default for.
 func (r *Reading) object(f *configspec.Field, name string, path []string) (any, bool) {
 	members, anyGiven := map[string]any{}, false
@@ -125,7 +168,8 @@ func (r *Reading) list(f *configspec.Field, name string, path []string, typed st
 		return append(items, pick(plain(f.Items).Enum, r.values[name])...)
 	case Lines:
 		for line := range strings.Lines(typed) {
-			if line = strings.TrimSuffix(line, "\n"); strings.TrimSpace(line) != "" {
+			line = trimmed(f, strings.TrimSuffix(line, "\n"))
+			if strings.TrimSpace(line) != "" {
 				items = append(items, configspec.Text{Text: line, Look: line})
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/launch"
+	"github.com/lighterdata/lighter/runner/internal/pipeline"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
@@ -30,7 +31,8 @@ func (r *Registry) ask(ctx context.Context, confined bool, work func(context.Con
 			warning.Store(line.Message)
 		}
 	}), e)
-	if _, invalid := errors.AsType[*Invalid](err); err == nil || invalid || errors.Is(err, store.ErrBusy) {
+	_, invalid := errors.AsType[*Invalid](err)
+	if err == nil || invalid || errors.Is(err, store.ErrBusy) {
 		return err
 	}
 	p := engine.Describe(err, e.Masker)
@@ -42,6 +44,22 @@ func (r *Registry) ask(ctx context.Context, confined bool, work func(context.Con
 		return &ConnectorError{failure}
 	}
 	return failure
+}
+
+// askAbout is ask for work on both ends of a connection, once the sandbox has let them pass.
+func (r *Registry) askAbout(ctx context.Context, c *pipeline.Connection, work func(context.Context, *engine.Engine)) error {
+	if c.Problem != nil {
+		return c.Problem
+	}
+	return r.ask(ctx, c.Confined, func(ctx context.Context, e *engine.Engine) error {
+		if c.Confined {
+			if err := r.vetBoth(ctx, e, c); err != nil {
+				return err
+			}
+		}
+		work(ctx, e)
+		return nil
+	})
 }
 
 // A ConnectorError is a connector's own failure, with its secrets masked.

@@ -1,64 +1,18 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
-	"github.com/lighterdata/lighter/runner/internal/connector"
-	"github.com/lighterdata/lighter/runner/internal/engine"
-	"github.com/lighterdata/lighter/runner/internal/pipeline"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/store"
 )
-
-// A Draft is a connection that was made through the server. Its keys mean what
-// they do in the pipeline file. None of them is SQL, which in SQLite can open any file.
-type Draft struct {
-	Name     string `json:"name"`
-	Source   string `json:"source"`
-	Dest     string `json:"dest"`
-	Schedule string `json:"schedule,omitempty"`
-	Timezone string `json:"timezone,omitempty"`
-	// Streams are by exact name. Without any, all are synced.
-	Streams map[string]StreamOptions `json:"streams,omitempty"`
-	// Unticked holds the options of streams that are not synced, for when they are again.
-	Unticked map[string]StreamOptions `json:"-"`
-}
-
-// StreamOptions are the [plan.Options] that a [Draft] may set.
-type StreamOptions struct {
-	Mode   plan.Mode `json:"mode,omitempty"`
-	Cursor string    `json:"cursor,omitempty"`
-	Key    []string  `json:"key,omitempty"`
-	As     string    `json:"as,omitempty"`
-	Select []string  `json:"select,omitempty"`
-	Hash   []string  `json:"hash,omitempty"`
-}
-
-func (d *Draft) selection() (s plan.Selection) {
-	for _, name := range slices.Sorted(maps.Keys(d.Streams)) {
-		o := d.Streams[name]
-		options := plan.Options{Mode: o.Mode, Cursor: o.Cursor, Key: o.Key, As: o.As, Select: o.Select, Hash: o.Hash}
-		s.Rules = append(s.Rules, plan.Rule{Pattern: name, Options: options})
-	}
-	return s
-}
-
-func (d *Draft) connection(v *View) *pipeline.Connection {
-	end := func(name string) connector.Endpoint { return cmp.Or(v.endpoints[name], &Endpoint{}).whole }
-	return &pipeline.Connection{
-		Connection: engine.Connection{Name: d.Name, Source: end(d.Source), Dest: end(d.Dest), Streams: d.selection(), Retries: engine.DefaultRetries},
-		SourceName: d.Source, DestName: d.Dest, Schedule: d.Schedule, Timezone: d.Timezone, Confined: true,
-	}
-}
 
 // Ends returns the two saved endpoints of those names.
 func (v *View) Ends(source, dest string) (from, to *Endpoint, err error) {
@@ -78,6 +32,7 @@ func (v *View) Ends(source, dest string) (from, to *Endpoint, err error) {
 type Offer struct {
 	*protocol.Catalog
 	plan.Ends
+	CanFollow, CanVerify bool
 }
 
 // Offer asks the source for its streams.
@@ -98,7 +53,11 @@ func (r *Registry) Offer(ctx context.Context, v *View, source, dest string) (*Of
 	if err != nil {
 		return nil, err
 	}
-	return &Offer{catalog, plan.Ends{Source: reader.Spec, Dest: writer.Spec}}, nil
+	return &Offer{
+		Catalog: catalog, Ends: plan.Ends{Source: reader.Spec, Dest: writer.Spec},
+		CanFollow: r.Dispatch == nil && reader.Spec.Has(protocol.FeatureFollow) && hasLog(catalog),
+		CanVerify: writer.Spec.Has(protocol.FeatureReadBack),
+	}, nil
 }
 
 // ErrInFile says that a connection can be changed only in the pipeline file.
@@ -129,32 +88,11 @@ func (r *Registry) SaveConnection(ctx context.Context, v *View, edit Edit, saved
 	if err != nil {
 		return err
 	}
-	if _, err := pipeline.ParseSchedule(cmp.Or(d.Schedule, "@daily"), d.Timezone); err != nil {
-		return err
-	}
-	// Left to mean "all", an emptied list would let out every table.
-	if d.Streams != nil && len(d.Streams) == 0 {
-		return protocol.Configf("no stream is chosen").WithHint("choose at least one")
-	}
-	// A schedule can be changed while the source is down.
-	if saved == nil || d.Source != before.Source || d.Dest != before.Dest || !reflect.DeepEqual(d.Streams, before.Streams) {
-		if offer == nil {
-			if offer, err = r.Offer(ctx, v, d.Source, d.Dest); err != nil {
-				return err
-			}
-		}
-		if err := d.resolveStreams(offer, before); err != nil {
-			return err
-		}
-		if err := d.checkStreams(offer, before); err != nil {
-			return err
-		}
-	}
-	if err := d.keepUnticked(before); err != nil {
+	if err := r.complete(ctx, v, d, before, offer); err != nil {
 		return err
 	}
 	if saved == nil {
-		return r.save(ctx, kindConnection, d.Name, d.encode(), true)
+		return r.create(ctx, d)
 	}
 	if edit.Basis == "" {
 		if err := d.checkStillProtected(before); err != nil {
@@ -162,6 +100,38 @@ func (r *Registry) SaveConnection(ctx context.Context, v *View, edit Edit, saved
 		}
 	}
 	return r.replace(ctx, before, d)
+}
+
+// complete checks d, and makes it what is to be saved. before is empty for a new connection.
+func (r *Registry) complete(ctx context.Context, v *View, d, before *Draft, offer *Offer) (err error) {
+	if err := d.checkAlone(); err != nil {
+		return err
+	}
+	hasNewEnds := before.Name == "" || d.Source != before.Source || d.Dest != before.Dest
+	asksMore := d.Follow && !before.Follow || d.Verify != "" && before.Verify == ""
+	if !hasNewEnds && !asksMore && reflect.DeepEqual(d.Streams, before.Streams) { // a schedule can be changed while the source is down
+		return d.keepUnticked(before)
+	}
+	if offer == nil {
+		if offer, err = r.Offer(ctx, v, d.Source, d.Dest); err != nil {
+			return err
+		}
+	}
+	switch {
+	case d.Follow && !offer.CanFollow:
+		return protocol.CodeCannotFollow.Refusef("source %s has no change log that this server can follow", d.Source).
+			WithHint("set its replication to cdc if it has that setting, or use a schedule")
+	case d.Verify != "" && !offer.CanVerify:
+		return protocol.CodeCannotVerify.Refusef("destination %s cannot give its rows back, so it cannot be verified", d.Dest).
+			WithHint("leave the schedule of verifications empty")
+	}
+	if err := d.resolveStreams(offer, before); err != nil {
+		return err
+	}
+	if err := d.checkStreams(offer, before); err != nil {
+		return err
+	}
+	return d.keepUnticked(before)
 }
 
 // resolveStreams spells each stream's name in full, and gives one that is ticked again its options.
@@ -202,14 +172,6 @@ func (d *Draft) resolveStreams(offer *Offer, before *Draft) error {
 	return nil
 }
 
-func (o StreamOptions) check(stream string) error {
-	if o.Select != nil && len(o.Select) == 0 {
-		return protocol.Configf("stream %s: no column is chosen", stream).WithHint("choose some, or untick the stream and leave its columns as they were")
-	}
-	_, err := plan.ParseMode(string(cmp.Or(o.Mode, plan.Auto)))
-	return err
-}
-
 // checkStreams plans the streams. It passes over the streams and columns that
 // the source has lost since before was saved, whose rules must outlast their absence.
 func (d *Draft) checkStreams(offer *Offer, before *Draft) error {
@@ -240,7 +202,7 @@ func (r *Registry) checkUnused(ctx context.Context, v *View, name string) error 
 	if err := checkName(kindConnection, name); err != nil {
 		return err
 	}
-	taken := &protocol.Failure{Kind: protocol.ConfigError, Message: "connection " + name, Err: store.ErrExists, Hint: "choose another name"}
+	taken := nameTaken(kindConnection, name)
 	if v.connections[name] != nil {
 		return taken
 	}
@@ -274,9 +236,14 @@ func (v *View) EndpointName(base string) string {
 	return freeName(base, func(name string) bool { return v.endpoints[name] != nil })
 }
 
-// FollowsLog reports whether the source may be set up to read a change log, which
-// its streams show by sharing one state. It is true of a source that does not answer.
+// FollowsLog reports whether the source may be set up to read a change log.
+// It is true of a source that does not answer.
 func (r *Registry) FollowsLog(ctx context.Context, c *Connection) bool {
 	catalog, err := r.Discover(ctx, &Endpoint{whole: c.Source})
-	return err != nil || slices.ContainsFunc(catalog.Streams, func(s protocol.Stream) bool { return s.GlobalState })
+	return err != nil || hasLog(catalog)
+}
+
+// hasLog reports whether the streams are read from a change log, which they show by sharing one state.
+func hasLog(catalog *protocol.Catalog) bool {
+	return slices.ContainsFunc(catalog.Streams, func(s protocol.Stream) bool { return s.GlobalState })
 }

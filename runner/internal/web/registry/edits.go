@@ -62,8 +62,12 @@ func (d *Draft) checkBasis(revision string) error {
 	if revision == d.Revision() {
 		return nil
 	}
+	return changedMeanwhile(kindConnection, d.Name)
+}
+
+func changedMeanwhile(kind, name string) error {
 	return &protocol.Failure{
-		Kind: protocol.ConfigError, Err: fmt.Errorf("connection %s was changed in another tab or by someone else, so %w", d.Name, ErrChanged),
+		Kind: protocol.ConfigError, Err: fmt.Errorf("%s %s was changed in another tab or by someone else, so %w", kind, name, ErrChanged),
 		Hint: "reload its settings, and make your change again",
 	}
 }
@@ -81,22 +85,38 @@ func (d *Draft) checkStillProtected(before *Draft) error {
 	return nil
 }
 
-// replace saves d in the place of before. Checking the streams takes a while, in which another edit may have come.
-func (r *Registry) replace(ctx context.Context, before, d *Draft) error {
+// exclusively makes a change while this server makes no other. Checking an edit takes a while, so change gets the view of now.
+func (r *Registry) exclusively(ctx context.Context, change func(*View) error) error {
 	r.saving.Lock()
 	defer r.saving.Unlock()
 	v, err := r.View(ctx)
 	if err != nil {
 		return err
 	}
-	current, err := find(v.drafts, kindConnection, d.Name)
-	if err != nil {
-		return err
-	}
-	if err := current.checkBasis(before.Revision()); err != nil {
-		return err
-	}
-	return r.save(ctx, kindConnection, d.Name, d.encode(), false)
+	return change(v)
+}
+
+func (r *Registry) create(ctx context.Context, d *Draft) error {
+	return r.exclusively(ctx, func(v *View) error {
+		if _, _, err := v.Ends(d.Source, d.Dest); err != nil {
+			return err
+		}
+		return r.save(ctx, kindConnection, d.Name, d.encode(), true)
+	})
+}
+
+// replace saves d in the place of before.
+func (r *Registry) replace(ctx context.Context, before, d *Draft) error {
+	return r.exclusively(ctx, func(v *View) error {
+		current, err := find(v.drafts, kindConnection, d.Name)
+		if err != nil {
+			return err
+		}
+		if err := current.checkBasis(before.Revision()); err != nil {
+			return err
+		}
+		return r.save(ctx, kindConnection, d.Name, d.encode(), false)
+	})
 }
 
 // keepUnticked adds the options of the streams that before had, and that d says nothing of.
@@ -180,6 +200,9 @@ func (o StreamOptions) or(kept StreamOptions) StreamOptions {
 	o.Mode = cmp.Or(o.Mode, kept.Mode)
 	o.Cursor = cmp.Or(o.Cursor, kept.Cursor)
 	o.As = cmp.Or(o.As, kept.As)
+	o.Flatten = cmp.Or(o.Flatten, kept.Flatten)
+	o.Names = cmp.Or(o.Names, kept.Names)
+	o.DetectDeletes = cmp.Or(o.DetectDeletes, kept.DetectDeletes)
 	if o.Key == nil {
 		o.Key = kept.Key
 	}
@@ -196,7 +219,7 @@ func (o StreamOptions) or(kept StreamOptions) StreamOptions {
 func (o StreamOptions) withoutMissing(saved StreamOptions, stream *protocol.Stream) StreamOptions {
 	columns := protocol.Columns(stream.JSONSchema)
 	missing := func(name string) bool {
-		return !slices.ContainsFunc(columns, func(c protocol.Column) bool { return colname.Same(c.Name, name) })
+		return !slices.ContainsFunc(columns, func(c protocol.Column) bool { return colname.Same(c.Name, name) || LeadsInto(name, c.Name) })
 	}
 	o.Hash = slices.DeleteFunc(slices.Clone(o.Hash), func(name string) bool {
 		return slices.Contains(saved.Hash, name) && missing(name)

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/configspec"
@@ -16,8 +16,8 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/config"
 	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/index"
 	"github.com/lighterdata/lighter/runner/internal/launch"
-	"github.com/lighterdata/lighter/runner/internal/store"
 	"github.com/lighterdata/lighter/runner/internal/web/sandbox"
 )
 
@@ -28,6 +28,8 @@ type Endpoint struct {
 	Use  launch.Ref    `json:"use"`
 	// Config has [Hidden] in place of each secret. Nothing in it is ever expanded.
 	Config json.RawMessage `json:"config"`
+	// Revision changes with each save. In an edit it is that of the settings which the user saw, or empty.
+	Revision string `json:"revision"`
 
 	whole connector.Endpoint
 	paths [][]string
@@ -42,8 +44,20 @@ type storedEndpoint struct {
 
 func (s *storedEndpoint) open(box *sandbox.Sandbox) *Endpoint {
 	e := s.Endpoint
+	e.Revision = cmp.Or(e.Revision, "0") // release 0.1.0 wrote none
 	e.whole, e.paths = connector.Endpoint{Ref: s.Use, Config: config.FromJSON("", s.Whole), Dir: box.Dir}, s.Paths
 	return &e
+}
+
+// LocalPath returns the first file or folder of the server's that the config names, as it is written, or "".
+func (e *Endpoint) LocalPath() string {
+	values := leaves(jsontree.Decode(e.Config))
+	for _, path := range e.paths {
+		if text, _ := values[place(path)].value.(string); text != "" && text != Hidden && !strings.Contains(text, "://") {
+			return text
+		}
+	}
+	return ""
 }
 
 // A Kind is one of Lighter's own connectors.
@@ -65,6 +79,13 @@ func (r *Registry) Kinds() []Kind {
 	}
 	slices.SortStableFunc(kinds, func(a, b Kind) int { return cmp.Compare(strings.ToLower(a.Title), strings.ToLower(b.Title)) })
 	return kinds
+}
+
+// Search returns the connectors of the index that have each word of the text. role may be empty.
+func (r *Registry) Search(ctx context.Context, text string, role protocol.Role) ([]index.Entry, error) {
+	entries, err := r.Engine.Index.Entries(ctx)
+	found := append([]index.Entry{}, index.Search(entries, strings.Fields(text)...)...)
+	return slices.DeleteFunc(found, func(e index.Entry) bool { return role != "" && e.Role != role }), err
 }
 
 // Invalid lists what is wrong with a config, by key.
@@ -111,6 +132,12 @@ func (r *Registry) admit(ctx context.Context, e *engine.Engine, given Endpoint, 
 	return stored, nil
 }
 
+// How long a test may take. A third party's image may need minutes to start.
+const (
+	builtinCheckPatience = 30 * time.Second
+	imageCheckPatience   = 5 * time.Minute
+)
+
 // Check tests an endpoint that need not be saved. saved, if not nil, is the one that it is an edit of.
 func (r *Registry) Check(ctx context.Context, given Endpoint, saved *Endpoint) error {
 	return r.ask(ctx, true, func(ctx context.Context, e *engine.Engine) error {
@@ -124,70 +151,19 @@ func (r *Registry) Check(ctx context.Context, given Endpoint, saved *Endpoint) e
 		}
 		client := c.Client(connector.Options{})
 		defer client.Close()
-		_, err = client.Check(ctx)
-		return err
-	})
-}
-
-// SaveEndpoint creates an endpoint, or replaces saved if that is not nil. It starts no run.
-func (r *Registry) SaveEndpoint(ctx context.Context, given Endpoint, saved *Endpoint) error {
-	if err := checkName(kindEndpoint, given.Name); err != nil {
-		return err
-	}
-	if saved != nil && saved.Role != given.Role {
-		return protocol.Configf("%s is a %s, and cannot become another thing", saved.Name, saved.Role).WithHint("add a new one")
-	}
-	var stored *storedEndpoint
-	err := r.ask(ctx, true, func(ctx context.Context, e *engine.Engine) (err error) {
-		stored, err = r.admit(ctx, e, given, saved)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return r.save(ctx, kindEndpoint, given.Name, encode(stored), saved == nil)
-}
-
-func checkName(kind, name string) error {
-	if err := engine.CheckName(name); err != nil {
-		return protocol.Configf("%q cannot be the %s's name", name, kind).WithHint("%s", protocol.AsFailure(err).Hint)
-	}
-	return nil
-}
-
-func (r *Registry) save(ctx context.Context, kind, name string, body []byte, isNew bool) error {
-	write := r.Store.SaveDocument
-	if isNew {
-		write = r.Store.CreateDocument
-	}
-	err := write(ctx, kind, name, body)
-	if errors.Is(err, store.ErrExists) {
-		return &protocol.Failure{Kind: protocol.ConfigError, Message: kind + " " + name, Err: err, Hint: "choose another name"}
-	}
-	return r.changed(ctx, err)
-}
-
-// ErrInUse says that an endpoint cannot be deleted yet.
-var ErrInUse = errors.New("is in use")
-
-// Users returns the names of the connections that use an endpoint.
-func (v *View) Users(endpoint string) (names []string) {
-	for name, d := range v.drafts {
-		if d.Source == endpoint || d.Dest == endpoint {
-			names = append(names, name)
+		patience := imageCheckPatience
+		if given.Use.Kind == launch.Builtin {
+			patience = builtinCheckPatience
 		}
-	}
-	slices.Sort(names)
-	return names
-}
-
-// DeleteEndpoint deletes one that no connection uses.
-func (r *Registry) DeleteEndpoint(ctx context.Context, v *View, name string) error {
-	if _, err := v.Endpoint(name); err != nil {
+		limited, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_, err = client.Check(limited)
+		if err != nil && limited.Err() != nil && ctx.Err() == nil {
+			return c.Fail(&protocol.Failure{
+				Kind: protocol.TransientError, Message: fmt.Sprintf("there was no answer within %.0f seconds", patience.Seconds()),
+				Hint: "check the address and the port, and that no firewall is in the way",
+			})
+		}
 		return err
-	}
-	if users := v.Users(name); len(users) > 0 {
-		return &protocol.Failure{Kind: protocol.ConfigError, Err: fmt.Errorf("%s %w", name, ErrInUse), Hint: "first delete " + strings.Join(users, ", ")}
-	}
-	return r.changed(ctx, r.Store.DeleteDocument(ctx, kindEndpoint, name))
+	})
 }

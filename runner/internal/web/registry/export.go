@@ -16,6 +16,9 @@ import (
 
 var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 
+// hashKeyVariable stands for the key that the server keeps in its store.
+const hashKeyVariable = "HASH_KEY"
+
 // literal keeps a file from expanding what the server never did.
 func literal(_ []string, v any) any {
 	if text, ok := v.(string); ok {
@@ -59,10 +62,21 @@ func (r *Registry) Export(v *View) ([]byte, error) {
 			return literal(path, value)
 		})}
 	}
+	hashes := false
 	for _, name := range slices.Sorted(maps.Keys(v.drafts)) {
 		connection := jsontree.Decode(jsontree.Rewrite(jsontree.Encode(v.drafts[name]), literal)).(map[string]any)
 		delete(connection, "name")
+		if v.drafts[name].Hashes() && v.hashKey != "" {
+			connection["hash_key"] = "${" + hashKeyVariable + "}"
+		}
+		hashes = hashes || v.drafts[name].Hashes()
 		file.Connections[name] = connection
+	}
+	switch {
+	case hashes && v.hashKey != "":
+		variables = append(variables, hashKeyVariable+", the key of hashed columns, which `runner serve --show-hash-key` prints")
+	case hashes:
+		variables = append(variables, "LIGHTER_SECRET_KEY, the key of hashed columns, as the server has it")
 	}
 
 	var out bytes.Buffer

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -25,6 +24,8 @@ type storedProfile struct {
 	Profile
 	// Of is what was sampled. A profile of anything else may show a column that is now withheld.
 	Of string `json:"of"`
+	// Source is a digest of the source's connector and config. Release 0.1.0 wrote none.
+	Source string `json:"source,omitempty"`
 }
 
 func subject(c *Connection) string {
@@ -34,50 +35,15 @@ func subject(c *Connection) string {
 	}{c.SourceName, c.Streams}))
 }
 
-// profiling holds the samplings that run in the background.
-type profiling struct {
-	stopped context.Context
-	stop    context.CancelFunc
-	turns   chan struct{}
-	running sync.WaitGroup
-	byName  sync.Map // of context.CancelFunc
-}
-
-func (p *profiling) cancel(name string) {
-	if cancel, ok := p.byName.Load(name); ok {
-		cancel.(context.CancelFunc)()
-	}
-}
-
-func (p *profiling) close() {
-	p.stop()
-	p.running.Wait()
-}
-
-const (
-	// profileTimeout bounds one sampling.
-	profileTimeout = 30 * time.Minute
-	// maxProfiles leaves room for the questions of users who wait.
-	maxProfiles = maxQuestions / 2
-)
+// profileTimeout bounds one sampling.
+const profileTimeout = 30 * time.Minute
 
 // StartProfile samples the connection's streams in the background, unless that is under way.
 func (r *Registry) StartProfile(c *Connection) {
-	p := &r.profiling
-	ctx, cancel := context.WithTimeout(p.stopped, profileTimeout)
-	if _, busy := p.byName.LoadOrStore(c.Name, cancel); busy {
-		cancel()
-		return
-	}
-	p.running.Go(func() {
-		defer p.byName.Delete(c.Name)
+	r.background.start(task{kindProfile, c.Name}, func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, profileTimeout)
 		defer cancel()
-		stored := storedProfile{Of: subject(c)}
-		select {
-		case p.turns <- struct{}{}:
-			defer func() { <-p.turns }()
-		case <-ctx.Done(): // asking fails at once
-		}
+		stored := storedProfile{Of: subject(c), Source: digest(c.Source)}
 		err := r.ask(ctx, c.Confined, func(ctx context.Context, e *engine.Engine) error {
 			source, err := r.load(ctx, e, c.Confined, protocol.RoleSource, c.Source)
 			if err == nil {
@@ -96,8 +62,7 @@ func (r *Registry) StartProfile(c *Connection) {
 
 // Profile returns the last profile of the connection as it is now, which may be empty.
 func (r *Registry) Profile(ctx context.Context, c *Connection) (*Profile, error) {
-	_, running := r.profiling.byName.Load(c.Name)
-	result := &Profile{Running: running, Streams: []profile.Stream{}}
+	result := &Profile{Running: r.background.has(task{kindProfile, c.Name}), Streams: []profile.Stream{}}
 	raw, err := r.Store.Document(ctx, kindProfile, c.Name)
 	if errors.Is(err, store.ErrNotFound) {
 		return result, nil
@@ -105,7 +70,7 @@ func (r *Registry) Profile(ctx context.Context, c *Connection) (*Profile, error)
 		return nil, err
 	}
 	stored, err := decode[storedProfile](raw, kindProfile, c.Name)
-	if err == nil && stored.Of == subject(c) {
+	if err == nil && stored.Of == subject(c) && (stored.Source == "" || stored.Source == digest(c.Source)) {
 		result.Streams, result.Error = append(result.Streams, stored.Streams...), stored.Error
 	}
 	return result, err

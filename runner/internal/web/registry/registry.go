@@ -27,9 +27,11 @@ import (
 
 // The kinds of document in the store.
 const (
-	kindEndpoint   = "endpoint"
-	kindConnection = "connection"
-	kindProfile    = "profile"
+	kindEndpoint     = "endpoint"
+	kindConnection   = "connection"
+	kindProfile      = "profile"
+	kindVerification = "verification"
+	kindFile         = "pipeline file"
 )
 
 // maxQuestions is the most tests and discoveries that run at once.
@@ -40,6 +42,8 @@ type Options struct {
 	// Engine is copied for each use, with a masker of its own that starts with Secrets.
 	Engine  engine.Engine
 	Secrets []string
+	// HashKey hashes the columns of the connections that are made here, if the Engine has no key.
+	HashKey string
 	// Dispatch, if set, runs connections in the place of [engine.Engine.Run], on
 	// machines that hold nothing of the server's.
 	Dispatch func(context.Context, *engine.Engine, *pipeline.Connection, engine.Options) *engine.Result
@@ -51,7 +55,7 @@ type Options struct {
 	File string
 	// Concurrency, if set, overrides the file's.
 	Concurrency int
-	// Scheduling needs no Store, Run or KeepJobs.
+	// Scheduling needs no Store, Run, Verify or KeepJobs.
 	Scheduling scheduler.Options
 }
 
@@ -61,9 +65,9 @@ type Registry struct {
 	Store      store.Store
 	Scheduler  *scheduler.Scheduler
 	questions  chan struct{}
-	profiling  profiling
+	background background
 	latestJobs latestJobsCache
-	// saving is held from the last look at a connection's settings until they are replaced.
+	// saving is held from the last look at the settings until they are changed.
 	saving sync.Mutex
 
 	mu   sync.Mutex
@@ -80,6 +84,7 @@ type View struct {
 	FileProblem *engine.Problem
 
 	revision    int64
+	hashKey     string
 	connections map[string]*Connection
 	endpoints   map[string]*Endpoint
 	drafts      map[string]*Draft
@@ -92,17 +97,20 @@ type Connection struct {
 	Draft *Draft
 	// Shadows says that the file's connection has taken the place of one made here.
 	Shadows bool
+	// Verified is the last comparison of its two ends under these settings, or nil.
+	Verified *Verification
 }
 
-// Open reads the pipeline file, which must be free of mistakes, and the store.
+// Open reads the pipeline file and the store. The file must be free of mistakes, or have been so for an earlier server.
 func Open(ctx context.Context, opts Options) (*Registry, error) {
 	r := &Registry{Options: opts, Store: opts.Engine.Store, questions: make(chan struct{}, maxQuestions)}
-	r.profiling.turns = make(chan struct{}, maxProfiles)
-	r.profiling.stopped, r.profiling.stop = context.WithCancel(context.Background())
+	r.background.turns = make(chan struct{}, maxTasks)
+	r.background.stopped, r.background.stop = context.WithCancel(context.Background())
 	opts.Scheduling.Store, opts.Scheduling.Run, opts.Scheduling.KeepJobs = r.Store, r.run, opts.Engine.KeepJobs
+	opts.Scheduling.Verify = r.verifyOnSchedule
 	r.Scheduler = scheduler.New(opts.Scheduling)
 	if r.File != "" {
-		if err := r.loadFile(ctx); err != nil {
+		if err := r.openFile(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -117,7 +125,7 @@ func (r *Registry) Serve(ctx context.Context) {
 	defer running.Wait()
 	running.Go(func() { r.Scheduler.Serve(ctx) })
 	running.Go(func() { _, _ = r.AllLatestJobs(ctx) }) // so that the first page finds them ready
-	defer r.profiling.close()
+	defer r.background.close()
 	for {
 		select {
 		case <-ctx.Done():
@@ -142,7 +150,7 @@ func (r *Registry) View(ctx context.Context) (*View, error) {
 	if r.view != nil && r.view.revision >= revision {
 		return r.view, nil
 	}
-	v := &View{revision: revision, FileProblem: r.file.problem, connections: map[string]*Connection{}, endpoints: map[string]*Endpoint{}}
+	v := &View{revision: revision, hashKey: r.HashKey, FileProblem: r.file.problem, connections: map[string]*Connection{}, endpoints: map[string]*Endpoint{}}
 	drafts, err := readAll[storedDraft](ctx, r.Store, kindConnection)
 	if err != nil {
 		return nil, err
@@ -165,6 +173,9 @@ func (r *Registry) View(ctx context.Context) (*View, error) {
 	}
 	for _, c := range r.file.Connections {
 		v.connections[c.Name] = &Connection{Connection: c, Shadows: v.drafts[c.Name] != nil}
+	}
+	if err := r.addVerifications(ctx, v); err != nil {
+		return nil, err
 	}
 	var scheduled []*pipeline.Connection
 	for _, name := range slices.Sorted(maps.Keys(v.connections)) {

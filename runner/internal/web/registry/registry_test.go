@@ -81,7 +81,7 @@ func (l slowImages) Inspect(ctx context.Context, ref launch.Ref) (launch.Info, e
 
 func TestLongSamplingsDoNotHoldUpAUser(t *testing.T) {
 	r, _ := openVersion1(t)
-	defer r.profiling.close()
+	defer r.background.close()
 	images := slowImages{asked: make(chan struct{}, 2*maxQuestions)}
 	r.Engine.Launcher = images
 	for i := range 2 * maxQuestions {
@@ -89,7 +89,7 @@ func TestLongSamplingsDoNotHoldUpAUser(t *testing.T) {
 		c.Name, c.Source.Ref = strconv.Itoa(i), launch.Ref{Kind: launch.Image, Target: "slow"}
 		r.StartProfile(&Connection{Connection: c})
 	}
-	for range maxProfiles {
+	for range maxTasks {
 		<-images.asked
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -18,49 +19,62 @@ func (r *Registry) Releasable(ctx context.Context, c *Connection) bool {
 }
 
 // DeleteConnection stops the connection, and deletes it with its state and history.
-// It touches no data. With release, the source first frees what it keeps for it;
-// if that fails, the connection stays, paused.
+// It touches no data. With release, the source first frees what it keeps for it.
+// If that fails, the connection stays and its schedule goes on as it did.
 //
 // Of one that the file has taken over, only the copy made here is deleted.
 func (r *Registry) DeleteConnection(ctx context.Context, c *Connection, release bool) error {
 	if c.Shadows {
-		return r.changed(ctx, r.Store.DeleteDocument(ctx, kindConnection, c.Name))
+		return r.deleteDraft(ctx, c.Name)
 	} else if c.Draft == nil {
 		return r.inFile(c.Name)
 	}
-	if err := errors.Join(r.Scheduler.SetPaused(ctx, c.Name, true), r.Scheduler.Cancel(ctx, c.Name)); err != nil {
-		return err
-	}
-	lock, err := r.awaitLock(ctx, c.Name)
-	if err == nil && release {
-		lock.Unlock()
-		err = r.ask(ctx, true, func(ctx context.Context, e *engine.Engine) (err error) {
-			if err = r.vetBoth(ctx, e, c.Connection); err == nil {
-				_, err = e.Release(ctx, c.Connection.Connection)
-			}
-			return err
-		})
-		if err == nil {
-			lock, err = r.awaitLock(ctx, c.Name)
-		}
+	wasPaused := r.Scheduler.Status(c.Name, store.LatestJobs{}).Paused
+	lock, err := r.stopForGood(ctx, c, release)
+	ctx = context.WithoutCancel(ctx)
+	if err == nil {
+		defer lock.Unlock()
+		err = r.deleteDraft(ctx, c.Name)
 	}
 	if err != nil {
-		return err
+		return errors.Join(fmt.Errorf("%s was not deleted: %w", c.Name, err), r.Scheduler.SetPaused(ctx, c.Name, wasPaused))
 	}
-	defer lock.Unlock()
-	ctx = context.WithoutCancel(ctx)
-	if err := r.changed(ctx, r.Store.DeleteDocument(ctx, kindConnection, c.Name)); err != nil {
-		return err
+	return errors.Join(r.forgetTasks(ctx, c.Name), r.Store.Forget(ctx, c.Name))
+}
+
+func (r *Registry) deleteDraft(ctx context.Context, name string) error {
+	return r.exclusively(ctx, func(*View) error { return r.changed(ctx, r.Store.DeleteDocument(ctx, kindConnection, name)) })
+}
+
+// stopForGood pauses the connection, ends its run, and returns its lock.
+func (r *Registry) stopForGood(ctx context.Context, c *Connection, release bool) (store.Lock, error) {
+	if err := errors.Join(r.Scheduler.SetPaused(ctx, c.Name, true), r.Scheduler.Cancel(ctx, c.Name)); err != nil {
+		return nil, err
 	}
-	r.profiling.cancel(c.Name)
-	return errors.Join(r.Store.DeleteDocument(ctx, kindProfile, c.Name), r.Store.Forget(ctx, c.Name))
+	r.CancelVerify(c)
+	lock, err := r.awaitLock(ctx, c.Name)
+	if err != nil || !release {
+		return lock, err
+	}
+	lock.Unlock()
+	err = r.ask(ctx, true, func(ctx context.Context, e *engine.Engine) error {
+		if err := r.vetBoth(ctx, e, c.Connection); err != nil {
+			return err
+		}
+		_, err := e.Release(ctx, c.Connection.Connection)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.awaitLock(ctx, c.Name)
 }
 
 // awaitLock gives a cancelled run a minute to end.
 func (r *Registry) awaitLock(ctx context.Context, name string) (store.Lock, error) {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		patient := time.Now().Before(deadline) && ctx.Err() == nil
-		if r.Scheduler.Status(name, time.Time{}).Running && patient {
+		if r.Scheduler.Status(name, store.LatestJobs{}).Running && patient {
 			continue
 		}
 		if lock, err := r.Store.Lock(ctx, name); !errors.Is(err, store.ErrBusy) || !patient {
@@ -75,7 +89,7 @@ func (r *Registry) run(ctx context.Context, c *pipeline.Connection, options engi
 	if c.Problem != nil {
 		return e.Failed(c.Name, c.Problem)
 	}
-	if r.Dispatch != nil {
+	if r.Dispatch != nil && !options.Repair {
 		return r.Dispatch(ctx, e, c, options)
 	}
 	if c.Confined {
@@ -83,6 +97,9 @@ func (r *Registry) run(ctx context.Context, c *pipeline.Connection, options engi
 		if err := r.vetBoth(quiet, e, c); err != nil {
 			return e.Failed(c.Name, err)
 		}
+	}
+	if options.Repair {
+		return r.repair(ctx, e, c, options)
 	}
 	return e.Run(ctx, c.Connection, options)
 }

@@ -89,8 +89,15 @@ var (
 	moment     = regexp.MustCompile(`^\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?$`)
 )
 
+// dataKeys are the top-level keys of Lighter's own connectors that say what is read or written, and never choose a peer.
+var dataKeys = []string{
+	"schemas", "schema", "replication", "lookback", "deletes",
+	"channels", "exclude_channels", "settings", "template", "batch_template", "format",
+	"compression", "encoding", "stream", "name", "sheet", "records", "file_column", "types", "on_edit", "delimiter",
+}
+
 // redirection names a change that could send a secret elsewhere, or returns "".
-// No spec says which keys those are, so any text might, unless it is a date or a new credential.
+// No spec says which keys those are, so any text might, unless it is a date, a new credential or one of the [dataKeys].
 func redirection(c *connector.Connector, whole json.RawMessage, saved *Endpoint) string {
 	if repository(c.Endpoint.Ref) != repository(saved.Use) {
 		return "the connector"
@@ -101,6 +108,9 @@ func redirection(c *connector.Connector, whole json.RawMessage, saved *Endpoint)
 	all := maps.Clone(was)
 	maps.Copy(all, is)
 	for _, at := range slices.Sorted(maps.Keys(all)) {
+		if path := all[at].path; c.Endpoint.Ref.Kind == launch.Builtin && len(path) > 0 && slices.Contains(dataKeys, path[0]) {
+			continue
+		}
 		key := strings.Join(all[at].path, ".")
 		inert := func(v any) bool {
 			text, isText := v.(string)

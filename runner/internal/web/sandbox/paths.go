@@ -40,10 +40,7 @@ func (s *Sandbox) checkPath(p configspec.Path, config map[string]any) error {
 	if !inside || name == "." && p.Access == protocol.PathBeside {
 		return outside
 	}
-	if err := os.MkdirAll(s.Dir, 0o777); err != nil {
-		return &protocol.Failure{Kind: protocol.ConfigError, Message: "cannot make the data folder", Err: err, Hint: "name another with --data-dir"}
-	}
-	root, err := os.OpenRoot(s.Dir)
+	root, err := s.openRoot()
 	if err != nil {
 		return err
 	}
