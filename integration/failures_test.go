@@ -193,7 +193,7 @@ func TestBadInputGetsOneClearErrorAndTheRightExitCode(t *testing.T) {
 	t.Run("an undeclared mode", func(t *testing.T) {
 		w := newWorkspace(t)
 		w.run(w.syncArgs(faker, "{}", way{t, false}.puppet(), "{}", "--mode", "upsert", "--stream", "users")...).
-			exits(2, "which the destination does not declare", "both ends declare: full-append, append")
+			exits(2, "which the destination does not declare", "the connectors offer these modes: full-append, append")
 	})
 	t.Run("a missing image", func(t *testing.T) {
 		testenv.NeedDocker(t)

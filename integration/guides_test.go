@@ -16,7 +16,7 @@ import (
 )
 
 // readersFolder is the working directory in the manual's output.
-const readersFolder = "/home/me/lighter"
+const readersFolder = "/home/me/tutorial"
 
 // guides has, for each page, what sets up the systems that it names and follows it.
 var guides = map[string]func(t *testing.T, page string){

@@ -128,7 +128,7 @@ func TestP3APreviewLeavesATapsSlotAlone(t *testing.T) {
 func TestP3ATapThatInsistsOnItsLogIsReadOnlyByASync(t *testing.T) {
 	t.Parallel()
 	s := newSlotTap(t, "forced-replication-method", "--parallelism", "2")
-	s.run(with(s.sync, "--mode", "overwrite")...).exits(2, "both ends declare: append")
+	s.run(with(s.sync, "--mode", "overwrite")...).exits(2, "the connectors offer these modes: append")
 	s.ok(s.sync...)
 	s.run(with(s.sync, "--dry-run")...).exits(1, "only with its change log")
 	profile := s.run("profile", "singer:tap.yaml")

@@ -109,7 +109,7 @@ func TestAnOverwriteKilledAtNinetyPercentResumesOnAnotherMachine(t *testing.T) {
 		proxy.StallAt.Store(0)
 		table.must("DELETE FROM t WHERE id = 2") // in a split that is staged already
 		require.NoError(t, os.RemoveAll(w.path(".lighter")))
-		s := w.ok(run...).exits(0, "resuming a load that was cut").onlySummary()
+		s := w.ok(run...).exits(0, "resuming an interrupted load").onlySummary()
 		assert.LessOrEqual(t, s.Read, int64(largeTableRows/3))
 		assert.EqualValues(t, largeTableRows-2, s.Committed)
 		requireIDs(t, into, 3)

@@ -31,7 +31,7 @@ func TestVerifyHintsAtARunIfThereIsNoTableToRepair(t *testing.T) {
 	s.ok("run")
 	s.dst.Must(`DROP TABLE orders`)
 	s.run("verify", "shop").exits(1, "`runner run shop`")
-	s.run("verify", "shop", "--repair").exits(2, "no load of it to mend")
+	s.run("verify", "shop", "--repair").exits(2, "no load of it to repair")
 }
 
 func TestVerifyShowsNoPasswordOfAMistakenArgument(t *testing.T) {

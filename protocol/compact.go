@@ -211,7 +211,8 @@ func skipDigits(b []byte, start int) int {
 	for i+8 <= len(b) {
 		w := binary.LittleEndian.Uint64(b[i:i+8]) ^ '0'*ones
 		n := bits.TrailingZeros64((w+(0x80-10)*ones|w)&tops) / 8 // the first byte that is over 9
-		if i += n; n < 8 {
+		i += n
+		if n < 8 {
 			break
 		}
 	}

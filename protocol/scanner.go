@@ -70,7 +70,8 @@ func (s *Scanner) clearRecord() {
 func (s *Scanner) messageKey(d *jx.Decoder, key []byte) error {
 	switch string(key) {
 	case "type":
-		if s.IsRecord = false; d.Next() == jx.String {
+		s.IsRecord = false
+		if d.Next() == jx.String {
 			name, err := d.StrBytes()
 			s.IsRecord = string(name) == string(TypeRecord)
 			return err
@@ -86,27 +87,32 @@ func (s *Scanner) messageKey(d *jx.Decoder, key []byte) error {
 func (s *Scanner) recordKey(d *jx.Decoder, key []byte) (err error) {
 	switch next := d.Next(); string(key) {
 	case "stream":
-		if s.Stream = s.Stream[:0]; next == jx.String {
+		s.Stream = s.Stream[:0]
+		if next == jx.String {
 			s.Stream, err = d.StrAppend(s.Stream)
 			return err
 		}
 	case "namespace":
-		if s.Namespace = s.Namespace[:0]; next == jx.String {
+		s.Namespace = s.Namespace[:0]
+		if next == jx.String {
 			s.Namespace, err = d.StrAppend(s.Namespace)
 			return err
 		}
 	case "data":
-		if s.Data = nil; next == jx.Object {
+		s.Data = nil
+		if next == jx.Object {
 			s.Data, err = s.data(d, key)
 			return err
 		}
 	case "emitted_at":
-		if s.EmittedAt = nil; next == jx.Number {
+		s.EmittedAt = nil
+		if next == jx.Number {
 			s.EmittedAt, err = d.Raw()
 			return err
 		}
 	case "meta":
-		if s.Meta = nil; next == jx.Object {
+		s.Meta = nil
+		if next == jx.Object {
 			s.Meta, err = d.Raw()
 			return err
 		}

@@ -189,7 +189,7 @@ func (w *writer) claim(ctx context.Context, m *manifest.Manifest, o *output, s *
 	if err := w.compare(ctx, o, s); err != nil {
 		return err
 	}
-	for _, n := range o.foreign {
+	for _, n := range o.unowned {
 		if !o.Adopt {
 			return w.notOurs(o, o.family.Name(n))
 		}
@@ -198,7 +198,7 @@ func (w *writer) claim(ctx context.Context, m *manifest.Manifest, o *output, s *
 	if o.Adopt && s.Next(o.family) > 1 {
 		s.Lost = false
 	}
-	o.afresh = o.gone && len(o.foreign) == 0 || s.Lost && !o.Replace
+	o.afresh = o.gone && len(o.unowned) == 0 || s.Lost && !o.Replace
 	return nil
 }
 
@@ -217,7 +217,7 @@ func (w *writer) compare(ctx context.Context, o *output, s *manifest.Stream) err
 		return err
 	}
 	o.compared = ""
-	o.foreign, err = w.foreignParts(ctx, o.family, s)
+	o.unowned, err = w.unownedParts(ctx, o.family, s)
 	if err == nil && !o.Replace {
 		o.gone, err = w.gone(ctx, s)
 	}
@@ -228,16 +228,16 @@ func (w *writer) compare(ctx context.Context, o *output, s *manifest.Stream) err
 	return nil
 }
 
-// foreignParts returns, in order, the numbers of the family's files that none of the streams wrote.
-func (d *destination) foreignParts(ctx context.Context, f manifest.Family, streams ...*manifest.Stream) (foreign []int, err error) {
+// unownedParts returns, in order, the numbers of the family's files that none of the streams wrote.
+func (d *destination) unownedParts(ctx context.Context, f manifest.Family, streams ...*manifest.Stream) (unowned []int, err error) {
 	err = d.listFamily(ctx, f, func(n int) error {
 		if !slices.ContainsFunc(streams, func(s *manifest.Stream) bool { return s.Holds(f, n) || slices.Contains(s.Obsolete, f.Name(n)) }) {
-			foreign = append(foreign, n)
+			unowned = append(unowned, n)
 		}
 		return nil
 	})
-	slices.Sort(foreign)
-	return foreign, err
+	slices.Sort(unowned)
+	return unowned, err
 }
 
 func (w *writer) notOurs(o *output, name string) error {

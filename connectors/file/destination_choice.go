@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/manifest"
@@ -97,7 +96,7 @@ func (c *DestinationConfig) followName(p place) error {
 	}
 	c.Format = cmp.Or(c.Format, named)
 
-	compression := compressionsByExt[strings.ToLower(path.Ext(p.key))]
+	compression := compressionNamedBy(p.key)
 	switch {
 	case c.Format == formatParquet && compression != "":
 		return protocol.Configf("%s cannot be written: Parquet is compressed inside the file", p.url()).WithHint(`let the name end in .parquet, and set "compression"`)
@@ -109,5 +108,3 @@ func (c *DestinationConfig) followName(p place) error {
 	}
 	return nil
 }
-
-var compressionsByExt = map[string]string{".gz": compressionGzip, ".gzip": compressionGzip, ".zst": compressionZstd, ".zstd": compressionZstd}

@@ -175,7 +175,8 @@ func (e *jsonlEncoder) appendRow(b []byte, r *sdk.Record) ([]byte, error) {
 // appendField appends the JSON object with one more field.
 func appendField(b, object []byte, name string, value []byte) []byte {
 	fields := bytes.TrimSpace(object[1 : len(object)-1])
-	if b = append(append(b, '{'), fields...); len(fields) > 0 {
+	b = append(append(b, '{'), fields...)
+	if len(fields) > 0 {
 		b = append(b, ',')
 	}
 	return append(append(append(protocol.AppendString(b, name), ':'), value...), '}')

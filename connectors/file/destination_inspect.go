@@ -63,16 +63,16 @@ func (d *destination) inspect(ctx context.Context, m *manifest.Manifest, connect
 			}
 		}
 	}
-	foreign, err := d.foreignParts(ctx, o.family, writers...)
+	unowned, err := d.unownedParts(ctx, o.family, writers...)
 	if err != nil {
 		return err
 	}
 
 	switch {
-	case len(foreign) > 0:
-		found.Owner, found.Label = protocol.OwnerOther, "file "+d.root.URL(o.family.Name(foreign[0]))
-		if len(foreign) > 1 {
-			found.Label += " (and the parts up to " + o.family.Name(foreign[len(foreign)-1]) + ")"
+	case len(unowned) > 0:
+		found.Owner, found.Label = protocol.OwnerOther, "file "+d.root.URL(o.family.Name(unowned[0]))
+		if len(unowned) > 1 {
+			found.Label += " (and the parts up to " + o.family.Name(unowned[len(unowned)-1]) + ")"
 		}
 	case len(writers) > 1:
 		found.Owner, found.Rows = protocol.OwnerOther, rowsIn(o.family, writers)

@@ -61,7 +61,7 @@ type output struct {
 	// What the folder held when the manifest's entry was as in compared: the
 	// parts that are not the stream's, and whether all of its own were gone.
 	compared string
-	foreign  []int
+	unowned  []int
 	gone     bool
 	// afresh says that the stream's earlier files are gone.
 	afresh bool

@@ -157,7 +157,7 @@ func TestKeeper(t *testing.T) {
 	})
 }
 
-func TestD11ForeignFilesNeedAdopting(t *testing.T) {
+func TestD11UnownedFilesNeedAdopting(t *testing.T) {
 	f := local(t).put("users.jsonl", "{\"id\":0}\n")
 	catalog := catalogOf("shop", appending(users, 0))
 	input := complete(users, `{"id":1}`)

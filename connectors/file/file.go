@@ -7,7 +7,6 @@ import (
 	"context"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -54,22 +53,24 @@ var (
 		formatParquet: formatParquet, "parq": formatParquet,
 		formatXLSX: formatXLSX, "xlsm": formatXLSX,
 	}
+	// compressionExts gives the extension that is written for a compression.
 	compressionExts = map[string]string{compressionGzip: ".gz", compressionZstd: ".zst"}
-	// compressedExts are all that are read.
-	compressedExts = []string{".gz", ".gzip", ".zst", ".zstd"}
+	// compressionsByExt has every extension that is read as one.
+	compressionsByExt = map[string]string{".gz": compressionGzip, ".gzip": compressionGzip, ".zst": compressionZstd, ".zstd": compressionZstd}
 )
 
-func isCompressedName(name string) bool {
-	return slices.Contains(compressedExts, strings.ToLower(path.Ext(name)))
+// compressionNamedBy returns the compression that a file's name shows, or "".
+func compressionNamedBy(name string) string {
+	return compressionsByExt[strings.ToLower(path.Ext(name))]
 }
+
+func isCompressedName(name string) bool { return compressionNamedBy(name) != "" }
 
 // splitName returns a file's name less its extensions, and the one, in lower case, that tells its format.
 func splitName(key string) (stem, ext string) {
 	stem = path.Base(key)
-	for _, compressed := range compressedExts {
-		if strings.EqualFold(path.Ext(stem), compressed) {
-			stem = stem[:len(stem)-len(compressed)]
-		}
+	if isCompressedName(stem) {
+		stem = strings.TrimSuffix(stem, path.Ext(stem))
 	}
 	if ext = path.Ext(stem); ext == stem {
 		return stem, ""

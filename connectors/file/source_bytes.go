@@ -91,7 +91,8 @@ type strictDecoder struct {
 func (d *strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
 	nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF)
 	good, _, bad := bytes.Cut(dst[:nDst], []byte(replacement))
-	if d.lines += int64(bytes.Count(good, []byte("\n"))); bad {
+	d.lines += int64(bytes.Count(good, []byte("\n")))
+	if bad {
 		err = window.Errorf(d.lines+1, "the text is not in %s", d.name).WithHint(`set "encoding" to what the file was saved in`)
 	}
 	return len(good), nSrc, err

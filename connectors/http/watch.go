@@ -236,7 +236,7 @@ func (w *watch) checkRemembersAll() error {
 	if w.forgotten == 0 {
 		return nil
 	}
-	return w.moved(fmt.Sprintf("that can be mended only up to %d records: use a paging by cursor, or an incremental mode", maxWatched))
+	return w.moved(fmt.Sprintf("that can be corrected only up to %d records: use paging by cursor, or an incremental mode", maxWatched))
 }
 
 func (w *watch) moved(hint string) error {
@@ -261,7 +261,7 @@ func (w *watch) checkWithoutKey(ctx context.Context, before *watchedPage, now []
 	if w.blind {
 		return nil
 	}
-	return w.moved("give the stream a key in its description, so that the read can mend that")
+	return w.moved("give the stream a key in its description, so that the read can fetch what it missed")
 }
 
 // isRewritten reports whether a page's last record has changed, though none has moved.

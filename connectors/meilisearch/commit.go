@@ -62,7 +62,8 @@ func (w *writer) plan(ctx context.Context, c *sdk.Commit) (steps []*step, err er
 		if s.found, s.index, err = w.admit(ctx, s.stream); err != nil {
 			return nil, err
 		}
-		if s.now = s.found; !s.found.of(connection, t.ID) {
+		s.now = s.found
+		if !s.found.of(connection, t.ID) {
 			s.now = indexState{Version: stateVersion, Connection: connection, Stream: t.ID, Staging: s.found.Staging}
 		}
 		s.now.Void = s.now.Seq > 0 && s.found.missing(s.index)
@@ -105,7 +106,8 @@ func (w *writer) claim(ctx context.Context, s *step) (err error) {
 			return err
 		}
 	}
-	if s.now.Staging = ""; s.index.CreatedAt == "" {
+	s.now.Staging = ""
+	if s.index.CreatedAt == "" {
 		s.now.Created, s.now.Settings = "", ""
 		if err := w.save(ctx, s.now); err != nil {
 			return err
@@ -141,7 +143,8 @@ func (st *stream) idKey() []string {
 // fill sends the stream's spool, to a new index if that is to be swapped in, and completes s.next.
 func (w *writer) fill(ctx context.Context, s *step) (err error) {
 	next, uid := s.now, cmp.Or(s.staging, s.uid)
-	if next.Void, next.Key = false, s.idKey(); s.next.Seq > 0 {
+	next.Void, next.Key = false, s.idKey()
+	if s.next.Seq > 0 {
 		next.Seq, next.Body = s.next.Seq, s.next.Body
 	}
 	settings := map[string]json.RawMessage{}
@@ -283,7 +286,8 @@ func (u *upload) add(id, document []byte) {
 		b = slices.Grow(b, u.BatchBytes-len(b)+maxID)
 	}
 	if u.primaryKey == idField {
-		if b = append(append(b, `{"`+idField+`":"`...), id...); len(id) == 0 {
+		b = append(append(b, `{"`+idField+`":"`...), id...)
+		if len(id) == 0 {
 			// A repeat of these rows starts from the same number, and so replaces them.
 			u.state.Numbered++
 			b = u.state.appendID(b, u.state.Numbered)
@@ -307,7 +311,8 @@ func (u *upload) flush(ctx context.Context, keep int) error {
 			return err
 		}
 	}
-	if u.batch = u.batch[:0]; len(u.deletes) > 0 {
+	u.batch = u.batch[:0]
+	if len(u.deletes) > 0 {
 		if err := send(u.path+"/delete-batch", nil, slices.Collect(maps.Keys(u.deletes))); err != nil {
 			return err
 		}

@@ -99,7 +99,8 @@ func fateAt(d *jx.Decoder, depth int) (worst fate) {
 			return nil
 		})
 	default:
-		if err = d.Skip(); kind == jx.Object || kind == jx.Array {
+		err = d.Skip()
+		if kind == jx.Object || kind == jx.Array {
 			worst = refused
 		}
 	}

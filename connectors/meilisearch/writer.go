@@ -133,7 +133,8 @@ func (w *writer) Write(_ context.Context, r *sdk.Record) (err error) {
 	if w.line, err = st.appendID(append(w.line[:0], op), r); err != nil {
 		return st.Fail(err)
 	}
-	if w.line = append(w.line, ' '); op == opAdd {
+	w.line = append(w.line, ' ')
+	if op == opAdd {
 		w.line = appendDocument(w.line, r)
 	}
 	st.spooled++

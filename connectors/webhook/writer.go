@@ -94,7 +94,8 @@ func (w *writer) Write(_ context.Context, r *sdk.Record) error {
 	key := w.key(r)
 	v := values(r.Stream, key)
 	v["record"] = r.Data
-	if w.line = w.record.Append(append(w.line[:0], key...), v, w.style); w.slack {
+	w.line = w.record.Append(append(w.line[:0], key...), v, w.style)
+	if w.slack {
 		if err := checkSlack(w.line[keyLength:]); err != nil {
 			return r.Stream.Fail(err)
 		}

@@ -27,7 +27,7 @@ var (
 	betweenWays    = regexp.MustCompile(`[;,] or |\. Or,? |\. If |\. Otherwise,? `)
 	commandPattern = regexp.MustCompile("`runner ((?:run|refresh|verify) [^`]+)`")
 	flagPattern    = regexp.MustCompile(`--(?:keep-state|adopt|refresh|keep-history|discard-history)(?:=[\w.]*\w)?`)
-	modePattern    = regexp.MustCompile(`^both ends declare: ([a-z-]+)`)
+	modePattern    = regexp.MustCompile(`^the connectors offer these modes: ([a-z-]+)`)
 	renamePattern  = regexp.MustCompile(`(?:new|another) name with "as"`)
 )
 

@@ -37,7 +37,8 @@ type gcsBucket struct {
 
 func openGCS(ctx context.Context, bucket string, cfg Config) (Store, error) {
 	if host := os.Getenv("STORAGE_EMULATOR_HOST"); host != "" && cfg.Endpoint == "" {
-		if cfg.Endpoint = host; !strings.Contains(host, "://") {
+		cfg.Endpoint = host
+		if !strings.Contains(host, "://") {
 			cfg.Endpoint = "http://" + host
 		}
 	}

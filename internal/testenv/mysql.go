@@ -218,7 +218,8 @@ func TextRows(t testing.TB, rows *sql.Rows) []string {
 		}
 		require.NoError(t, rows.Scan(targets...))
 		for i, target := range targets {
-			if values[i] = "NULL"; target.(*sql.NullString).Valid {
+			values[i] = "NULL"
+			if target.(*sql.NullString).Valid {
 				values[i] = target.(*sql.NullString).String
 			}
 		}

@@ -92,7 +92,8 @@ func (b *builder) resolve(ref string) keywords {
 	for _, token := range strings.Split(pointer, "/")[1:] {
 		token = pointerEscapes.Replace(token)
 		items := get[[]json.RawMessage](token, at)
-		if at = get[keywords](token, at); items != nil {
+		at = get[keywords](token, at)
+		if items != nil {
 			at = keywords{}
 			for i, item := range items {
 				at[strconv.Itoa(i)] = item

@@ -53,7 +53,8 @@ func draw(routes []route) string {
 				rows.text("start", x(r.ratio.value())+6, y+barHeight/2, "a miss")
 			}
 		}
-		if y += barHeight + 2; r.sling != "" {
+		y += barHeight + 2
+		if r.sling != "" {
 			measured("theirs", r.sling)
 			y += barHeight
 		}

@@ -109,7 +109,7 @@ func (a *app) attachInput(ctx context.Context, source connector.Endpoint) error 
 	case !usesStandard(source):
 		return nil
 	case a.input != nil:
-		return protocol.Configf("only one of the two ends can be standard input or a pipe").WithHint("save the other to a file")
+		return protocol.Configf("only one of the source and the destination can be standard input or a pipe").WithHint("save the other to a file")
 	case a.inputDevice == "" && term.IsTerminal(int(os.Stdin.Fd())):
 		return protocol.Configf("the source is standard input, but nothing is piped in").WithHint("pipe the rows in, or name a file")
 	}

@@ -50,7 +50,7 @@ as for runner sync: a URL, a file, -, an endpoint's name, or a source's REF with
 	})
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.streams, "stream", nil, "compare only streams that match this `GLOB` (repeatable)")
-	flags.BoolVar(&f.repair, "repair", false, "mend the rows that are wrong, which deletes the extra ones of an upserted or overwritten stream")
+	flags.BoolVar(&f.repair, "repair", false, "correct the rows that are wrong, which deletes the extra ones of an upserted or overwritten stream")
 	flags.StringArrayVar(&f.keys, "key", nil, "with SOURCE and DEST: `[STREAM=]COLUMN` that identifies a row (default: the primary key)")
 	f.registerEnds(cmd)
 	f.containerFlags.register(cmd)
@@ -150,7 +150,7 @@ func nextStep(v *engine.Verification, f *verifyFlags) string {
 		return fmt.Sprintf("only the last file was compared, so the rows of earlier ones may count as extra. "+
 			"`runner refresh %s --keep-history` loads that file again", v.Connection)
 	case canRepair && !f.repair:
-		return "add --repair to mend these rows. In an upserted or overwritten stream, that deletes the extra ones"
+		return "add --repair to correct these rows. In an upserted or overwritten stream, that deletes the extra ones"
 	case keepsExtra:
 		return fmt.Sprintf("the extra rows are repeats, and a repair deletes nothing from an appended stream. "+
 			"`runner refresh %s --stream STREAM --discard-history` reloads a stream, and erases its earlier versions", v.Connection)

@@ -82,7 +82,8 @@ func (k *kit) mistypedConfig(ctx context.Context) (string, json.RawMessage) {
 		return slices.Index([]bool{f.Required && !f.Secret, written.Get(f.Name) != nil && !f.Secret, f.Required, !f.Secret, true}, true)
 	}
 	f := slices.MinFunc(fields, func(a, b *configspec.Field) int { return rank(a) - rank(b) })
-	if config[f.Name] = []any{true}; f.Is("array") {
+	config[f.Name] = []any{true}
+	if f.Is("array") {
 		config[f.Name] = true
 	}
 	raw, _ := protocol.Marshal(config) // it was decoded from JSON

@@ -152,7 +152,8 @@ func (d *dispatch) showLogs(ctx context.Context) {
 	for more := d.show != nil; more; {
 		lines, _ := d.Store.Logs(ctx, d.row.ID, d.shown, logPage)
 		for _, line := range lines {
-			if d.shown = line.Seq; line.From != "runner" || !verdict.MatchString(line.Message) {
+			d.shown = line.Seq
+			if line.From != "runner" || !verdict.MatchString(line.Message) {
 				d.show(line)
 			}
 		}

@@ -100,7 +100,7 @@ func (s *stateSaver) published(load *state.Load, resumeAt json.RawMessage) error
 	return s.Flush()
 }
 
-func (s *stateSaver) Learn(stream *plan.Stream) (memo json.RawMessage) {
+func (s *stateSaver) Learn(stream *plan.Stream) (loadRecord json.RawMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.noteRespelt(stream)

@@ -155,7 +155,7 @@ func (l *splitLoad) announce(earlier protocol.Stage) {
 		l.figures.Estimate.Store(l.figures.Read.Load() + l.plan.Rows - kept)
 	}
 	if len(earlier.Splits) > 0 {
-		l.log.Info().Msgf("stream %s: resuming a load that was cut: %d of its %s %s unchanged, so %s %s not read again",
+		l.log.Info().Msgf("stream %s: resuming an interrupted load: %d of its %s %s unchanged, so %s %s not read again",
 			l.load.ID(), len(l.staged), plural.Count(len(earlier.Splits), "staged split"), plural.Word(len(l.staged), "is", "are"),
 			plural.Count(kept, "row"), plural.Word(kept, "is", "are"))
 	}

@@ -124,13 +124,13 @@ func (b *builder) obstacle(mode Mode) *protocol.Failure {
 	switch {
 	case mode.KeepsVersions() && !b.ends.Dest.Has(protocol.FeatureVersions):
 		return protocol.CodeModeNotPossible.Refusef("mode history needs one of Lighter's SQL destinations, and this one does not declare that it keeps versions").
-			WithHint("both ends declare: %s", b.possibleModes())
+			WithHint("the connectors offer these modes: %s", b.possibleModes())
 	case !b.reads(read):
 		return protocol.CodeModeNotPossible.Refusef("mode %s needs %s reads, which the source does not declare for it", mode, read).
-			WithHint("both ends declare: %s", b.possibleModes())
+			WithHint("the connectors offer these modes: %s", b.possibleModes())
 	case !Writes(b.ends.Dest, write):
 		return protocol.CodeModeNotPossible.Refusef("mode %s needs %s writes, which the destination does not declare", mode, write).
-			WithHint("both ends declare: %s", b.possibleModes())
+			WithHint("the connectors offer these modes: %s", b.possibleModes())
 	case mode.Incremental() && len(b.Cursor) == 0 && !b.Source.SourceDefinedCursor:
 		return protocol.CodeModeNotPossible.Refusef("mode %s needs a cursor", mode).
 			WithHint("name a column that rises with each change, with --cursor (cursor: in a file)")

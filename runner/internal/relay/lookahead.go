@@ -83,11 +83,11 @@ func (l *lookahead) announce(s *stream) error {
 	if learnt == nil {
 		return nil
 	}
-	memo := l.saver.Learn(learnt)
+	loadRecord := l.saver.Learn(learnt)
 	if !l.evolves {
 		return nil
 	}
-	evolution := &protocol.Evolution{Stream: s.Dest, JSONSchema: learnt.ForDestination().Stream.JSONSchema, Memo: memo}
+	evolution := &protocol.Evolution{Stream: s.Dest, JSONSchema: learnt.ForDestination().Stream.JSONSchema, Memo: loadRecord}
 	line, err := protocol.Encode(&protocol.Message{Type: protocol.TypeEvolution, Evolution: evolution})
 	if err == nil {
 		_, err = l.to.Write(line)

@@ -30,7 +30,7 @@ type StateSaver interface {
 	// Extend returns a GLOBAL state with the saved state of each stream that it leaves out.
 	Extend(state *protocol.State) *protocol.State
 	// Learn takes a stream with the columns that its records have shown. It returns what the stream's checkpoint is to hold from now on.
-	Learn(stream *plan.Stream) (memo json.RawMessage)
+	Learn(stream *plan.Stream) (loadRecord json.RawMessage)
 	// Confirm takes a state, in the source's names, whose records are committed.
 	Confirm(state *protocol.State)
 	// Complete says that the destination has committed all of a stream.

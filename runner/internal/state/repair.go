@@ -37,7 +37,7 @@ func (d *decider) chooseRepair(c *candidate, load *Load) *Question {
 	case !c.Mode.Incremental():
 		load.Mend = MendByLoad
 	case !c.was.Loaded() || c.there.Missing:
-		return ask(protocol.CodeNotSyncedYet, c.ID(), "the destination has no load of it to mend").hint("sync it first")
+		return ask(protocol.CodeNotSyncedYet, c.ID(), "the destination has no load of it to repair").hint("sync it first")
 	case !isAsLoaded || load.Read != Resume:
 		return ask(protocol.CodeNotSyncedYet, c.ID(), "it has not been synced with its present columns and settings").hint("sync it first")
 	case c.Mode == plan.Upsert && d.IsLastFile:

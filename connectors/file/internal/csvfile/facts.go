@@ -65,14 +65,16 @@ func (f *facts) observeNumber(b []byte, line int64) {
 	if point&fractional == 0 || f.can&asComma != 0 {
 		f.wide = f.wide || !infer.FitsInt64(b)
 	}
-	if f.point |= point; point == numeric {
+	f.point |= point
+	if point == numeric {
 		return
 	} else if point == 0 {
 		f.can &^= asPoint
 	}
 	if f.can&asComma != 0 {
 		comma := numberShape(b, ',')
-		if f.comma |= comma; comma == 0 {
+		f.comma |= comma
+		if comma == 0 {
 			f.can &^= asComma
 		} else if f.doubt == 0 && comma != point {
 			f.doubt = line
@@ -121,15 +123,15 @@ func (f *facts) proof() reading {
 	return 0
 }
 
-// habits are the readings that a file follows where a column leaves it open.
-type habits struct {
+// hints are the readings that a file follows where a column leaves it open.
+type hints struct {
 	// told come from the settings, and shown from the file's other columns.
 	told, shown reading
 	delimiter   byte
 }
 
-// choose returns the one of two readings that fits the column and the habits, or both, or none.
-func (h habits) choose(can, pair reading) reading {
+// choose returns the one of two readings that fits the column and the hints, or both, or none.
+func (h hints) choose(can, pair reading) reading {
 	can &= pair
 	switch {
 	case h.told&pair != 0:
@@ -143,7 +145,7 @@ func (h habits) choose(can, pair reading) reading {
 var textType = protocol.Type{Kind: protocol.KindString}
 
 // decide returns the column's type, which is zero if it had no value.
-func (f *facts) decide(name string, h habits) (protocol.Type, style, error) {
+func (f *facts) decide(name string, h hints) (protocol.Type, style, error) {
 	switch {
 	case f.can == 0:
 		return textType, style{mark: '.'}, nil
@@ -157,7 +159,7 @@ func (f *facts) decide(name string, h habits) (protocol.Type, style, error) {
 	return protocol.Type{Kind: protocol.KindBoolean}, style{}, nil
 }
 
-func (f *facts) decideNumber(name string, h habits) (protocol.Type, style, error) {
+func (f *facts) decideNumber(name string, h hints) (protocol.Type, style, error) {
 	chosen := h.choose(f.can, asNumber)
 	if chosen == asNumber && f.point&grouped == 0 && (f.doubt == 0 || h.delimiter != ';') {
 		chosen = asPoint
@@ -179,7 +181,7 @@ func (f *facts) decideNumber(name string, h habits) (protocol.Type, style, error
 	return protocol.Type{Kind: protocol.KindInteger, Bits: 64}, s, nil
 }
 
-func (f *facts) decideMoment(name string, h habits) (protocol.Type, style, error) {
+func (f *facts) decideMoment(name string, h hints) (protocol.Type, style, error) {
 	t := protocol.Type{Kind: f.moment}
 	switch chosen := h.choose(f.can, asMoment); {
 	case chosen == 0:

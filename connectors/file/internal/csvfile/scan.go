@@ -118,7 +118,7 @@ func (t *table) observe(columns []facts) {
 
 func (t *table) layout(columns []facts, types map[string]protocol.Type, whole bool) (*Layout, error) {
 	readings := map[string]reading{"point": asPoint, "comma": asComma, "dmy": asDayFirst, "mdy": asMonthFirst}
-	h := habits{told: readings[t.options.Decimal] | readings[t.options.DateOrder], delimiter: t.delimiter}
+	h := hints{told: readings[t.options.Decimal] | readings[t.options.DateOrder], delimiter: t.delimiter}
 	for i := range columns {
 		if types[t.names[i]].Kind != protocol.KindString {
 			h.shown |= columns[i].proof()

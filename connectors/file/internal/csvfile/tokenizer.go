@@ -152,7 +152,8 @@ func (t *tokenizer) intricateCell(data []byte, start, i int) (c cell, end int, e
 			t.breaks++
 		}
 	}
-	if c.text = data[start:i]; len(t.unescaped) > copied {
+	c.text = data[start:i]
+	if len(t.unescaped) > copied {
 		t.unescaped = append(t.unescaped, c.text...)
 		c.text = t.unescaped[copied:]
 	}

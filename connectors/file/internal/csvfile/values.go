@@ -98,7 +98,8 @@ func isExponent(b []byte, afterFraction bool) bool {
 		return false
 	}
 	signed := b[1] == '-' || b[1] == '+'
-	if b = b[1:]; signed {
+	b = b[1:]
+	if signed {
 		b = b[1:]
 	}
 	return (signed || afterFraction) && len(b) >= 1 && len(b) <= 3 && countDigits(b) == len(b)
@@ -151,7 +152,8 @@ func parseLocalMoment(b []byte, o order) (m infer.Moment, ok bool) {
 		for _, c := range b[:lengths[i]] {
 			parts[i] = parts[i]*10 + int(c-'0')
 		}
-		if b = b[lengths[i]:]; i < 2 {
+		b = b[lengths[i]:]
+		if i < 2 {
 			if len(b) == 0 || b[0] != '/' && b[0] != '-' && b[0] != '.' || i == 1 && b[0] != mark {
 				return m, false
 			}

@@ -145,11 +145,13 @@ func (r *Reader) Next() (_ []byte, err error) {
 	for {
 		switch {
 		case r.bands != nil:
-			if err = r.joinBands(); r.bands != nil {
+			err = r.joinBands()
+			if r.bands != nil {
 				return r.record, err
 			}
 		case r.rows != nil:
-			if err = r.readRow(r.root); r.rows != nil {
+			err = r.readRow(r.root)
+			if r.rows != nil {
 				return r.record, err
 			}
 		case len(r.groups) == 0:
@@ -220,7 +222,8 @@ func (r *Reader) appendOne(b []byte, n *node) []byte {
 	switch {
 	case n.print != nil:
 		printed := n.print(b, r.values[n.first][0])
-		if r.values[n.first] = r.values[n.first][1:]; printed == nil {
+		r.values[n.first] = r.values[n.first][1:]
+		if printed == nil {
 			r.err = fmt.Errorf("column %q holds text that is not UTF-8", n.Name())
 			return append(b, '0')
 		}

@@ -269,7 +269,8 @@ func (r *reader) record(s *stream) error {
 	r.out = protocol.AppendRecordEnd(r.out, r.stamper.stamp(m.extracted), nil)
 	if s.spool != nil && string(m.version) != s.held {
 		_, err := s.spool.Write(r.out[start:])
-		if r.out = r.out[:start]; s.spooled%aliveEvery == 0 {
+		r.out = r.out[:start]
+		if s.spooled%aliveEvery == 0 {
 			r.emit(protocol.Notice{Kind: protocol.NoticeAlive}.Trace())
 		}
 		s.spooled++
@@ -286,7 +287,8 @@ func (r *reader) appendDelete(record []byte) {
 	separator := byte('{')
 	r.dec.ResetBytes(record)
 	_ = r.dec.ObjBytes(func(d *jx.Decoder, key []byte) error { // it has been scanned
-		if r.out = append(r.out, separator); string(key) == fieldDeletedAt {
+		r.out = append(r.out, separator)
+		if string(key) == fieldDeletedAt {
 			r.out = protocol.AppendString(r.out, protocol.FieldCDCDeletedAt)
 		} else {
 			r.out = protocol.AppendString(r.out, key)
