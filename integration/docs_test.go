@@ -139,3 +139,23 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalNamesItsCodesInJSON(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	refusal := func(exitCode int, args ...string) (codes, sections []string) {
+		var result struct {
+			Error struct{ Codes, See []string }
+		}
+		w.run(with(args, "--json")...).exits(exitCode).decode(&result)
+		return result.Error.Codes, result.Error.See
+	}
+	codes, sections := refusal(1, "sync", w.write("days.csv", "id,day\n1,01/02/2025\n"), "out.db")
+	assert.Equal(t, []string{"ambiguous-file"}, codes, "from a connector")
+	assert.Equal(t, []string{"docs/troubleshooting.md#ambiguous-file"}, sections)
+
+	w.ok("sync", "faker", "out.db", "--name", "first", "--stream", "users")
+	w.ok("sync", "faker", "out.db", "--name", "second", "--stream", "orders")
+	codes, _ = refusal(2, "sync", "faker", "out.db", "--name", "second", "--mode", "full-append")
+	assert.ElementsMatch(t, []string{"not-owned", "settings-changed"}, codes, "from several questions")
+}

@@ -87,7 +87,7 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 		problem.Message = strings.TrimSpace(problem.Message)
 		problem.Hint = cmp.Or(problem.Hint, fmt.Sprintf("see `%s --help`", cmd.CommandPath()))
 	}
-	explainDetachedValue(problem, cmd, os.Args)
+	explainDetachedValue(problem, err, cmd, os.Args)
 	a.console.problem("", problem)
 	if a.json {
 		_ = a.printJSON(map[string]any{"status": "failed", "error": problem})
@@ -174,13 +174,13 @@ func fromEnvironment(flags *pflag.FlagSet) (err error) {
 }
 
 func suggestFlag(cmd *cobra.Command, err error) error {
-	unknown, ok := strings.CutPrefix(err.Error(), "unknown flag: ")
-	if !ok {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || unknown.GetSpecifiedShortnames() != "" {
 		return err
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	return fmt.Errorf("%w%s", err, suggest.DidYouMean(unknown, names))
+	return fmt.Errorf("%w%s", err, suggest.DidYouMean("--"+unknown.GetSpecifiedName(), names))
 }
 
 // group returns a command that only holds others. An unknown one is wrong usage.

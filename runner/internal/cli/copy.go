@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -175,26 +174,6 @@ func storedHashKey(ctx context.Context, st store.Store) (key string, isNew bool,
 	}
 	key = rand.Text()
 	return key, true, st.SaveSecret(ctx, hashKeyName, []byte(key))
-}
-
-var (
-	asInHint      = regexp.MustCompile(`with "as"( in lighter\.yaml)?`)
-	settingInHint = regexp.MustCompile(`\b(set|give it as) "[a-z_]+"`)
-)
-
-// wordForCommandLine makes a hint that speaks of a config's keys name the flags for them.
-func wordForCommandLine(p *engine.Problem) {
-	p.Message = asInHint.ReplaceAllString(p.Message, "with --as") // that of several problems has their hints
-	p.Hint = asInHint.ReplaceAllString(p.Hint, "with --as")
-	if !settingInHint.MatchString(p.Hint) {
-		return
-	}
-	switch {
-	case strings.HasPrefix(p.Message, "source "):
-		p.Hint += " (a key is set with --source-set KEY=VALUE)"
-	case strings.HasPrefix(p.Message, "destination "):
-		p.Hint += " (a key is set with --dest-set KEY=VALUE)"
-	}
 }
 
 // noteSlot tells the user of a copy with no name that it has left something which grows.

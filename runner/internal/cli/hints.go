@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,7 +10,10 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
+	"github.com/lighterdata/lighter/protocol"
+	"github.com/lighterdata/lighter/runner/internal/connector"
 	"github.com/lighterdata/lighter/runner/internal/engine"
+	"github.com/lighterdata/lighter/runner/internal/pipeline"
 )
 
 // placeFlags returns the flags of this command line that chose the pipeline file and the store's folder.
@@ -46,15 +50,39 @@ func withPlace(text string, flags []string) string {
 }
 
 // explainDetachedValue corrects the hint if the value of a flag such as --refresh=orders was written after a space, and so taken for a connection.
-func explainDetachedValue(p *engine.Problem, cmd *cobra.Command, args []string) {
-	for _, word := range cmd.Flags().Args() {
-		i := slices.Index(args, word)
-		if i < 1 || !strings.Contains(p.Message, fmt.Sprintf("there is no connection %q", word)) {
-			continue
-		}
-		flag := cmd.Flags().Lookup(strings.TrimPrefix(args[i-1], "--"))
-		if flag != nil && flag.NoOptDefVal != "" && flag.NoOptDefVal != "true" {
-			p.Hint = fmt.Sprintf("if that is a stream, write --%s=%s", flag.Name, shellquote.Join(word))
-		}
+func explainDetachedValue(p *engine.Problem, err error, cmd *cobra.Command, args []string) {
+	unknown, ok := errors.AsType[*pipeline.UnknownConnectionError](err)
+	if !ok {
+		return
+	}
+	i := slices.Index(args, unknown.Name)
+	if i < 1 {
+		return
+	}
+	flag := cmd.Flags().Lookup(strings.TrimPrefix(args[i-1], "--"))
+	if flag != nil && flag.NoOptDefVal != "" && flag.NoOptDefVal != "true" {
+		p.Hint = fmt.Sprintf("if that is a stream, write --%s=%s", flag.Name, shellquote.Join(unknown.Name))
+	}
+}
+
+var (
+	asInHint      = regexp.MustCompile(`with "as"`)
+	settingInHint = regexp.MustCompile(`\b(set|give it as) "[a-z_]+"`)
+)
+
+// nameFlagsInHint is for a copy with no pipeline file. Where its hint names an option or a config's key, it gains the flag for that.
+func nameFlagsInHint(r *engine.Result) {
+	p := r.Error
+	p.Message = asInHint.ReplaceAllString(p.Message, "with --as") // that of several problems has their hints
+	p.Hint = asInHint.ReplaceAllString(p.Hint, "with --as")
+	failed, ok := errors.AsType[*connector.Error](r.Err())
+	if !ok || !settingInHint.MatchString(p.Hint) {
+		return
+	}
+	switch failed.Role {
+	case protocol.RoleSource:
+		p.Hint += " (a key is set with --source-set KEY=VALUE)"
+	case protocol.RoleDestination:
+		p.Hint += " (a key is set with --dest-set KEY=VALUE)"
 	}
 }

@@ -40,7 +40,7 @@ func (a *app) runOne(ctx context.Context, conn engine.Connection, options engine
 		return exitClosedPipe
 	}
 	if result.Error != nil && conn.Name == "" {
-		wordForCommandLine(result.Error)
+		nameFlagsInHint(result)
 	}
 	a.conclude("", result)
 	a.noteSlot(result)

@@ -81,7 +81,7 @@ func (c *Call) close() {
 // trace. stream may be zero.
 func (c *Call) Report(stream protocol.StreamID, f *protocol.Failure) {
 	if len(c.failures) < maxFailures {
-		c.failures = append(c.failures, &Error{Who: c.client.String(), Stream: stream, Failure: f})
+		c.failures = append(c.failures, &Error{Who: c.client.String(), Role: c.client.Role, Stream: stream, Failure: f})
 	}
 }
 

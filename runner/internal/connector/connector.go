@@ -258,7 +258,8 @@ func (c *Connector) logger(ctx context.Context) zerolog.Logger {
 // found in what the user gave it.
 type Error struct {
 	// Who is like "source builtin:source-postgres".
-	Who string
+	Who  string
+	Role protocol.Role
 	// Stream is set if only one stream failed.
 	Stream protocol.StreamID
 	*protocol.Failure
@@ -274,7 +275,9 @@ func (e *Error) Error() string {
 func (e *Error) Unwrap() error { return e.Failure }
 
 // Fail returns f as a failure of this connector.
-func (c *Connector) Fail(f *protocol.Failure) *Error { return &Error{Who: c.String(), Failure: f} }
+func (c *Connector) Fail(f *protocol.Failure) *Error {
+	return &Error{Who: c.String(), Role: c.Role, Failure: f}
+}
 
 func (c *Connector) errorf(kind protocol.FailureKind, format string, args ...any) *Error {
 	return c.Fail(&protocol.Failure{Kind: kind, Message: fmt.Sprintf(format, args...)})

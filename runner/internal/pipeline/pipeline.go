@@ -2,6 +2,7 @@
 package pipeline
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -61,11 +62,21 @@ func (p *Pipeline) Select(names []string) ([]*Connection, error) {
 	known := p.Names()
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, protocol.Configf("there is no connection %q%s", name, suggest.DidYouMean(name, known)).
-				WithHint("the connections are: %s", strings.Join(known, ", "))
+			failure := &protocol.Failure{Kind: protocol.ConfigError, Err: &UnknownConnectionError{Name: name, known: known}}
+			return nil, failure.WithHint("the connections are: %s", strings.Join(known, ", "))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(p.Connections), func(c *Connection) bool {
 		return len(names) > 0 && !slices.Contains(names, c.Name)
 	}), nil
+}
+
+// An UnknownConnectionError says that the file has no connection of a name.
+type UnknownConnectionError struct {
+	Name  string
+	known []string
+}
+
+func (e *UnknownConnectionError) Error() string {
+	return fmt.Sprintf("there is no connection %q%s", e.Name, suggest.DidYouMean(e.Name, e.known))
 }

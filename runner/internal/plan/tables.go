@@ -7,7 +7,7 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-const renameOne = `give one of them another name with "as" in lighter.yaml, such as "{namespace}_{stream}"`
+const renameOne = `give one of them another name with "as", such as "{namespace}_{stream}"`
 
 // checkTablesDiffer refuses a stream that would, or might, share its table with an earlier one.
 func checkTablesDiffer(builders []*builder) {

@@ -49,7 +49,7 @@ func FirstRows(ctx context.Context, source *connector.Connector, pattern string,
 	}
 	stream := streams[i]
 	if len(stream.Absent) > 0 {
-		return nil, protocol.Configf("stream %s lacks the protected column %q, whose values may be under another name", stream.ID(), stream.Absent[0]).
+		return nil, protocol.CodeColumnExposed.Refusef("stream %s lacks the protected column %q, whose values may be under another name", stream.ID(), stream.Absent[0]).
 			WithHint("if it was renamed, protect it under its new name and end the old rule")
 	}
 	rows := &Rows{Columns: []RowColumn{}, Values: [][]*string{}}

@@ -227,7 +227,7 @@ func (p *pump) send(m *protocol.Message) error {
 
 // fault is a source's breach of the protocol.
 func (p *pump) fault(stream protocol.StreamID, format string, args ...any) error {
-	return &connector.Error{Who: p.source.String(), Stream: stream, Failure: &protocol.Failure{
+	return &connector.Error{Who: p.source.String(), Role: protocol.RoleSource, Stream: stream, Failure: &protocol.Failure{
 		Kind: protocol.SystemError, Message: fmt.Sprintf(format, args...),
 		Hint: "this is a fault in the connector; no state after it was saved",
 	}}

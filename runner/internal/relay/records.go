@@ -74,7 +74,7 @@ func (p *pump) frame(frame []byte) error {
 // blame makes a damaged frame the source's fault, and a refusal the trouble of its stream alone.
 func (p *pump) blame(stream protocol.StreamID, err error) error {
 	if refusal, ok := errors.AsType[*protocol.Failure](err); ok && !errors.As(err, new(*connector.Error)) {
-		return &connector.Error{Who: p.source.String(), Stream: stream, Failure: refusal}
+		return &connector.Error{Who: p.source.String(), Role: protocol.RoleSource, Stream: stream, Failure: refusal}
 	}
 	if errors.Is(err, row.ErrDamaged) {
 		return p.fault(stream, "%v", err)
@@ -175,5 +175,5 @@ func (p *pump) keyless(s *stream) error {
 	}
 	failure := protocol.CodeKeyNotUsable.Refusef("a record has no value in its key %q, so it cannot be told from others", names).
 		WithHint("name another key with --key, or use mode append")
-	return &connector.Error{Who: p.source.String(), Stream: s.ID(), Failure: failure}
+	return &connector.Error{Who: p.source.String(), Role: protocol.RoleSource, Stream: s.ID(), Failure: failure}
 }
