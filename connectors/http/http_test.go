@@ -233,6 +233,7 @@ func TestBadDescriptionsNameTheLine(t *testing.T) {
 		head + "  incremental: {cursor: a, format: YYYY-MM}": "strftime",
 		head + "- {name: s, path: /t}":                       ":5: streams.1.name",
 		head + "---\na: b":                                   "second document",
+		"a: \"b\nc: d\ne: \"f\"":                             "line 1: a quote",
 		"a: &a [*a]":                                         "is not valid YAML",
 	} {
 		_, err := parse("api.yaml", []byte(text))

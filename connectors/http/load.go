@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/lighterdata/lighter/connectors/sdk"
+	"github.com/lighterdata/lighter/internal/yamlsyntax"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/protocol/configspec"
 )
@@ -67,6 +68,8 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 		err := dec.Decode(&next)
 		if err == nil {
 			err = next.Decode(&plain) // refuses repeated keys, and aliases that loop or explode
+		} else if line, cause := yamlsyntax.Mistake(data); line > 0 {
+			return nil, fmt.Errorf("line %d: %s", line, cause)
 		}
 		switch {
 		case errors.Is(err, io.EOF):

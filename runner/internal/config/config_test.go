@@ -209,6 +209,7 @@ func FuzzParse(f *testing.F) {
 
 func TestASyntaxErrorNamesTheLineOfTheMistake(t *testing.T) {
 	const connection = "  c%d:\n    source: shop\n    dest: copy\n    retries: 1\n    timeout: 1h\n    schedule: \"@daily\"\n"
+	const unclosedQuote = "is not closed"
 	good := "connections:\n"
 	for i := range 40 {
 		good += fmt.Sprintf(connection, i)

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/lighterdata/lighter/internal/yamlsyntax"
 	"github.com/lighterdata/lighter/protocol/configspec"
 )
 
@@ -18,7 +19,7 @@ func (p *parser) yaml(data []byte) *Value {
 		var doc yaml.Node
 		if err := dec.Decode(&doc); err != nil {
 			if !errors.Is(err, io.EOF) {
-				p.syntaxError(err, data)
+				p.syntaxError(data)
 			}
 			return v
 		}
@@ -32,6 +33,11 @@ func (p *parser) yaml(data []byte) *Value {
 			p.problem(next.Pos, "is a second YAML document; keep one in a file")
 		}
 	}
+}
+
+func (p *parser) syntaxError(data []byte) {
+	line, cause := yamlsyntax.Mistake(data)
+	p.problem(Pos{File: p.file, Line: line}, `is not valid YAML%s: %s; indent with spaces, and quote values with punctuation, as in "${VAR}"`, pasted(data), cause)
 }
 
 func (p *parser) node(n *yaml.Node, depth int) *Value {

@@ -1,4 +1,5 @@
-package config
+// Package yamlsyntax finds the line on which a YAML text went wrong, which may be far from where a parser gives up.
+package yamlsyntax
 
 import (
 	"bytes"
@@ -9,13 +10,13 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// syntaxError reports the line on which the mistake was made.
-func (p *parser) syntaxError(err error, data []byte) {
-	pos, cause := Pos{File: p.file}, "it cannot be parsed"
-	if failure, ok := errors.AsType[*yaml.LoadError](err); ok {
-		pos.Line, cause = locate(failure, data)
+// Mistake returns the line of the text's first mistake, and its cause. The line is 0 if that is not known.
+func Mistake(data []byte) (line int, cause string) {
+	failure := firstError(data)
+	if failure == nil {
+		return 0, "it cannot be parsed"
 	}
-	p.problem(pos, `is not valid YAML%s: %s; indent with spaces, and quote values with punctuation, as in "${VAR}"`, pasted(data), cause)
+	return locate(failure, data)
 }
 
 const unclosedQuote = "a quote that opens on this line is not closed on it"
