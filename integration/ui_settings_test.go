@@ -191,6 +191,7 @@ func TestRule14InTheAPI(t *testing.T) {
 	t.Parallel()
 	c := newClinic(t)
 	stale := c.revision()
+	c.api("GET /export", "").is(200, "LIGHTER_SECRET_KEY, the key of hashed columns")
 
 	c.put("", `"rooms":{}`).is(200, `"streams":{"rooms":{}}`)
 	c.api("PUT /connections/clinic", `{"source":"from","dest":"to"}`).is(422, "stream people would be synced with the columns")

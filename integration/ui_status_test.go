@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -82,14 +83,27 @@ func TestTheUISaysWhatIsSo(t *testing.T) {
 		v.open("/connections/alpha/state", "No state is saved", "New")
 		u.runNow()
 		u.Sees("Healthy", "Where each stream resumes")
-		u.Eval(`(pre => (pre.scrollTop = 0, pre.marked = true))(document.querySelector("pre"))`)
+		u.Do(chromedp.EmulateViewport(160, 800))
+		defer u.Do(chromedp.EmulateViewport(1280, 800))
+		u.Eval(`document.querySelector("pre").scrollLeft = 20`)
 		v.sqlite("data/alpha.db", `INSERT INTO people (id) VALUES (4711)`)
 		v.sync("alpha", "").is(200, succeeded)
 		u.Sees("4711")
-		assert.Equal(t, "true", u.Eval(`document.querySelector("pre").marked`), "it is the same element")
+		assert.Equal(t, "20", u.Eval(`document.querySelector("pre").scrollLeft`))
 		v.open("/connections/alpha/changes", "Healthy")
 		v.api("POST /connections/alpha/pause", "").is(204)
 		u.Sees("Paused")
+	})
+
+	v.step("a schedule that is new or resumed is not stale", func(t *testing.T) {
+		v.sqlite(".lighter/store.db", `UPDATE jobs SET started_at = started_at - 864000000000, finished_at = finished_at - 864000000000 WHERE connection = 'alpha'`)
+		u.Press("Resume")
+		u.Sees("Healthy")
+		u.Press("Settings")
+		u.Choose("#schedule", "Every hour")
+		u.saveSettings()
+		u.Sees("Healthy", "10 days ago")
+		assert.NotContains(t, u.text(), "Stale")
 	})
 
 	v.step("a test and a profile go with their config", func(t *testing.T) {

@@ -219,7 +219,7 @@ func (o StreamOptions) or(kept StreamOptions) StreamOptions {
 func (o StreamOptions) withoutMissing(saved StreamOptions, stream *protocol.Stream) StreamOptions {
 	columns := protocol.Columns(stream.JSONSchema)
 	missing := func(name string) bool {
-		return !slices.ContainsFunc(columns, func(c protocol.Column) bool { return colname.Same(c.Name, name) || LeadsInto(name, c.Name) })
+		return !slices.ContainsFunc(columns, func(c protocol.Column) bool { return colname.Same(c.Name, name) })
 	}
 	o.Hash = slices.DeleteFunc(slices.Clone(o.Hash), func(name string) bool {
 		return slices.Contains(saved.Hash, name) && missing(name)

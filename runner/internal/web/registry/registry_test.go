@@ -20,6 +20,7 @@ import (
 	"github.com/lighterdata/lighter/runner/internal/engine"
 	"github.com/lighterdata/lighter/runner/internal/launch"
 	"github.com/lighterdata/lighter/runner/internal/pipeline"
+	"github.com/lighterdata/lighter/runner/internal/plan"
 	"github.com/lighterdata/lighter/runner/internal/store/sqlstore"
 	"github.com/lighterdata/lighter/runner/internal/web/sandbox"
 )
@@ -148,4 +149,27 @@ func TestAnExportReadsBackAsItWasAndExpandsNothing(t *testing.T) {
 		require.NoError(t, err, "%s", exported)
 		require.Equal(t, jsontree.Decode(want), jsontree.Decode(file.Get("endpoints").Get("a").Get("config").JSON()), "%s", exported)
 	})
+}
+
+func TestVerificationsAFilesCopyAndNewerKeysOpen(t *testing.T) {
+	r, v := openVersion1(t)
+	assert.Equal(t, "0", v.Endpoints[0].Revision)
+	ctx := t.Context()
+	require.NoError(t, r.Store.SaveDocument(ctx, kindConnection, "a", []byte(`{"version":1,"body":{"name":"a","source":"a","dest":"a","follow":true,
+		"verify":"@daily","on_schema_change":"stop","streams":{"s":{"flatten":true,"names":"snake_case","detect_deletes":true}}}}`)))
+	v, err := r.View(ctx)
+	require.NoError(t, err)
+	c := v.Connections[0]
+	assert.Equal(t, []any{true, "@daily", true}, []any{c.Follow, c.Verify, c.StopsOnSchemaChange})
+	assert.Equal(t, plan.Options{Flatten: new(true), Names: plan.SnakeCase, DetectDeletes: new(true)}, c.Streams.Rules[0].Options)
+
+	require.NoError(t, r.Store.SaveDocument(ctx, kindVerification, "a", []byte(`{"version":1,"body":{"status":"different","finished_at":"2027-01-01T00:00:00Z",
+		"streams":[{"name":"s","status":"different","missing":2}],"needs_run":["s"],"of":"`+compared(c.Connection)+`"}}`)))
+	status, err := r.VerifyStatus(ctx, "a")
+	require.NoError(t, err)
+	assert.EqualValues(t, 2, status.Last.Wrong().Total())
+
+	r.File = "/pipelines/lighter.yaml"
+	require.NoError(t, r.Store.SaveDocument(ctx, kindFile, r.File, []byte(`{"version":1,"body":{"content":"YTogYg=="}}`)))
+	assert.Equal(t, "a: b", string(r.lastGoodContent(ctx)))
 }
