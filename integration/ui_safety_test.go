@@ -53,8 +53,11 @@ func TestTheUIIsSafeToClick(t *testing.T) {
 	v.step("a double click starts one run and cancels none", func(t *testing.T) {
 		v.open("/connections/shop", "It has not run yet")
 		u.Eval(`window.first = document.querySelector("[formaction*='/run?']").formAction`)
-		u.Do(chromedp.DoubleClick(chromedp.CSS("[formaction*='/run?']")))
-		u.Do(chromedp.Click(chromedp.CSS("h1")))
+		var x, y float64
+		_, err := fmt.Sscanf(u.Eval(`(box => [box.x + 9, box.y + 9])(document.querySelector("[formaction*='/run?']").getBoundingClientRect())`), "%f,%f", &x, &y)
+		require.NoError(t, err)
+		u.Do(chromedp.MouseClickXY(x, y), chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+		u.Until(`!document.body.innerText.includes("It has not run yet")`)
 		const again = `fetch(first, {method: "POST", body: new URLSearchParams(new FormData(controls))}).then(r => r.status)`
 		assert.Equal(t, "200,200", u.Eval("Promise.all(["+again+","+again+"])"))
 		v.ran("shop", 1, "Succeeded")
@@ -104,7 +107,7 @@ func TestTheUIIsSafeToClick(t *testing.T) {
 		assert.Equal(t, asked+1, u.questions.Load(), "before leaving")
 	})
 
-	v.step("a source is renamed, and not overwritten from an old tab", func(t *testing.T) {
+	v.step("a source is renamed, and not overwritten from an old tab", func(*testing.T) {
 		v.open("/endpoints/shop-from", "Used by")
 		v.api("PUT /endpoints/shop-from", `{"config":{"path":"shop.db","lookback":"2h"}}`).is(200)
 		u.Type("#name", "clinic\r")

@@ -17,7 +17,7 @@ import (
 func TestTheUISaysWhatIsSo(t *testing.T) {
 	t.Parallel()
 	const file = "endpoints:\n  api: {use: builtin:source-http, config: {base_url: %q, tries: 1, streams: [{name: rows, path: /rows, columns: {id: integer}}]}}\n" +
-		"  db: {use: builtin:destination-sqlite, config: {path: out.db}}\nconnections:\n  flaky:\n    source: api\n    dest: db\n    schedule: \"@every 1h\"\n"
+		"  db: {use: builtin:destination-sqlite, config: {path: out.db}}\nconnections:\n  flaky:\n    source: api\n    dest: db\n    schedule: \"@every 1h\"\n    retries: 9\n"
 	const hangs = 0
 	var status atomic.Int32
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
