@@ -75,6 +75,17 @@ var birthdaySources = map[string]birthdaySource{
 
 const birthday, otherBirthday = "1984-03-09", "1990-12-24"
 
+// columns returns all that have the birthday.
+func (b birthdaySource) columns() []string {
+	if b.stream == "messages" {
+		return []string{b.column, "plain_text", "blocks", "attachments"}
+	}
+	return []string{b.column}
+}
+
+func hashing(columns []string) string    { return "hash: [" + strings.Join(columns, ", ") + "]" }
+func leavingOut(columns []string) string { return "select: [-" + strings.Join(columns, ", -") + "]" }
+
 // connect returns a connection from the source that has not yet run.
 func (b birthdaySource) connect(t *testing.T, source string) *guarded {
 	g := newGuarded(t, source)
@@ -115,7 +126,7 @@ func TestG8TheRightGuessMatchesNothingThatIsStored(t *testing.T) {
 	t.Parallel()
 	for name, b := range birthdaySources {
 		t.Run(name, func(t *testing.T) {
-			source, hashed := b.start(t, birthday), b.options+", hash: ["+b.column+"]"
+			source, hashed := b.start(t, birthday), b.options+", "+hashing(b.columns())
 			plain, wrong := b.connect(t, source), b.connect(t, b.start(t, otherBirthday))
 			plain.sync(b.options).exits(0)
 			wrong.sync(b.options).exits(0)
@@ -148,7 +159,7 @@ func TestG8ACheckpointIsTheSameWhateverIsLeftOut(t *testing.T) {
 			var digests []string
 			for _, day := range []string{birthday, otherBirthday} {
 				g := b.connect(t, b.start(t, day))
-				g.sync(b.options + `, select: ["-` + b.column + `"]`).exits(0)
+				g.sync(b.options + ", " + leavingOut(b.columns())).exits(0)
 				digests = append(digests, g.digest())
 			}
 			assert.Equal(t, digests[0], digests[1])
@@ -169,8 +180,6 @@ func (g *guarded) profile() string {
 	return profile.is(200, `"records_sampled":1`, `"whole":true`).body
 }
 
-var copiesOfBirthday = map[string][]string{"slack": {"plain_text", "blocks", "attachments"}}
-
 func TestG7SlackStopsAtTheOtherColumnsThatHoldAHashedText(t *testing.T) {
 	t.Parallel()
 	b := birthdaySources["slack"]
@@ -187,12 +196,13 @@ func TestG7NoCommandShowsAProtectedValue(t *testing.T) {
 			var notified syncBuffer
 			hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&notified, r.Body) }))
 			t.Cleanup(hook.Close)
-			source, columns := b.start(t, birthday), append([]string{strings.ToUpper(b.column)}, copiesOfBirthday[name]...)
-			for _, rule := range []string{"hash: [" + strings.Join(columns, ", ") + "]", "select: [-" + strings.Join(columns, ", -") + "]"} {
+			source, columns := b.start(t, birthday), b.columns()
+			columns[0] = strings.ToUpper(b.column)
+			for _, rule := range []string{hashing(columns), leavingOut(columns)} {
 				g := b.connect(t, source)
 				g.more = `, notify: [{when: [success, failure, warning, flagged], url: "` + hook.URL + `"}]`
 				g.sync(b.options + ", " + rule).exits(0)
-				for _, command := range []string{"run --dry-run --log-level debug", "refresh copy --log-level debug", "plan", "state show copy", "jobs logs 1"} {
+				for _, command := range []string{"run --dry-run --log-level debug", "refresh copy --discard-history --log-level debug", "plan", "state show copy", "jobs logs 1"} {
 					o := g.ok(strings.Fields(command)...)
 					g.output += o.stdout + o.stderr
 				}
@@ -211,7 +221,7 @@ func TestG7AnOverwrittenStreamCanHashAColumn(t *testing.T) {
 	for name, b := range birthdaySources {
 		t.Run(name, func(t *testing.T) {
 			g := b.connect(t, b.start(t, birthday))
-			g.sync("mode: overwrite, hash: [" + b.column + "]").exits(0)
+			g.sync("mode: overwrite, " + hashing(b.columns())).exits(0)
 			assert.Equal(t, []string{"64"}, g.sqlite("copy.db", "SELECT length("+b.column+") FROM "+b.stream))
 		})
 	}
