@@ -56,8 +56,7 @@ func followWithServer(t *testing.T, page string) {
 // sampleShop returns the database that the manual's output comes from.
 func sampleShop(t *testing.T) *testenv.PostgresDB {
 	db := testenv.Postgres(t)
-	_, err := db.Conn.Exec(t.Context(), projectFile(t, "examples/demo/shop.sql"))
-	require.NoError(t, err)
+	db.Must(projectFile(t, "examples/demo/shop.sql"))
 	return db
 }
 

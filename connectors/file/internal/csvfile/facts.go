@@ -68,7 +68,8 @@ func (f *facts) observeNumber(b []byte, line int64) {
 	f.point |= point
 	if point == numeric {
 		return
-	} else if point == 0 {
+	}
+	if point == 0 {
 		f.can &^= asPoint
 	}
 	if f.can&asComma != 0 {
