@@ -6,6 +6,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/faker"
 	"github.com/lighterdata/lighter/connectors/file"
 	httpsource "github.com/lighterdata/lighter/connectors/http"
+	"github.com/lighterdata/lighter/connectors/iceberg"
 	"github.com/lighterdata/lighter/connectors/meilisearch"
 	"github.com/lighterdata/lighter/connectors/mysql"
 	"github.com/lighterdata/lighter/connectors/postgres"
@@ -26,6 +27,7 @@ var All = []*sdk.Connector{
 	sqlite.Destination,
 	file.Source,
 	file.Destination,
+	iceberg.Destination,
 	httpsource.Source,
 	slack.Source,
 	meilisearch.Destination,

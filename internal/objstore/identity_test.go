@@ -25,7 +25,7 @@ func TestS3TakesTheCredentialsOfEKSPodIdentity(t *testing.T) {
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", agent.URL)
 	t.Setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", tokenFile)
 
-	bucket, err := openS3(t.Context(), "lake", Config{Endpoint: agent.URL})
+	bucket, err := openS3(t.Context(), "lake", Config{Cloud: Cloud{Endpoint: agent.URL}})
 	require.NoError(t, err)
 	credentials, err := bucket.(*s3Bucket).client.Options().Credentials.Retrieve(t.Context())
 	require.NoError(t, err)

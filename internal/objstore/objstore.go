@@ -23,6 +23,12 @@ import (
 // Config says how to reach a bucket or an SFTP server. What it leaves out comes from the
 // vendor's usual environment, so the zero value is often enough.
 type Config struct {
+	Cloud
+	SSH sshconn.Login `json:"ssh,omitzero" group:"ssh" title:"SFTP login" doc:"For an sftp:// path: user, private_key, password and host_key."`
+}
+
+// Cloud is the part of a [Config] that is about buckets.
+type Cloud struct {
 	Endpoint        string `json:"endpoint" group:"cloud" title:"Endpoint" doc:"URL of a service that stands in for S3 or Google Cloud Storage." example:"https://s3.example.com"`
 	Region          string `json:"region" group:"cloud" title:"S3 region" doc:"The bucket's region. Default: the AWS environment, else us-east-1."`
 	AccessKeyID     string `json:"access_key_id" group:"cloud" secret:"true" title:"S3 access key ID" doc:"Default: the AWS environment, shared files or role."`
@@ -31,8 +37,6 @@ type Config struct {
 	CredentialsJSON string `json:"credentials_json" group:"cloud" secret:"true" multiline:"true" title:"Google service account key" doc:"The content of a service account's JSON key. Default: Application Default Credentials."`
 	AccessToken     string `json:"access_token" group:"cloud" secret:"true" title:"Google access token" doc:"An OAuth 2 token to use in place of a key."`
 	Anonymous       bool   `json:"anonymous" group:"cloud" title:"Anonymous" doc:"Send no credentials, as for a public bucket or an emulator."`
-
-	SSH sshconn.Login `json:"ssh,omitzero" group:"ssh" title:"SFTP login" doc:"For an sftp:// path: user, private_key, password and host_key."`
 }
 
 // An Object is one version of a file.

@@ -178,7 +178,7 @@ func TestServiceAccountSignsInAndBusyCallsAreRepeated(t *testing.T) {
 		"type": "service_account", "client_email": "sync@example.com", "token_uri": server.URL + "/token",
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 	})
-	s, _, err := objstore.Open(t.Context(), "gs://b", objstore.Config{Endpoint: server.URL, CredentialsJSON: string(account)})
+	s, _, err := objstore.Open(t.Context(), "gs://b", objstore.Config{Cloud: objstore.Cloud{Endpoint: server.URL, CredentialsJSON: string(account)}})
 	require.NoError(t, err)
 	o, err := s.Stat(t.Context(), "k")
 	require.NoError(t, err)
@@ -192,9 +192,9 @@ func TestAnonymousSendsNoCredentials(t *testing.T) {
 	}))
 	defer server.Close()
 	for _, location := range []string{"s3://b", "gs://b"} {
-		s, _, err := objstore.Open(t.Context(), location, objstore.Config{
+		s, _, err := objstore.Open(t.Context(), location, objstore.Config{Cloud: objstore.Cloud{
 			Endpoint: server.URL, Region: "us-east-1", AccessKeyID: "id", SecretAccessKey: "secret", AccessToken: "token", Anonymous: true,
-		})
+		}})
 		require.NoError(t, err)
 		_, err = s.Stat(t.Context(), "k")
 		assert.ErrorIs(t, err, fs.ErrNotExist)

@@ -34,7 +34,7 @@ type s3Bucket struct {
 }
 
 // AWS returns the region and the credentials that cfg gives, or else the environment.
-func AWS(ctx context.Context, cfg Config) (aws.Config, error) {
+func AWS(ctx context.Context, cfg Cloud) (aws.Config, error) {
 	if (cfg.AccessKeyID == "") != (cfg.SecretAccessKey == "") {
 		return aws.Config{}, protocol.Configf("access_key_id and secret_access_key must be given together")
 	}
@@ -61,7 +61,7 @@ func AWS(ctx context.Context, cfg Config) (aws.Config, error) {
 }
 
 func openS3(ctx context.Context, bucket string, cfg Config) (Store, error) {
-	loaded, err := AWS(ctx, cfg)
+	loaded, err := AWS(ctx, cfg.Cloud)
 	if err != nil {
 		return nil, err
 	}

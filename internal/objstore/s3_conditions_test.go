@@ -55,7 +55,7 @@ func openQuirky(t *testing.T, judge func(*http.Request, string) int) (*quirkyS3,
 	service := &quirkyS3{objects: map[string][]byte{}, judge: judge}
 	server := httptest.NewServer(service)
 	t.Cleanup(server.Close)
-	store, _, err := objstore.Open(t.Context(), "s3://b", objstore.Config{Endpoint: server.URL, Region: "us-east-1", AccessKeyID: "id", SecretAccessKey: "secret"})
+	store, _, err := objstore.Open(t.Context(), "s3://b", objstore.Config{Cloud: objstore.Cloud{Endpoint: server.URL, Region: "us-east-1", AccessKeyID: "id", SecretAccessKey: "secret"}})
 	require.NoError(t, err)
 	return service, store
 }

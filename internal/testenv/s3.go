@@ -37,29 +37,35 @@ func bucketURL(scheme string) string {
 // S3 returns a folder on a SeaweedFS server that the test binary shares.
 func S3(t testing.TB) *Bucket {
 	t.Helper()
-	endpoint := sharedServer(t, "weed", startS3)
 	return &Bucket{URL: bucketURL("s3"), Settings: map[string]any{
-		"endpoint": endpoint, "region": "us-east-1", "access_key_id": s3Key, "secret_access_key": s3Secret,
+		"endpoint": sharedServer(t, "weed", startS3), "region": "us-east-1", "access_key_id": s3Key, "secret_access_key": s3Secret,
 	}}
 }
+
+// weedPorts has those of the shared server, by the names of their flags, once it has started.
+var weedPorts = map[string]int{}
+
+func weedAddress(flag string) string { return fmt.Sprintf("127.0.0.1:%d", weedPorts[flag]) }
 
 func startS3(weed string) (endpoint string, err error) {
 	cmd := exec.Command(weed, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=100",
-		"-s3", "-s3.port.iceberg=0")
+		"-s3")
 	if cmd.Dir, err = TempDir("s3"); err != nil {
 		return "", err
 	}
+	flags := []string{"s3.port.iceberg"}
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		for _, flag := range []string{"port.grpc", "port"} {
-			port, err := FreePort()
-			if err != nil {
-				return "", err
-			}
-			cmd.Args = append(cmd.Args, fmt.Sprintf("-%s.%s=%d", part, flag, port))
-			endpoint = fmt.Sprintf("http://127.0.0.1:%d", port) // the last is S3's own
-		}
+		flags = append(flags, part+".port", part+".port.grpc")
 	}
+	for _, flag := range flags {
+		weedPorts[flag], err = FreePort()
+		if err != nil {
+			return "", err
+		}
+		cmd.Args = append(cmd.Args, fmt.Sprintf("-%s=%d", flag, weedPorts[flag]))
+	}
+	endpoint = "http://" + weedAddress("s3.port")
 	cmd.Args = append(cmd.Args,
 		"-filer.localSocket="+filepath.Join(cmd.Dir, "filer.sock"), "-s3.localSocket="+filepath.Join(cmd.Dir, "s3.sock"))
 	cmd.Env = append(os.Environ(), "AWS_ACCESS_KEY_ID="+s3Key, "AWS_SECRET_ACCESS_KEY="+s3Secret)

@@ -308,32 +308,10 @@ func (e *encoder) noteChange(f *field, outcome row.Outcome, original []byte) {
 
 // annotate returns the row's notes as JSON, or nil if it has none.
 func (e *encoder) annotate(ctx context.Context, r *sdk.Record) []byte {
-	n := &e.notes
-	if r.Meta != nil {
-		for _, c := range r.Meta.Changes {
-			n.Add(c, protocol.AppendString(nil, c.Original))
-		}
-		n.Truncate = r.Meta.Truncate
-		if !e.s.Dedup {
-			for _, name := range r.Meta.Unchanged {
-				n.Unchanged = append(n.Unchanged, schema.Storable(name))
-			}
-		}
-	}
-	if e.s.Dedup || n.HasRoundedKey {
-		n.DigestKey(e.s.Key)
-	}
-	if e.s.Dedup && r.Deleted { // no row will hold its other fields
-		return n.JSON()
-	}
-	for _, f := range r.Undeclared {
-		if n.AddUndeclared(string(f.Name), f.Value) {
-			r.Flag()
-		}
-	}
-	if len(r.Undeclared) > 0 && !e.warned {
+	e.notes.AddRecord(r)
+	if len(e.notes.Undeclared) > 0 && !e.warned {
 		e.warned = true
-		e.s.notify(ctx, protocol.NoticeWarning, `records have fields that the stream's schema does not declare; they are kept under "undeclared" in %s`, MetaColumn)
+		sdk.Notify(ctx, schema.UndeclaredWarning(e.s.ID))
 	}
-	return n.JSON()
+	return e.notes.JSON()
 }

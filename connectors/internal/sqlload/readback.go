@@ -194,17 +194,9 @@ func (r *restorer) emit(values []row.Value) error {
 	if len(meta) == 0 || meta[0].Kind == row.Null || json.Unmarshal(meta[0].Text, &n) != nil {
 		return r.rows.Row(fields...)
 	}
-	data := r.objects.Append(nil, fields)
-	for name, value := range n.Undeclared {
-		if _, isDeclared := r.declared[name]; !isDeclared {
-			data[len(data)-1] = ','
-			data = append(protocol.AppendString(data, name), ':')
-			data = append(append(data, value...), '}')
-		}
+	isDeclared := func(name string) bool {
+		_, found := r.declared[name]
+		return found
 	}
-	record := &protocol.RecordMeta{}
-	for _, c := range n.Changes {
-		record.Changes = append(record.Changes, protocol.Change{Field: c.Field, Change: c.Change, Reason: c.Reason, Original: c.OriginalText()})
-	}
-	return r.out.RawWithMeta(data, record)
+	return r.out.RawWithMeta(n.Restore(r.objects.Append(nil, fields), isDeclared))
 }

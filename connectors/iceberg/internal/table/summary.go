@@ -1,0 +1,83 @@
+package table
+
+import (
+	"strconv"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/lighterdata/lighter/connectors/iceberg/internal/rest"
+)
+
+// A direction is what a snapshot does with a file.
+type direction int
+
+const (
+	added direction = iota
+	removed
+)
+
+// A measure has the keys of one figure in a snapshot's summary. Some readers answer count(*) from the totals.
+type measure struct {
+	change [2]string
+	total  string
+}
+
+var (
+	dataFiles       = measure{[2]string{"added-data-files", "deleted-data-files"}, "total-data-files"}
+	records         = measure{[2]string{"added-records", "deleted-records"}, "total-records"}
+	deleteFiles     = measure{[2]string{"added-delete-files", "removed-delete-files"}, "total-delete-files"}
+	positionDeletes = measure{[2]string{"added-position-deletes", "removed-position-deletes"}, "total-position-deletes"}
+	equalityDeletes = measure{[2]string{"added-equality-deletes", "removed-equality-deletes"}, "total-equality-deletes"}
+	fileBytes       = measure{[2]string{"added-files-size", "removed-files-size"}, "total-files-size"}
+
+	measures = []measure{dataFiles, records, deleteFiles, positionDeletes, equalityDeletes, fileBytes}
+)
+
+// A summary has the changes of one snapshot, by their keys.
+type summary map[string]int64
+
+func (s summary) count(d direction, f iceberg.DataFile) {
+	files, rows := dataFiles, records
+	switch f.ContentType() {
+	case iceberg.EntryContentPosDeletes:
+		files, rows = deleteFiles, positionDeletes
+	case iceberg.EntryContentEqDeletes:
+		files, rows = deleteFiles, equalityDeletes
+	default:
+	}
+	s[files.change[d]]++
+	s[rows.change[d]] += f.Count()
+	s[fileBytes.change[d]] += f.FileSizeBytes()
+}
+
+// finish adds the operation, and each total that the parent has.
+func (s summary) finish(parent *rest.Snapshot, edit *Edit) map[string]string {
+	text := map[string]string{"operation": operationOf(edit)}
+	for key, n := range s {
+		text[key] = strconv.FormatInt(n, 10)
+	}
+	for _, m := range measures {
+		total := s[m.change[added]]
+		if parent != nil && !edit.Clear {
+			before, err := strconv.ParseInt(parent.Summary[m.total], 10, 64)
+			if err != nil {
+				continue
+			}
+			total += before - s[m.change[removed]]
+		}
+		text[m.total] = strconv.FormatInt(total, 10)
+	}
+	return text
+}
+
+func operationOf(edit *Edit) string {
+	switch {
+	case edit.compacts:
+		return "replace"
+	case !edit.Clear && len(edit.removed)+len(edit.deletes) == 0:
+		return "append"
+	case len(edit.Data) == 0:
+		return "delete"
+	}
+	return "overwrite"
+}
