@@ -51,6 +51,10 @@ var chaosCases = []chaosCase{
 	{historyByComparing, "postgres", "mysql", 3, false},
 	{"cdc", mariaDBLog, "postgres", 0, false},
 	{"cdc", mysqlLog, "mysql", 0, false},
+	{"upsert", "postgres", "iceberg", 0, true},
+	{"append", "postgres", "iceberg", 0, false},
+	{"overwrite", "postgres", "iceberg", 3, false},
+	{"cdc", mariaDBLog, "iceberg", 0, false},
 }
 
 func (c chaosCase) String() string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -35,7 +36,7 @@ type system struct {
 }
 
 var systems = map[string]func(*workspace) *system{
-	"postgres": postgresSystem, "mysql": mysqlSystem, "sqlite": sqliteSystem, "file": fileSystem,
+	"postgres": postgresSystem, "mysql": mysqlSystem, "sqlite": sqliteSystem, "file": fileSystem, "iceberg": icebergSystem,
 	mariaDBLog: binlogSystem(testenv.MariaDB), mysqlLog: binlogSystem(testenv.OracleMySQL),
 }
 
@@ -57,19 +58,23 @@ func sqlSystem(w *workspace, tables string, must func(string), rows func(string)
 		return s.rows("SELECT name FROM (" + tables + ") AS t WHERE name LIKE '" + pattern + "'")
 	}
 	s.leftovers = func() []string { return append(named("_lighter_load_%"), named("_lighter_stage_________%")...) }
-	s.items = func() (items []item) {
+	s.items = func() []item {
 		if len(named("items")) == 0 {
 			return nil
 		}
-		for _, line := range s.rows("SELECT id, version, amount FROM items " + s.itemsWhere) {
-			var it item
-			_, err := fmt.Sscanf(line, "%d|%d|%d", &it.id, &it.version, &it.amount)
-			require.NoError(w.t, err)
-			items = append(items, it)
-		}
-		return items
+		return parseItems(w, s.rows("SELECT id, version, amount FROM items "+s.itemsWhere))
 	}
 	return s
+}
+
+func parseItems(w *workspace, rows []string) (items []item) {
+	for _, line := range rows {
+		var it item
+		_, err := fmt.Sscanf(line, "%d|%d|%d", &it.id, &it.version, &it.amount)
+		require.NoError(w.t, err)
+		items = append(items, it)
+	}
+	return items
 }
 
 // backends selects the connections of a sync, and not the test's own.
@@ -139,6 +144,27 @@ func fileSystem(w *workspace) *system {
 		}
 		require.NoError(w.t, os.RemoveAll(reader.path("read")))
 		return items
+	}
+	return s
+}
+
+// icebergSystem is read by ClickHouse, and its files are listed by pyiceberg.
+func icebergSystem(w *workspace) *system {
+	lake := testenv.Iceberg(w.t)
+	s := &system{config: lakeConfig(w.t, lake)}
+	s.rows = func(query string) []string {
+		start, table, _ := strings.Cut(query, " FROM ")
+		return lake.ClickHouse(table, start+" FROM TABLE")
+	}
+	s.items = func() []item {
+		if lake.Metadata("items") == nil {
+			return nil
+		}
+		return parseItems(w, s.rows("SELECT id, version, amount FROM items"))
+	}
+	s.leftovers = func() []string {
+		used := lake.UsedFiles("items")
+		return slices.DeleteFunc(lake.Files("items"), func(url string) bool { return slices.Contains(used, url) })
 	}
 	return s
 }

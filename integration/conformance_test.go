@@ -110,6 +110,12 @@ streams:
 		meili := testenv.Meilisearch(w.t)
 		return with(w.config(config, meili.URL, meili.Key), "--bad-config", w.write("wrong.yaml", config, meili.URL, "not-the-master-key"))
 	}, nil},
+	"destination-iceberg": {func(w *workspace) []string {
+		lake := testenv.Iceberg(w.t)
+		right := w.config("%s", lakeConfig(w.t, lake))
+		lake.Settings["secret_access_key"] = "not-the-secret-key"
+		return with(right, "--bad-config", w.write("wrong.yaml", lakeConfig(w.t, lake)))
+	}, nil},
 	"destination-webhook": {func(w *workspace) []string {
 		return with(w.config("url: %s/hooks/the-secret-path", localAPI(w.t, func(http.ResponseWriter, *http.Request) {})), "--send")
 	}, nil},

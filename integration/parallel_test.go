@@ -59,6 +59,10 @@ var sinks = map[string]func(w *workspace) sink{
 	"sqlite": func(w *workspace) sink {
 		return sqlSink("path: out.db", func(query string) []string { return w.sqlite("out.db", query) })
 	},
+	"iceberg": func(w *workspace) sink {
+		lake := testenv.Iceberg(w.t)
+		return sink{lakeConfig(w.t, lake), func(stream string) []string { return lake.ClickHouse(stream, "SELECT id FROM TABLE") }}
+	},
 	"meilisearch": func(w *workspace) sink {
 		meili := testenv.Meilisearch(w.t)
 		return sink{fmt.Sprintf("host: %s\napi_key: %s", meili.URL, meili.Key), func(stream string) (ids []string) {

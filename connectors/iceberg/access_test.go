@@ -208,7 +208,7 @@ func TestFilesInGoogleCloudStorage(t *testing.T) {
 	})
 	l.config["endpoint"] = storage.URL
 	l.loadsAndReads()
-	assert.Empty(t, l.files("users"))
+	assert.Empty(t, l.Files("users"))
 }
 
 func TestANamespaceFollowsItsStreamUnlessOneIsSet(t *testing.T) {
@@ -217,4 +217,21 @@ func TestANamespaceFollowsItsStreamUnlessOneIsSet(t *testing.T) {
 	assert.Equal(t, "lighter.orders", d.tableName(protocol.StreamID{Name: "orders"}).String())
 	d.cfg.Namespace = "raw.Shop"
 	assert.Equal(t, "raw.Shop.orders", d.tableName(protocol.StreamID{Namespace: "public", Name: "orders"}).String())
+}
+
+func TestACatalogThatChoosesNoLocation(t *testing.T) {
+	l := newLake(t)
+	p := l.behindProxy()
+	p.set(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/tables") && !bytes.Contains(bodyOf(r), []byte(`"location"`)) {
+			http.Error(w, `{"error":{"message":"Location information cannot be null"}}`, http.StatusBadRequest)
+			return
+		}
+		p.forward.ServeHTTP(w, r)
+	})
+	refuses(t, l.try(newFeed("users", "append")).Err(), `set "location"`)
+	folder := testenv.S3(t).URL
+	l.config["location"] = folder
+	l.loadsAndReads()
+	assert.Contains(t, l.Metadata("users").File, folder+"/"+l.Namespace+"/users/")
 }

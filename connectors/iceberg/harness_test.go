@@ -235,27 +235,10 @@ func (l *lake) bucket() objstore.Store {
 
 func keyOf(url string) string { return strings.SplitN(url, "/", 4)[3] }
 
-// files returns the URLs in a table's folder, but for the catalog's own.
-func (l *lake) files(table string) (urls []string) {
-	store := l.bucket()
-	require.NoError(l.t, store.List(l.t.Context(), keyOf(l.Folder(table))+"/", true, func(o objstore.Object) error {
-		if !strings.HasSuffix(o.Key, ".metadata.json") {
-			urls = append(urls, store.URL(o.Key))
-		}
-		return nil
-	}))
-	return urls
-}
-
 // isTidy requires that the table's folder has just the files that its snapshots have, and the others that are named.
 func (l *lake) isTidy(table string, others ...string) {
 	l.t.Helper()
-	used := l.python(`
-t = table(%q)
-result = {s.manifest_list for s in t.snapshots()}
-for m in {m.manifest_path: m for s in t.snapshots() for m in s.manifests(t.io)}.values():
-    result |= {m.manifest_path} | {e.data_file.file_path for e in m.fetch_manifest_entry(t.io)}`, table)
-	require.ElementsMatch(l.t, append(used, others...), l.files(table))
+	require.ElementsMatch(l.t, append(l.UsedFiles(table), others...), l.Files(table))
 }
 
 // A proxy stands between the connector and the catalog.

@@ -42,6 +42,7 @@ type Config struct {
 	Warehouse  string `json:"warehouse" title:"Warehouse" doc:"The warehouse to ask the catalog for: a name, a location or an ARN."`
 	Prefix     string `json:"prefix" title:"Prefix" doc:"The part of the catalog's paths that follows /v1. Default: what the catalog gives for the warehouse."`
 	Namespace  string `json:"namespace" title:"Namespace" doc:"The namespace for all tables, with dots between its levels. Default: each stream's namespace, or lighter if it has none."`
+	Location   string `json:"location" title:"Location of new tables" doc:"A folder in a bucket, for a catalog that does not choose one itself, such as Glue." example:"s3://bucket/lake"`
 
 	Token             string `json:"token" group:"catalog" secret:"true" title:"Token" doc:"A bearer token for the catalog."`
 	ClientID          string `json:"client_id" group:"catalog" title:"OAuth client ID" doc:"For a catalog that takes OAuth client credentials."`
@@ -124,7 +125,7 @@ func open(ctx context.Context, cfg Config) (*destination, error) {
 		return nil, err
 	}
 	client, err := rest.Connect(ctx, rest.Options{
-		URL: cfg.CatalogURL, Warehouse: cfg.Warehouse, Prefix: cfg.Prefix, Auth: auth, Vended: cfg.VendedCredentials,
+		URL: cfg.CatalogURL, Warehouse: cfg.Warehouse, Prefix: cfg.Prefix, Location: cfg.Location, Auth: auth, Vended: cfg.VendedCredentials,
 	})
 	if err != nil {
 		return nil, err
@@ -143,7 +144,7 @@ func (d *destination) Identity(context.Context) (protocol.Identity, error) {
 	return protocol.Identity{Address: address}, nil
 }
 
-// Check implements [sdk.Checker]. It tests the bucket too, if a table of ours or the warehouse's name shows where that is.
+// Check implements [sdk.Checker]. It tests the bucket too, if a table of ours or the config shows where that is.
 func (d *destination) Check(ctx context.Context) error {
 	if err := d.catalog.Check(ctx); err != nil {
 		return err
@@ -165,7 +166,7 @@ func (d *destination) Check(ctx context.Context) error {
 }
 
 func (d *destination) checkWarehouseBucket(ctx context.Context) error {
-	location := d.cfg.Warehouse
+	location := cmp.Or(d.cfg.Location, d.cfg.Warehouse)
 	hasS3Keys := strings.HasPrefix(location, "s3://") && d.cfg.AccessKeyID != "" && d.cfg.SigningName == ""
 	hasGCSKeys := strings.HasPrefix(location, "gs://") && d.cfg.CredentialsJSON+d.cfg.AccessToken != ""
 	if !hasS3Keys && !hasGCSKeys {

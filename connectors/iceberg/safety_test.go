@@ -121,7 +121,7 @@ func TestAnUnfinishedCommitWhoseFilesAreGoneStopsItsStream(t *testing.T) {
 	l := newLake(t)
 	users, _ := l.cutBetweenTables()
 	used := l.python(`result = [f.file.file_path for f in table("users").scan().plan_files()]`)
-	for _, url := range l.files("users") {
+	for _, url := range l.Files("users") {
 		if strings.HasSuffix(url, ".parquet") && !slices.Contains(used, url) {
 			require.NoError(t, l.bucket().Delete(t.Context(), keyOf(url)))
 		}
@@ -149,10 +149,10 @@ func TestACrashLeavesFilesOnlyUntilTheNextCommit(t *testing.T) {
 	for _, url := range strangers {
 		require.NoError(t, l.bucket().Put(t.Context(), keyOf(url), []byte("not yet committed")))
 	}
-	before := l.files("users")
+	before := l.Files("users")
 	l.behindProxy().atCommit("users", refuse)
 	require.Error(t, l.try(users, `{"id":1,"name":"b"}`).Err())
-	require.Greater(t, len(l.files("users")), len(before))
+	require.Greater(t, len(l.Files("users")), len(before))
 
 	l.load(users, `{"id":2,"name":"c"}`)
 	l.has("users", "id,name", append(rows(3, 5, "a"), "1|a", "2|c")...)
@@ -190,7 +190,7 @@ func TestManySmallCommitsLeaveFewFiles(t *testing.T) {
 	require.NoError(t, l.harness().Write(l.catalog(users), input...).Err())
 	l.has("users", "id,name", slices.Concat(rows(1, 50, "b"), rows(51, 100, "a"), rows(101, 150, "c"))...)
 	assert.Len(t, l.Metadata("users").Snapshots, 1)
-	assert.Less(t, len(l.files("users")), 36, "at most 16 manifests, each with about one file")
+	assert.Less(t, len(l.Files("users")), 36, "at most 16 manifests, each with about one file")
 	l.isTidy("users")
 }
 

@@ -118,10 +118,10 @@ func TestWorkersFillAStageAndPublishIsOneCommit(t *testing.T) {
 func TestAStageKeepsOnlyItsWholeAndUnchangedSplits(t *testing.T) {
 	l, users := newLake(t), newFeed("users", "overwrite")
 	first := l.stage(users, numbered(1, 2, "a"), numbered(3, 4, "a"))
-	before := l.files("users")
+	before := l.Files("users")
 	third, err := first.write(3, numbered(5, 6, "a"))
 	require.NoError(t, err)
-	for _, url := range l.files("users") {
+	for _, url := range l.Files("users") {
 		if strings.HasSuffix(url, ".parquet") && !slices.Contains(before, url) {
 			require.NoError(t, l.bucket().Delete(t.Context(), keyOf(url)))
 		}

@@ -227,5 +227,5 @@ func TestTooManyPartitionsAreRefused(t *testing.T) {
 	l := newLake(t)
 	l.config["partition_by"] = map[string]string{"users": "id"}
 	refuses(t, l.try(newFeed("users", "append"), numbered(1, 10_001, "a")...).Err(), "more than 10000 partitions")
-	assert.Empty(t, l.files("users"))
+	assert.Empty(t, l.Files("users"))
 }

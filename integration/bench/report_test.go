@@ -41,6 +41,7 @@ var promised = map[string]bool{
 	"RoutePostgresToPostgres/under_a_view,_nine_in_10_changed": false,
 	"RoutePostgresToFile/jsonl":                                true,
 	"RoutePostgresToFile/csv":                                  true,
+	"RoutePostgresToIceberg":                                   false,
 	"RouteCSVToPostgres":                                       true,
 	"RoutePostgresToSQLite":                                    true,
 	"RouteMariaDB/from_Postgres":                               true,

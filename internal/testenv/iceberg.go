@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 )
 
@@ -96,6 +97,28 @@ func (l *Lake) Metadata(table string) *TableMetadata {
 	require.NoError(l.t, json.NewDecoder(resp.Body).Decode(&answer))
 	answer.Metadata.File = answer.Location
 	return answer.Metadata
+}
+
+// Files returns the URLs in a table's folder, but for the catalog's own.
+func (l *Lake) Files(table string) (urls []string) {
+	l.t.Helper()
+	input := &s3.ListObjectsV2Input{Bucket: new(tableBucket), Prefix: new(l.Namespace + "/" + table + "/")}
+	for pages := s3.NewListObjectsV2Paginator(s3Client(l.Settings["endpoint"].(string)), input); pages.HasMorePages(); {
+		page, err := pages.NextPage(l.t.Context())
+		require.NoError(l.t, err)
+		for _, o := range page.Contents {
+			if !strings.HasSuffix(*o.Key, ".metadata.json") && !strings.HasSuffix(*o.Key, "/") {
+				urls = append(urls, "s3://"+tableBucket+"/"+*o.Key)
+			}
+		}
+	}
+	return urls
+}
+
+// UsedFiles returns the URLs that a table's snapshots refer to, as pyiceberg finds them.
+func (l *Lake) UsedFiles(table string) []string {
+	l.t.Helper()
+	return l.PyIceberg(fmt.Sprintf("result = used_files(%q)", table))
 }
 
 var (

@@ -41,7 +41,13 @@ def run(settings, code):
         found = table(name).scan(row_filter=where, selected_fields=names).to_arrow()
         return ["|".join(text(row[column]) for column in names) for row in found.to_pylist()]
 
-    scope = {"pa": pa, "catalog": catalog, "namespace": namespace, "table": table, "rows": rows, "result": []}
+    def used_files(name):
+        t = table(name)
+        manifests = {m.manifest_path: m for s in t.snapshots() for m in s.manifests(t.io)}
+        files = {e.data_file.file_path for m in manifests.values() for e in m.fetch_manifest_entry(t.io)}
+        return files | set(manifests) | {s.manifest_list for s in t.snapshots()}
+
+    scope = {"pa": pa, "catalog": catalog, "namespace": namespace, "table": table, "rows": rows, "used_files": used_files, "result": []}
     exec(code, scope)
     return [text(value) for value in scope["result"]]
 

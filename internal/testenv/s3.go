@@ -69,14 +69,18 @@ func startS3(weed string) (endpoint string, err error) {
 	cmd.Args = append(cmd.Args,
 		"-filer.localSocket="+filepath.Join(cmd.Dir, "filer.sock"), "-s3.localSocket="+filepath.Join(cmd.Dir, "s3.sock"))
 	cmd.Env = append(os.Environ(), "AWS_ACCESS_KEY_ID="+s3Key, "AWS_SECRET_ACCESS_KEY="+s3Secret)
-	client := s3.New(s3.Options{
-		BaseEndpoint: &endpoint, UsePathStyle: true, Region: "us-east-1", RetryMaxAttempts: 1,
-		Credentials: credentials.NewStaticCredentialsProvider(s3Key, s3Secret, ""),
-	})
+	client := s3Client(endpoint)
 	return endpoint, Serve(cmd, os.Kill, func() error {
 		ctx, bucket := context.Background(), new(bucketName)
 		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: bucket}) // an earlier try may have made it
 		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: new("ready"), Body: strings.NewReader(strings.Repeat("x", 4096))})
 		return err
+	})
+}
+
+func s3Client(endpoint string) *s3.Client {
+	return s3.New(s3.Options{
+		BaseEndpoint: &endpoint, UsePathStyle: true, Region: "us-east-1", RetryMaxAttempts: 1,
+		Credentials: credentials.NewStaticCredentialsProvider(s3Key, s3Secret, ""),
 	})
 }

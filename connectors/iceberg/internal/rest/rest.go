@@ -31,7 +31,9 @@ type Options struct {
 	Warehouse string
 	// Prefix takes the place of the one that the catalog gives.
 	Prefix string
-	Auth   httpx.Auth
+	// Location, if set, is the folder under which new tables are made.
+	Location string
+	Auth     httpx.Auth
 	// Vended asks the catalog for credentials to each table's files.
 	Vended bool
 }
@@ -174,7 +176,14 @@ func (c *Client) Create(ctx context.Context, n Name, schema *iceberg.Schema, spe
 	}
 	properties["format-version"] = "2"
 	body := object{"name": n.Table, "schema": schema, "partition-spec": spec, "stage-create": false, "properties": properties}
-	return unlessTaken(c.call(ctx, c.tableRequest("create", n), tablesPath(n.Namespace), body, nil))
+	if c.options.Location != "" {
+		body["location"] = strings.TrimRight(c.options.Location, "/") + "/" + n.Namespace + "/" + n.Table
+	}
+	err := c.call(ctx, c.tableRequest("create", n), tablesPath(n.Namespace), body, nil)
+	if httpx.StatusOf(err) == http.StatusBadRequest && strings.Contains(strings.ToLower(err.Error()), "location") {
+		return &protocol.Failure{Kind: protocol.ConfigError, Err: err, Hint: `set "location" to a folder for new tables, such as s3://bucket/lake`}
+	}
+	return unlessTaken(err)
 }
 
 // createNamespace looks first, since a user who may not create a namespace may have one.
