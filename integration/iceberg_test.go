@@ -84,9 +84,11 @@ connections:
 	lakeHas(t, lake, "things", "id,name", db.Rows("SELECT id, name FROM things"))
 
 	lake.PyIceberg(`
-table("things").delete("id = 5")
-table("things").append(pa.table({"id": pa.array([9], pa.int32()), "updated_at": pa.array([0], pa.timestamp("us", "UTC"))}))`)
-	assert.Regexp(t, `"missing": 1,\s+"extra": 1,\s+"different": 0`, w.run("verify", "copy", "--json").exits(1).stdout)
+t = table("things")
+changed = t.scan("id = 6").to_arrow()
+t.delete("id >= 5")
+t.append(changed.set_column(1, "name", pa.array(["wrong"])))`)
+	assert.Regexp(t, `"missing": 1,\s+"extra": 0,\s+"different": 1`, w.run("verify", "copy", "--json").exits(1).stdout)
 	w.ok("verify", "copy", "--repair")
 	w.ok("verify", "copy")
 	lakeHas(t, lake, "things", "id,name", db.Rows("SELECT id, name FROM things"))
