@@ -122,7 +122,7 @@ func (s *source) examineAll(ctx context.Context, set *fileSet) ([]protocol.Colum
 			return nil, err
 		}
 	}
-	for _, f := range set.files { // a saved state has spared some
+	for _, f := range set.files { // inference may have skipped those that a saved state covers
 		if err := s.examine(ctx, f); err != nil {
 			return nil, err
 		}

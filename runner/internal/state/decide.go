@@ -1,75 +1,12 @@
 package state
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"time"
 
-	"github.com/lighterdata/lighter/internal/colname"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
-
-// An End is the source or the destination.
-type End struct {
-	Spec *protocol.Spec
-	Identity
-	// Predecessors are the instances whose data a source has taken over.
-	Predecessors []string
-}
-
-// A Request is all that the rules need to know of one attempt.
-type Request struct {
-	Choices
-	// Name is the connection's, and Job the token that tells this job's records from any other's.
-	Name, Job string
-	State     *Connection
-	Plan      *plan.Plan
-	// Settings is the [SettingsDigest] of what Plan was built from.
-	Settings string
-	HashKey  string
-	// FilterKey is [protocol.Protection.FilterKey].
-	FilterKey []byte
-	Now       time.Time
-
-	// StopsOnSchemaChange says that a changed schema needs [Choices.AcceptSchema].
-	StopsOnSchemaChange bool
-
-	Source, Dest End
-	// IsLastFile says that the source is only the last of the files that have been loaded one after another.
-	IsLastFile bool
-	// MovesLog says that the source is a third party's and follows a change log,
-	// which any read moves on for all streams.
-	MovesLog bool
-	// HonoursGenerations says that the destination is known to replace data by generation.
-	HonoursGenerations bool
-
-	// Found is the answer to [Request.Inspection], by the destination's names. It is empty if that cannot inspect.
-	Found map[protocol.StreamID]*protocol.Inspection
-	// ReadBy names, for a name in the destination, a stream that reads that very place.
-	ReadBy map[protocol.StreamID]protocol.StreamID
-
-	// Loaded holds the streams that an earlier attempt of the job completed, and
-	// GivenUp those that the job no longer tries.
-	Loaded, GivenUp map[protocol.StreamID]bool
-}
-
-// A Decision is what an attempt is to do.
-type Decision struct {
-	Loads []*Load
-	// Stopped holds the questions that keep only their own streams from loading.
-	Stopped Questions
-	// Position is where the source resumes.
-	Position Position
-	// Shared is the record that goes with a shared state, and SharedSeq the number of its checkpoint.
-	Shared    Record
-	SharedSeq int64
-	// New names the streams that a connection which has run before will load for the first time.
-	// Dropped names those that it has loaded and no longer does, unless a run has said so.
-	New, Dropped []protocol.StreamID
-	Warnings     []string
-}
 
 // A decider holds what is worked out once for all streams.
 type decider struct {
@@ -85,17 +22,6 @@ type decider struct {
 	sourceNames                   shortNames
 	destNames                     shortNames
 	warnings                      []string
-}
-
-// A candidate is one planned stream with all that is known of it.
-type candidate struct {
-	*plan.Stream
-	// was is how it was last loaded, and is how it would be now.
-	was, is Record
-	// there is the state of whichever stream was last loaded under its name in the destination.
-	there Stream
-	// found is nil if the destination cannot inspect.
-	found *protocol.Inspection
 }
 
 // Decide holds each planned stream against what is remembered of it and what the
@@ -210,18 +136,6 @@ func (d *decider) streamsToLoad() ([]*plan.Stream, error) {
 	}), nil
 }
 
-func (d *decider) candidate(stream *plan.Stream) *candidate {
-	c := &candidate{
-		Stream: stream,
-		was:    d.streams[stream.ID()].Record,
-		is:     d.describe(stream),
-		there:  d.byDest[stream.Dest],
-		found:  d.Found[stream.Dest],
-	}
-	c.is.Generation = max(c.was.Generation, c.there.Record.Generation, d.State.Stored[stream.ID()].Record.Generation)
-	return c
-}
-
 // refusesRun says whether the questions stop every stream, or only their own.
 //
 // Trouble that came by itself is one stream's own. But after an edit, or with a
@@ -247,137 +161,6 @@ func (d *decider) refusesRun(questions Questions, loads []*Load) bool {
 		}
 		return edited
 	})
-}
-
-// decide returns the stream's load, or every question that stands in its way.
-func (d *decider) decide(c *candidate) (*Load, Questions) {
-	if q := d.checkPossible(c); q != nil {
-		return nil, Questions{q}
-	}
-	load := &Load{
-		Stream:      c.Stream,
-		Record:      c.is,
-		Changes:     compare(&c.was, &c.is),
-		Retyped:     retypedColumns(c),
-		New:         !c.was.Loaded(),
-		mayAdopt:    d.adopted[c.ID()],
-		fromNothing: c.found != nil && c.found.Owner == protocol.OwnerNone,
-		keepsRows:   c.was.Dest == c.Dest && c.found != nil && c.found.Owner == protocol.OwnerSelf,
-		filterKey:   d.FilterKey,
-		seq:         c.there.Seq,
-		saved:       d.position.Streams[c.ID()],
-	}
-	var choice *Question
-	switch {
-	case d.Backfill != nil:
-		choice = d.chooseBackfill(c, load)
-	case d.Repair:
-		choice = d.chooseRepair(c, load)
-	case d.refreshed[c.ID()] && !d.Loaded[c.ID()]:
-		choice = d.chooseRefresh(c, load)
-	default:
-		choice = d.chooseSync(c, load)
-	}
-	questions := Questions{
-		choice, d.checkProtected(c), d.checkDisplaced(c), d.checkRenamedStream(c), d.checkCopiedStream(c), d.checkSchema(c, load), d.checkOwner(c, load),
-	}
-	questions = slices.DeleteFunc(questions, func(q *Question) bool { return q == nil })
-	if len(questions) > 0 {
-		return nil, questions
-	}
-	if load.Staged() && load.Read != Span {
-		load.Record.Generation = d.nextGeneration(c.is.Generation)
-	}
-	if load.Read == Resume && (c.Mode.ByKey() || c.FollowsLog()) {
-		load.fill = addedColumns(&c.was, &c.is)
-	}
-	if load.Supersedes() {
-		load.RowsBefore = d.rowsBefore(c)
-	}
-	if !load.Replaces() && load.Read != Span {
-		load.Record.Former, load.Record.Added = c.formerColumns(), d.unfilledColumns(c)
-		d.warnOfKeptValues(c, load)
-	}
-	return load, nil
-}
-
-// chooseSync sets up an ordinary load, which goes on from the last one.
-func (d *decider) chooseSync(c *candidate, load *Load) *Question {
-	load.Read, load.Write = Resume, Add
-	if !c.Mode.Incremental() {
-		load.Read = Restart
-	}
-	if c.Mode == plan.Overwrite {
-		load.Write = Replace
-	}
-	if q := d.checkEdits(c); q != nil {
-		return q
-	}
-	isLost := c.there.Missing || d.State.InDestination() && c.there.Seq == 0
-	switch {
-	case c.was.Due == DueReload:
-		return d.chooseReplacement(c, load)
-	case c.was.Mode == plan.Overwrite && (c.Mode.Incremental() || c.Mode.KeepsVersions()): // the data is replaced one last time
-		return d.chooseReplacement(c, load)
-	case !c.Mode.Incremental():
-	case isLost:
-		load.Read = Restart
-		if !c.was.Loaded() && (c.there.Missing || d.State.Stored[c.ID()].State != nil) {
-			d.warnings = append(d.warnings, fmt.Sprintf("stream %s: the destination no longer has its data, so a run loads it from the beginning", c.ID()))
-		}
-	case c.was.Due == DueMerge && d.checkVersions(c) == "":
-		load.Write = Merge
-	}
-	return nil
-}
-
-// describe returns the record of a load of the stream, less its generation.
-func (d *decider) describe(stream *plan.Stream) Record {
-	r := Record{
-		Stream:    stream.ID(),
-		Dest:      stream.Dest,
-		From:      d.Source.Identity,
-		To:        d.Dest.Identity,
-		Mode:      stream.Mode,
-		Cursor:    stream.Cursor,
-		Key:       stream.Key,
-		Columns:   stream.Columns,
-		Types:     declaredTypes(stream),
-		Flatten:   stream.Flatten,
-		Flattened: stream.Flattened,
-		Seen:      stream.Seen,
-		Settings:  d.Settings,
-		Job:       d.Job,
-	}
-	for _, name := range stream.Withheld {
-		r.Withheld = append(r.Withheld, nameDigest(name))
-	}
-	for _, name := range slices.Sorted(maps.Keys(stream.Inner)) {
-		r.Searched = append(r.Searched, colname.Fold(name))
-	}
-	r.Trimmed = trimmedFields(stream)
-	r.After = d.protectedPlaces(stream)
-	switch {
-	case stream.Where == "" && stream.SQL == "":
-	case stream.Restricted:
-		r.Filter = hiddenFilter
-	default:
-		r.Filter = Digest(stream.Where, stream.SQL)
-	}
-	if stream.Hashes() {
-		r.HashKey = Digest("hash key", d.HashKey)
-	}
-	return r
-}
-
-// nextGeneration returns one that is above the last. A third party's destination
-// may hold a generation that this store never saw, from Airbyte or from another
-// machine, so there it is the time.
-func (d *decider) nextGeneration(last int64) int64 {
-	if d.Dest.Spec.Lighter == nil {
-		return max(last+1, d.Now.UnixMilli())
-	}
-	return last + 1
 }
 
 func (d *decider) sharedRecord(loads []*Load) Record {
