@@ -9,8 +9,8 @@ import "encoding/json"
 type Evolution struct {
 	Stream     StreamID        `json:"stream"`
 	JSONSchema json.RawMessage `json:"json_schema"`
-	// Memo takes the place of the one in the stream's [Hold].
-	Memo json.RawMessage `json:"memo,omitempty"`
+	// LoadRecord takes the place of the one in the stream's [DestinationCheckpoint].
+	LoadRecord json.RawMessage `json:"memo,omitempty"`
 }
 
 // IsOpen reports whether a stream's schema says that records may have other fields, with `"additionalProperties": true`.

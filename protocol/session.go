@@ -117,19 +117,19 @@ const CheckpointVersion = 1
 // A CheckpointBody is the content of a [Checkpoint].
 type CheckpointBody struct {
 	Version int `json:"version"`
-	// Memo is the runner's own, copied from the catalog's [Hold].
-	Memo json.RawMessage `json:"memo,omitempty"`
+	// LoadRecord is the runner's own, copied from the catalog's [DestinationCheckpoint].
+	LoadRecord json.RawMessage `json:"memo,omitempty"`
 	// State is the last state committed, if any.
 	State *State `json:"state,omitempty"`
 	// Complete says that the commit ended the stream.
 	Complete bool `json:"complete,omitempty"`
 }
 
-// A Hold asks a destination to keep a checkpoint, and says where it stands.
-type Hold struct {
+// A DestinationCheckpoint asks a destination to keep a checkpoint, and says where it stands.
+type DestinationCheckpoint struct {
 	// Seq is the sequence number that the runner read; 0 if none was held.
-	Seq  int64           `json:"seq"`
-	Memo json.RawMessage `json:"memo,omitempty"`
+	Seq        int64           `json:"seq"`
+	LoadRecord json.RawMessage `json:"memo,omitempty"`
 	// State is the state from which this sync resumes.
 	State *State `json:"state,omitempty"`
 }
@@ -162,8 +162,8 @@ type CatalogOptions struct {
 	// Confirms and Follow are set only for a source with [FeatureFollow].
 	Confirms Confirms `json:"confirms,omitempty"`
 	Follow   *Follow  `json:"follow,omitempty"`
-	// Hold is for GLOBAL and LEGACY state.
-	Hold *Hold `json:"hold,omitempty"`
+	// Checkpoint is for GLOBAL and LEGACY state.
+	Checkpoint *DestinationCheckpoint `json:"hold,omitempty"`
 }
 
 // StreamOptions extend a configured stream.
@@ -180,8 +180,8 @@ type StreamOptions struct {
 	Fill []string `json:"fill,omitempty"`
 	// Protection is set for a source.
 	Protection Protection `json:"protection,omitzero"`
-	// Hold is set for a destination that is to keep this stream's checkpoint.
-	Hold *Hold `json:"hold,omitempty"`
+	// Checkpoint is set for a destination that is to keep this stream's checkpoint.
+	Checkpoint *DestinationCheckpoint `json:"hold,omitempty"`
 	// Backfill tells a destination that these rows are a span of the stream, and
 	// that later loads must work as they did.
 	Backfill bool `json:"backfill,omitempty"`

@@ -35,7 +35,7 @@ type stagedLoad struct {
 
 func newStagedLoad(h *sdktest.Harness, columns []protocol.Column) *stagedLoad {
 	stream := overwriting(users, columns)
-	stream.Lighter = &protocol.StreamOptions{Hold: &protocol.Hold{}}
+	stream.Lighter = &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{}}
 	return &stagedLoad{Harness: h, catalog: catalogOf("shop", stream), stage: protocol.Stage{Stream: users, Signature: "s"}}
 }
 
@@ -289,7 +289,7 @@ func TestAStageIsRefusedWhatALoadIs(t *testing.T) {
 	assert.Equal(t, "mine", f.get("users.jsonl"))
 
 	f.remove("users.jsonl")
-	l.catalog.Streams[0].Lighter.Hold.Seq = 4
+	l.catalog.Streams[0].Lighter.Checkpoint.Seq = 4
 	assert.EqualError(t, l.publish(split), sdk.ErrCheckpointMoved.Message)
 	assert.Equal(t, []protocol.Split{split}, l.open(split), "a refusal loses no split")
 }

@@ -125,7 +125,7 @@ func TestGlobalCheckpointCommitsAllStreamsOrNone(t *testing.T) {
 	}}
 	write := func(streamSeq, sharedSeq int64) error {
 		catalog := catalogOf("shop", appending(users, streamSeq), appending(orders, streamSeq))
-		catalog.Lighter.Hold = &protocol.Hold{Seq: sharedSeq}
+		catalog.Lighter.Checkpoint = &protocol.DestinationCheckpoint{Seq: sharedSeq}
 		return f.destination().Write(catalog, sdktest.Record(users, `{"id":1}`), sdktest.Record(orders, `{"id":2}`), state).Err()
 	}
 	require.NoError(t, write(0, 0))

@@ -177,7 +177,7 @@ func overwriting(id protocol.StreamID, columns []protocol.Column) protocol.Confi
 // appending holds the stream's checkpoint, which stands at seq.
 func appending(id protocol.StreamID, seq int64) protocol.ConfiguredStream {
 	s := overwriting(id, idOnly)
-	s.SyncMode, s.DestinationMode, s.Lighter = protocol.Incremental, protocol.Append, &protocol.StreamOptions{Hold: &protocol.Hold{Seq: seq}}
+	s.SyncMode, s.DestinationMode, s.Lighter = protocol.Incremental, protocol.Append, &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{Seq: seq}}
 	return s
 }
 

@@ -148,9 +148,9 @@ func (l *lake) catalog(feeds ...feed) *protocol.ConfiguredCatalog {
 		held[c.Stream] = c.Seq
 	}
 	c := sdktest.Catalog()
-	c.Lighter = &protocol.CatalogOptions{Connection: connection, Hold: &protocol.Hold{Seq: held[protocol.StreamID{}]}}
+	c.Lighter = &protocol.CatalogOptions{Connection: connection, Checkpoint: &protocol.DestinationCheckpoint{Seq: held[protocol.StreamID{}]}}
 	for _, f := range feeds {
-		f = f.with(func(o *protocol.StreamOptions) { o.Hold = &protocol.Hold{Seq: held[f.id()]} })
+		f = f.with(func(o *protocol.StreamOptions) { o.Checkpoint = &protocol.DestinationCheckpoint{Seq: held[f.id()]} })
 		c.Streams = append(c.Streams, f.ConfiguredStream)
 	}
 	return c

@@ -64,7 +64,7 @@ func (f *fixture) catalog(mode protocol.DestinationMode) *protocol.ConfiguredCat
 	} else if f.refresh {
 		c.GenerationID, c.MinimumGenerationID = 1, 1
 	}
-	c.Lighter = &protocol.StreamOptions{Hold: &protocol.Hold{Seq: f.checkpoint().Seq}}
+	c.Lighter = &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{Seq: f.checkpoint().Seq}}
 	catalog := sdktest.Catalog(c)
 	catalog.Lighter = &f.options
 	return catalog

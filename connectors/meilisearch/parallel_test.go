@@ -38,7 +38,7 @@ func TestStreamsOfTwoWritersCannotShareAnIndex(t *testing.T) {
 	f.load(protocol.Overwrite, `{"k":1,"v":"first"}`)
 	f.id.Namespace = "other"
 	catalog := f.catalog(protocol.Overwrite)
-	catalog.Streams[0].Stream.Namespace, catalog.Streams[0].Lighter.Hold.Seq = f.id.Namespace, 0
+	catalog.Streams[0].Stream.Namespace, catalog.Streams[0].Lighter.Checkpoint.Seq = f.id.Namespace, 0
 	require.ErrorContains(t, f.Write(catalog, f.input(`{"k":2,"v":"second"}`)...).Err(), "holds stream")
 	assert.Equal(t, []string{"first"}, f.values("v"))
 }

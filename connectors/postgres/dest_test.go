@@ -65,12 +65,12 @@ func TestASmallBatchReadsLittleOfALargeHistory(t *testing.T) {
 
 // destLoad is a load of the stream t, which has the column id and one more, v.
 type destLoad struct {
-	config    map[string]any
-	namespace string
-	mode      protocol.DestinationMode
-	v         protocol.Type
-	adopt     bool
-	hold      *protocol.Hold
+	config     map[string]any
+	namespace  string
+	mode       protocol.DestinationMode
+	v          protocol.Type
+	adopt      bool
+	checkpoint *protocol.DestinationCheckpoint
 }
 
 func (l destLoad) run(t *testing.T, records ...string) *sdktest.Output {
@@ -79,7 +79,7 @@ func (l destLoad) run(t *testing.T, records ...string) *sdktest.Output {
 		{Name: "id", Type: protocol.Type{Kind: protocol.KindInteger}}, {Name: "v", Type: cmp.Or(l.v, protocol.Type{Kind: protocol.KindString})},
 	})}
 	catalog := sdktest.Catalog(sdktest.Configure(stream, protocol.Incremental, cmp.Or(l.mode, protocol.Overwrite)))
-	catalog.Lighter, catalog.Streams[0].Lighter = &protocol.CatalogOptions{Adopt: l.adopt}, &protocol.StreamOptions{Hold: l.hold}
+	catalog.Lighter, catalog.Streams[0].Lighter = &protocol.CatalogOptions{Adopt: l.adopt}, &protocol.StreamOptions{Checkpoint: l.checkpoint}
 	var input []*protocol.Message
 	for _, record := range records {
 		input = append(input, sdktest.Record(stream.ID(), record))
@@ -161,7 +161,7 @@ func TestDestinationNumbersEqualTheServersOwn(t *testing.T) {
 
 func TestDestinationCheckpointsFollowTheSchemaSetting(t *testing.T) {
 	db := testenv.Postgres(t)
-	load := destLoad{config: map[string]any{"url": db.URL}, namespace: "shop", mode: protocol.Append, hold: &protocol.Hold{}}
+	load := destLoad{config: map[string]any{"url": db.URL}, namespace: "shop", mode: protocol.Append, checkpoint: &protocol.DestinationCheckpoint{}}
 	require.NoError(t, load.run(t, `{"id":1}`).Err())
 	assert.Equal(t, []string{"1"}, db.Rows("SELECT id FROM shop.t"))
 	assert.Equal(t, protocol.StreamID{Namespace: "shop", Name: "t"}, load.checkpoints(t)[0].Stream)

@@ -34,14 +34,14 @@ type committer struct {
 func newCommitter(load *Load, catalog *protocol.ConfiguredCatalog, w Writer, out *output) *committer {
 	c := &committer{writer: w, out: out, ordered: load.Ordered, byID: map[protocol.StreamID]*progress{}}
 	if catalog.Lighter != nil {
-		c.shared.checkpoint = catalog.Lighter.Hold
+		c.shared.checkpoint = catalog.Lighter.Checkpoint
 		c.sourceOrdered = catalog.Lighter.Ordered
 	}
 	for i, t := range load.Streams {
 		p := &progress{Target: t, phase: phaseOpen}
-		if options := catalog.Streams[i].Lighter; options != nil && options.Hold != nil {
-			p.checkpoint = options.Hold
-			p.latest = options.Hold.State
+		if options := catalog.Streams[i].Lighter; options != nil && options.Checkpoint != nil {
+			p.checkpoint = options.Checkpoint
+			p.latest = options.Checkpoint.State
 		}
 		c.streams = append(c.streams, p)
 		c.byID[t.ID] = p

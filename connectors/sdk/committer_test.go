@@ -36,12 +36,12 @@ type script struct {
 func newScript(seed uint64) *script {
 	s := &script{Rand: rand.New(rand.NewPCG(seed, 0)), sent: map[string]int{}, claimed: map[string]int{}, failed: map[string]bool{}}
 	s.global, s.ordered = s.IntN(2) == 0, s.IntN(2) == 0
-	s.catalog = &protocol.ConfiguredCatalog{Lighter: &protocol.CatalogOptions{Ordered: s.ordered, Hold: &protocol.Hold{Seq: 7}}}
+	s.catalog = &protocol.ConfiguredCatalog{Lighter: &protocol.CatalogOptions{Ordered: s.ordered, Checkpoint: &protocol.DestinationCheckpoint{Seq: 7}}}
 	var full, incremental []string
 	for i := range 1 + s.IntN(4) {
 		name := string(rune('a' + i))
 		c := sdktest.Configure(protocol.Stream{Name: name}, protocol.Incremental, protocol.Append)
-		c.Lighter = &protocol.StreamOptions{Hold: &protocol.Hold{Seq: 7}}
+		c.Lighter = &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{Seq: 7}}
 		if s.IntN(4) == 0 {
 			c.SyncMode, full = protocol.FullRefresh, append(full, name)
 		} else {
@@ -52,7 +52,7 @@ func newScript(seed uint64) *script {
 		} else {
 			s.sent[name] = oldRows
 			if c.SyncMode == protocol.Incremental && !s.global {
-				c.Lighter.Hold.State = s.state(name)
+				c.Lighter.Checkpoint.State = s.state(name)
 			}
 		}
 		if c.SyncMode == protocol.Incremental {

@@ -25,7 +25,7 @@ func (c *committer) evolve(ctx context.Context, e *protocol.Evolution) error {
 		return fmt.Errorf("the spec has the feature %q, but %T does not implement sdk.Evolver", protocol.FeatureEvolve, c.writer)
 	}
 	if p.checkpoint != nil {
-		p.checkpoint.Memo = e.Memo
+		p.checkpoint.LoadRecord = e.LoadRecord
 	}
 	p.widen(e)
 	return evolver.Evolve(ctx, p.Target)

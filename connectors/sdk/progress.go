@@ -63,7 +63,7 @@ const (
 // A stateQueue tracks the states of one stream, or the shared ones.
 type stateQueue struct {
 	// checkpoint is the destination's, or nil if none is to be kept.
-	checkpoint *protocol.Hold
+	checkpoint *protocol.DestinationCheckpoint
 	latest     *protocol.State
 	uncounted  int64 // records since the latest state
 
@@ -117,7 +117,7 @@ func (q *stateQueue) addTo(commit *Commit, id protocol.StreamID, complete bool) 
 		return nil
 	}
 	body, err := protocol.Marshal(protocol.CheckpointBody{
-		Version: protocol.CheckpointVersion, Memo: q.checkpoint.Memo, State: q.latest, Complete: complete,
+		Version: protocol.CheckpointVersion, LoadRecord: q.checkpoint.LoadRecord, State: q.latest, Complete: complete,
 	})
 	q.checkpoint.Seq++
 	commit.Checkpoints = append(commit.Checkpoints, protocol.Checkpoint{Stream: id, Seq: q.checkpoint.Seq, Body: body})

@@ -138,8 +138,8 @@ func (s *session) writeSplit(ctx context.Context, stager Stager, load *Load, sta
 
 func publish(ctx context.Context, stager Stager, load *Load, stage protocol.Stage, req *protocol.Request) error {
 	commit := &Commit{Streams: load.Streams}
-	if options := req.Catalog.Streams[0].Lighter; options != nil && options.Hold != nil {
-		body := protocol.CheckpointBody{Version: protocol.CheckpointVersion, Memo: options.Hold.Memo, Complete: true}
+	if options := req.Catalog.Streams[0].Lighter; options != nil && options.Checkpoint != nil {
+		body := protocol.CheckpointBody{Version: protocol.CheckpointVersion, LoadRecord: options.Checkpoint.LoadRecord, Complete: true}
 		if !protocol.IsNull(req.State) {
 			body.State = protocol.NewStreamState(stage.Stream, req.State)
 		}
@@ -147,7 +147,7 @@ func publish(ctx context.Context, stager Stager, load *Load, stage protocol.Stag
 		if err != nil {
 			return err
 		}
-		commit.Checkpoints = []protocol.Checkpoint{{Stream: stage.Stream, Seq: options.Hold.Seq + 1, Body: encoded}}
+		commit.Checkpoints = []protocol.Checkpoint{{Stream: stage.Stream, Seq: options.Checkpoint.Seq + 1, Body: encoded}}
 	}
 	return stager.Publish(ctx, load, stage, commit)
 }

@@ -140,7 +140,7 @@ func (l *stagedLoad) openAndWrite(ctx context.Context, splits ...protocol.Split)
 // publish publishes the splits, with the checkpoint that follows the one in before.
 func (l *stagedLoad) publish(ctx context.Context, before view, splits ...protocol.Split) error {
 	req := l.request(protocol.CommandPublish, splits...)
-	req.Catalog.Streams[0].Lighter = &protocol.StreamOptions{Hold: &protocol.Hold{Seq: before.seq, Memo: json.RawMessage(`{}`)}}
+	req.Catalog.Streams[0].Lighter = &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{Seq: before.seq, LoadRecord: json.RawMessage(`{}`)}}
 	_, err := l.do(ctx, req, nil)
 	return err
 }

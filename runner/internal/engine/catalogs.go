@@ -60,13 +60,13 @@ func (w *worker) destCatalog(loads ...*state.Load) *protocol.ConfiguredCatalog {
 	keepsCheckpoints := w.pre.request.State.InDestination()
 	mayShareState := w.index == 0 && anyIncremental(loads) && w.options.Backfill == nil
 	if keepsCheckpoints && mayShareState {
-		catalog.Lighter.Hold = &protocol.Hold{Seq: w.pre.SharedSeq, Memo: w.pre.Shared.Encode()}
+		catalog.Lighter.Checkpoint = &protocol.DestinationCheckpoint{Seq: w.pre.SharedSeq, LoadRecord: w.pre.Shared.Encode()}
 	}
 	start := w.startOf(loads)
 	for _, l := range loads {
 		c := w.withSyncID(l.ForDestination(w.dest.Spec))
 		if keepsCheckpoints {
-			c.Lighter.Hold = l.Hold(start)
+			c.Lighter.Checkpoint = l.DestinationCheckpoint(start)
 		}
 		catalog.Streams = append(catalog.Streams, c)
 	}

@@ -18,7 +18,7 @@ import (
 const (
 	definitionV1 = `{"version":1,"name":"test","source":{"use":"exec:source","config":{"host":"one"}},"dest":{"use":"exec:dest","config":{}},` +
 		`"streams":{"defaults":{"mode":"upsert"},"rules":[{"pattern":"a","as":"b"}]},"retries":2,"idle_timeout":60000000000}`
-	memoV1 = `{"version":1,"generation":4,"stream":{"name":"a"},"dest":{"name":"b"},` +
+	loadRecordV1 = `{"version":1,"generation":4,"stream":{"name":"a"},"dest":{"name":"b"},` +
 		`"from":{"address":"source","instance":"config:97a5136657b1381138e40c95","assumed":true},"to":{"address":"dest","instance":"config:e3b0c44298fc1c149afbf4c8","assumed":true},` +
 		`"mode":"upsert","cursor":["id"],"key":[["id"]],"columns":[{"name":"id","as":"id"}],"job":"J"}`
 	updateV1  = `{"version":1,"keys":{"password":"rotated-by-the-connector"}}`
@@ -31,13 +31,13 @@ const (
 
 func TestVersion1OfWhatTheEngineStoresStillOpens(t *testing.T) {
 	r, ctx := newRig(t, "a"), t.Context()
-	save := func(memo string) {
+	save := func(loadRecord string) {
 		a := protocol.StreamID{Name: "a"}
 		require.NoError(t, r.Store.SaveEntries(ctx, "test", []store.Entry{
-			{Stream: a, State: protocol.NewStreamState(a, json.RawMessage(`{"id":7}`)), LoadRecord: json.RawMessage(memo)},
+			{Stream: a, State: protocol.NewStreamState(a, json.RawMessage(`{"id":7}`)), LoadRecord: json.RawMessage(loadRecord)},
 		}))
 	}
-	save(memoV1)
+	save(loadRecordV1)
 	require.NoError(t, r.Store.SaveDefinition(ctx, "test", json.RawMessage(definitionV1)))
 	require.NoError(t, r.Store.SaveSecret(ctx, `config source {"host":"one"}`, []byte(updateV1)))
 
@@ -51,7 +51,7 @@ func TestVersion1OfWhatTheEngineStoresStillOpens(t *testing.T) {
 	assert.Contains(t, r.source.lastRead().file("config"), "rotated-by-the-connector")
 	assert.EqualValues(t, 4, r.dest.writes[0].catalog().Streams[0].GenerationID)
 
-	save(strings.Replace(memoV1, `"version":1`, `"version":3`, 1))
+	save(strings.Replace(loadRecordV1, `"version":1`, `"version":3`, 1))
 	r.fails("saved by a newer Lighter")
 	require.NoError(t, r.Store.SaveDefinition(ctx, "test", json.RawMessage(newer(definitionV1))))
 	_, err = r.Saved(ctx, "test")

@@ -150,7 +150,7 @@ func (e *Engine) editState(ctx context.Context, conn Connection, edit func(map[p
 		if edited != nil && edited.Stream != nil {
 			edited = protocol.NewStreamState(s.Record.Dest, edited.Stream.State)
 		}
-		body, err := protocol.Marshal(protocol.CheckpointBody{Version: protocol.CheckpointVersion, Memo: s.Record.Encode(), State: edited})
+		body, err := protocol.Marshal(protocol.CheckpointBody{Version: protocol.CheckpointVersion, LoadRecord: s.Record.Encode(), State: edited})
 		if err != nil {
 			return err
 		}

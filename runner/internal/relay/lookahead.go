@@ -87,7 +87,7 @@ func (l *lookahead) announce(s *stream) error {
 	if !l.evolves {
 		return nil
 	}
-	evolution := &protocol.Evolution{Stream: s.Dest, JSONSchema: learnt.ForDestination().Stream.JSONSchema, Memo: loadRecord}
+	evolution := &protocol.Evolution{Stream: s.Dest, JSONSchema: learnt.ForDestination().Stream.JSONSchema, LoadRecord: loadRecord}
 	line, err := protocol.Encode(&protocol.Message{Type: protocol.TypeEvolution, Evolution: evolution})
 	if err == nil {
 		_, err = l.to.Write(line)

@@ -34,7 +34,7 @@ func FromCheckpoint(c protocol.Checkpoint) (Stream, error) {
 	if json.Unmarshal(c.Body, &body) != nil || body.Version > protocol.CheckpointVersion {
 		return Stream{}, NewerFormat("a checkpoint in the destination")
 	}
-	record, err := DecodeRecord(body.Memo)
+	record, err := DecodeRecord(body.LoadRecord)
 	if err != nil {
 		return Stream{}, err
 	}

@@ -148,20 +148,20 @@ func (l *Load) ForClearing() protocol.ConfiguredStream {
 	return c
 }
 
-// Hold returns the checkpoint for the destination to keep, or nil if the load leaves it alone.
-func (l *Load) Hold(at Position) *protocol.Hold {
+// DestinationCheckpoint returns the checkpoint for the destination to keep, or nil if the load leaves it alone.
+func (l *Load) DestinationCheckpoint(at Position) *protocol.DestinationCheckpoint {
 	if l.Read == Span && l.Write != Merge {
 		return nil
 	}
-	hold := &protocol.Hold{Seq: l.seq, Memo: l.Record.Encode()}
+	checkpoint := &protocol.DestinationCheckpoint{Seq: l.seq, LoadRecord: l.Record.Encode()}
 	state := at.Streams[l.ID()]
 	if l.Read == Span {
 		state = l.saved
 	}
 	if state != nil && at.Shared == nil {
-		hold.State = protocol.NewStreamState(l.Dest, state.Stream.State)
+		checkpoint.State = protocol.NewStreamState(l.Dest, state.Stream.State)
 	}
-	return hold
+	return checkpoint
 }
 
 // Begun returns the stored record as it must be before the load starts, and

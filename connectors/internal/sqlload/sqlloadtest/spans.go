@@ -231,7 +231,7 @@ var spanTests = map[string]func(*testing.T, *DB){
 					if seq == 2 && db.System == SQLite { // any commit changes its stamp
 						break
 					}
-					held := s.options(func(o *protocol.StreamOptions) { o.Hold = &protocol.Hold{Seq: int64(seq)} })
+					held := s.options(func(o *protocol.StreamOptions) { o.Checkpoint = &protocol.DestinationCheckpoint{Seq: int64(seq)} })
 					db.write(catalog(held), s.rows(record), s.state(seq))
 				}
 			}

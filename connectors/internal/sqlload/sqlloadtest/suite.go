@@ -174,7 +174,7 @@ func users(mode string) stream { return newStream("users", mode, "id:integer*", 
 
 // held asks the destination to keep the stream's checkpoint, which stands at seq.
 func (s stream) held(seq int64) stream {
-	s.Lighter = &protocol.StreamOptions{Hold: &protocol.Hold{Seq: seq}}
+	s.Lighter = &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{Seq: seq}}
 	return s
 }
 

@@ -153,9 +153,9 @@ func (l load) catalog() *protocol.ConfiguredCatalog {
 	if l.mode == protocol.Overwrite {
 		s.SyncMode = protocol.FullRefresh
 	}
-	s.Lighter = &protocol.StreamOptions{Hold: &protocol.Hold{}, Adopt: l.adopt}
+	s.Lighter = &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{}, Adopt: l.adopt}
 	for _, c := range l.checkpoints() {
-		s.Lighter.Hold.Seq = c.Seq
+		s.Lighter.Checkpoint.Seq = c.Seq
 	}
 	catalog := sdktest.Catalog(s)
 	catalog.Lighter = &protocol.CatalogOptions{Connection: l.connection}
