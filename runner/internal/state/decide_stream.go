@@ -140,7 +140,7 @@ func (d *decider) describe(stream *plan.Stream) Record {
 		r.Searched = append(r.Searched, colname.Fold(name))
 	}
 	r.Trimmed = trimmedFields(stream)
-	r.After = d.protectedPlaces(stream)
+	_, r.Order = d.columnOrder(stream)
 	switch {
 	case stream.Where == "" && stream.SQL == "":
 	case stream.Restricted:

@@ -33,6 +33,8 @@ type world struct {
 	from, to  string
 	dest      *protocol.Spec
 	movesLog  bool
+	// sourceFeatures is nil for a third party's source.
+	sourceFeatures []protocol.Feature
 	// found is what the destination holds, and readBy what of that the source reads.
 	found  map[string]protocol.Inspection
 	readBy map[protocol.StreamID]protocol.StreamID
@@ -102,6 +104,9 @@ func (w *world) decide(choices state.Choices) (*state.Decision, error) {
 		HashKey: w.hashKey, Now: time.UnixMilli(1_800_000_000_000), MovesLog: w.movesLog, HonoursGenerations: w.dest.Lighter != nil, ReadBy: w.readBy,
 	}
 	r.Source.Spec, r.Source.Address = &protocol.Spec{}, w.from
+	if w.sourceFeatures != nil {
+		r.Source.Spec.Lighter = &protocol.SpecExtension{Features: w.sourceFeatures}
+	}
 	r.Dest.Spec, r.Dest.Address = w.dest, w.to
 	var err error
 	r.Plan, err = plan.BuildEach(&w.selection, w.catalog(), plan.Ends{Source: r.Source.Spec, Dest: w.dest, HasRun: w.saved.HasRunWith(r.Settings)})

@@ -13,55 +13,126 @@ import (
 
 func nameDigest(name string) string { return Digest(colname.Fold(name)) }
 
-// columnOrder returns the names of a table's columns, or nil if the source has no tables whose order lasts.
-func (d *decider) columnOrder(stream *plan.Stream) (names []string) {
+// columnOrder returns the names of a table's own columns, and [Record.Order].
+// Both are nil if none is protected, or the source has no tables whose order lasts.
+func (d *decider) columnOrder(stream *plan.Stream) (names, digests []string) {
 	if len(stream.Protected) == 0 || !d.Source.Spec.Has(protocol.FeatureSQL) {
-		return nil
+		return nil, nil
 	}
 	for _, column := range protocol.Columns(stream.Source.JSONSchema) {
-		names = append(names, column.Name)
-	}
-	return names
-}
-
-// protectedPlaces returns [Record.After].
-func (d *decider) protectedPlaces(stream *plan.Stream) map[string]string {
-	var after map[string]string
-	protected, previous := colname.NewSet(stream.Protected...), ""
-	for _, name := range d.columnOrder(stream) {
-		if protected.Covers(name, "") {
-			if after == nil {
-				after = map[string]string{}
-			}
-			after[nameDigest(name)] = previous
+		if !strings.HasPrefix(column.Name, protocol.FieldCDCPrefix) {
+			names = append(names, column.Name)
+			digests = append(digests, nameDigest(column.Name))
 		}
-		previous = nameDigest(name)
 	}
-	return after
+	return names, digests
 }
 
-// checkDisplaced stops a stream in which a new column stands where a protected one did. No choice lifts it.
+// checkDisplaced stops a stream in which another column stands where a protected one did. No choice lifts it.
 func (d *decider) checkDisplaced(c *candidate) *Question {
 	was := d.lastLoads[c.ID()]
-	if c.Listed || was.After == nil {
+	names, order := d.columnOrder(c.Stream)
+	isRewrittenQuery := c.SQL != "" && c.is.Filter != was.Filter // whose order is the user's own
+	if c.Listed || isRewrittenQuery || slices.Equal(was.Order, order) {
 		return nil
 	}
-	order := d.columnOrder(c.Stream)
-	isKnown := func(name string) bool { return was.column(name) != nil || was.withheld(name) }
-	for at, protected := range order {
-		previous, wasProtected := was.After[nameDigest(protected)]
-		formerPlace := 1 + slices.IndexFunc(order, func(name string) bool { return nameDigest(name) == previous })
-		if !wasProtected || formerPlace >= at || formerPlace == 0 && previous != "" {
+	const hint = "hash it or leave it out; if it may arrive as it is, list the columns to keep with select"
+	change := orderChange{before: was.Order, now: order, roles: map[string]columnRole{}}
+	for i, name := range names {
+		switch {
+		case !slices.Contains(was.Order, order[i]):
+		case was.protected(name):
+			change.roles[order[i]] = protectedColumn
+		default:
+			change.roles[order[i]] = landmark
+		}
+	}
+	for p, protected := range names {
+		if change.roles[order[p]] != protectedColumn {
 			continue
 		}
-		newcomer := order[formerPlace]
-		// A column that was only added in front of it has neither sign.
-		hasMoved := slices.ContainsFunc(order[formerPlace:at], isKnown)
-		isNamedAfter := strings.Contains(colname.Fold(newcomer), colname.Fold(protected))
-		if !isKnown(newcomer) && !c.is.protected(newcomer) && (hasMoved || isNamedAfter) {
-			return ask(protocol.CodeColumnExposed, c.ID(), "column %q is new, and stands where protected column %q did, so it may be that one under a new name", newcomer, protected).
-				hint("hash it or leave it out; if it may arrive as it is, list the columns to keep with select")
+		newcomers := change.newInFormerPlace(order[p])
+		if i := change.exchangedWith(order[p]); i >= 0 && newcomers == nil && !c.is.protected(names[i]) {
+			return ask(protocol.CodeColumnExposed, c.ID(), "column %q and protected column %q have changed places, so they may have exchanged their names", names[i], protected).hint(hint)
+		}
+		for _, i := range newcomers {
+			isNamedAfter := strings.Contains(colname.Fold(names[i]), colname.Fold(protected))
+			if !c.is.protected(names[i]) && (isNamedAfter || change.mayBeAddedAnew(order[p])) {
+				return ask(protocol.CodeColumnExposed, c.ID(), "column %q is new, and stands where protected column %q did, so it may be that one under a new name", names[i], protected).hint(hint)
+			}
 		}
 	}
 	return nil
+}
+
+// An orderChange compares two orders of a table's columns, each of which it knows by its [nameDigest].
+type orderChange struct {
+	before, now []string
+	roles       map[string]columnRole
+}
+
+type columnRole int
+
+const (
+	// A passingColumn is in only one of the two orders.
+	passingColumn columnRole = iota
+	// A protectedColumn is in both, and was protected.
+	protectedColumn
+	// A landmark is any other. Places are counted in those.
+	landmark
+)
+
+// A place is where a column stands: after so many landmarks, and so many passing columns since the last of those.
+type place struct{ landmarks, passing int }
+
+func (o orderChange) placeOf(column string, order []string) (p place) {
+	for _, earlier := range order[:slices.Index(order, column)] {
+		switch o.roles[earlier] {
+		case landmark:
+			p = place{landmarks: p.landmarks + 1}
+		case passingColumn:
+			p.passing++
+		case protectedColumn:
+		}
+	}
+	return p
+}
+
+func (o orderChange) hasMoved(column string) bool {
+	return o.placeOf(column, o.now).landmarks != o.placeOf(column, o.before).landmarks
+}
+
+// mayBeAddedAnew reports whether the column has moved, or is at the end and has been pushed back there.
+// A column that was only renamed in front of it does not push it back.
+func (o orderChange) mayBeAddedAnew(column string) bool {
+	following := o.now[slices.Index(o.now, column):]
+	isAtEnd := !slices.ContainsFunc(following, func(other string) bool { return o.roles[other] == landmark })
+	isPushedBack := o.placeOf(column, o.now).passing > o.placeOf(column, o.before).passing
+	return o.hasMoved(column) || isAtEnd && isPushedBack
+}
+
+// newInFormerPlace returns the positions of the new columns that stand where the column did, unless they only follow it there.
+func (o orderChange) newInFormerPlace(column string) (positions []int) {
+	former := o.placeOf(column, o.before)
+	for i, other := range o.now {
+		if other == column && !o.hasMoved(column) {
+			break
+		}
+		if o.roles[other] == passingColumn && o.placeOf(other, o.now).landmarks == former.landmarks {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+// exchangedWith returns the position of the column that has changed places with this one, or -1.
+func (o orderChange) exchangedWith(column string) int {
+	isPassing := func(other string) bool { return o.roles[other] == passingColumn }
+	before := slices.DeleteFunc(slices.Clone(o.before), isPassing)
+	now := slices.DeleteFunc(slices.Clone(o.now), isPassing)
+	from, to := slices.Index(before, column), slices.Index(now, column)
+	if from == to || len(before) != len(now) || before[to] != now[from] {
+		return -1
+	}
+	return slices.Index(o.now, now[from])
 }

@@ -48,8 +48,8 @@ type Record struct {
 	Added []string `json:"added,omitempty"`
 	// Withheld holds digests of the names of the columns that were left out.
 	Withheld []string `json:"withheld,omitempty"`
-	// After has, for each protected column of a table, the column that it came after, or "" if it was first. Both are digests of names.
-	After map[string]string `json:"after,omitempty"`
+	// Order holds digests of the names of all columns of a table that has a protected one, in the table's order.
+	Order []string `json:"order,omitempty"`
 	// Searched holds the folded names of the columns that had protected fields inside them.
 	Searched []string `json:"searched,omitempty"`
 	// Seen is that of [plan.Stream].
