@@ -50,7 +50,7 @@ var destAspects = []struct {
 	{`SELECT table_name, column_name, column_type, collation_name, column_comment,
 			extra <> '' OR coalesce(column_default, 'NULL') <> 'NULL' OR is_nullable = 'NO' AND column_key <> 'PRI', extra
 		FROM information_schema.columns WHERE table_schema = ? AND table_name IN (%s) ORDER BY ordinal_position`, (*destDialect).readColumn},
-	{`SELECT table_name, index_name, non_unique = 0 AND sub_part IS NULL, column_name
+	{`SELECT table_name, index_name, non_unique = 0, column_name, sub_part IS NOT NULL
 		FROM information_schema.statistics WHERE table_schema = ? AND table_name IN (%s) ORDER BY seq_in_index`, (*destDialect).readKeyPart},
 	{`SELECT event_object_table FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table IN (%s)`, (*destDialect).readCustomization},
 	{`SELECT table_name FROM information_schema.table_constraints WHERE table_schema = ? AND table_name IN (%s)
@@ -120,9 +120,13 @@ func (*destDialect) readKeyPart(t *sqlload.Table, row []string) {
 		return
 	}
 	kind := sqlload.KeyIndex
-	if row[0] == "PRIMARY" {
+	isUnique, isOfPrefix := row[1] == "1", row[3] == "1"
+	switch {
+	case row[0] == "PRIMARY":
 		kind = sqlload.KeyPrimary
-	} else if row[1] == "1" {
+	case isUnique && isOfPrefix: // it is no key of whole values, but it refuses rows as a constraint does
+		t.Customized = true
+	case isUnique:
 		kind = sqlload.KeyUnique
 	}
 	t.AddKeyPart(row[0], kind, row[2])
