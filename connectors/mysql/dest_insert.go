@@ -89,7 +89,11 @@ func (l *destLoader) runOnRows(ctx context.Context, head string, data []byte, ta
 		if n == 0 {
 			n = bytes.IndexByte(data, '\n') + 1
 		}
-		if len(head)+n+len(tail) >= l.maxPacket {
+		isTooLong := len(head)+n+len(tail) >= l.maxPacket
+		if isTooLong && l.infile {
+			return sqlload.ErrLongRow
+		}
+		if isTooLong {
 			return protocol.Configf("a row of %d bytes is more than the server takes in one statement", n).
 				WithHint("raise the server's max_allowed_packet, or turn on its local_infile")
 		}

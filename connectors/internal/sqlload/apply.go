@@ -2,6 +2,7 @@ package sqlload
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ type Applier interface {
 	// Deleter returns a loader of keys, whose Insert deletes the rows that have them.
 	Deleter(key []Column) Loader
 }
+
+// ErrLongRow is the error of an [Applier]'s loader for a row that only [Dialect.Loader] can take.
+var ErrLongRow = errors.New("a row is too long for one statement")
 
 // applyIfPossible chooses [byApply] for the upserts of a load that has only changes from a log.
 // It is for all streams or none, since no incoming table can be created while rows are uncommitted.
@@ -36,7 +40,7 @@ func (w *writer) applyIfPossible() {
 // needsIncoming reports whether some of the stream's rows may have to wait in a scratch table.
 func (s *stream) needsIncoming() bool {
 	isOfLog := strings.HasPrefix(s.Cursor, protocol.FieldCDCPrefix)
-	if !isOfLog || s.found == nil || s.Staged || s.Evolves || s.Versions {
+	if !isOfLog || s.found == nil || s.Staged || s.Evolves || s.Versions || s.entry.HasLongRows {
 		return true
 	}
 	isCustomized := s.found.Customized || slices.ContainsFunc(s.found.Columns, func(c Column) bool { return c.Unmanaged })
@@ -66,12 +70,17 @@ func (s *stream) hasPlainKey() bool {
 func (s *stream) apply(ctx context.Context, b batch) error {
 	w := s.w
 	if b.nullKeys {
-		return s.startAgainWithNullKeys(ctx)
+		return s.startAgainToMerge(ctx, "its primary key was made a unique index, for a key that does not fit its column",
+			func() error { return s.admitNullKeys(ctx, s.table) })
+	}
+	if err := s.checkNotEmptied(ctx); err != nil {
+		return err
 	}
 	if err := w.begin(ctx); err != nil {
 		return err
 	}
 	w.txState = txHasUserRows
+	s.needs.add(contents{deletes: b.deletes, truncates: b.truncates})
 	if b.truncates {
 		if err := w.exec(ctx, "DELETE FROM "+w.tr.Ref(s.table.Name)); err != nil {
 			return err
@@ -80,6 +89,11 @@ func (s *stream) apply(ctx context.Context, b batch) error {
 	err := b.eachStep(b.data, func(a action, data []byte, rows int) error {
 		return s.loaderFor(a).Insert(ctx, s.table, data, rows, false)
 	})
+	if errors.Is(err, ErrLongRow) {
+		s.entry.HasLongRows = true
+		return s.startAgainToMerge(ctx, "its changes will go through a scratch table from now on, since "+ErrLongRow.Error(),
+			func() error { return w.transact(ctx, func() error { return w.ledger.save(ctx, s.entry) }) })
+	}
 	if err != nil {
 		return err
 	}
@@ -101,20 +115,17 @@ func (s *stream) loaderFor(a action) Loader {
 	return applier.Upserter(s.columns, update, s.key)
 }
 
-// startAgainWithNullKeys follows the first key that does not fit the table's primary key. That cannot be
-// changed beside uncommitted rows, so they are dropped. The next attempt finds the table changed, and merges.
-func (s *stream) startAgainWithNullKeys(ctx context.Context) error {
+// startAgainToMerge follows a change that cannot go [byApply]. No table can be created or altered beside uncommitted
+// rows, so they are dropped. Then prepare changes the table or its entry, from which the next attempt knows to merge.
+func (s *stream) startAgainToMerge(ctx context.Context, reason string, prepare func() error) error {
 	if err := s.w.rollback(ctx); err != nil {
 		return err
 	}
-	if err := s.admitNullKeys(ctx, s.table); err != nil {
+	if err := prepare(); err != nil {
 		return err
 	}
 	if err := s.w.commit(ctx); err != nil {
 		return err
 	}
-	return &protocol.Failure{
-		Kind:    protocol.TransientError,
-		Message: "its primary key was made a unique index, for a key that does not fit its column; the load goes on from its last checkpoint when it is tried again",
-	}
+	return &protocol.Failure{Kind: protocol.TransientError, Message: reason + "; the load goes on from its last checkpoint when it is tried again"}
 }

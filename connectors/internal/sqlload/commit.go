@@ -160,6 +160,9 @@ func (s *stream) swap(ctx context.Context) error {
 
 // publish changes the user's table, in the transaction that has the checkpoints.
 func (s *stream) publish(ctx context.Context) error {
+	if err := s.checkNotEmptied(ctx); err != nil {
+		return err
+	}
 	if s.claimsAtCommit() {
 		if err := s.register(ctx, s.table); err != nil {
 			return err

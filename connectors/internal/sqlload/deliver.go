@@ -88,6 +88,9 @@ func (s *stream) insertNewKeys(ctx context.Context, b batch) (bool, error) {
 	if !large || b.ops || !s.into().unique(s.key) {
 		return false, nil
 	}
+	if err := s.checkNotEmptied(ctx); err != nil {
+		return false, err
+	}
 	done, err := s.w.tryInsert(ctx, s.into(), b)
 	if !done && s.method == byInsert {
 		s.fallBack()

@@ -42,6 +42,8 @@ type entry struct {
 	Quoted []string `json:"quoted,omitempty"`
 	// AllDeclared says that no row has a field in its notes that [stream.declareFields] could move.
 	AllDeclared bool `json:"all_declared,omitempty"`
+	// HasLongRows says that a log has had a row that was too long to go [byApply].
+	HasLongRows bool `json:"has_long_rows,omitempty"`
 	// History is zero unless the table was last loaded in that mode.
 	History historyRecord `json:"history,omitzero"`
 	// AtHome says that the table is in the ledger's schema, whatever that is called now.

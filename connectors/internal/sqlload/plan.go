@@ -33,6 +33,8 @@ type stream struct {
 	witnesses *witnessTaker
 
 	route
+	// hadRows is [evidence.HasRows] as this load found it to be, at its start or its last commit.
+	hadRows bool
 	// awaitsText says that the load may settle some of [entry.Quoted].
 	awaitsText bool
 }
@@ -275,8 +277,8 @@ func (w *writer) setUp(ctx context.Context) error {
 				return s.explain(err)
 			}
 		}
-		if err := s.setUp(ctx); err != nil {
-			return s.explain(err)
+		if err := each(ctx, []*stream{s}, (*stream).setUp, (*stream).noteRowsAtStart); err != nil {
+			return err
 		}
 		// A transaction that alters a table keeps its readers out.
 		if (i+1)%maxTablesAtOnce == 0 || s.found != nil {

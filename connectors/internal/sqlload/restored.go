@@ -3,6 +3,8 @@ package sqlload
 import (
 	"context"
 	"encoding/json"
+
+	"github.com/lighterdata/lighter/protocol"
 )
 
 // This file notices a table that was emptied, or restored without the ledger, and so has its id but not the rows
@@ -50,19 +52,47 @@ func (s *stream) leaveEvidence(ctx context.Context) error {
 	return s.w.ledger.save(ctx, s.entry)
 }
 
-// noteRows sets [evidence.HasRows].
-func (s *stream) noteRows(ctx context.Context) error {
-	s.entry.HasRows = false
-	if !s.Dedup || !s.Incremental {
+// noteRowsAtStart does not trust the entry, since the load may be the one that fills an emptied table again.
+func (s *stream) noteRowsAtStart(ctx context.Context) (err error) {
+	if s.entry.HasRows && s.Dedup && s.Incremental && !s.Replace {
+		s.hadRows, err = s.hasRows(ctx)
+	}
+	return err
+}
+
+// noteRows sets [evidence.HasRows]. It asks only if the commit may have changed what [stream.checkNotEmptied] found.
+func (s *stream) noteRows(ctx context.Context) (err error) {
+	mayHaveRemovedRows := s.Replace || s.Staged || s.needs.deletes || s.needs.truncates
+	if s.Dedup && s.Incremental && (!s.hadRows || mayHaveRemovedRows) {
+		s.hadRows, err = s.hasRows(ctx)
+	}
+	s.entry.HasRows = s.hadRows
+	return err
+}
+
+// checkNotEmptied fails if somebody has emptied the table during the load, so that the next attempt
+// loads it again. It asks before a commit's first change to the table, which would hide that.
+func (s *stream) checkNotEmptied(ctx context.Context) error {
+	if !s.hadRows || s.touchesTable() {
 		return nil
 	}
+	if err := s.w.begin(ctx); err != nil {
+		return err
+	}
+	hasRows, err := s.hasRows(ctx)
+	if err != nil || hasRows {
+		return err
+	}
+	return &protocol.Failure{Kind: protocol.TransientError, Message: "it was emptied during the load, and is loaded from the beginning when that is tried again"}
+}
+
+func (s *stream) hasRows(ctx context.Context) (bool, error) {
 	query := "SELECT 1 FROM " + s.w.tr.Ref(s.table.Name)
 	if s.table.unique(s.key) { // a scan would first pass all the room that old rows have left
 		query += " ORDER BY " + join(s.key, ", ", func(name string) string { return s.w.tr.Quote(name) + " DESC" })
 	}
 	rows, err := s.w.Query(ctx, query+" LIMIT 1")
-	s.entry.HasRows = len(rows) > 0
-	return err
+	return len(rows) > 0, err
 }
 
 // isEmptied reports whether somebody has removed all rows of the table that has the entry. One that may not be read has not been.

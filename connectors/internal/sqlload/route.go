@@ -84,7 +84,7 @@ type route struct {
 	// replacement is the table that replaces the stream's. It was created in transaction replacementTx.
 	replacement   *Table
 	replacementTx int
-	// incoming holds rows that the commit will merge, and needs says what they need.
+	// incoming holds rows that the commit will merge. needs says what they need, or what those that went [byApply] did.
 	incoming *Table
 	needs    contents
 	// tally counts the incoming rows by their identity, for a commit that keeps history.

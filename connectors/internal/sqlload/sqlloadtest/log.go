@@ -94,6 +94,37 @@ var logTests = map[string]func(*testing.T, *DB){
 		db.has("SELECT small FROM t", "new", "unfit")
 	},
 
+	"ATableThatIsEmptiedDuringALoadLosesItsCheckpoint": func(t *testing.T, db *DB) {
+		for name, next := range map[string][]string{"idle": nil, "written": {`{"a":3,"b":"x"}`}} {
+			for _, mode := range []string{"upsert", "history"} {
+				s := changes(name+mode, mode).logged()
+				s.Lighter.Hold = &protocol.Hold{}
+				db.write(catalog(s), s.rows(`{"a":1,"b":"x"}`), s.state(1))
+				s.Lighter.Hold.Seq++
+				empty := func() { db.Must("DELETE FROM " + s.Stream.Name) }
+				out := db.unbatched().during(catalog(s), "\n", empty, s.rows(next...)+s.state(2))
+				require.ErrorContains(t, out.Err(), "was emptied during the load")
+				require.Equal(t, protocol.TransientError, protocol.AsFailure(out.Err()).Kind)
+				db.has("SELECT a FROM " + s.Stream.Name)
+			}
+		}
+		for _, c := range db.checkpoints() {
+			require.True(t, c.Missing, c.Stream.Name)
+		}
+	},
+
+	"ALogMayEmptyItsOwnTable": func(t *testing.T, db *DB) {
+		const one = `{"a":1,"b":"x"}`
+		for i, removal := range []string{`{"a":1,"b":"x",` + deleted + `}`, truncate} {
+			s := changes(fmt.Sprint("t", i), "upsert").logged()
+			db.write(catalog(s.held(0)), s.rows(one), s.state(1))
+			db.unbatched().write(catalog(s.held(1)), s.rows(removal, one), s.state(2), s.rows(removal), s.state(3), s.state(4), s.rows(one, removal), s.state(5))
+		}
+		for _, c := range db.checkpoints() {
+			require.False(t, c.Missing, c.Stream.Name)
+		}
+	},
+
 	"ALogLeavesTheUsersColumnsAndUniqueKeysAlone": func(t *testing.T, db *DB) {
 		s := changes("t", "upsert").logged()
 		db.load(s, `{"a":1,"b":"x","small":"one"}`)
