@@ -116,6 +116,17 @@ func TestFollowingPicksUpTablesAndColumns(t *testing.T) {
 	assert.NotContains(t, p.statuses(), "failed")
 }
 
+func TestFollowingLoadsAnEmptiedTableAgain(t *testing.T) {
+	p := following(t, notesTable+logTable, "")
+	run := p.follow()
+	p.dst.Must("TRUNCATE notes")
+	p.src.Must("UPDATE notes SET n = 1 WHERE id = 1; INSERT INTO log VALUES (1)")
+	p.arrives(allNotes)
+	run.awaitPrinted(attachedLine, 2)
+	run.signal(syscall.SIGTERM).exits(0)
+	p.requireEqual(allLog)
+}
+
 func TestFollowingKeepsARenamedColumnProtectedWhileTheOthersGoOn(t *testing.T) {
 	p := following(t, logTable+"CREATE TABLE users (id int PRIMARY KEY, email text)", "streams: {log: {}, users: {hash: [email]}}")
 	run := p.follow()
