@@ -98,9 +98,9 @@ var logTests = map[string]func(*testing.T, *DB){
 		for name, next := range map[string][]string{"idle": nil, "written": {`{"a":3,"b":"x"}`}} {
 			for _, mode := range []string{"upsert", "history"} {
 				s := changes(name+mode, mode).logged()
-				s.Lighter.Hold = &protocol.Hold{}
+				s.Lighter.Checkpoint = &protocol.DestinationCheckpoint{}
 				db.write(catalog(s), s.rows(`{"a":1,"b":"x"}`), s.state(1))
-				s.Lighter.Hold.Seq++
+				s.Lighter.Checkpoint.Seq++
 				empty := func() { db.Must("DELETE FROM " + s.Stream.Name) }
 				out := db.unbatched().during(catalog(s), "\n", empty, s.rows(next...)+s.state(2))
 				require.ErrorContains(t, out.Err(), "was emptied during the load")
