@@ -166,7 +166,9 @@ func (s *stream) makePlan() (*plan, error) {
 		}
 		d.set(names[field.Name], t)
 	}
-	d.set(schema.MetaColumn, rowfile.JSON)
+	if i := d.index(schema.MetaColumn); i < 0 || !d.fields[i].Type.Equals(iceberg.PrimitiveTypes.String) { // a copy of a table lacks its docs
+		d.set(schema.MetaColumn, rowfile.JSON)
+	}
 	p := &plan{Layout: table.NewLayout(iceberg.NewSchema(0, d.fields...), iceberg.NewPartitionSpec()), names: names}
 	terms, err := s.partitionTerms(names)
 	if err != nil {

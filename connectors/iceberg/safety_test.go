@@ -1,11 +1,13 @@
 package iceberg
 
 import (
+	_ "embed"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -206,6 +208,13 @@ t.manage_snapshots().create_tag(t.current_snapshot().snapshot_id, "kept").commit
 	assert.Len(t, l.Metadata("users").Snapshots, 4, "none is a day old")
 
 	l.config["snapshot_retention"] = "0"
+	for _, property := range []string{`"gc.enabled": "false"`, `"history.expire.max-snapshot-age-ms": "9223372036854775807"`} {
+		before := len(l.Metadata("users").Snapshots)
+		l.python(`table("users").transaction().set_properties({"gc.enabled": "true", %s}).commit_transaction()`, property)
+		l.load(users, numbered(1, 2, "expired")...)
+		assert.Len(t, l.Metadata("users").Snapshots, before+1, property)
+	}
+	l.python(`table("users").transaction().remove_properties("history.expire.max-snapshot-age-ms").commit_transaction()`)
 	l.load(users, numbered(1, 2, "current")...)
 	names := l.python(`
 t = table("users")
@@ -229,4 +238,49 @@ func TestUpkeepThatIsDeniedOnlyWarns(t *testing.T) {
 	out := l.load(users, numbered(2, 3, "b")...)
 	assert.Contains(t, fmt.Sprint(out.Notices(protocol.NoticeWarning)), "could not remove")
 	l.has("users", "id,name", "1|a", "2|b", "3|b")
+}
+
+//go:embed testdata/add_deletes.py
+var addDeletes string
+
+func TestAnotherEnginesPositionDeletesStayApplied(t *testing.T) {
+	l, users := newLake(t), newFeed("users", "upsert")
+	l.load(users, numbered(1, 3, "a")...)
+	l.load(users, numbered(4, 6, "a")...)
+	l.PyIceberg("by_equality = False\n" + addDeletes)
+	assert.Len(t, l.readBack(users).Records("users"), 4)
+
+	l.load(users, `{"id":1,"name":"b"}`, deleted(2), deleted(3), `{"id":4} {"lighter_unchanged":["name"]}`)
+	l.has("users", "id,name", "1|b", "4|NULL", "5|a", "6|a")
+	assert.Len(t, l.readBack(users).Records("users"), 4)
+}
+
+func TestAnotherEnginesEqualityDeletesAreNeverUndone(t *testing.T) {
+	l, users := newLake(t), newFeed("users", "upsert")
+	l.load(users, numbered(1, 4, "a")...)
+	l.PyIceberg("by_equality = True\n" + addDeletes)
+	l.load(users, numbered(2, 3, "b")...) // which would have the file compacted
+	assert.ElementsMatch(t, []string{"2|b", "3|b", "4|a"}, l.ClickHouse("users", "SELECT id, name FROM TABLE"))
+	refuses(t, l.try(users, `{"id":1} {"lighter_unchanged":["name"]}`).Err(), "equality deletes", "compact")
+
+	l.load(newFeed("users", "overwrite"), numbered(1, 1, "c")...)
+	l.has("users", "id,name", "1|c")
+}
+
+func TestWorkersThatCommitTogetherKeepEveryCheckpoint(t *testing.T) {
+	l := newLake(t)
+	feeds := make([]feed, 4)
+	for i := range feeds {
+		feeds[i] = newFeed(fmt.Sprint("users", i), "append")
+	}
+	catalog := l.catalog(feeds...)
+	var workers sync.WaitGroup
+	for i, f := range feeds {
+		own := &protocol.ConfiguredCatalog{Lighter: catalog.Lighter, Streams: catalog.Streams[i : i+1]}
+		workers.Go(func() { assert.NoError(t, l.harness().Write(own, f.end()...).Err()) })
+	}
+	workers.Wait()
+	for _, f := range feeds {
+		assert.EqualValues(t, 1, l.checkpoint(f.id()).Seq)
+	}
 }

@@ -1,16 +1,17 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lighterdata/lighter/connectors/iceberg/internal/rest"
 	"github.com/lighterdata/lighter/connectors/iceberg/internal/table"
-	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -19,6 +20,10 @@ const (
 	tablesAtOnce = 4
 	// rememberedWrites is how many writes of a state can come after one whose answer was lost, before that is looked for.
 	rememberedWrites = 32
+	// maxStateWrites is how often one write is tried. It is looked for after a time between minSettling and maxSettling.
+	maxStateWrites = 8
+	minSettling    = 20 * time.Millisecond
+	maxSettling    = 200 * time.Millisecond
 )
 
 // A state is what a connection keeps beside its tables, since few catalogs can commit to several
@@ -76,79 +81,62 @@ func (d *destination) loadState(ctx context.Context, connection string) (*state,
 }
 
 // updateState stores what edit makes of the state, and asks it anew if another write came between.
+//
+// All workers of a job write here, and SeaweedFS's catalog accepts two commits that arrive together
+// and keeps only one. So a write counts once it is still there a moment later.
 func (d *destination) updateState(ctx context.Context, connection string, edit func(*state) error) error {
-	t, err := d.catalog.Load(ctx, d.stateName(connection))
-	if t == nil && err == nil {
-		unused := iceberg.NestedField{ID: 1, Name: "unused", Type: iceberg.PrimitiveTypes.String}
-		layout := table.NewLayout(iceberg.NewSchema(0, unused), iceberg.NewPartitionSpec())
-		t, err = d.catalog.Create(ctx, d.stateName(connection), layout, map[string]string{
-			"comment": "Lighter keeps a connection's checkpoints in the properties of this table. It has no rows.",
-		})
-	}
-	if err != nil {
-		return err
-	}
 	id := rand.Text()[:13]
-	return t.Update(ctx, func() (*rest.Commit, error) {
-		s, err := stateOf(t)
-		if err != nil || slices.Contains(s.Writes, id) {
-			return nil, err
+	var failure error = errStateOverwritten
+	for attempt := 0; ; attempt++ {
+		t, err := d.loadOrCreateStateTable(ctx, connection)
+		if err != nil {
+			return err
 		}
-		if err := edit(s); err != nil {
-			return nil, err
+		if s, err := stateOf(t); err != nil || slices.Contains(s.Writes, id) {
+			return err
 		}
-		s.Version, s.Connection = formatVersion, connection
-		s.Writes = append(s.Writes[max(len(s.Writes)+1-rememberedWrites, 0):], id)
-		return t.SwapProperties(ctx, map[string]string{stateProperty: encode(s)})
+		if attempt == maxStateWrites {
+			return failure
+		}
+		began := time.Now()
+		err = t.Update(ctx, func() (*rest.Commit, error) { return stateCommit(ctx, t, connection, id, edit) })
+		if err != nil && protocol.AsFailure(err).Kind != protocol.TransientError {
+			return err
+		}
+		failure = cmp.Or(err, failure)
+		time.Sleep(min(minSettling+2*time.Since(began), maxSettling))
+	}
+}
+
+var errStateOverwritten = &protocol.Failure{
+	Kind: protocol.TransientError, Message: "the catalog keeps accepting a commit of the checkpoints and then losing it",
+	Hint: "run again with fewer workers",
+}
+
+func (d *destination) loadOrCreateStateTable(ctx context.Context, connection string) (*table.Table, error) {
+	t, err := d.catalog.Load(ctx, d.stateName(connection))
+	if t != nil || err != nil {
+		return t, err
+	}
+	unused := iceberg.NestedField{ID: 1, Name: "unused", Type: iceberg.PrimitiveTypes.String}
+	layout := table.NewLayout(iceberg.NewSchema(0, unused), iceberg.NewPartitionSpec())
+	return d.catalog.Create(ctx, d.stateName(connection), layout, map[string]string{
+		"comment": "Lighter keeps a connection's checkpoints in the properties of this table. It has no rows.",
 	})
 }
 
-// A standing is a stream's entry, held against its table.
-type standing struct {
-	// checkpoint has the sequence number 0 if there is none.
-	checkpoint protocol.Checkpoint
-	// intact says that the table is still the stream's, with all that was committed to it.
-	intact bool
-	// unfinished says that the table lacks the entry's batch.
-	unfinished bool
-}
-
-// standingOf takes a table that may be nil.
-func standingOf(connection string, e *entry, t *table.Table) (s standing, err error) {
-	r, err := recordOf(t)
-	if err != nil {
-		return s, err
+// stateCommit returns nil if the table has the write with that id.
+func stateCommit(ctx context.Context, t *table.Table, connection, id string, edit func(*state) error) (*rest.Commit, error) {
+	s, err := stateOf(t)
+	if err != nil || slices.Contains(s.Writes, id) {
+		return nil, err
 	}
-	s.checkpoint.Stream = e.Stream
-	if e.Checkpoint != nil {
-		s.checkpoint = *e.Checkpoint
+	if err := edit(s); err != nil {
+		return nil, err
 	}
-	s.intact = t != nil && t.UUID == e.TableUUID && r.owner(t) == keeper.Owner{Connection: connection, Stream: e.Stream}
-	switch {
-	case s.intact:
-		s.unfinished = e.Batch != nil && e.Batch.ID != r.Entered
-		if r.Checkpoint != nil && r.Checkpoint.Seq >= s.checkpoint.Seq {
-			s.checkpoint = *r.Checkpoint
-		}
-	case e.TableUUID != "":
-		s.checkpoint.Missing = true
-		if s.checkpoint.Body == nil { // it went with the table
-			s.checkpoint.Body = []byte(encode(protocol.CheckpointBody{Version: protocol.CheckpointVersion}))
-		}
-	}
-	return s, nil
-}
-
-// loadStanding also returns the stream's table, which may be nil.
-func (d *destination) loadStanding(ctx context.Context, connection string, e *entry) (s standing, t *table.Table, err error) {
-	if e.TableUUID != "" {
-		t, err = d.catalog.Load(ctx, d.tableName(e.Stream))
-		if err != nil {
-			return s, nil, err
-		}
-	}
-	s, err = standingOf(connection, e, t)
-	return s, t, err
+	s.Version, s.Connection = formatVersion, connection
+	s.Writes = append(s.Writes[max(len(s.Writes)+1-rememberedWrites, 0):], id)
+	return t.SwapProperties(ctx, map[string]string{stateProperty: encode(s)})
 }
 
 // inParallel calls f with each number below n, and returns the first error.
@@ -159,76 +147,4 @@ func inParallel(n int, f func(i int) error) error {
 		group.Go(func() error { return f(i) })
 	}
 	return group.Wait()
-}
-
-// ReadCheckpoints implements [keeper.Store].
-func (d *destination) ReadCheckpoints(ctx context.Context, connection string) ([]keeper.Stored, error) {
-	s, err := d.loadState(ctx, connection)
-	if err != nil {
-		return nil, err
-	}
-	stored := make([]keeper.Stored, len(s.Entries))
-	err = inParallel(len(stored), func(i int) error {
-		found, _, err := d.loadStanding(ctx, connection, s.Entries[i])
-		found.checkpoint.Unfinished = found.unfinished
-		stored[i] = keeper.Stored{Checkpoint: found.checkpoint, Covered: true, Intact: !found.checkpoint.Missing}
-		return err
-	})
-	return slices.DeleteFunc(stored, func(s keeper.Stored) bool { return s.Body == nil }), err
-}
-
-// UpdateCheckpoints implements [keeper.Store].
-func (d *destination) UpdateCheckpoints(ctx context.Context, connection string, _ []protocol.StreamID, update func(keeper.Swap) error) error {
-	return d.updateState(ctx, connection, func(s *state) error { return update(d.swapIn(ctx, connection, s)) })
-}
-
-// swapIn returns the swap that stores checkpoints in the state.
-func (d *destination) swapIn(ctx context.Context, connection string, s *state) keeper.Swap {
-	return func(prior int64, next protocol.Checkpoint) (bool, error) {
-		e := s.entry(next.Stream)
-		found, _, err := d.loadStanding(ctx, connection, e)
-		if err != nil || found.checkpoint.Seq != prior {
-			return false, err
-		}
-		next.Missing, next.Unfinished = false, false
-		e.Checkpoint = &next
-		return true, nil
-	}
-}
-
-// register points the entry at the table. Its checkpoint stays as it was read, so that the load can replace it.
-func (e *entry) register(connection string, t *table.Table) error {
-	before, err := standingOf(connection, e, t)
-	if err != nil || before.intact {
-		return err
-	}
-	e.TableUUID, e.Batch, e.Checkpoint = t.UUID, nil, nil
-	after, err := standingOf(connection, e, t)
-	hasOwnCheckpoint := after.intact && after.checkpoint.Seq > 0
-	if before.checkpoint.Body != nil && !hasOwnCheckpoint {
-		e.Checkpoint = &before.checkpoint
-	}
-	return err
-}
-
-// register has the state name the tables of the streams, and returns it.
-func (d *destination) register(ctx context.Context, connection string, streams []*stream) (*state, error) {
-	current, err := d.loadState(ctx, connection)
-	if err != nil {
-		return nil, err
-	}
-	isNew := func(s *stream) bool { return current.entry(s.ID).TableUUID != s.table.UUID }
-	if !slices.ContainsFunc(streams, isNew) {
-		return current, nil
-	}
-	err = d.updateState(ctx, connection, func(st *state) error {
-		current = st
-		for _, s := range streams {
-			if err := st.entry(s.ID).register(connection, s.table); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return current, err
 }

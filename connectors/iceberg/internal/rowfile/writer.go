@@ -12,8 +12,8 @@ import (
 
 // Sizes in bytes, which together bound the memory of a write.
 const (
-	// rowGroupSize is before compression. A group waits in memory, compressed.
-	rowGroupSize = 32 << 20
+	// rowGroupSize is before compression. A group waits in a [pageStore].
+	rowGroupSize = 128 << 20
 	batchSize    = 128 << 10
 	// valueSize is what a value in a batch takes beside its bytes, and plainSize about what it takes in a page.
 	valueSize = 24
@@ -21,8 +21,6 @@ const (
 	// allPages is for one page of each column.
 	allPages    = 2 << 20
 	minPageSize = 4 << 10
-	// chunkSize is the least that a column's finished pages take.
-	chunkSize = 8 << 10
 )
 
 // A Writer writes one file.
@@ -30,6 +28,7 @@ type Writer struct {
 	columns []Column
 	scalars []parquettype.Scalar
 	file    *parquet.GenericWriter[any]
+	pages   pageStore
 
 	// batch has the values of each column that have yet to be handed to the file.
 	batch     [][]parquet.Value
@@ -41,7 +40,7 @@ type Writer struct {
 	groupStart int64
 }
 
-// NewWriter starts a file with the columns.
+// NewWriter starts a file with the columns. The caller must [Writer.Drop] it.
 func NewWriter(to io.Writer, columns []Column) *Writer {
 	w := &Writer{columns: columns, batch: make([][]parquet.Value, len(columns))}
 	options := []parquet.WriterOption{
@@ -50,7 +49,7 @@ func NewWriter(to io.Writer, columns []Column) *Writer {
 		parquet.DataPageVersion(1),
 		parquet.DataPageStatistics(false),
 		parquet.PageBufferSize(min(max(allPages/len(columns), minPageSize), parquet.DefaultPageBufferSize)),
-		parquet.ColumnPageBuffers(parquet.NewChunkBufferPool(chunkSize)),
+		parquet.ColumnPageBuffers(&w.pages),
 	}
 	var root parquettype.Record
 	for _, c := range columns {
@@ -110,8 +109,12 @@ func (w *Writer) flush() error {
 		return nil
 	}
 	w.groupStart = w.size
+	defer w.pages.clear()
 	return w.file.Flush()
 }
+
+// Drop frees the temporary file.
+func (w *Writer) Drop() { w.pages.clear() }
 
 // Close ends the file.
 func (w *Writer) Close() (*Stats, error) {

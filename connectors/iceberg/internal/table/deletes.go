@@ -146,7 +146,7 @@ func (l *listing) deleteFrom(ctx context.Context, b *Batch, f *file, positions s
 	if err != nil {
 		return err
 	}
-	defer out.local.Close()
+	defer out.drop()
 	values := []row.Value{row.Text(f.url), {}}
 	for position := range deleted.All() {
 		values[1] = row.Int(position)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -19,8 +20,10 @@ const (
 )
 
 // Expire removes our own snapshots that have not been the current one for as long as retention,
-// and then those of our own files that only they had. A snapshot with a tag or a branch stays.
+// and then those of our own files that only they had. A snapshot with a tag or a branch stays,
+// and so does one that the table's own settings keep.
 func (t *Table) Expire(ctx context.Context, retention time.Duration) error {
+	retention = max(retention, time.Duration(t.setting("history.expire.max-snapshot-age-ms"))*time.Millisecond)
 	if t.Properties["gc.enabled"] == "false" || len(t.dueForExpiry(retention+retention/expirySlack)) == 0 {
 		return nil
 	}
@@ -48,6 +51,12 @@ func (t *Table) Expire(ctx context.Context, retention time.Duration) error {
 	return t.remove(ctx, unused.list())
 }
 
+// setting returns a property that is a number, or 0. It is cut to what a duration in milliseconds can be.
+func (t *Table) setting(name string) int64 {
+	n, _ := strconv.ParseInt(t.Properties[name], 10, 42)
+	return n
+}
+
 // dueForExpiry returns the oldest first.
 func (t *Table) dueForExpiry(retention time.Duration) (due []*rest.Snapshot) {
 	pinned := map[int64]bool{t.CurrentID: true}
@@ -55,7 +64,8 @@ func (t *Table) dueForExpiry(retention time.Duration) (due []*rest.Snapshot) {
 		pinned[ref.SnapshotID] = true
 	}
 	snapshots := slices.SortedFunc(slices.Values(t.Snapshots), func(a, b *rest.Snapshot) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	for i := 0; i+1 < len(snapshots) && len(due) < maxExpired; i++ {
+	kept := max(int(t.setting("history.expire.min-snapshots-to-keep")), 1)
+	for i := 0; i+kept < len(snapshots) && len(due) < maxExpired; i++ {
 		s, superseded := snapshots[i], time.UnixMilli(snapshots[i+1].Timestamp)
 		if s.Summary[summaryBatch] != "" && !pinned[s.ID] && time.Since(superseded) >= retention {
 			due = append(due, s)

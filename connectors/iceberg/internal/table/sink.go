@@ -164,7 +164,7 @@ func (s *Sink) Finish() ([]iceberg.DataFile, error) {
 func (s *Sink) Drop() {
 	s.pending.Drop()
 	if s.open != nil {
-		_ = s.open.local.Close() // nothing in it is wanted
+		s.open.drop()
 	}
 }
 
@@ -184,9 +184,14 @@ func createFile(columns []rowfile.Column, spec iceberg.PartitionSpec, partition 
 	return &newFile{rowfile.NewWriter(local, columns), local, spec, partition}, nil
 }
 
+func (f *newFile) drop() {
+	f.Drop()
+	_ = f.local.Close() // it has been uploaded, or is not wanted
+}
+
 // upload ends the file and describes it.
 func (t *Table) upload(ctx context.Context, b *Batch, f *newFile, content iceberg.ManifestEntryContent) (*iceberg.DataFileBuilder, error) {
-	defer f.local.Close()
+	defer f.drop()
 	stats, err := f.Close()
 	if err != nil {
 		return nil, spill.NoRoom(err)
