@@ -144,6 +144,12 @@ func (c *change) edit(ctx context.Context, next *rest.Snapshot) (*table.Edit, er
 	if c.entered {
 		r.Entered = c.batch.ID
 	}
+	if err := c.deleteKeys(ctx, edit); err != nil {
+		return nil, err
+	}
+	if c.Layout != nil {
+		r.HasUpsertedRows = (c.Key != nil || c.stream.Dedup) && c.stream.table.HasDataAfter(edit)
+	}
 	if c.Replace {
 		r.Columns = c.Columns
 	}
@@ -156,7 +162,7 @@ func (c *change) edit(ctx context.Context, next *rest.Snapshot) (*table.Edit, er
 		edit.Properties[stageProperty] = ""
 	}
 	maps.Copy(edit.Properties, c.properties)
-	return edit, c.deleteKeys(ctx, edit)
+	return edit, nil
 }
 
 // deleteKeys has the edit delete the stored rows whose keys the change has.
@@ -165,7 +171,7 @@ func (c *change) deleteKeys(ctx context.Context, edit *table.Edit) error {
 	if c.Key == nil || c.Clear || len(files) == 0 {
 		return nil
 	}
-	if isEmpty, err := t.IsEmpty(ctx); isEmpty || err != nil {
+	if hasNone, err := t.HasNoFiles(ctx); hasNone || err != nil {
 		return err
 	}
 	var columns []rowfile.Column

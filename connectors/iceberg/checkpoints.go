@@ -2,6 +2,8 @@ package iceberg
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/iceberg/internal/table"
@@ -65,12 +67,28 @@ func (d *destination) ReadCheckpoints(ctx context.Context, connection string) ([
 	}
 	stored := make([]keeper.Stored, len(s.Entries))
 	err = inParallel(len(stored), func(i int) error {
-		found, _, err := d.loadStanding(ctx, connection, s.Entries[i])
+		found, t, err := d.loadStanding(ctx, connection, s.Entries[i])
+		if err == nil && found.intact && !found.checkpoint.Missing {
+			found.checkpoint.Missing, err = wasEmptied(ctx, t)
+		}
 		found.checkpoint.Unfinished = found.unfinished
 		stored[i] = keeper.Stored{Checkpoint: found.checkpoint, Covered: true, Intact: !found.checkpoint.Missing}
 		return err
 	})
 	return slices.DeleteFunc(stored, func(s keeper.Stored) bool { return s.Body == nil }), err
+}
+
+// wasEmptied reports whether another engine has removed all rows of an upserted table. One that cannot be read has not been emptied.
+func wasEmptied(ctx context.Context, t *table.Table) (bool, error) {
+	r, err := recordOf(t)
+	if err != nil || !r.HasUpsertedRows {
+		return false, err
+	}
+	isEmpty, err := t.HasNoRows(ctx)
+	if err != nil && (errors.Is(err, fs.ErrNotExist) || protocol.AsFailure(err).Kind == protocol.ConfigError) {
+		return false, nil
+	}
+	return isEmpty, err
 }
 
 // UpdateCheckpoints implements [keeper.Store].

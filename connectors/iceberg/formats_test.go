@@ -29,7 +29,7 @@ func TestDocumentsOfVersion1OpenWhole(t *testing.T) {
 			"spec":{"spec-id":1,"fields":[{"source-id":1,"field-id":1000,"name":"id","transform":"identity"}]}}`
 	)
 	for sample, document := range map[string]any{
-		`{"version":1,"connection":"shop","stream":{"name":"users"},"columns":{"Id":"Id_82ad9b0c"},"commits":3,"batch":"a","entered":"b",
+		`{"version":1,"connection":"shop","stream":{"name":"users"},"columns":{"Id":"Id_82ad9b0c"},"has_upserted_rows":true,"commits":3,"batch":"a","entered":"b",
 			"snapshot":7,"sequence":4,"checkpoint":` + checkpoint + `}`: &record{},
 		`{"version":1,"connection":"shop","writes":["W"],
 			"entries":[{"stream":{"name":"users"},"table_uuid":"u","checkpoint":` + checkpoint + `,"batch":` + batch + `}]}`: &state{},

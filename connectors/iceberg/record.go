@@ -53,6 +53,8 @@ type record struct {
 	Stream     protocol.StreamID `json:"stream"`
 	// Columns has the column of each field that was ever loaded.
 	Columns map[string]string `json:"columns,omitempty"`
+	// HasUpsertedRows says that the last load left rows and was an upsert, which can be read again without repeating any.
+	HasUpsertedRows bool `json:"has_upserted_rows,omitempty"`
 
 	// Commits counts the changes. One holds only at the count at which its files were begun.
 	Commits int64 `json:"commits"`

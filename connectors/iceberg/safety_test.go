@@ -96,6 +96,37 @@ t.manage_snapshots().rollback_to_snapshot(t.current_snapshot().parent_snapshot_i
 	l.has("users", "id,name", rows(1, 4, "b")...)
 }
 
+func TestOnlyAnUpsertedTableThatSomeoneEmptiesIsLoadedAgain(t *testing.T) {
+	l := newLake(t)
+	for _, mode := range []string{"upsert", "append"} {
+		f := newFeed(mode, mode)
+		l.load(f, numbered(1, 2, "a")...)
+		l.python(`table(%q).delete()`, mode)
+		assert.Equal(t, mode == "upsert", l.checkpoint(f.id()).Missing)
+		l.load(f, deleted(1))
+		assert.False(t, l.checkpoint(f.id()).Missing)
+	}
+}
+
+func TestAnEmptiedTableStaysSoUntilItIsLoaded(t *testing.T) {
+	l, users := newLake(t), newFeed("users", "upsert")
+	l.load(users, numbered(1, 1, "a")...)
+	l.load(users, numbered(2, 2, "a")...)
+	l.PyIceberg("by_equality = False\n" + addDeletes)
+	require.True(t, l.checkpoint(users.id()).Missing, "its files stay, with all their rows deleted")
+
+	l.stage(newFeed("users", "overwrite"), numbered(1, 2, "b"))
+	l.stage(newFeed("users", "overwrite"), numbered(1, 2, "b")) // a commit with no rows
+	assert.True(t, l.checkpoint(users.id()).Missing)
+}
+
+func TestATableThatItsOwnDeletesEmptyIsNotLoadedAgain(t *testing.T) {
+	l, users := newLake(t), newFeed("users", "upsert")
+	l.load(users, numbered(1, 2, "a")...)
+	l.load(users, deleted(1), deleted(2))
+	assert.False(t, l.checkpoint(users.id()).Missing)
+}
+
 // cutBetweenTables commits to two streams with a shared checkpoint, and fails before users has its part.
 func (l *lake) cutBetweenTables() (users, orders feed) {
 	users, orders = newFeed("users", "upsert"), newFeed("orders", "append")

@@ -76,8 +76,8 @@ func (t *Table) eachEntry(ctx context.Context, m iceberg.ManifestFile, visit fun
 
 func hasLiveFiles(m iceberg.ManifestFile) bool { return m.HasAddedFiles() || m.HasExistingFiles() }
 
-// IsEmpty reports whether the current snapshot has no files.
-func (t *Table) IsEmpty(ctx context.Context) (bool, error) {
+// HasNoFiles reports whether the current snapshot has no files.
+func (t *Table) HasNoFiles(ctx context.Context) (bool, error) {
 	manifests, err := t.manifests(ctx, t.Current())
 	for _, m := range manifests {
 		if hasLiveFiles(m) {
@@ -90,6 +90,7 @@ func (t *Table) IsEmpty(ctx context.Context) (bool, error) {
 // A file is one of data or of deletes in the current snapshot, less its statistics.
 type file struct {
 	url, manifest        string
+	content              iceberg.ManifestEntryContent
 	format               iceberg.FileFormat
 	rows, size, sequence int64
 	specID               int
@@ -125,15 +126,15 @@ func (t *Table) list(ctx context.Context, wanted func(iceberg.DataFile) bool) (*
 		err := t.eachEntry(ctx, m, func(e iceberg.ManifestEntry) error {
 			d := e.DataFile()
 			f := &file{
-				url: d.FilePath(), manifest: m.FilePath(), format: d.FileFormat(), rows: d.Count(), size: d.FileSizeBytes(),
+				url: d.FilePath(), manifest: m.FilePath(), content: d.ContentType(), format: d.FileFormat(), rows: d.Count(), size: d.FileSizeBytes(),
 				sequence: e.SequenceNum(), specID: int(m.PartitionSpecID()), partition: d.Partition(),
 			}
-			switch content := d.ContentType(); {
-			case content == iceberg.EntryContentEqDeletes:
+			switch {
+			case f.content == iceberg.EntryContentEqDeletes:
 				l.hasEqualityDeletes = true
-			case content == iceberg.EntryContentPosDeletes && onlySubject(d) != "":
+			case f.content == iceberg.EntryContentPosDeletes && onlySubject(d) != "":
 				deletes[onlySubject(d)] = append(deletes[onlySubject(d)], f)
-			case content == iceberg.EntryContentPosDeletes:
+			case f.content == iceberg.EntryContentPosDeletes:
 				l.shared[f.partitionKey()] = append(l.shared[f.partitionKey()], f)
 			case wanted == nil || wanted(d):
 				l.data = append(l.data, f)

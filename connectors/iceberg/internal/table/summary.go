@@ -1,6 +1,7 @@
 package table
 
 import (
+	"context"
 	"strconv"
 
 	"github.com/apache/iceberg-go"
@@ -68,6 +69,34 @@ func (s summary) finish(parent *rest.Snapshot, edit *Edit) map[string]string {
 		text[m.total] = strconv.FormatInt(total, 10)
 	}
 	return text
+}
+
+// total returns a figure of the current snapshot, or 0 if its summary lacks that.
+func (t *Table) total(m measure) (n int64) {
+	if s := t.Current(); s != nil {
+		n, _ = strconv.ParseInt(s.Summary[m.total], 10, 64)
+	}
+	return n
+}
+
+// HasNoRows reports whether readers are known to see none. It reads files only if the summary leaves that open.
+func (t *Table) HasNoRows(ctx context.Context) (bool, error) {
+	if t.total(records) > t.total(positionDeletes) {
+		return false, nil
+	}
+	rows, err := t.Count(ctx)
+	return rows != nil && *rows == 0, err
+}
+
+// HasDataAfter reports whether the table is known to have a data file once the edit is committed.
+func (t *Table) HasDataAfter(edit *Edit) bool {
+	removed := int64(0)
+	for _, f := range edit.removed {
+		if f.content == iceberg.EntryContentData {
+			removed++
+		}
+	}
+	return len(edit.Data) > 0 || !edit.Clear && t.total(dataFiles) > removed
 }
 
 func operationOf(edit *Edit) string {
