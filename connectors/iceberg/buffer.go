@@ -120,7 +120,7 @@ func (b *buffer) discard(ctx context.Context) {
 
 // begin readies the table for files.
 func (b *buffer) begin(ctx context.Context) (*plan, error) {
-	p, err := b.ready(ctx)
+	p, err := b.prepareTable(ctx)
 	if err == nil && b.batch == nil {
 		b.batch, err = b.newBatch()
 	}
@@ -156,7 +156,7 @@ func (b *buffer) files(ctx context.Context, p *plan) ([]iceberg.DataFile, error)
 	sink := b.table.NewSink(ctx, b.batch, p.Layout)
 	defer sink.Drop()
 	for _, part := range b.flushed {
-		if len(p.Lost(part.layout)) == 0 && p.Spec.Equals(part.layout.Spec) {
+		if len(p.Retyped(part.layout)) == 0 && p.Spec.Equals(part.layout.Spec) {
 			kept = append(kept, part.files...)
 			continue
 		}

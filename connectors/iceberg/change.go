@@ -40,8 +40,8 @@ type change struct {
 	stream *stream
 	batch  *table.Batch
 	files  []iceberg.DataFile
-	// entered says that it came through the connection's state.
-	entered bool
+	// journaled says that it came through the connection's state.
+	journaled bool
 	// guard, if set, is asked before each attempt. properties are set with the commit.
 	guard      func() error
 	properties map[string]string
@@ -61,7 +61,7 @@ func keyFiles(files []iceberg.DataFile) (list []keyFile) {
 	return list
 }
 
-var errOvertaken = &protocol.Failure{
+var errConcurrentCommit = &protocol.Failure{
 	Kind:    protocol.TransientError,
 	Message: "another run has committed to the table since this one began to write its files",
 	Hint:    "nothing was loaded twice; make sure that only one runner has this connection, then run again",
@@ -84,19 +84,19 @@ func (d *destination) commit(ctx context.Context, connection string, streams []*
 	case len(changes)+len(checkpoints) == 0:
 		return nil
 	case len(changes) == 1 && (len(checkpoints) == 0 || len(checkpoints) == 1 && changes[0].Checkpoint != nil):
-		return changes[0].stream.Fail(changes[0].applyAlone(ctx, st))
+		return changes[0].stream.Fail(changes[0].applyDirectly(ctx, st))
 	}
-	if err := d.enter(ctx, connection, changes, checkpoints); err != nil {
+	if err := d.journal(ctx, connection, changes, checkpoints); err != nil {
 		return err
 	}
 	return inParallel(len(changes), func(i int) error { return changes[i].stream.Fail(changes[i].apply(ctx)) })
 }
 
-// applyAlone commits a change whose checkpoint, if it has one, is the only one.
-func (c *change) applyAlone(ctx context.Context, st *state) error {
+// applyDirectly commits a change whose checkpoint, if it has one, is the only one.
+func (c *change) applyDirectly(ctx context.Context, st *state) error {
 	s, guard := c.stream, c.guard
 	c.guard = func() error {
-		found, err := standingOf(s.connection, st.entry(s.ID), s.table)
+		found, err := statusOf(s.connection, st.entry(s.ID), s.table)
 		switch {
 		case err != nil:
 			return err
@@ -126,7 +126,7 @@ func (c *change) apply(ctx context.Context) error {
 // edit returns what the change does to the table as it stands, or nil if it has been applied.
 func (c *change) edit(ctx context.Context, next *rest.Snapshot) (*table.Edit, error) {
 	r, err := c.stream.ownRecord()
-	if err != nil || r.Batch == c.batch.ID || r.Entered == c.batch.ID {
+	if err != nil || r.Batch == c.batch.ID || r.Journaled == c.batch.ID {
 		return nil, err
 	}
 	if c.guard != nil {
@@ -135,14 +135,14 @@ func (c *change) edit(ctx context.Context, next *rest.Snapshot) (*table.Edit, er
 		}
 	}
 	if r.Commits != c.batch.After {
-		return nil, errOvertaken
+		return nil, errConcurrentCommit
 	}
 	r.Commits++
 	r.Batch, r.Snapshot, r.Sequence = c.batch.ID, next.ID, next.Sequence
 	edit := &table.Edit{Layout: c.Layout, Evolve: c.Replace, Data: c.files, Clear: c.Clear}
 	edit.Summary = map[string]string{"lighter.connection": r.Connection}
-	if c.entered {
-		r.Entered = c.batch.ID
+	if c.journaled {
+		r.Journaled = c.batch.ID
 	}
 	if err := c.deleteKeys(ctx, edit); err != nil {
 		return nil, err
@@ -158,7 +158,7 @@ func (c *change) edit(ctx context.Context, next *rest.Snapshot) (*table.Edit, er
 		edit.Summary["lighter.checkpoint"] = strconv.FormatInt(c.Checkpoint.Seq, 10)
 	}
 	edit.Properties = r.property()
-	if st, _ := stageOf(c.stream.table); st != nil && st.hasLapsed() { // the sweep then removes its files
+	if st, _ := stageOf(c.stream.table); st != nil && st.hasExpired() { // the sweep then removes its files
 		edit.Properties[stageProperty] = ""
 	}
 	maps.Copy(edit.Properties, c.properties)

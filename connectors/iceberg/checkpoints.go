@@ -11,8 +11,8 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// A standing is a stream's entry, held against its table.
-type standing struct {
+// A streamStatus is what a stream's entry and its table say together.
+type streamStatus struct {
 	// checkpoint has the sequence number 0 if there is none.
 	checkpoint protocol.Checkpoint
 	// intact says that the table is still the stream's, with all that was committed to it.
@@ -21,8 +21,8 @@ type standing struct {
 	unfinished bool
 }
 
-// standingOf takes a table that may be nil.
-func standingOf(connection string, e *entry, t *table.Table) (s standing, err error) {
+// statusOf takes a table that may be nil.
+func statusOf(connection string, e *entry, t *table.Table) (s streamStatus, err error) {
 	r, err := recordOf(t)
 	if err != nil {
 		return s, err
@@ -34,7 +34,7 @@ func standingOf(connection string, e *entry, t *table.Table) (s standing, err er
 	s.intact = t != nil && t.UUID == e.TableUUID && r.owner(t) == keeper.Owner{Connection: connection, Stream: e.Stream}
 	switch {
 	case s.intact:
-		s.unfinished = e.Batch != nil && e.Batch.ID != r.Entered
+		s.unfinished = e.Batch != nil && e.Batch.ID != r.Journaled
 		if r.Checkpoint != nil && r.Checkpoint.Seq >= s.checkpoint.Seq {
 			s.checkpoint = *r.Checkpoint
 		}
@@ -47,15 +47,15 @@ func standingOf(connection string, e *entry, t *table.Table) (s standing, err er
 	return s, nil
 }
 
-// loadStanding also returns the stream's table, which may be nil.
-func (d *destination) loadStanding(ctx context.Context, connection string, e *entry) (s standing, t *table.Table, err error) {
+// loadStatus also returns the stream's table, which may be nil.
+func (d *destination) loadStatus(ctx context.Context, connection string, e *entry) (s streamStatus, t *table.Table, err error) {
 	if e.TableUUID != "" {
 		t, err = d.catalog.Load(ctx, d.tableName(e.Stream))
 		if err != nil {
 			return s, nil, err
 		}
 	}
-	s, err = standingOf(connection, e, t)
+	s, err = statusOf(connection, e, t)
 	return s, t, err
 }
 
@@ -67,7 +67,7 @@ func (d *destination) ReadCheckpoints(ctx context.Context, connection string) ([
 	}
 	stored := make([]keeper.Stored, len(s.Entries))
 	err = inParallel(len(stored), func(i int) error {
-		found, t, err := d.loadStanding(ctx, connection, s.Entries[i])
+		found, t, err := d.loadStatus(ctx, connection, s.Entries[i])
 		if err == nil && found.intact && !found.checkpoint.Missing {
 			found.checkpoint.Missing, err = wasEmptied(ctx, t)
 		}
@@ -100,7 +100,7 @@ func (d *destination) UpdateCheckpoints(ctx context.Context, connection string, 
 func (d *destination) swapIn(ctx context.Context, connection string, s *state) keeper.Swap {
 	return func(prior int64, next protocol.Checkpoint) (bool, error) {
 		e := s.entry(next.Stream)
-		found, _, err := d.loadStanding(ctx, connection, e)
+		found, _, err := d.loadStatus(ctx, connection, e)
 		if err != nil || found.checkpoint.Seq != prior {
 			return false, err
 		}
@@ -112,12 +112,12 @@ func (d *destination) swapIn(ctx context.Context, connection string, s *state) k
 
 // register points the entry at the table. Its checkpoint stays as it was read, so that the load can replace it.
 func (e *entry) register(connection string, t *table.Table) error {
-	before, err := standingOf(connection, e, t)
+	before, err := statusOf(connection, e, t)
 	if err != nil || before.intact {
 		return err
 	}
 	e.TableUUID, e.Batch, e.Checkpoint = t.UUID, nil, nil
-	after, err := standingOf(connection, e, t)
+	after, err := statusOf(connection, e, t)
 	hasOwnCheckpoint := after.intact && after.checkpoint.Seq > 0
 	if before.checkpoint.Body != nil && !hasOwnCheckpoint {
 		e.Checkpoint = &before.checkpoint

@@ -98,7 +98,7 @@ func (e *encoder) makePartial(r *sdk.Record) error {
 	if !r.Deleted {
 		return nil
 	}
-	return e.plan.mark(e.values, deletionTime(r))
+	return e.plan.markDeleted(e.values, deletionTime(r))
 }
 
 // deletionTime returns the JSON of the time that a record gives for its delete, or else of the present one.
@@ -116,8 +116,8 @@ func presentTime() []byte {
 	return now.AppendJSON(nil)
 }
 
-// mark gives a row that is not yet marked as deleted that time, which is JSON.
-func (p *plan) mark(values []row.Value, at []byte) error {
+// markDeleted gives a row that is not yet marked as deleted that time, which is JSON.
+func (p *plan) markDeleted(values []row.Value, at []byte) error {
 	if p.deletedAt < 0 {
 		return protocol.Configf("the stream has deletes, but no field %s to mark them in", protocol.FieldCDCDeletedAt).
 			WithHint(`select that field; with "deletes" set to "hard", a deleted row is removed for good`)

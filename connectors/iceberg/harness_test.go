@@ -143,14 +143,14 @@ func (l *lake) checkpoint(id protocol.StreamID) protocol.Checkpoint {
 
 // catalog expects the checkpoints that are stored now.
 func (l *lake) catalog(feeds ...feed) *protocol.ConfiguredCatalog {
-	held := map[protocol.StreamID]int64{}
+	stored := map[protocol.StreamID]int64{}
 	for _, c := range l.request(protocol.Request{Command: protocol.CommandCheckpoints}).Checkpoints {
-		held[c.Stream] = c.Seq
+		stored[c.Stream] = c.Seq
 	}
 	c := sdktest.Catalog()
-	c.Lighter = &protocol.CatalogOptions{Connection: connection, Checkpoint: &protocol.DestinationCheckpoint{Seq: held[protocol.StreamID{}]}}
+	c.Lighter = &protocol.CatalogOptions{Connection: connection, Checkpoint: &protocol.DestinationCheckpoint{Seq: stored[protocol.StreamID{}]}}
 	for _, f := range feeds {
-		f = f.with(func(o *protocol.StreamOptions) { o.Checkpoint = &protocol.DestinationCheckpoint{Seq: held[f.id()]} })
+		f = f.with(func(o *protocol.StreamOptions) { o.Checkpoint = &protocol.DestinationCheckpoint{Seq: stored[f.id()]} })
 		c.Streams = append(c.Streams, f.ConfiguredStream)
 	}
 	return c
@@ -235,8 +235,8 @@ func (l *lake) bucket() objstore.Store {
 
 func keyOf(url string) string { return strings.SplitN(url, "/", 4)[3] }
 
-// isTidy requires that the table's folder has just the files that its snapshots have, and the others that are named.
-func (l *lake) isTidy(table string, others ...string) {
+// hasNoUnusedFiles requires that the table's folder has just the files that its snapshots have, and the others that are named.
+func (l *lake) hasNoUnusedFiles(table string, others ...string) {
 	l.t.Helper()
 	require.ElementsMatch(l.t, append(l.UsedFiles(table), others...), l.Files(table))
 }

@@ -2,7 +2,7 @@
 //
 // A stream's records wait in a temporary file, become Parquet files, and then a [change]. A change is one
 // commit to its table, with the stream's checkpoint. Changes that must take effect together are first
-// entered in the connection's [state], from which any later run can finish them.
+// journaled in the connection's [state], from which any later run can finish them.
 package iceberg
 
 import (

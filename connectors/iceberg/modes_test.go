@@ -74,7 +74,7 @@ func TestEachModeLeavesItsRows(t *testing.T) {
 			}
 			l.has("users", "id,name", want...)
 			assert.Len(t, l.Metadata("users").Snapshots, 4, "each load is one commit")
-			l.isTidy("users")
+			l.hasNoUnusedFiles("users")
 		})
 	}
 }
@@ -88,7 +88,7 @@ func TestAFailedLoadLeavesNeitherRowsNorFiles(t *testing.T) {
 	assert.Error(t, l.harness().Write(l.catalog(retyped), written...).Err())
 	l.harness().Write(l.catalog(retyped), append(written, protocol.StatusMessage(users.id(), protocol.StatusIncomplete))...)
 	l.has("users", "id,name", rows(1, 9, "a")...)
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }
 
 func TestWhatCannotBeWrittenIsRefusedFirst(t *testing.T) {
@@ -126,7 +126,7 @@ func TestAnUpsertWritesOnlyWhatChanges(t *testing.T) {
 	assert.Equal(t, "1", summary["total-delete-files"], "a data file has one")
 	assert.Equal(t, "0", summary["total-equality-deletes"])
 	l.has("users", "id,name", slices.Concat(rows(1, 4, "a"), []string{"5|b", "7|c"}, rows(8, 200, "a"))...)
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }
 
 func TestKeysThatAreNullOrDoNotFitStayApart(t *testing.T) {

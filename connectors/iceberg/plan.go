@@ -19,7 +19,7 @@ import (
 // reservedColumns are the names of Iceberg's metadata columns.
 var reservedColumns = []string{"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number"}
 
-// columnRules fold case, as Spark, Trino and Snowflake do.
+// columnRules ignore case, as Spark, Trino and Snowflake do.
 var columnRules = schema.NameRules{
 	MaxName: 255, FoldColumns: true,
 	Legal: func(name string, _ bool) bool { return !slices.Contains(reservedColumns, name) },
@@ -84,16 +84,16 @@ func (s *stream) wantedFields() []protocol.Column {
 	return s.Columns
 }
 
-// A draft is a schema that is being planned.
-type draft struct {
+// A schemaDraft is a schema that is being planned.
+type schemaDraft struct {
 	fields []iceberg.NestedField
 	lastID int
 	// pinned has the ids of the fields that a partition spec or a sort order refers to. Catalogs refuse to drop those.
 	pinned map[int]bool
 }
 
-func newDraft(t *table.Table) *draft {
-	d := &draft{pinned: map[int]bool{}}
+func newSchemaDraft(t *table.Table) *schemaDraft {
+	d := &schemaDraft{pinned: map[int]bool{}}
 	if t == nil {
 		return d
 	}
@@ -114,17 +114,17 @@ func newDraft(t *table.Table) *draft {
 	return d
 }
 
-func (d *draft) index(name string) int {
+func (d *schemaDraft) index(name string) int {
 	return slices.IndexFunc(d.fields, func(f iceberg.NestedField) bool { return f.Name == name })
 }
 
-func (d *draft) newField(name string, t protocol.Type) iceberg.NestedField {
+func (d *schemaDraft) newField(name string, t protocol.Type) iceberg.NestedField {
 	d.lastID++
 	return rowfile.Column{ID: d.lastID, Name: name, Type: t}.Field()
 }
 
 // set gives a column its type. It keeps its field if Iceberg allows that, and otherwise gets a new one in the same place.
-func (d *draft) set(name string, t protocol.Type) {
+func (d *schemaDraft) set(name string, t protocol.Type) {
 	i := d.index(name)
 	if i < 0 {
 		d.fields = append(d.fields, d.newField(name, t))
@@ -154,10 +154,10 @@ func (s *stream) makePlan() (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, wanted := newDraft(s.table), s.wantedFields()
+	d, wanted := newSchemaDraft(s.table), s.wantedFields()
 	names := s.columnNames(d, wanted, &r)
 	if s.Replace {
-		dropGone(d, wanted, names)
+		dropRemovedFields(d, wanted, names)
 	}
 	for _, field := range wanted {
 		t, err := s.typeFor(d, names[field.Name], field.Type)
@@ -180,7 +180,7 @@ func (s *stream) makePlan() (*plan, error) {
 }
 
 // columnNames gives each field its column. A field of an adopted table takes one that differs only in case.
-func (s *stream) columnNames(d *draft, wanted []protocol.Column, r *record) map[string]string {
+func (s *stream) columnNames(d *schemaDraft, wanted []protocol.Column, r *record) map[string]string {
 	var fields, existing []string
 	for _, c := range wanted {
 		fields = append(fields, c.Name)
@@ -197,8 +197,8 @@ func (s *stream) columnNames(d *draft, wanted []protocol.Column, r *record) map[
 	return names
 }
 
-// dropGone removes the columns of fields that the stream no longer has. Those that someone else added stay.
-func dropGone(d *draft, wanted []protocol.Column, names map[string]string) {
+// dropRemovedFields removes the columns of fields that the stream no longer has. Those that someone else added stay.
+func dropRemovedFields(d *schemaDraft, wanted []protocol.Column, names map[string]string) {
 	gone := maps.Clone(names)
 	for _, c := range wanted {
 		delete(gone, c.Name)
@@ -211,7 +211,7 @@ func dropGone(d *draft, wanted []protocol.Column, names map[string]string) {
 	}
 }
 
-func (s *stream) typeFor(d *draft, name string, declared protocol.Type) (protocol.Type, error) {
+func (s *stream) typeFor(d *schemaDraft, name string, declared protocol.Type) (protocol.Type, error) {
 	i := d.index(name)
 	if i < 0 {
 		return columnType(declared), nil

@@ -58,9 +58,9 @@ type record struct {
 
 	// Commits counts the changes. One holds only at the count at which its files were begun.
 	Commits int64 `json:"commits"`
-	// Batch is that of the last change, and Entered that of the last one which came through the connection's [state].
-	Batch   string `json:"batch,omitempty"`
-	Entered string `json:"entered,omitempty"`
+	// Batch is that of the last change, and Journaled that of the last one which came through the connection's [state].
+	Batch     string `json:"batch,omitempty"`
+	Journaled string `json:"entered,omitempty"`
 	// Snapshot and Sequence are those of the last change.
 	Snapshot   int64                `json:"snapshot,omitempty"`
 	Sequence   int64                `json:"sequence,omitempty"`
@@ -82,7 +82,7 @@ func (r *record) property() map[string]string {
 
 // wasRolledBack reports whether the table no longer has the last change.
 func (r *record) wasRolledBack(t *table.Table) bool {
-	return r.Snapshot != 0 && !t.Follows(r.Snapshot, r.Sequence)
+	return r.Snapshot != 0 && !t.DescendsFrom(r.Snapshot, r.Sequence)
 }
 
 // owner is zero for a table that was rolled back, since its rows are no longer those that the checkpoint covers.

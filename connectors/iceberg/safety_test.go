@@ -44,7 +44,7 @@ func TestACommitWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {
 	}
 	l.has("users", "id,name", rows(1, 6, "a")...)
 	l.has("orders", "id,name", rows(0, 1, "o")...)
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 
 	p.atCommit("users", func(w http.ResponseWriter, r *http.Request) {
 		p.forward.ServeHTTP(httptest.NewRecorder(), r)
@@ -79,7 +79,7 @@ func TestDeletesAreWorkedOutAgainAfterAnotherCommit(t *testing.T) {
 	})
 	l.load(users, `{"id":2,"name":"b"}`)
 	l.has("users", "id,name", append(rows(3, 9, "a"), "2|b")...)
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }
 
 func TestARolledBackTableMustBeAdopted(t *testing.T) {
@@ -172,7 +172,7 @@ func TestAStaleRunCommitsToNoTable(t *testing.T) {
 	assert.ErrorContains(t, out.Err(), sdk.ErrCheckpointMoved.Message)
 	l.load(users)
 	l.has("users", "id")
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }
 
 func TestACrashLeavesFilesOnlyUntilTheNextCommit(t *testing.T) {
@@ -189,7 +189,7 @@ func TestACrashLeavesFilesOnlyUntilTheNextCommit(t *testing.T) {
 
 	l.load(users, `{"id":2,"name":"c"}`)
 	l.has("users", "id,name", append(rows(3, 5, "a"), "1|a", "2|c")...)
-	l.isTidy("users", strangers...)
+	l.hasNoUnusedFiles("users", strangers...)
 }
 
 func TestAnAdoptedTableKeepsItsRowsColumnsAndPartitioning(t *testing.T) {
@@ -224,7 +224,7 @@ func TestManySmallCommitsLeaveFewFiles(t *testing.T) {
 	l.has("users", "id,name", slices.Concat(rows(1, 50, "b"), rows(51, 100, "a"), rows(101, 150, "c"))...)
 	assert.Len(t, l.Metadata("users").Snapshots, 1)
 	assert.Less(t, len(l.Files("users")), 36, "at most 16 manifests, each with about one file")
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }
 
 func TestExpiryTakesOnlyOurOwnOldSnapshotsAndFiles(t *testing.T) {
@@ -251,7 +251,7 @@ t.manage_snapshots().create_tag(t.current_snapshot().snapshot_id, "kept").commit
 t = table("users")
 result = [",".join(sorted(set(t.scan(snapshot_id=s.snapshot_id).to_arrow()["name"].to_pylist()))) for s in t.snapshots()]`)
 	assert.ElementsMatch(t, []string{"tagged", "inherited,theirs", "current"}, names)
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }
 
 func TestUpkeepThatIsDeniedOnlyWarns(t *testing.T) {

@@ -87,7 +87,7 @@ func (d *destination) Publish(ctx context.Context, load *sdk.Load, asked protoco
 	if err != nil {
 		return s.Fail(err)
 	}
-	st.Batch.After = r.Commits // a sweep spares a stage, so it may be committed at any count
+	st.Batch.After = r.Commits // a sweep skips a stage, so it may be committed at any count
 	c := s.newChange(ctx, p, st.Batch)
 	c.files, err = s.stagedFiles(ctx, st, p, asked.Splits)
 	if err != nil {
@@ -115,7 +115,7 @@ func (s *stream) stagedFiles(ctx context.Context, st *stage, p *plan, splits []p
 	files := make([][]iceberg.DataFile, len(splits))
 	err = inParallel(len(splits), func(i int) (err error) {
 		var stored *storedSplit
-		stored, files[i], err = s.wholeSplit(ctx, st, p, splits[i])
+		stored, files[i], err = s.completeSplit(ctx, st, p, splits[i])
 		if err == nil && (stored == nil || stored.Split.Rows != splits[i].Rows) {
 			return sdk.ErrStageMoved
 		}

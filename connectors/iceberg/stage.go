@@ -29,8 +29,8 @@ type stage struct {
 	Round     string       `json:"round"`
 	Opened    time.Time    `json:"opened"`
 	Batch     *table.Batch `json:"batch"`
-	// Form stands for the layout of its files.
-	Form string `json:"form"`
+	// LayoutDigest stands for the layout of its files.
+	LayoutDigest string `json:"form"`
 	// Kept has, for each split that an earlier round wrote, that round.
 	Kept map[int]string `json:"kept,omitempty"`
 }
@@ -51,13 +51,13 @@ func stageOf(t *table.Table) (st *stage, err error) {
 	return st, err
 }
 
-func (st *stage) hasLapsed() bool { return time.Since(st.Opened) > sdk.StageLifetime }
+func (st *stage) hasExpired() bool { return time.Since(st.Opened) > sdk.StageLifetime }
 
 func (st *stage) documentName(id int) string {
 	return fmt.Sprintf("split-%s-%d", cmp.Or(st.Kept[id], st.Round), id)
 }
 
-func (s *stream) formOf(p *plan) string {
+func (s *stream) layoutDigest(p *plan) string {
 	return schema.Digest(encode(p.Schema.Fields()), encode(p.Spec), encode(p.names), fmt.Sprint(s.Replace, s.Dedup, s.cfg.Strict))[:32]
 }
 
@@ -98,7 +98,7 @@ func (d *destination) Stages(ctx context.Context, connection string) ([]protocol
 	}
 	stages := make([]protocol.Stage, len(st.Entries))
 	err = inParallel(len(stages), func(i int) error {
-		found, t, err := d.loadStanding(ctx, connection, st.Entries[i])
+		found, t, err := d.loadStatus(ctx, connection, st.Entries[i])
 		if err != nil || !found.intact {
 			return err
 		}
@@ -146,7 +146,7 @@ func (d *destination) DropStage(ctx context.Context, connection string, id proto
 	if err != nil {
 		return err
 	}
-	if err := s.finish(ctx, st.find(id)); err != nil {
+	if err := s.replayJournal(ctx, st.find(id)); err != nil {
 		return err
 	}
 	return s.replaceStage(ctx, "")
@@ -173,14 +173,14 @@ func (d *destination) OpenStage(ctx context.Context, load *sdk.Load, asked proto
 }
 
 func (s *stream) openStage(ctx context.Context, asked protocol.Stage) (kept []protocol.Split, err error) {
-	p, err := s.ready(ctx)
+	p, err := s.prepareTable(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := s.register(ctx, s.connection, []*stream{s}); err != nil {
 		return nil, err
 	}
-	next := &stage{Version: formatVersion, Signature: asked.Signature, Round: asked.Round, Opened: time.Now().UTC(), Form: s.formOf(p)}
+	next := &stage{Version: formatVersion, Signature: asked.Signature, Round: asked.Round, Opened: time.Now().UTC(), LayoutDigest: s.layoutDigest(p)}
 	former, err := stageOf(s.table)
 	if err != nil {
 		return nil, err
@@ -190,11 +190,11 @@ func (s *stream) openStage(ctx context.Context, asked protocol.Stage) (kept []pr
 	}
 	next.Batch, next.Kept = former.Batch, map[int]string{}
 	keptFiles := map[string]bool{}
-	if former.Signature != next.Signature || former.Form != next.Form || former.hasLapsed() {
+	if former.Signature != next.Signature || former.LayoutDigest != next.LayoutDigest || former.hasExpired() {
 		asked.Splits = nil
 	}
 	for _, split := range asked.Splits {
-		stored, files, err := s.wholeSplit(ctx, former, p, split)
+		stored, files, err := s.completeSplit(ctx, former, p, split)
 		if err != nil {
 			return nil, err
 		}
@@ -224,8 +224,8 @@ func (s *stream) createStage(ctx context.Context, st *stage) error {
 	})
 }
 
-// wholeSplit returns nil unless the stage has that version of the split, with all its files.
-func (s *stream) wholeSplit(ctx context.Context, st *stage, p *plan, split protocol.Split) (*storedSplit, []iceberg.DataFile, error) {
+// completeSplit returns nil unless the stage has that version of the split, with all its files.
+func (s *stream) completeSplit(ctx context.Context, st *stage, p *plan, split protocol.Split) (*storedSplit, []iceberg.DataFile, error) {
 	stored, err := st.readSplit(ctx, s.table, split.ID)
 	if stored == nil || err != nil || stored.Split.Version != split.Version || encode(stored.Split.Range) != encode(split.Range) {
 		return nil, nil, err
@@ -256,7 +256,7 @@ func (s *stream) stageIn(round string) (*stage, *plan, error) {
 		return nil, nil, sdk.ErrStageMoved
 	}
 	p, err := s.makePlan()
-	if err == nil && s.formOf(p) != st.Form {
+	if err == nil && s.layoutDigest(p) != st.LayoutDigest {
 		err = sdk.ErrStageMoved
 	}
 	return st, p, err

@@ -110,7 +110,7 @@ func TestWorkersFillAStageAndPublishIsOneCommit(t *testing.T) {
 			assert.Contains(t, string(l.checkpoint(users.id()).Body), `{"at":9}`)
 			assert.Empty(t, l.stages())
 			assert.ErrorContains(t, st.tryPublish(), sdk.ErrStageMoved.Message)
-			l.isTidy("users")
+			l.hasNoUnusedFiles("users")
 		})
 	}
 }
@@ -142,7 +142,7 @@ func TestAStageKeepsOnlyItsWholeAndUnchangedSplits(t *testing.T) {
 	second.Splits = append(second.Splits, again)
 	second.publish()
 	l.has("users", "id,name", "1|a", "2|a", "3|b", "4|b")
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }
 
 func TestAStageOfOtherSettingsOrColumnsKeepsNothing(t *testing.T) {
@@ -156,13 +156,13 @@ func TestAStageOfOtherSettingsOrColumnsKeepsNothing(t *testing.T) {
 	assert.Empty(t, st.open().Splits)
 }
 
-func TestAStageGoesWhenItIsDroppedOrHasLapsed(t *testing.T) {
+func TestAStageGoesWhenItIsDroppedOrHasExpired(t *testing.T) {
 	l, users := newLake(t), newFeed("users", "overwrite")
 	st := l.stage(users, numbered(1, 2, "a"))
 	l.request(st.request(protocol.CommandDropStage))
 	assert.Empty(t, l.stages())
 	assert.ErrorContains(t, st.tryPublish(), sdk.ErrStageMoved.Message)
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 
 	st = l.stage(users, numbered(1, 2, "a"))
 	l.load(users, numbered(3, 3, "b")...)
@@ -173,5 +173,5 @@ func TestAStageGoesWhenItIsDroppedOrHasLapsed(t *testing.T) {
 	l.python(`table("users").transaction().set_properties({%q: %q}).commit_transaction()`, stageProperty, aged)
 	l.load(users, numbered(4, 4, "b")...)
 	assert.Empty(t, l.stages())
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }

@@ -20,10 +20,10 @@ const (
 	tablesAtOnce = 4
 	// rememberedWrites is how many writes of a state can come after one whose answer was lost, before that is looked for.
 	rememberedWrites = 32
-	// maxStateWrites is how often one write is tried. It is looked for after a time between minSettling and maxSettling.
-	maxStateWrites = 8
-	minSettling    = 20 * time.Millisecond
-	maxSettling    = 200 * time.Millisecond
+	// maxStateWrites is how often one write is tried. It is looked for after a time between minConfirmDelay and maxConfirmDelay.
+	maxStateWrites  = 8
+	minConfirmDelay = 20 * time.Millisecond
+	maxConfirmDelay = 200 * time.Millisecond
 )
 
 // A state is what a connection keeps beside its tables, since few catalogs can commit to several
@@ -43,7 +43,7 @@ type entry struct {
 	TableUUID string `json:"table_uuid,omitempty"`
 	// Checkpoint counts unless the table has one that is at least as new.
 	Checkpoint *protocol.Checkpoint `json:"checkpoint,omitempty"`
-	// Batch has the last change that was entered here. The table has it once its [record.Entered] says so.
+	// Batch has the last change that was journaled here. The table has it once its [record.Journaled] says so.
 	Batch *table.Batch `json:"batch,omitempty"`
 }
 
@@ -104,7 +104,7 @@ func (d *destination) updateState(ctx context.Context, connection string, edit f
 			return err
 		}
 		failure = cmp.Or(err, failure)
-		time.Sleep(min(minSettling+2*time.Since(began), maxSettling))
+		time.Sleep(min(minConfirmDelay+2*time.Since(began), maxConfirmDelay))
 	}
 }
 

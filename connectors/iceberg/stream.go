@@ -58,7 +58,7 @@ func (d *destination) openStreams(ctx context.Context, load *sdk.Load) ([]*strea
 		}
 	}
 	return streams, inParallel(len(streams), func(i int) error {
-		return streams[i].Fail(streams[i].finish(ctx, st.find(streams[i].ID)))
+		return streams[i].Fail(streams[i].replayJournal(ctx, st.find(streams[i].ID)))
 	})
 }
 
@@ -104,9 +104,9 @@ func (s *stream) admit() (*plan, error) {
 	return s.check()
 }
 
-// ready makes the table the stream's, and returns the plan by which files are to be written for it.
+// prepareTable makes the table the stream's, and returns the plan by which files are to be written for it.
 // The table has that form then, unless the stream replaces its rows: the form then changes with them.
-func (s *stream) ready(ctx context.Context) (*plan, error) {
+func (s *stream) prepareTable(ctx context.Context) (*plan, error) {
 	isNew := s.table == nil
 	if err := s.createOrReload(ctx); err != nil {
 		return nil, err
@@ -169,7 +169,7 @@ func (s *stream) evolve(ctx context.Context) (p *plan, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(p.Lost(s.table.Layout())) > 0 {
+		if len(p.Retyped(s.table.Layout())) > 0 {
 			return nil, errNeedsRewriting
 		}
 		commit := s.table.NewCommit()
@@ -193,7 +193,7 @@ func (s *stream) evolve(ctx context.Context) (p *plan, err error) {
 // retype writes the table's files again, with wider types.
 func (s *stream) retype(ctx context.Context) error {
 	sdk.Infof(ctx, "table %s is written again, since Iceberg cannot widen one of its columns in place", s.name)
-	return s.rearrange(ctx, func(b *table.Batch) (*table.Edit, error) {
+	return s.commitRewrite(ctx, func(b *table.Batch) (*table.Edit, error) {
 		p, r, err := s.planForOwnTable()
 		if err != nil {
 			return nil, err

@@ -158,7 +158,7 @@ func TestAColumnThatIcebergCannotWidenIsWrittenAgain(t *testing.T) {
 	assert.ElementsMatch(t,
 		[]string{`{"id":"1","at":"2024-07-01T00:00:00Z"}`, `{"id":"2","at":"2024-07-02T10:00:00Z"}`, `{"id":"x","at":null}`},
 		l.readBack(retyped).Records("users"))
-	l.isTidy("users")
+	l.hasNoUnusedFiles("users")
 }
 
 func TestAnOverwriteTakesTheNewColumns(t *testing.T) {
@@ -184,7 +184,7 @@ func TestTypesAreLearntDuringALoad(t *testing.T) {
 			require.NoError(t, l.harness().Write(l.catalog(f), input...).Err())
 			l.has("users", "a,b,name", "1|NULL|NULL", "2|NULL|NULL", "3|NULL|NULL", "4|NULL|NULL", "5|NULL|NULL", "6|NULL|NULL", "x|1|n")
 			assert.Contains(t, l.schema("users")[2], "b long")
-			l.isTidy("users")
+			l.hasNoUnusedFiles("users")
 		})
 	}
 }

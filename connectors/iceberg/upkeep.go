@@ -11,8 +11,8 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// rearrange commits what build makes of the table, whose rows and count of commits stay as they are.
-func (s *stream) rearrange(ctx context.Context, build func(*table.Batch) (*table.Edit, error)) error {
+// commitRewrite commits what build makes of the table, whose rows and count of commits stay as they are.
+func (s *stream) commitRewrite(ctx context.Context, build func(*table.Batch) (*table.Edit, error)) error {
 	b, err := s.newBatch()
 	if err != nil {
 		return err
@@ -23,7 +23,7 @@ func (s *stream) rearrange(ctx context.Context, build func(*table.Batch) (*table
 			return nil, err
 		}
 		if r.Commits != b.After {
-			return nil, errOvertaken
+			return nil, errConcurrentCommit
 		}
 		return build(b)
 	})
@@ -34,7 +34,7 @@ func (s *stream) maintain(ctx context.Context) {
 	s.warnOnce(ctx, "remove the files of failed loads", s.sweep(ctx))
 	isDue, err := s.table.NeedsCompaction(ctx)
 	if isDue {
-		err = s.rearrange(ctx, func(b *table.Batch) (*table.Edit, error) { return s.table.Compaction(ctx, b) })
+		err = s.commitRewrite(ctx, func(b *table.Batch) (*table.Edit, error) { return s.table.Compaction(ctx, b) })
 	}
 	s.warnOnce(ctx, "merge small files", err)
 	s.warnOnce(ctx, "expire old snapshots", s.table.Expire(ctx, time.Duration(s.cfg.SnapshotRetention)))
@@ -45,15 +45,15 @@ func (s *stream) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	spared := ""
+	stagedBatch := ""
 	st, err := stageOf(s.table)
 	if err != nil {
 		return err
 	}
 	if st != nil {
-		spared = st.Batch.ID
+		stagedBatch = st.Batch.ID
 	}
-	return s.table.Sweep(ctx, r.Commits, spared)
+	return s.table.Sweep(ctx, r.Commits, stagedBatch)
 }
 
 func (s *stream) warnOnce(ctx context.Context, upkeep string, err error) {

@@ -21,12 +21,12 @@ const (
 	valueSize    = 56
 )
 
-// A fold reduces an upserted stream's uncommitted rows to the last word on each key.
+// A deduplicator reduces an upserted stream's uncommitted rows to the last one of each key.
 //
 // It numbers them in the order of their arrival, after any stored rows that they build on. Their keys are
 // spread over buckets that fit in memory. A key's last row is then written in its turn, or, if it is
 // partial, at once with the values that it keeps.
-type fold struct {
+type deduplicator struct {
 	*buffer
 	plan *plan
 	// stored has the table's rows that partial ones or a truncation need.
@@ -48,88 +48,88 @@ func (b *buffer) upsert(ctx context.Context, p *plan, c *change) error {
 		c.Key = append(c.Key, column.Name)
 		keyFields = append(keyFields, column.Field())
 	}
-	f := &fold{buffer: b, plan: p, data: b.table.NewSink(ctx, b.batch, p.Layout)}
-	f.removals = b.table.NewSink(ctx, b.batch, table.NewLayout(iceberg.NewSchema(0, keyFields...), iceberg.NewPartitionSpec()))
-	defer f.drop()
+	d := &deduplicator{buffer: b, plan: p, data: b.table.NewSink(ctx, b.batch, p.Layout)}
+	d.removals = b.table.NewSink(ctx, b.batch, table.NewLayout(iceberg.NewSchema(0, keyFields...), iceberg.NewPartitionSpec()))
+	defer d.drop()
 	if !c.Clear {
-		if err := f.fetchStored(ctx); err != nil {
+		if err := d.fetchStored(ctx); err != nil {
 			return err
 		}
 	}
 	c.Clear = c.Clear || len(b.truncations) > 0 // all rows are written again, with their marks
-	f.removes = !c.Clear
-	if err := f.findLast(); err != nil {
+	d.removes = !c.Clear
+	if err := d.findLast(); err != nil {
 		return err
 	}
-	if err := f.each(f.writeIfLast); err != nil {
+	if err := d.each(d.writeIfLast); err != nil {
 		return err
 	}
-	removals, err := f.removals.Finish()
+	removals, err := d.removals.Finish()
 	if err != nil {
 		return err
 	}
 	c.Removals = keyFiles(removals)
-	c.files, err = f.data.Finish()
+	c.files, err = d.data.Finish()
 	return err
 }
 
-func (f *fold) drop() {
-	f.stored.Drop()
-	f.data.Drop()
-	f.removals.Drop()
+func (d *deduplicator) drop() {
+	d.stored.Drop()
+	d.data.Drop()
+	d.removals.Drop()
 }
 
 // keyOf is valid until the next call.
-func (f *fold) keyOf(values []row.Value) []row.Value {
-	f.key = pick(f.key[:0], values, f.plan.key)
-	return f.key
+func (d *deduplicator) keyOf(values []row.Value) []row.Value {
+	d.key = pick(d.key[:0], values, d.plan.key)
+	return d.key
 }
 
-func (f *fold) fetchStored(ctx context.Context) error {
+func (d *deduplicator) fetchStored(ctx context.Context) error {
 	var withOp []row.Value
 	keep := func(values []row.Value) error {
 		withOp = append(append(withOp[:0], values...), row.Value{})
-		return f.stored.Add(0, withOp)
+		return d.stored.Add(0, withOp)
 	}
-	if len(f.truncations) > 0 {
-		return f.table.Scan(ctx, f.plan.Columns, keep)
+	if len(d.truncations) > 0 {
+		return d.table.Scan(ctx, d.plan.Columns, keep)
 	}
-	if f.partials == 0 {
+	if d.partials == 0 {
 		return nil
 	}
-	keys := table.NewKeySet(f.plan.keyColumns(), f.partials)
+	keys := table.NewKeySet(d.plan.keyColumns(), d.partials)
 	defer keys.Drop()
-	err := f.buffer.each(f.plan, func(values []row.Value) error {
+	err := d.buffer.each(d.plan, func(values []row.Value) error {
 		if opOf(values) != opPartial {
 			return nil
 		}
-		return keys.Add(f.keyOf(values))
+		return keys.Add(d.keyOf(values))
 	})
 	if err != nil {
 		return err
 	}
-	return f.table.Lookup(ctx, keys, f.plan.Columns, keep)
+	return d.table.Lookup(ctx, keys, d.plan.Columns, keep)
 }
 
 // each visits the stored rows and then the new ones.
-func (f *fold) each(visit func(number int64, values []row.Value) error) error {
+func (d *deduplicator) each(visit func(number int64, values []row.Value) error) error {
 	number := int64(-1)
 	next := func(values []row.Value) error {
 		number++
 		return visit(number, values)
 	}
-	if err := f.stored.Each(0, next); err != nil {
+	if err := d.stored.Each(0, next); err != nil {
 		return err
 	}
-	return f.buffer.each(f.plan, next)
+	return d.buffer.each(d.plan, next)
 }
 
-// findLast fills f.last, and writes the keys whose last row is partial.
-func (f *fold) findLast() error {
-	count := f.stored.Count() + f.rows.Count()
+// findLast fills d.last, and writes the keys whose last row is partial.
+func (d *deduplicator) findLast() error {
+	count := d.stored.Count() + d.rows.Count()
 	buckets := count/table.KeysInMemory + 1
-	if f.partials > 0 { // the rows go with their keys
-		size := f.stored.Size() + f.rows.Size() + count*int64(len(f.plan.Columns))*valueSize
+	if d.partials > 0 { // the rows go with their keys
+		size := d.stored.Size() + d.rows.Size() + count*int64(len(d.plan.Columns))*valueSize
 		buckets = max(buckets, size/rowsInMemory+1)
 	}
 	var spread spill.Rows
@@ -137,10 +137,10 @@ func (f *fold) findLast() error {
 	var hasher table.Hasher
 	var hash table.Hash
 	var item []row.Value
-	err := f.each(func(number int64, values []row.Value) error {
-		hash = hasher.Hash(f.keyOf(values))
+	err := d.each(func(number int64, values []row.Value) error {
+		hash = hasher.Hash(d.keyOf(values))
 		item = append(item[:0], hash.Value(), row.Int(number))
-		if f.partials > 0 {
+		if d.partials > 0 {
 			item = append(item, values...)
 		}
 		return spread.Add(hash.Bucket(int(buckets)), item)
@@ -151,21 +151,21 @@ func (f *fold) findLast() error {
 	numbers := map[table.Hash]int64{}
 	for bucket := range int(buckets) {
 		clear(numbers)
-		if err := f.foldBucket(&spread, bucket, numbers); err != nil {
+		if err := d.deduplicateBucket(&spread, bucket, numbers); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// foldBucket takes an empty map for the number of each key's last row.
-func (f *fold) foldBucket(spread *spill.Rows, bucket int, numbers map[table.Hash]int64) error {
+// deduplicateBucket takes an empty map for the number of each key's last row.
+func (d *deduplicator) deduplicateBucket(spread *spill.Rows, bucket int, numbers map[table.Hash]int64) error {
 	rows := map[table.Hash][]row.Value{}
 	err := spread.Each(bucket, func(item []row.Value) error {
 		hash, number, values := table.Hash(item[0].Text), item[1].Int, item[2:]
 		numbers[hash] = number
 		if len(values) > 0 {
-			rows[hash] = f.complete(rows[hash], values)
+			rows[hash] = d.complete(rows[hash], values)
 		}
 		return nil
 	})
@@ -175,10 +175,10 @@ func (f *fold) foldBucket(spread *spill.Rows, bucket int, numbers map[table.Hash
 	for hash, number := range numbers {
 		values := rows[hash]
 		if values == nil || opOf(values) != opPartial {
-			f.last.Add(number)
+			d.last.Add(number)
 			continue
 		}
-		if err := f.write(number, values); err != nil {
+		if err := d.write(number, values); err != nil {
 			return err
 		}
 	}
@@ -186,7 +186,7 @@ func (f *fold) foldBucket(spread *spill.Rows, bucket int, numbers map[table.Hash
 }
 
 // complete returns a copy of a row that has, if it is partial, the values that it keeps of the one before. That may be nil.
-func (f *fold) complete(before, values []row.Value) []row.Value {
+func (d *deduplicator) complete(before, values []row.Value) []row.Value {
 	values = slices.Clone(values)
 	for i := range values {
 		values[i].Text = bytes.Clone(values[i].Text)
@@ -198,11 +198,11 @@ func (f *fold) complete(before, values []row.Value) []row.Value {
 	for numbers := values[len(values)-1].Text[1:]; len(numbers) > 0; {
 		field, size := binary.Uvarint(numbers)
 		numbers = numbers[size:]
-		place := f.plan.fields[field]
+		place := d.plan.fields[field]
 		values[place] = before[place]
-		kept[schema.Storable(f.Columns[field].Name)] = true
+		kept[schema.Storable(d.Columns[field].Name)] = true
 	}
-	values[f.plan.notes] = joinNotes(before[f.plan.notes], values[f.plan.notes], kept)
+	values[d.plan.notes] = joinNotes(before[d.plan.notes], values[d.plan.notes], kept)
 	return values
 }
 
@@ -226,27 +226,27 @@ func joinNotes(before, own row.Value, kept map[string]bool) row.Value {
 	return notesValue(&notes)
 }
 
-func (f *fold) writeIfLast(number int64, values []row.Value) error {
+func (d *deduplicator) writeIfLast(number int64, values []row.Value) error {
 	switch {
-	case !f.last.Has(number):
+	case !d.last.Has(number):
 		return nil
 	case opOf(values) != opDelete:
-		return f.write(number, values)
-	case f.removes:
-		return f.removals.Add(f.keyOf(values))
+		return d.write(number, values)
+	case d.removes:
+		return d.removals.Add(d.keyOf(values))
 	}
 	return nil
 }
 
 // write marks a row as deleted if a truncation came after it.
-func (f *fold) write(number int64, values []row.Value) error {
-	for _, t := range f.truncations {
-		if number < f.stored.Count()+t.after {
-			if err := f.plan.mark(values, t.at); err != nil {
+func (d *deduplicator) write(number int64, values []row.Value) error {
+	for _, t := range d.truncations {
+		if number < d.stored.Count()+t.after {
+			if err := d.plan.markDeleted(values, t.at); err != nil {
 				return err
 			}
 			break
 		}
 	}
-	return f.data.Add(values)
+	return d.data.Add(values)
 }

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// maxHeld is the most bytes of rows that all streams together keep in memory. That is checked after each heldInterval records.
-	maxHeld      = 8 << 20
-	heldInterval = 64
+	// maxInMemory is the most bytes of rows that all streams together keep in memory. That is checked after each memoryCheckInterval records.
+	maxInMemory         = 8 << 20
+	memoryCheckInterval = 64
 )
 
 // A writer carries out one load.
@@ -54,18 +54,18 @@ func (w *writer) Write(ctx context.Context, r *sdk.Record) error {
 		return r.Stream.Fail(err)
 	}
 	w.records++
-	if w.records%heldInterval != 0 {
+	if w.records%memoryCheckInterval != 0 {
 		return nil
 	}
 	return w.boundMemory()
 }
 
 func (w *writer) boundMemory() error {
-	held := 0
+	inMemory := 0
 	for _, b := range w.buffers {
-		held += b.rows.Held()
+		inMemory += b.rows.MemoryUsed()
 	}
-	if held <= maxHeld {
+	if inMemory <= maxInMemory {
 		return nil
 	}
 	for _, b := range w.buffers {

@@ -10,8 +10,8 @@ import (
 	"github.com/lighterdata/lighter/protocol/row"
 )
 
-// maxHeld is the most bytes of rows that stay in memory, over all buckets.
-const maxHeld = 4 << 20
+// maxInMemory is the most bytes of rows that stay in memory, over all buckets.
+const maxInMemory = 4 << 20
 
 // TempFile returns a file with no name, which not even a killed process leaves behind.
 func TempFile() (*os.File, error) {
@@ -36,8 +36,8 @@ type Rows struct {
 	buckets []bucket
 	frame   bytes.Buffer
 	written int64
-	// held is what the buckets' batches take, and size what all rows do.
-	held        int
+	// inMemory is what the buckets' batches take, and size what all rows do.
+	inMemory    int
 	size, count int64
 }
 
@@ -56,8 +56,8 @@ func (r *Rows) Count() int64 { return r.count }
 // Size returns the bytes of all rows.
 func (r *Rows) Size() int64 { return r.size }
 
-// Held returns about the bytes that are in memory.
-func (r *Rows) Held() int { return r.held }
+// MemoryUsed returns about the bytes that are in memory.
+func (r *Rows) MemoryUsed() int { return r.inMemory }
 
 // Add copies a row.
 func (r *Rows) Add(number int, values []row.Value) error {
@@ -74,10 +74,10 @@ func (r *Rows) Add(number int, values []row.Value) error {
 	r.count++
 	if grown := b.batch.Size() - b.room; grown > 0 {
 		b.room += grown
-		r.held += grown
+		r.inMemory += grown
 	}
 	switch {
-	case r.held > maxHeld:
+	case r.inMemory > maxInMemory:
 		return r.Release()
 	case b.batch.Full():
 		return r.write(b)
@@ -94,7 +94,7 @@ func (r *Rows) Release() error {
 		}
 		b.batch, b.room = row.Batch{Columns: b.batch.Columns}, 0
 	}
-	r.held, r.frame = 0, bytes.Buffer{}
+	r.inMemory, r.frame = 0, bytes.Buffer{}
 	return nil
 }
 

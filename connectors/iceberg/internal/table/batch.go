@@ -17,12 +17,12 @@ import (
 
 // A Batch is the files that are written for one commit. All their names start with its id.
 //
-// Before the first of them it writes a marker, which goes once the batch is settled. So a marker that
+// Before the first of them it writes a marker, which goes once the batch has no unused files. So a marker that
 // stays shows a later load which files a crash may have left, with no listing of the whole table.
 type Batch struct {
 	ID string `json:"id"`
 	// After is the owner's count of commits when the batch began. The owner promises
-	// not to commit the batch at a higher count, unless it tells [Table.Sweep] to spare it.
+	// not to commit the batch at a higher count, unless it tells [Table.Sweep] to skip it.
 	After int64 `json:"after"`
 	// Sequence was the table's last one then, so only later snapshots can have the batch's files.
 	Sequence int64 `json:"sequence"`
@@ -34,15 +34,15 @@ type Batch struct {
 	local   bool
 }
 
-// tag starts the id of each batch. It has the form of the start of a UUID, as some catalogs ask of a manifest's name.
-func (t *Table) tag() string {
+// batchPrefix starts the id of each batch. It has the form of the start of a UUID, as some catalogs ask of a manifest's name.
+func (t *Table) batchPrefix() string {
 	digits := schema.Digest("lighter", t.UUID)
 	return digits[:8] + "-" + digits[8:12] + "-"
 }
 
 func (t *Table) dataFolder() string     { return strings.TrimRight(t.Location, "/") + "/data/lighter/" }
 func (t *Table) metadataFolder() string { return strings.TrimRight(t.Location, "/") + "/metadata/" }
-func (t *Table) markerPrefix() string   { return t.dataFolder() + "open_" + t.tag() }
+func (t *Table) markerPrefix() string   { return t.dataFolder() + "open_" + t.batchPrefix() }
 
 func (t *Table) markerURL(b *Batch) string {
 	return fmt.Sprintf("%sopen_%s_%d_%d", t.dataFolder(), b.ID, b.After, b.Sequence)
@@ -50,18 +50,18 @@ func (t *Table) markerURL(b *Batch) string {
 
 // isOurs reports whether a batch of this table wrote the file.
 func (t *Table) isOurs(url string) bool {
-	return strings.HasPrefix(url, t.dataFolder()+t.tag()) || strings.HasPrefix(url, t.metadataFolder()+t.tag()) ||
+	return strings.HasPrefix(url, t.dataFolder()+t.batchPrefix()) || strings.HasPrefix(url, t.metadataFolder()+t.batchPrefix()) ||
 		strings.HasPrefix(url, t.markerPrefix())
 }
 
 // NewBatch writes nothing.
 func (t *Table) NewBatch(after int64) *Batch {
-	tag := t.tag()
-	return &Batch{ID: tag + uuid.NewString()[len(tag):], After: after, Sequence: t.LastSequence, local: true}
+	prefix := t.batchPrefix()
+	return &Batch{ID: prefix + uuid.NewString()[len(prefix):], After: after, Sequence: t.LastSequence, local: true}
 }
 
-// announce notes a file that is about to be written.
-func (t *Table) announce(ctx context.Context, b *Batch, url string) error {
+// trackFile notes a file that is about to be written.
+func (t *Table) trackFile(ctx context.Context, b *Batch, url string) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.marked {
@@ -81,7 +81,7 @@ func (t *Table) newDataURL(b *Batch) string {
 // putMetadata writes a manifest or a manifest list.
 func (t *Table) putMetadata(ctx context.Context, b *Batch, data []byte) (url string, err error) {
 	url = fmt.Sprintf("%s%s-m%d.avro", t.metadataFolder(), b.ID, rand.Uint64())
-	if err := t.announce(ctx, b, url); err != nil {
+	if err := t.trackFile(ctx, b, url); err != nil {
 		return "", err
 	}
 	return url, t.put(ctx, url, data)
@@ -93,7 +93,7 @@ func (t *Table) DocumentURL(b *Batch, name string) string { return t.dataFolder(
 // PutDocument writes that file.
 func (t *Table) PutDocument(ctx context.Context, b *Batch, name string, data []byte) error {
 	url := t.DocumentURL(b, name)
-	if err := t.announce(ctx, b, url); err != nil {
+	if err := t.trackFile(ctx, b, url); err != nil {
 		return err
 	}
 	return t.put(ctx, url, data)
@@ -112,8 +112,8 @@ func (t *Table) removeWritten(ctx context.Context, b *Batch, keep map[string]boo
 	return t.remove(ctx, []string{t.markerURL(b)})
 }
 
-// Sweep settles each batch that began at a lower count of commits than the table has now, but for the spared one.
-func (t *Table) Sweep(ctx context.Context, commits int64, spared string) error {
+// Sweep removes the unused files of each batch that began at a lower count of commits than the table has now, except the one with the id skipped.
+func (t *Table) Sweep(ctx context.Context, commits int64, skipped string) error {
 	markers, err := t.List(ctx, t.markerPrefix())
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (t *Table) Sweep(ctx context.Context, commits int64, spared string) error {
 	for _, url := range markers {
 		b := &Batch{}
 		_, err := fmt.Sscanf(strings.ReplaceAll(path.Base(url), "_", " "), "open %s %d %d", &b.ID, &b.After, &b.Sequence)
-		if err != nil || b.After >= commits || b.ID == spared {
+		if err != nil || b.After >= commits || b.ID == skipped {
 			continue
 		}
 		if err := t.Prune(ctx, b, nil); err != nil {

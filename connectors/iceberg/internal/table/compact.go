@@ -119,14 +119,14 @@ func (l *listing) rewrite(ctx context.Context, b *Batch, files []*file, from *La
 	return err
 }
 
-// Retyping returns the edit that gives the table a layout in which some columns have [Layout.Lost]
-// their fields. It writes each file again that may have a value in one of them.
+// Retyping returns the edit that gives the table a layout in which some columns are [Layout.Retyped].
+// It writes each file again that may have a value in one of them.
 func (t *Table) Retyping(ctx context.Context, b *Batch, to *Layout) (*Edit, error) {
 	from := t.Layout()
-	lost := to.Lost(from)
+	retyped := to.Retyped(from)
 	l, err := t.list(ctx, func(f iceberg.DataFile) bool {
 		nulls := f.NullValueCounts()
-		return slices.ContainsFunc(lost, func(c rowfile.Column) bool {
+		return slices.ContainsFunc(retyped, func(c rowfile.Column) bool {
 			n, counted := nulls[c.ID]
 			return n < f.Count() && (counted || !t.isOurs(f.FilePath())) // we count each column that a file has
 		})
@@ -134,9 +134,9 @@ func (t *Table) Retyping(ctx context.Context, b *Batch, to *Layout) (*Edit, erro
 	if err != nil {
 		return nil, err
 	}
-	isForeign := func(f *file) bool { return !t.isOurs(f.url) }
-	if len(from.Columns) < from.Schema.NumFields() && slices.ContainsFunc(l.data, isForeign) {
-		return nil, protocol.CodeTableInTheWay.Refusef("column %q of table %q needs a wider type, and the table has nested columns that Lighter cannot write again", lost[0].Name, t.Name).
+	isFromOtherEngine := func(f *file) bool { return !t.isOurs(f.url) }
+	if len(from.Columns) < from.Schema.NumFields() && slices.ContainsFunc(l.data, isFromOtherEngine) {
+		return nil, protocol.CodeTableInTheWay.Refusef("column %q of table %q needs a wider type, and the table has nested columns that Lighter cannot write again", retyped[0].Name, t.Name).
 			WithHint("replace its rows with `runner refresh`")
 	}
 	edit := &Edit{Layout: to, Evolve: true}

@@ -44,7 +44,7 @@ func (t *Table) Expire(ctx context.Context, retention time.Duration) error {
 	if len(expired) == 0 {
 		return nil
 	}
-	unused, err := t.leftBy(ctx, expired)
+	unused, err := t.filesOnlyIn(ctx, expired)
 	if err != nil {
 		return err
 	}
@@ -74,13 +74,13 @@ func (t *Table) dueForExpiry(retention time.Duration) (due []*rest.Snapshot) {
 	return due
 }
 
-// leftBy returns the files that the expired snapshots had and no other has.
-func (t *Table) leftBy(ctx context.Context, expired []*rest.Snapshot) (urlSet, error) {
+// filesOnlyIn returns the files that the expired snapshots had and no other has.
+func (t *Table) filesOnlyIn(ctx context.Context, expired []*rest.Snapshot) (urlSet, error) {
 	dead, err := t.manifestsOf(ctx, expired)
 	if err != nil {
 		return nil, err
 	}
-	live, err := t.manifestsOf(ctx, t.heirsOf(expired))
+	live, err := t.manifestsOf(ctx, t.mayShareFilesWith(expired))
 	if err != nil {
 		return nil, err
 	}
@@ -109,9 +109,9 @@ func (t *Table) leftBy(ctx context.Context, expired []*rest.Snapshot) (urlSet, e
 	return unused, nil
 }
 
-// heirsOf returns snapshots that between them have every file of the expired ones which any snapshot has.
+// mayShareFilesWith returns snapshots that between them have every file of the expired ones which any snapshot has.
 // It leaves out a later snapshot of ours whose parent stays, since that can have such a file only from its parent.
-func (t *Table) heirsOf(expired []*rest.Snapshot) (heirs []*rest.Snapshot) {
+func (t *Table) mayShareFilesWith(expired []*rest.Snapshot) (sharing []*rest.Snapshot) {
 	stays := map[int64]bool{}
 	for _, s := range t.Snapshots {
 		stays[s.ID] = true
@@ -120,10 +120,10 @@ func (t *Table) heirsOf(expired []*rest.Snapshot) (heirs []*rest.Snapshot) {
 	for _, s := range t.Snapshots {
 		onlyInherits := s.Summary[summaryBatch] != "" && s.Sequence > newest && s.ParentID != nil && stays[*s.ParentID]
 		if !onlyInherits || s.ID == t.CurrentID {
-			heirs = append(heirs, s)
+			sharing = append(sharing, s)
 		}
 	}
-	return heirs
+	return sharing
 }
 
 func (t *Table) manifestsOf(ctx context.Context, snapshots []*rest.Snapshot) (map[string]iceberg.ManifestFile, error) {

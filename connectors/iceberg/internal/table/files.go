@@ -132,8 +132,8 @@ func (t *Table) list(ctx context.Context, wanted func(iceberg.DataFile) bool) (*
 			switch {
 			case f.content == iceberg.EntryContentEqDeletes:
 				l.hasEqualityDeletes = true
-			case f.content == iceberg.EntryContentPosDeletes && onlySubject(d) != "":
-				deletes[onlySubject(d)] = append(deletes[onlySubject(d)], f)
+			case f.content == iceberg.EntryContentPosDeletes && referencedDataFile(d) != "":
+				deletes[referencedDataFile(d)] = append(deletes[referencedDataFile(d)], f)
 			case f.content == iceberg.EntryContentPosDeletes:
 				l.shared[f.partitionKey()] = append(l.shared[f.partitionKey()], f)
 			case wanted == nil || wanted(d):
@@ -151,8 +151,8 @@ func (t *Table) list(ctx context.Context, wanted func(iceberg.DataFile) bool) (*
 	return l, nil
 }
 
-// onlySubject returns the data file that a file of position deletes is about, if that is known to be one.
-func onlySubject(d iceberg.DataFile) string {
+// referencedDataFile returns the data file that a file of position deletes is about, if that is known to be one.
+func referencedDataFile(d iceberg.DataFile) string {
 	if url := d.ReferencedDataFile(); url != nil {
 		return *url
 	}

@@ -44,15 +44,15 @@ func (l *Layout) Places() map[string]int {
 	return places
 }
 
-// Lost returns the columns of an earlier layout whose names now belong to other fields, so that files which have them must be written again.
-func (l *Layout) Lost(earlier *Layout) (lost []rowfile.Column) {
+// Retyped returns the columns of an earlier layout whose names now belong to other fields, so that files which have them must be written again.
+func (l *Layout) Retyped(earlier *Layout) (retyped []rowfile.Column) {
 	places := l.Places()
 	for _, c := range earlier.Columns {
 		if i, found := places[c.Name]; found && (l.Columns[i].ID != c.ID || !rowfile.Promotes(c.Type, l.Columns[i].Type)) {
-			lost = append(lost, c)
+			retyped = append(retyped, c)
 		}
 	}
-	return lost
+	return retyped
 }
 
 // Converter returns a function that hands visit the rows of an earlier layout as rows of this one.

@@ -201,7 +201,7 @@ func (t *Table) upload(ctx context.Context, b *Batch, f *newFile, content iceber
 		return nil, spill.NoRoom(err)
 	}
 	url := t.newDataURL(b)
-	if err := t.announce(ctx, b, url); err != nil {
+	if err := t.trackFile(ctx, b, url); err != nil {
 		return nil, err
 	}
 	store, key, err := t.open(ctx, url)

@@ -70,7 +70,7 @@ func (t *Table) storageSettings(ctx context.Context, url string) (map[string]str
 	if time.Since(t.loaded) > credentialLife && len(t.answer.Config)+len(t.answer.Credentials) > 0 {
 		answer, err := t.catalog.Client.Load(ctx, t.Name)
 		if answer == nil || err != nil {
-			return nil, cmp.Or(err, gone(t.Name))
+			return nil, cmp.Or(err, errDropped(t.Name))
 		}
 		t.answer, t.loaded = answer, time.Now()
 	}

@@ -17,21 +17,21 @@ const (
 	removed
 )
 
-// A measure has the keys of one figure in a snapshot's summary. Some readers answer count(*) from the totals.
-type measure struct {
+// A summaryFigure has the keys of one number in a snapshot's summary. Some readers answer count(*) from the totals.
+type summaryFigure struct {
 	change [2]string
 	total  string
 }
 
 var (
-	dataFiles       = measure{[2]string{"added-data-files", "deleted-data-files"}, "total-data-files"}
-	records         = measure{[2]string{"added-records", "deleted-records"}, "total-records"}
-	deleteFiles     = measure{[2]string{"added-delete-files", "removed-delete-files"}, "total-delete-files"}
-	positionDeletes = measure{[2]string{"added-position-deletes", "removed-position-deletes"}, "total-position-deletes"}
-	equalityDeletes = measure{[2]string{"added-equality-deletes", "removed-equality-deletes"}, "total-equality-deletes"}
-	fileBytes       = measure{[2]string{"added-files-size", "removed-files-size"}, "total-files-size"}
+	dataFiles       = summaryFigure{[2]string{"added-data-files", "deleted-data-files"}, "total-data-files"}
+	records         = summaryFigure{[2]string{"added-records", "deleted-records"}, "total-records"}
+	deleteFiles     = summaryFigure{[2]string{"added-delete-files", "removed-delete-files"}, "total-delete-files"}
+	positionDeletes = summaryFigure{[2]string{"added-position-deletes", "removed-position-deletes"}, "total-position-deletes"}
+	equalityDeletes = summaryFigure{[2]string{"added-equality-deletes", "removed-equality-deletes"}, "total-equality-deletes"}
+	fileBytes       = summaryFigure{[2]string{"added-files-size", "removed-files-size"}, "total-files-size"}
 
-	measures = []measure{dataFiles, records, deleteFiles, positionDeletes, equalityDeletes, fileBytes}
+	summaryFigures = []summaryFigure{dataFiles, records, deleteFiles, positionDeletes, equalityDeletes, fileBytes}
 )
 
 // A summary has the changes of one snapshot, by their keys.
@@ -57,7 +57,7 @@ func (s summary) finish(parent *rest.Snapshot, edit *Edit) map[string]string {
 	for key, n := range s {
 		text[key] = strconv.FormatInt(n, 10)
 	}
-	for _, m := range measures {
+	for _, m := range summaryFigures {
 		total := s[m.change[added]]
 		if parent != nil && !edit.Clear {
 			before, err := strconv.ParseInt(parent.Summary[m.total], 10, 64)
@@ -72,7 +72,7 @@ func (s summary) finish(parent *rest.Snapshot, edit *Edit) map[string]string {
 }
 
 // total returns a figure of the current snapshot, or 0 if its summary lacks that.
-func (t *Table) total(m measure) (n int64) {
+func (t *Table) total(m summaryFigure) (n int64) {
 	if s := t.Current(); s != nil {
 		n, _ = strconv.ParseInt(s.Summary[m.total], 10, 64)
 	}

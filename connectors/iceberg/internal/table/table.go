@@ -76,7 +76,7 @@ func (c *Catalog) Create(ctx context.Context, name rest.Name, layout *Layout, pr
 	}
 	t, err := c.Load(ctx, name)
 	if t == nil && err == nil {
-		err = gone(name)
+		err = errDropped(name)
 	}
 	return t, err
 }
@@ -88,13 +88,13 @@ func (t *Table) Reload(ctx context.Context) error {
 		return err
 	}
 	if fresh == nil || fresh.UUID != t.UUID {
-		return gone(t.Name)
+		return errDropped(t.Name)
 	}
 	t.Metadata, t.answer, t.loaded = fresh.Metadata, fresh.answer, fresh.loaded
 	return nil
 }
 
-func gone(name rest.Name) error {
+func errDropped(name rest.Name) error {
 	return &protocol.Failure{Kind: protocol.TransientError, Message: fmt.Sprintf("table %q was dropped while it was being loaded", name), Hint: "run again"}
 }
 
@@ -130,8 +130,8 @@ func (t *Table) Update(ctx context.Context, prepare func() (*rest.Commit, error)
 	}
 }
 
-// Follows reports whether readers see that snapshot or a later state of it, as they do unless the table was rolled back or replaced.
-func (t *Table) Follows(id, sequence int64) bool {
+// DescendsFrom reports whether readers see that snapshot or a later state of it, as they do unless the table was rolled back or replaced.
+func (t *Table) DescendsFrom(id, sequence int64) bool {
 	byID := make(map[int64]*rest.Snapshot, len(t.Snapshots))
 	for _, s := range t.Snapshots {
 		byID[s.ID] = s

@@ -12,10 +12,10 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// A commit that spans tables, or has a checkpoint that streams share, is first entered in the connection's state.
+// A commit that spans tables, or has a checkpoint that streams share, is first journaled in the connection's state.
 
-// enter stores the changes, and then names them in the state together with the checkpoints. From then on they count as committed.
-func (d *destination) enter(ctx context.Context, connection string, changes []*change, checkpoints []protocol.Checkpoint) error {
+// journal stores the changes, and then names them in the state together with the checkpoints. From then on they count as committed.
+func (d *destination) journal(ctx context.Context, connection string, changes []*change, checkpoints []protocol.Checkpoint) error {
 	err := inParallel(len(changes), func(i int) error { return changes[i].stream.Fail(changes[i].store(ctx)) })
 	if err != nil {
 		return err
@@ -26,14 +26,14 @@ func (d *destination) enter(ctx context.Context, connection string, changes []*c
 		}
 		for _, c := range changes {
 			e := st.entry(c.stream.ID)
-			found, err := standingOf(connection, e, c.stream.table)
+			found, err := statusOf(connection, e, c.stream.table)
 			if err != nil {
 				return err
 			}
 			if found.unfinished {
 				return sdk.ErrCheckpointMoved
 			}
-			e.Batch, c.entered = c.batch, true
+			e.Batch, c.journaled = c.batch, true
 		}
 		return nil
 	})
@@ -54,7 +54,7 @@ func (s *stream) loadChange(ctx context.Context, b *table.Batch) (*change, error
 	if err != nil {
 		return nil, err
 	}
-	c := &change{stream: s, batch: b, entered: true}
+	c := &change{stream: s, batch: b, journaled: true}
 	if err := decode(s.table, text, c); err != nil {
 		return nil, err
 	}
@@ -71,12 +71,12 @@ func (s *stream) loadChange(ctx context.Context, b *table.Batch) (*change, error
 	return c, nil
 }
 
-// finish applies the change that the stream's entry names, if the table lacks it. e may be nil.
-func (s *stream) finish(ctx context.Context, e *entry) error {
+// replayJournal applies the change that the stream's entry names, if the table lacks it. e may be nil.
+func (s *stream) replayJournal(ctx context.Context, e *entry) error {
 	if e == nil {
 		return nil
 	}
-	found, err := standingOf(s.connection, e, s.table)
+	found, err := statusOf(s.connection, e, s.table)
 	if err != nil || !found.unfinished {
 		return err
 	}
@@ -84,15 +84,15 @@ func (s *stream) finish(ctx context.Context, e *entry) error {
 	if err == nil {
 		err = c.apply(ctx)
 	}
-	if errors.Is(err, fs.ErrNotExist) && c == nil || errors.Is(err, errOvertaken) {
-		return s.giveUp(ctx)
+	if errors.Is(err, fs.ErrNotExist) && c == nil || errors.Is(err, errConcurrentCommit) {
+		return s.disown(ctx)
 	}
 	return err
 }
 
-// giveUp disowns a table that can no longer get a change which its checkpoint covers, so that the stream is read again.
+// disown clears the owner of a table that can no longer get a change which its checkpoint covers, so that the stream is read again.
 // It does nothing if another process has applied that change meanwhile.
-func (s *stream) giveUp(ctx context.Context) error {
+func (s *stream) disown(ctx context.Context) error {
 	if err := s.table.Reload(ctx); err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (s *stream) giveUp(ctx context.Context) error {
 		if err != nil {
 			return nil, err
 		}
-		found, err := standingOf(s.connection, st.entry(s.ID), s.table)
+		found, err := statusOf(s.connection, st.entry(s.ID), s.table)
 		if err != nil || !found.unfinished {
 			return nil, err
 		}
