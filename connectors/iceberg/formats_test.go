@@ -55,7 +55,7 @@ func writeAndRead(t require.TestingT, columns []rowfile.Column, rows [][]row.Val
 	stats, err := w.Close()
 	require.NoError(t, err)
 	read := 0
-	require.NoError(t, rowfile.Read(bytes.NewReader(file.Bytes()), int64(file.Len()), columns, func(position int64, values []row.Value) error {
+	require.NoError(t, rowfile.Read(bytes.NewReader(file.Bytes()), int64(file.Len()), columns, nil, func(position int64, values []row.Value) error {
 		read++
 		for i := range values {
 			if want, got := rows[position][i].AppendCanonical(nil), values[i].AppendCanonical(nil); !bytes.Equal(want, got) {

@@ -155,6 +155,9 @@ func (s *stream) makePlan() (*plan, error) {
 		return nil, err
 	}
 	d, wanted := newSchemaDraft(s.table), s.wantedFields()
+	if err := s.checkKeyColumns(d, &r); err != nil {
+		return nil, err
+	}
 	names := s.columnNames(d, wanted, &r)
 	if s.Replace {
 		dropRemovedFields(d, wanted, names)
@@ -177,6 +180,20 @@ func (s *stream) makePlan() (*plan, error) {
 	p.Spec, err = s.planSpec(p.Layout, terms)
 	p.findPlaces(s.Target)
 	return p, err
+}
+
+// checkKeyColumns refuses to upsert into a table that has lost a column of the key, since no stored row would be found again.
+func (s *stream) checkKeyColumns(d *schemaDraft, r *record) error {
+	if !s.Dedup || s.Replace {
+		return nil
+	}
+	for _, field := range s.Key {
+		if name := r.Columns[field]; name != "" && d.index(name) < 0 {
+			return protocol.CodeTableInTheWay.Refusef("column %q of table %q is part of the key, and someone has renamed or dropped it", name, s.name).
+				WithHint("give it its name back, or replace the table's rows with `runner refresh`")
+		}
+	}
+	return nil
 }
 
 // columnNames gives each field its column. A field of an adopted table takes one that differs only in case.

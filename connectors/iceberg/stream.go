@@ -159,7 +159,7 @@ func (s *stream) claim(ctx context.Context) error {
 	})
 }
 
-var errNeedsRewriting = errors.New("a column's type changes in a way that needs new files")
+var errNeedsRewriting = errors.New("a column's type changes in a way that needs new files or manifests")
 
 // evolve gives the table the form of the stream's plan, and returns that.
 func (s *stream) evolve(ctx context.Context) (p *plan, err error) {
@@ -169,7 +169,7 @@ func (s *stream) evolve(ctx context.Context) (p *plan, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(p.Retyped(s.table.Layout())) > 0 {
+		if len(p.Retyped(s.table.Layout())) > 0 || s.table.WidensPartitions(p.Schema) {
 			return nil, errNeedsRewriting
 		}
 		commit := s.table.NewCommit()
@@ -190,13 +190,15 @@ func (s *stream) evolve(ctx context.Context) (p *plan, err error) {
 	return s.makePlan() // with the ids that the catalog has given out
 }
 
-// retype writes the table's files again, with wider types.
+// retype gives the table wider types, and writes those of its files and manifests again that cannot stay as they are.
 func (s *stream) retype(ctx context.Context) error {
-	sdk.Infof(ctx, "table %s is written again, since Iceberg cannot widen one of its columns in place", s.name)
 	return s.commitRewrite(ctx, func(b *table.Batch) (*table.Edit, error) {
 		p, r, err := s.planForOwnTable()
 		if err != nil {
 			return nil, err
+		}
+		if len(p.Retyped(s.table.Layout())) > 0 {
+			sdk.Infof(ctx, "table %s is written again, since Iceberg cannot widen one of its columns in place", s.name)
 		}
 		edit, err := s.table.Retyping(ctx, b, p.Layout)
 		if err != nil {

@@ -223,6 +223,19 @@ func TestPartitions(t *testing.T) {
 	l.has("users", "id", "7")
 }
 
+func TestDeletesStillApplyAfterAPartitionColumnIsWidened(t *testing.T) {
+	l := newLake(t)
+	l.config["partition_by"] = map[string]string{"users": "price"}
+	price := func(precision int) feed {
+		return usersWith("upsert", protocol.Column{Name: "price", Type: decimal(precision, 2)})
+	}
+	l.load(price(5), `{"id":1,"price":-1.5}`, `{"id":2,"price":-1.5}`, `{"id":3,"price":-1.5}`, `{"id":4,"price":-1.5}`)
+	l.load(price(22), deleted(1))
+	l.has("users", "id", "2", "3", "4")
+	assert.Equal(t, "2 price decimal(22, 2)", l.schema("users")[1])
+	assert.Empty(t, l.summary("users")["added-data-files"])
+}
+
 func TestTooManyPartitionsAreRefused(t *testing.T) {
 	l := newLake(t)
 	l.config["partition_by"] = map[string]string{"users": "id"}

@@ -1,6 +1,7 @@
 package rowfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,15 +33,19 @@ type source struct {
 	decode       decoder
 }
 
+// A NameMapping gives the field id of each column name, for files that were written with no ids and added to a table later.
+// If it is nil, such a column belongs to the field that has its name now.
+type NameMapping map[string]int
+
 // Read visits each row of a file, with its position and a value for each of the columns. One that the
 // file lacks is null. The values are valid only during the call. The file may be another engine's.
-func Read(content io.ReaderAt, size int64, columns []Column, visit func(position int64, values []row.Value) error) error {
+func Read(content io.ReaderAt, size int64, columns []Column, names NameMapping, visit func(position int64, values []row.Value) error) error {
 	file, err := parquet.OpenFile(content, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.SkipMagicBytes(true),
 		parquet.ReadBufferSize(max(allBuffers/(len(columns)+2), minBuffer)))
 	if err != nil {
 		return err
 	}
-	sources, err := findSources(file, columns)
+	sources, err := findSources(file, columns, names)
 	if err != nil {
 		return err
 	}
@@ -64,12 +69,11 @@ func Read(content io.ReaderAt, size int64, columns []Column, visit func(position
 	return nil
 }
 
-// findSources goes by field id, and by name in a file that was written with no ids and added to the table later.
-func findSources(file *parquet.File, columns []Column) ([]source, error) {
+func findSources(file *parquet.File, columns []Column, names NameMapping) ([]source, error) {
 	byID, byName := map[int]*parquet.Column{}, map[string]*parquet.Column{}
 	for _, c := range file.Root().Columns() {
-		if c.ID() != 0 {
-			byID[c.ID()] = c
+		if id := cmp.Or(c.ID(), names[c.Name()]); id != 0 {
+			byID[id] = c
 		} else {
 			byName[c.Name()] = c
 		}
@@ -77,7 +81,7 @@ func findSources(file *parquet.File, columns []Column) ([]source, error) {
 	var sources []source
 	for place, c := range columns {
 		stored := byID[c.ID]
-		if stored == nil {
+		if stored == nil && (names == nil || c.Required) { // no mapping has the columns of a file of deletes
 			stored = byName[c.Name]
 		}
 		if stored == nil {

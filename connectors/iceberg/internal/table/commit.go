@@ -52,6 +52,9 @@ func (t *Table) Commit(ctx context.Context, b *Batch, build func(next *rest.Snap
 		if edit == nil || err != nil {
 			return nil, err
 		}
+		if err := t.removeDanglingDeletes(ctx, edit); err != nil {
+			return nil, err
+		}
 		sent = append(sent, next.ID)
 		w := &snapshotWriter{ctx: ctx, table: t, batch: b, edit: edit, snapshot: next, used: urlSet{}}
 		used = w.used
@@ -144,7 +147,7 @@ func (w *snapshotWriter) add(content iceberg.ManifestContent, spec iceberg.Parti
 	return w.writeEntry(content, spec, (*iceberg.ManifestWriter).Add, entry)
 }
 
-// carryOver takes on the parent's manifests, and writes those again that lose a file or are to be merged.
+// carryOver takes on the parent's manifests, and writes those again that lose a file, are to be merged or get wider partition values.
 func (w *snapshotWriter) carryOver() error {
 	t := w.table
 	manifests, err := t.manifests(w.ctx, t.Current())
@@ -157,7 +160,8 @@ func (w *snapshotWriter) carryOver() error {
 	}
 	for _, m := range manifests {
 		isMerged := w.edit.compacts && m.Length() < smallManifest
-		if !w.edit.Clear && !isMerged && !touched[m.FilePath()] {
+		isWidened := t.widensPartition(t.Spec(int(m.PartitionSpecID())), w.schema)
+		if !w.edit.Clear && !isMerged && !isWidened && !touched[m.FilePath()] {
 			if hasLiveFiles(m) {
 				w.list = append(w.list, m)
 			}
@@ -185,7 +189,8 @@ func (w *snapshotWriter) writeEntry(content iceberg.ManifestContent, spec iceber
 	m := w.open[kind]
 	if m == nil {
 		m = &newManifest{}
-		m.ManifestWriter, err = iceberg.NewManifestWriter(FormatVersion, &m.content, spec, w.schema, w.snapshot.ID, iceberg.WithManifestWriterContent(content))
+		schema := w.table.schemaWithSources(spec, w.schema)
+		m.ManifestWriter, err = iceberg.NewManifestWriter(FormatVersion, &m.content, spec, schema, w.snapshot.ID, iceberg.WithManifestWriterContent(content))
 		if err != nil {
 			return err
 		}

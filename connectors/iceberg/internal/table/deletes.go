@@ -162,3 +162,31 @@ func (l *listing) deleteFrom(ctx context.Context, b *Batch, f *file, positions s
 	edit.removed = append(edit.removed, f.deletes...)
 	return nil
 }
+
+// removeDanglingDeletes adds to the edit our files of deletes whose data file another engine has removed.
+// They delete nothing, but a reader that answers count(*) from a snapshot's totals would subtract them.
+func (t *Table) removeDanglingDeletes(ctx context.Context, edit *Edit) error {
+	parent := t.Current()
+	if edit.Clear || parent == nil || parent.Summary[summaryBatch] != "" {
+		return nil
+	}
+	manifests, err := t.manifests(ctx, parent)
+	hasDeletes := func(m iceberg.ManifestFile) bool {
+		return m.ManifestContent() == iceberg.ManifestContentDeletes && hasLiveFiles(m)
+	}
+	if err != nil || !slices.ContainsFunc(manifests, hasDeletes) {
+		return err
+	}
+	l, err := t.list(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, files := range l.unmatched {
+		for _, f := range files {
+			if t.isOurs(f.url) {
+				edit.removed = append(edit.removed, f)
+			}
+		}
+	}
+	return nil
+}

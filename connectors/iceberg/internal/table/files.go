@@ -108,6 +108,8 @@ type listing struct {
 	// shared has, by partition, the files of position deletes that are about several data files. Only other engines write those.
 	shared             map[string][]*file
 	hasEqualityDeletes bool
+	// unmatched has the files of position deletes that are about one data file, which is not in the listing.
+	unmatched map[string][]*file
 
 	mu sync.Mutex
 	// sharedContent has those that have been read, by their URL and then by that of a data file.
@@ -147,7 +149,9 @@ func (t *Table) list(ctx context.Context, wanted func(iceberg.DataFile) bool) (*
 	}
 	for _, f := range l.data {
 		f.deletes = deletes[f.url]
+		delete(deletes, f.url)
 	}
+	l.unmatched = deletes
 	return l, nil
 }
 
@@ -167,7 +171,7 @@ func (t *Table) read(ctx context.Context, f *file, columns []rowfile.Column, vis
 	if format, _ := iceberg.FileFormatFromString(string(f.format)); format != iceberg.ParquetFile {
 		return t.needsRewriting(fmt.Sprintf("files of the format %s", f.format))
 	}
-	return t.ReadFile(ctx, f.url, f.size, columns, visit)
+	return t.ReadFile(ctx, f.url, f.size, columns, t.withPartitionValues(f, columns, visit))
 }
 
 func (t *Table) needsRewriting(what string) error {

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -34,6 +35,26 @@ func NewLayout(schema *iceberg.Schema, spec iceberg.PartitionSpec) *Layout {
 
 // Layout returns the present one.
 func (t *Table) Layout() *Layout { return NewLayout(t.Schema(), *t.Spec(t.DefaultSpecID)) }
+
+// nameMapping returns nil if the table has none.
+func (t *Table) nameMapping() (rowfile.NameMapping, error) {
+	const property = "schema.name-mapping.default"
+	if t.Properties[property] == "" {
+		return nil, nil
+	}
+	var fields iceberg.NameMapping
+	if err := json.Unmarshal([]byte(t.Properties[property]), &fields); err != nil {
+		return nil, protocol.CodeTableInTheWay.Refusef("table %q has a property %s that is damaged: %v", t.Name, property, err).
+			WithHint("put back its earlier value")
+	}
+	names := rowfile.NameMapping{}
+	for _, f := range fields {
+		for _, name := range f.Names {
+			names[name] = f.ID()
+		}
+	}
+	return names, nil
+}
 
 // Places returns the place of each column, by its name.
 func (l *Layout) Places() map[string]int {

@@ -188,8 +188,12 @@ func (t *Table) ReadFile(ctx context.Context, url string, size int64, columns []
 			content = local
 		}
 	}
+	names, err := t.nameMapping()
+	if err != nil {
+		return err
+	}
 	var visitErr error
-	err := rowfile.Read(content, size, columns, func(position int64, values []row.Value) error {
+	err = rowfile.Read(content, size, columns, names, func(position int64, values []row.Value) error {
 		visitErr = visit(position, values)
 		return visitErr
 	})
