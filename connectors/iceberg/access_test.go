@@ -38,6 +38,8 @@ func TestCheckSaysWhatIsWrong(t *testing.T) {
 	refuses(t, check(map[string]any{"prefix": "pond"}), "no such catalog or warehouse", "pond")
 	refuses(t, check(map[string]any{"warehouse": "s3://pond/"}), "the bucket does not exist")
 	refuses(t, check(map[string]any{"secret_access_key": "wrong"}), "access is denied")
+	refuses(t, check(map[string]any{"namespace": "My Shop"}), "does not take the namespace's name", "lower-case")
+	refuses(t, check(map[string]any{"location": "/srv/lake"}), `"location" is neither in S3`)
 	refuses(t, check(map[string]any{"token": "a", "signing_name": "glue"}), "one kind of credentials")
 
 	page.Close()
@@ -217,6 +219,13 @@ func TestANamespaceFollowsItsStreamUnlessOneIsSet(t *testing.T) {
 	assert.Equal(t, "lighter.orders", d.tableName(protocol.StreamID{Name: "orders"}).String())
 	d.cfg.Namespace = "raw.Shop"
 	assert.Equal(t, "raw.Shop.orders", d.tableName(protocol.StreamID{Namespace: "public", Name: "orders"}).String())
+}
+
+func TestANamespaceOfSeveralLevels(t *testing.T) {
+	l := newLake(t)
+	l.config["namespace"] = l.Namespace + ".raw.shop"
+	require.NoError(t, l.harness().Check())
+	l.loadsAndReads()
 }
 
 func TestACatalogThatChoosesNoLocation(t *testing.T) {

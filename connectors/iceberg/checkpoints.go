@@ -117,12 +117,10 @@ func (e *entry) register(connection string, t *table.Table) error {
 		return err
 	}
 	e.TableUUID, e.Batch, e.Checkpoint = t.UUID, nil, nil
-	after, err := statusOf(connection, e, t)
-	hasOwnCheckpoint := after.intact && after.checkpoint.Seq > 0
-	if before.checkpoint.Body != nil && !hasOwnCheckpoint {
+	if before.checkpoint.Body != nil {
 		e.Checkpoint = &before.checkpoint
 	}
-	return err
+	return nil
 }
 
 // register has the state name the tables of the streams, and returns it.

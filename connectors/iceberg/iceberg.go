@@ -73,6 +73,8 @@ func (c *Config) Validate() error {
 		return protocol.Configf("the catalog takes one kind of credentials").WithHint(`set only one of "token", "client_id" and "signing_name"`)
 	case (c.ClientID == "") != (c.ClientSecret == ""):
 		return protocol.Configf(`"client_id" and "client_secret" must be given together`)
+	case c.Location != "" && !table.IsInBucket(c.Location):
+		return protocol.Configf(`"location" is neither in S3 nor in Google Cloud Storage`).WithHint(`write it like "s3://bucket/lake" or "gs://bucket/lake"`)
 	case strings.Contains("."+c.Namespace+".", "..") && c.Namespace != "":
 		return protocol.Configf(`"namespace" has an empty level`).WithHint(`write it like "sales" or "raw.sales"`)
 	}

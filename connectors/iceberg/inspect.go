@@ -12,7 +12,7 @@ import (
 
 // Inspect implements [sdk.Inspector].
 func (d *destination) Inspect(ctx context.Context, load *sdk.Load) ([]protocol.Inspection, error) {
-	streams, err := d.findStreams(ctx, load)
+	streams, _, err := d.findStreamsAndState(ctx, load)
 	if err != nil {
 		return nil, err
 	}

@@ -108,10 +108,7 @@ func (s *stream) disown(ctx context.Context) error {
 		}
 		lost = protocol.CodeChangesMissing.Refusef("table %q lacks the rows of a commit that was cut short, and their files are gone", s.name).
 			WithHint("read the stream again: add %s %s", protocol.StreamFlag("--adopt", s.ID), protocol.ReloadFlags(s.ID))
-		r, err := recordOf(s.table)
-		commit := s.table.NewCommit()
-		commit.SetProperties((&record{Columns: r.Columns, Commits: r.Commits + 1}).property())
-		return commit, err
+		return s.ownerlessCommit()
 	})
 	return errors.Join(err, lost)
 }

@@ -96,6 +96,18 @@ t.manage_snapshots().rollback_to_snapshot(t.current_snapshot().parent_snapshot_i
 	l.has("users", "id,name", rows(1, 4, "b")...)
 }
 
+func TestATableWhoseStateWasDroppedMustBeAdopted(t *testing.T) {
+	l, users := newLake(t), newFeed("users", "upsert")
+	l.load(users, numbered(1, 2, "a")...)
+	l.load(users, numbered(3, 4, "a")...)
+	l.drop((&destination{}).stateName(connection).Table)
+	assert.Equal(t, protocol.OwnerOther, l.inspect(users).Owner)
+	refuses(t, l.try(users).Err(), statePrefix, "--adopt=users")
+	l.load(users.adopting(), numbered(1, 4, "b")...)
+	l.load(users, numbered(5, 5, "b")...)
+	l.has("users", "id,name", rows(1, 5, "b")...)
+}
+
 func TestOnlyAnUpsertedTableThatSomeoneEmptiesIsLoadedAgain(t *testing.T) {
 	l := newLake(t)
 	for _, mode := range []string{"upsert", "append"} {

@@ -24,6 +24,8 @@ type stream struct {
 	table *table.Table
 	// clash is an earlier stream of the load that has the same table.
 	clash *stream
+	// stateIsLost says that the stream has committed to the table, but the connection's state does not name it.
+	stateIsLost bool
 }
 
 // findStreams loads the table of each stream. It writes nothing.
@@ -42,13 +44,27 @@ func (d *destination) findStreams(ctx context.Context, load *sdk.Load) ([]*strea
 	})
 }
 
-// openStreams refuses what cannot be loaded, and then finishes what earlier runs have left half done.
-func (d *destination) openStreams(ctx context.Context, load *sdk.Load) ([]*stream, error) {
+// findStreamsAndState also loads the connection's state. A table is named there before its first commit, so that comes second.
+func (d *destination) findStreamsAndState(ctx context.Context, load *sdk.Load) ([]*stream, *state, error) {
 	streams, err := d.findStreams(ctx, load)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	st, err := d.loadState(ctx, load.Connection)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, s := range streams {
+		r, _ := recordOf(s.table) // [stream.place] reports one that is damaged
+		e := st.find(s.ID)
+		s.stateIsLost = r.Commits > 0 && r.owner(s.table) == s.self() && (e == nil || e.TableUUID != s.table.UUID)
+	}
+	return streams, st, nil
+}
+
+// openStreams refuses what cannot be loaded, and then finishes what earlier runs have left half done.
+func (d *destination) openStreams(ctx context.Context, load *sdk.Load) ([]*stream, error) {
+	streams, st, err := d.findStreamsAndState(ctx, load)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +74,11 @@ func (d *destination) openStreams(ctx context.Context, load *sdk.Load) ([]*strea
 		}
 	}
 	return streams, inParallel(len(streams), func(i int) error {
-		return streams[i].Fail(streams[i].replayJournal(ctx, st.find(streams[i].ID)))
+		s := streams[i]
+		if s.stateIsLost { // it is being adopted, and its own checkpoint must not come back into use
+			return s.Fail(s.clearOwner(ctx))
+		}
+		return s.Fail(s.replayJournal(ctx, st.find(s.ID)))
 	})
 }
 
@@ -67,8 +87,12 @@ func (s *stream) self() keeper.Owner { return keeper.Owner{Connection: s.connect
 func (s *stream) place() (keeper.Place, error) {
 	r, err := recordOf(s.table)
 	place := keeper.Place{Label: fmt.Sprintf("table %q", s.name), Exists: s.table != nil, Owner: r.owner(s.table)}
-	if r.wasRolledBack(s.table) {
+	switch {
+	case r.wasRolledBack(s.table):
 		place.Label = fmt.Sprintf("a rolled-back or replaced state of table %q", s.name)
+	case s.stateIsLost:
+		place.Label = fmt.Sprintf("table %q, whose entry in %q is gone,", s.name, s.stateName(s.connection))
+		place.Owner = keeper.Owner{}
 	}
 	return place, err
 }
@@ -157,6 +181,19 @@ func (s *stream) claim(ctx context.Context) error {
 		commit.SetProperties(map[string]string{stageProperty: ""})
 		return commit, err
 	})
+}
+
+func (s *stream) clearOwner(ctx context.Context) error {
+	s.stateIsLost = false
+	return s.table.Update(ctx, s.ownerlessCommit)
+}
+
+// ownerlessCommit returns the one that leaves the table with no owner and no checkpoint.
+func (s *stream) ownerlessCommit() (*rest.Commit, error) {
+	r, err := recordOf(s.table)
+	commit := s.table.NewCommit()
+	commit.SetProperties((&record{Columns: r.Columns, Commits: r.Commits + 1}).property())
+	return commit, err
 }
 
 var errNeedsRewriting = errors.New("a column's type changes in a way that needs new files or manifests")

@@ -125,9 +125,20 @@ func (c *Client) call(ctx context.Context, req httpx.Request, path string, body,
 	}
 	resp, err := c.http.Do(ctx, req)
 	if err != nil || result == nil {
-		return err
+		return explainBadNamespace(err)
 	}
 	return resp.JSON(result)
+}
+
+// explainBadNamespace words the refusal of a namespace's name, which SeaweedFS gives the status 500. It returns nil for nil.
+func explainBadNamespace(err error) error {
+	if httpx.StatusOf(err) != http.StatusInternalServerError || !strings.Contains(err.Error(), "namespace name") {
+		return err
+	}
+	return &protocol.Failure{
+		Kind: protocol.ConfigError, Message: "the catalog does not take the namespace's name", Err: err,
+		Hint: `give "namespace" only lower-case letters, digits and underscores, with dots between its levels`,
+	}
 }
 
 // tableRequest is one whose answer may have credentials.

@@ -31,6 +31,12 @@ const (
 // schemes gives, for each that a table's location may have, the one that [objstore.Open] knows.
 var schemes = map[string]string{"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"}
 
+// IsInBucket reports whether a table may have its files at the URL.
+func IsInBucket(url string) bool {
+	scheme, path, _ := strings.Cut(url, "://")
+	return schemes[scheme] != "" && path != ""
+}
+
 // storageConfig lets credentials that the catalog has handed out take the place of the user's.
 func storageConfig(own objstore.Cloud, scheme string, settings map[string]string) objstore.Cloud {
 	cfg := own
@@ -52,7 +58,7 @@ func storageConfig(own objstore.Cloud, scheme string, settings map[string]string
 func (t *Table) open(ctx context.Context, url string) (objstore.Store, string, error) {
 	scheme, path, _ := strings.Cut(url, "://")
 	bucket, key, _ := strings.Cut(path, "/")
-	if schemes[scheme] == "" {
+	if !IsInBucket(url) {
 		return nil, "", protocol.Configf("table %q has its files at %s, which is neither in S3 nor in Google Cloud Storage", t.Name, url).
 			WithHint("use a warehouse whose location starts with s3:// or gs://")
 	}
