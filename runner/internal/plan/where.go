@@ -20,8 +20,10 @@ var (
 	laterThanClock = regexp.MustCompile(`[^<-]>=?\s*(?:(?:date|datetime|date_sub|date_add|date_trunc|unixepoch|unix_timestamp)?\s*\(\s*(?:'',\s*)?)*` + clockPattern)
 	// negates matches what may turn a comparison round, once harmlessNot is gone.
 	negates     = regexp.MustCompile(`\b(?:not|false|case|if|iif|xor)\b|!\s*\(`)
-	harmlessNot = regexp.MustCompile(`\bnot\s+(?:null|in|like|ilike)\b|=\s*false\b`)
-	quotedText  = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`")
+	harmlessNot = regexp.MustCompile(`\bnot\s+(?:null|in|like|ilike)\b|[\w']\s*=\s*false\b`)
+	// readsTimeOfDay matches a clock that starts again each midnight.
+	readsTimeOfDay = regexp.MustCompile(`\b(?:current_time|utc_time|localtime|curtime)\b|::\s*time(?:tz)?\b`)
+	quotedText     = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`")
 )
 
 // bareSQL returns a condition in lower case, with nothing between its quotes but the words that stand for the clock.
@@ -43,7 +45,7 @@ func dropsUnwrittenRows(where string) bool {
 // admitsUnwrittenRows reports whether a row can come to meet the condition with no write.
 func admitsUnwrittenRows(where string) bool {
 	sql := bareSQL(where)
-	if !negates.MatchString(harmlessNot.ReplaceAllString(sql, "")) {
+	if !negates.MatchString(harmlessNot.ReplaceAllString(sql, "")) && !readsTimeOfDay.MatchString(sql) {
 		sql = laterThanClock.ReplaceAllString(sql, "")
 	}
 	return readsClock.MatchString(sql) || readsTable.MatchString(sql)

@@ -17,6 +17,7 @@ func TestWhichFiltersChangeTheirAnswerWithNoWrite(t *testing.T) {
 	admit := []string{
 		"at <= now()", "now() > at", "NOT (at > now())", "at <> current_date", "day = 'today'", "age(born) > interval '18 years'",
 		"at > now() - interval '2 days' AND at < now() - interval '1 day'", "at BETWEEN curdate() AND curdate() + 1", "at < unixepoch()",
+		"(expires > now()) = false", "closes_at > current_time", "closes_at > now()::time", "closes_at >= CURTIME()",
 		"tenant IN (SELECT id FROM tenants WHERE eu)", "EXISTS (select 1 FROM bans b WHERE b.id = users.id)",
 	}
 	for _, where := range constant {
