@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc/cdctest"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -25,6 +26,20 @@ func TestARowBetweenTwoAltersHasTheValuesOfItsTime(t *testing.T) {
 		m.rediscover()
 		assert.Contains(t, m.Run()[0], `"id":1,"e":"x","t":"é","n":-1,`)
 	})
+}
+
+func TestAnAppendedRowGetsTheNamesThatItsColumnsHaveLater(t *testing.T) {
+	server := testenv.LoggingMySQL(t, testenv.MariaDB)
+	server.Must("CREATE TABLE docs (id int PRIMARY KEY, a text, b text, c text)")
+	db := captureOf(t, server)
+	read := cdctest.Sync(db, "docs", protocol.Append)
+	read.Run()
+	server.Must(`INSERT INTO docs VALUES (1, 'a', 'b', 'c'); ALTER TABLE docs RENAME COLUMN a TO b, RENAME COLUMN b TO x;
+		INSERT INTO docs VALUES (2, 'a', 'b', 'c'); TRUNCATE docs`)
+	cdctest.Alter(read, db, "ALTER TABLE docs DROP c, CHANGE x c text, ADD a text")
+	for _, record := range read.Run()[:2] {
+		assert.Contains(t, record, `"b":"a","c":"b","a":null`)
+	}
 }
 
 func TestADefaultInAClauseOfItsOwnFillsANewColumn(t *testing.T) {

@@ -49,6 +49,7 @@ func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedCo
 	l := &layout{logged: logged, before: make([][]byte, len(t.Columns)), after: make([][]byte, len(t.Columns)), buf: []byte{}}
 	encoded, present := slices.Clone(t.Columns), t.presentColumns()
 	for index, column := range columns {
+		column = t.asNamedLater(column)
 		place := t.placeOf(column.Name)
 		if place < 0 || !t.IsSelected(place) && !t.decides(column.Name) && !slices.Contains(t.Key, column.Name) {
 			continue

@@ -63,6 +63,9 @@ func (c *capture) Read(ctx context.Context, until cdc.Until[binlog.Position]) er
 }
 
 func (c *capture) catchUp(ctx context.Context, tables []*captured, end binlog.Position) error {
+	if err := c.lookAhead(ctx, tables, end); err != nil {
+		return err
+	}
 	defer c.detach()
 	if err := c.attach(ctx, tables); err != nil {
 		return err
@@ -76,7 +79,7 @@ func (c *capture) catchUp(ctx context.Context, tables []*captured, end binlog.Po
 
 // arrive notes that the log has been read up to the table's present definition, and what that has left to copy.
 func (c *capture) arrive(t *captured) {
-	t.isReconciled = true
+	t.isReconciled, t.comingAlters = true, nil
 	if !t.Follows() {
 		t.state.logPlace = logPlace{c.log.ID, c.reached}
 		if t.Request.Dedup && !t.Request.Replace {
@@ -91,22 +94,26 @@ func (c *capture) arrive(t *captured) {
 }
 
 // attach starts a follower for tables that have the same position.
-func (c *capture) attach(ctx context.Context, tables []*captured) (err error) {
+func (c *capture) attach(ctx context.Context, tables []*captured) error {
 	from := tables[0].state.Position
-	options := binlog.Options{UsesGTIDs: c.settings.usesGTIDs && !c.session.mariaDB}
-	if options.UsesGTIDs && !from.HasGTIDs {
-		options.Purged, err = c.purgedGTIDs(ctx, "")
-		if err != nil {
-			return err
-		}
-	}
-	reader, err := c.log.Open(ctx, from, options)
+	reader, err := c.openLog(ctx, from)
 	if err != nil {
 		return err
 	}
 	lost := func(t *captured, why string) { t.lose("%s", why) }
 	c.follower = &follower{capture: c, audience: c.newAudience(tables, lost), ctx: ctx, reader: reader, skips: from.File == ""}
 	return nil
+}
+
+func (c *capture) openLog(ctx context.Context, from binlog.Position) (reader *binlog.Reader, err error) {
+	options := binlog.Options{UsesGTIDs: c.settings.usesGTIDs && !c.session.mariaDB}
+	if options.UsesGTIDs && !from.HasGTIDs {
+		options.Purged, err = c.purgedGTIDs(ctx, "")
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c.log.Open(ctx, from, options)
 }
 
 func (c *capture) detach() {
@@ -238,6 +245,7 @@ func (f *follower) Statement(logged *binlog.Statement) error {
 			}
 		case statement.Kind == sqltext.Alters:
 			f.altered = "table " + t.ID.String() + " was altered"
+			t.passAlter()
 			t.alter(statement, logged.Strict)
 		default:
 			f.lost(t, statement.What)

@@ -20,6 +20,8 @@ type captured struct {
 	filterPlaces []int
 	// isReconciled says that the log has been read up to the table's present definition.
 	isReconciled bool
+	// comingAlters has the statements on the table that the read has yet to reach, if a [lookahead] was needed.
+	comingAlters []sqltext.Statement
 
 	// layout is that of the last rows, or nil.
 	layout *layout

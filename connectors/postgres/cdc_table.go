@@ -73,7 +73,9 @@ type layout struct {
 func (t *captured) newLayout(attributes []attribute, logged []sqlread.Column) *layout {
 	l := &layout{attributes: attributes, old: make([][]byte, len(t.Columns)), new: make([][]byte, len(t.Columns))}
 	columns := slices.Clone(t.Columns)
-	for _, c := range logged {
+	names := t.presentNames(logged)
+	for i, c := range logged {
+		c.Name = names[i]
 		place := slices.IndexFunc(columns, func(now sqlread.Column) bool { return now.Name == c.Name })
 		l.places = append(l.places, place)
 		if place >= 0 {
@@ -82,6 +84,26 @@ func (t *captured) newLayout(attributes []attribute, logged []sqlread.Column) *l
 	}
 	l.encoder = t.NewEncoder(columns)
 	return l
+}
+
+// presentNames returns the names that logged columns have now. The log does not show a rename, but a column keeps its number.
+// A name that another column has taken since is left as it is, for the log does not say which of the two it means.
+func (t *captured) presentNames(logged []sqlread.Column) []string {
+	var names []string
+	for _, c := range logged {
+		names = append(names, c.Name)
+	}
+	for i, name := range names {
+		if _, remains := t.definitions[name]; remains {
+			continue
+		}
+		for present, d := range t.definitions {
+			if d.number == t.state.Numbers[name] && !slices.Contains(names, present) {
+				names[i] = present
+			}
+		}
+	}
+	return names
 }
 
 // spread puts the tuple's values in their places in row.

@@ -33,6 +33,7 @@ func (s Suite) Run(t *testing.T) {
 	t.Run("a truncate is never passed over", s.aTruncateIsNeverPassedOver)
 	t.Run("an appended filter reports rows that leave it", s.anAppendedFilterReportsRowsThatLeaveIt)
 	t.Run("a column that is selected later is copied", s.aColumnThatIsSelectedLaterIsCopied)
+	t.Run("a change from before a rename keeps its value", s.aChangeFromBeforeARenameKeepsItsValue)
 	t.Run("checkpoints fall between transactions", s.checkpointsFallBetweenTransactions)
 	t.Run("a snapshot resumes only where that repeats nothing", s.aSnapshotResumesOnlyWhereThatRepeatsNothing)
 	t.Run("the log goes on exactly where a snapshot ends", func(t *testing.T) { Handover(s.docs(t, s.LogWholeRows)) })
@@ -120,6 +121,18 @@ func (s Suite) aColumnThatIsSelectedLaterIsCopied(t *testing.T) {
 	assert.Equal(t, "[3:0:null]", RunDocs(read))
 	read.Stream = read.Discover()[0]
 	assert.Equal(t, "[1:0:6 3:0:7]", RunDocs(read))
+}
+
+func (s Suite) aChangeFromBeforeARenameKeepsItsValue(t *testing.T) {
+	db := s.docs(t, "ALTER TABLE docs ADD name text")
+	read := Sync(db, "docs", protocol.Append)
+	read.Run()
+	db.Must("INSERT INTO docs (id, name) VALUES (71, 'first'); DELETE FROM docs WHERE id = 71")
+	Alter(read, db, "ALTER TABLE docs RENAME COLUMN name TO title")
+	db.Must("INSERT INTO docs (id, title) VALUES (72, 'second')")
+	records := read.Run()
+	assert.Contains(t, records[0], `"title":"first"`)
+	assert.Contains(t, records[2], `"title":"second"`)
 }
 
 func (s Suite) checkpointsFallBetweenTransactions(t *testing.T) {
