@@ -182,6 +182,8 @@ type StreamOptions struct {
 	Protection Protection `json:"protection,omitzero"`
 	// Checkpoint is set for a destination that is to keep this stream's checkpoint.
 	Checkpoint *DestinationCheckpoint `json:"hold,omitempty"`
+	// Resumes tells a destination that these rows follow those of its checkpoint, so the load must fail if those have gone.
+	Resumes bool `json:"resumes,omitempty"`
 	// Backfill tells a destination that these rows are a span of the stream, and
 	// that later loads must work as they did.
 	Backfill bool `json:"backfill,omitempty"`

@@ -113,6 +113,8 @@ type Target struct {
 	// These are as in [protocol.StreamOptions]. KeepHistory implies Staged.
 	Backfill, Adopt, KeepHistory, Corrects, Deletes, Evolves, ChosenNamespace, Count bool
 	Generation                                                                       int64
+	// Resumes says that the records follow those of the stream's checkpoint.
+	Resumes bool
 	// Versions and Logged are as in [protocol.StreamOptions] too. Versions comes with Dedup.
 	Versions, Logged bool
 	// Ended says that all of its records have been written. A stream with Versions always has a Commit after that.
@@ -196,6 +198,7 @@ func newTarget(index int, c *protocol.ConfiguredStream) (*Target, error) {
 		Dedup:           c.DestinationMode == protocol.AppendDedup,
 		Replace:         c.Replaces(),
 		Incremental:     c.SyncMode == protocol.Incremental,
+		Resumes:         options.Resumes,
 		Backfill:        options.Backfill,
 		Adopt:           options.Adopt,
 		KeepHistory:     options.KeepHistory,

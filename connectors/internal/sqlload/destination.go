@@ -74,7 +74,7 @@ func (d *Destination) ReadCheckpoints(ctx context.Context, connection string) ([
 		if err != nil {
 			return nil, err
 		}
-		stored[i] = keeper.Stored{Checkpoint: c, Covered: ids[i] != "", Intact: ids[i] == at.tableID && !isEmptied}
+		stored[i] = keeper.Stored{Checkpoint: c, Covered: ids[i] != "" || isEmptied, Intact: ids[i] == at.tableID && !isEmptied}
 	}
 	return stored, nil
 }

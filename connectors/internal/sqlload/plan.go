@@ -33,7 +33,7 @@ type stream struct {
 	witnesses *witnessTaker
 
 	route
-	// hadRows is [evidence.HasRows] as this load found it to be, at its start or its last commit.
+	// hadRows is [evidence.HasRows] of the last commit. It is false until then in a load that starts from the beginning.
 	hadRows bool
 	// awaitsText says that the load may settle some of [entry.Quoted].
 	awaitsText bool
@@ -46,6 +46,9 @@ const describedAtOnce = 200
 func (d *Destination) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, error) {
 	w, err := d.admit(ctx, load)
 	if err != nil {
+		return nil, err
+	}
+	if err := w.checkNotDropped(ctx); err != nil {
 		return nil, err
 	}
 	w.applyIfPossible()
@@ -122,6 +125,7 @@ func (s *stream) plan(name Name, mayInsert bool) {
 	if !s.owned {
 		s.entry.tableID, s.entry.evidence, s.entry.History = newID(), evidence{}, historyRecord{}
 	}
+	s.hadRows = s.entry.HasRows && s.Resumes && s.Dedup && s.Incremental
 	s.entry.Schema, s.entry.Table, s.entry.Connection, s.entry.Stream = name.Schema, name.Table, w.load.Connection, s.ID
 	s.table = &Table{Name: name, ID: s.entry.tableID}
 	if s.found != nil {
@@ -277,8 +281,8 @@ func (w *writer) setUp(ctx context.Context) error {
 				return s.explain(err)
 			}
 		}
-		if err := each(ctx, []*stream{s}, (*stream).setUp, (*stream).noteRowsAtStart); err != nil {
-			return err
+		if err := s.setUp(ctx); err != nil {
+			return s.explain(err)
 		}
 		// A transaction that alters a table keeps its readers out.
 		if (i+1)%maxTablesAtOnce == 0 || s.found != nil {

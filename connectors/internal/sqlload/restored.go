@@ -3,6 +3,7 @@ package sqlload
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -52,14 +53,6 @@ func (s *stream) leaveEvidence(ctx context.Context) error {
 	return s.w.ledger.save(ctx, s.entry)
 }
 
-// noteRowsAtStart does not trust the entry, since the load may be the one that fills an emptied table again.
-func (s *stream) noteRowsAtStart(ctx context.Context) (err error) {
-	if s.entry.HasRows && s.Dedup && s.Incremental && !s.Replace {
-		s.hadRows, err = s.hasRows(ctx)
-	}
-	return err
-}
-
 // noteRows sets [evidence.HasRows]. It asks only if the commit may have changed what [stream.checkNotEmptied] found.
 func (s *stream) noteRows(ctx context.Context) (err error) {
 	mayHaveRemovedRows := s.Replace || s.Staged || s.needs.deletes || s.needs.truncates
@@ -83,7 +76,30 @@ func (s *stream) checkNotEmptied(ctx context.Context) error {
 	if err != nil || hasRows {
 		return err
 	}
-	return &protocol.Failure{Kind: protocol.TransientError, Message: "it was emptied during the load, and is loaded from the beginning when that is tried again"}
+	return lostDuringLoad("emptied")
+}
+
+// checkNotDropped fails if a stream would go on from a checkpoint whose table has been dropped since the runner asked for it.
+func (w *writer) checkNotDropped(ctx context.Context) error {
+	resumesWithoutTable := func(s *stream) bool { return s.Resumes && s.found == nil }
+	if !slices.ContainsFunc(w.streams, resumesWithoutTable) {
+		return nil
+	}
+	checkpoints, ids, err := w.ledger.checkpoints(ctx, w.load.Connection)
+	if err != nil {
+		return err
+	}
+	for _, s := range w.streams {
+		i := slices.IndexFunc(checkpoints, func(c protocol.Checkpoint) bool { return c.Stream == s.ID })
+		if resumesWithoutTable(s) && i >= 0 && ids[i] != "" {
+			return s.fail(lostDuringLoad("dropped"))
+		}
+	}
+	return nil
+}
+
+func lostDuringLoad(how string) error {
+	return &protocol.Failure{Kind: protocol.TransientError, Message: "it was " + how + " during the load, and is loaded from the beginning when that is tried again"}
 }
 
 func (s *stream) hasRows(ctx context.Context) (bool, error) {

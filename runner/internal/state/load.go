@@ -124,6 +124,7 @@ func (l *Load) ForDestination(dest *protocol.Spec) protocol.ConfiguredStream {
 	}
 	if dest.Lighter != nil {
 		c.Lighter = &protocol.StreamOptions{
+			Resumes:         l.Read == Resume,
 			Backfill:        l.Read == Span,
 			Adopt:           l.mayAdopt,
 			KeepHistory:     l.Write == Merge,

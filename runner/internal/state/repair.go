@@ -64,6 +64,7 @@ func (l *Load) ForMending() protocol.ConfiguredStream {
 		c.DestinationMode = protocol.AppendDedup
 	}
 	c.Lighter = &protocol.StreamOptions{
+		Resumes:         true,
 		Backfill:        true,
 		KeepHistory:     l.Mend == MendByMerge,
 		Corrects:        l.Mend == MendByMerge,

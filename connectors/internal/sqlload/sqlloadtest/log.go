@@ -94,22 +94,27 @@ var logTests = map[string]func(*testing.T, *DB){
 		db.has("SELECT small FROM t", "new", "unfit")
 	},
 
-	"ATableThatIsEmptiedDuringALoadLosesItsCheckpoint": func(t *testing.T, db *DB) {
-		for name, next := range map[string][]string{"idle": nil, "written": {`{"a":3,"b":"x"}`}} {
+	"ALoadDoesNotResumeInATableThatHasLostItsRows": func(t *testing.T, db *DB) {
+		tables := 0
+		for statement, said := range map[string]string{"DELETE FROM ": "was emptied", "DROP TABLE ": "was dropped"} {
 			for _, mode := range []string{"upsert", "history"} {
-				s := changes(name+mode, mode).logged()
+				tables++
+				s := changes(fmt.Sprint("t", tables), mode).logged()
 				s.Lighter.Checkpoint = &protocol.DestinationCheckpoint{}
 				db.write(catalog(s), s.rows(`{"a":1,"b":"x"}`), s.state(1))
-				s.Lighter.Checkpoint.Seq++
-				empty := func() { db.Must("DELETE FROM " + s.Stream.Name) }
-				out := db.unbatched().during(catalog(s), "\n", empty, s.rows(next...)+s.state(2))
-				require.ErrorContains(t, out.Err(), "was emptied during the load")
-				require.Equal(t, protocol.TransientError, protocol.AsFailure(out.Err()).Kind)
-				db.has("SELECT a FROM " + s.Stream.Name)
+				db.Must(statement + s.Stream.Name)
+
+				s.Lighter.Checkpoint.Seq, s.Lighter.Resumes = 1, true
+				for _, next := range []string{"", s.rows(`{"a":2,"b":"x"}`)} {
+					err := db.unbatched().try(catalog(s), next, s.state(2)).Err()
+					require.ErrorContains(t, err, said)
+					require.Equal(t, protocol.TransientError, protocol.AsFailure(err).Kind)
+				}
+				require.True(t, db.checkpoints()[tables-1].Missing)
+
+				s.Lighter.Resumes = false
+				db.write(catalog(s), s.rows(`{"a":1,"b":"x"}`), s.state(2))
 			}
-		}
-		for _, c := range db.checkpoints() {
-			require.True(t, c.Missing, c.Stream.Name)
 		}
 	},
 
@@ -118,7 +123,9 @@ var logTests = map[string]func(*testing.T, *DB){
 		for i, removal := range []string{`{"a":1,"b":"x",` + deleted + `}`, truncate} {
 			s := changes(fmt.Sprint("t", i), "upsert").logged()
 			db.write(catalog(s.held(0)), s.rows(one), s.state(1))
-			db.unbatched().write(catalog(s.held(1)), s.rows(removal, one), s.state(2), s.rows(removal), s.state(3), s.state(4), s.rows(one, removal), s.state(5))
+			s = s.held(1)
+			s.Lighter.Resumes = true
+			db.unbatched().write(catalog(s), s.rows(removal, one), s.state(2), s.rows(removal), s.state(3), s.state(4), s.rows(one, removal), s.state(5))
 		}
 		for _, c := range db.checkpoints() {
 			require.False(t, c.Missing, c.Stream.Name)
