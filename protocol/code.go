@@ -37,6 +37,7 @@ const (
 	CodeStreamGone        Code = "stream-gone"
 	CodeKeyNotUsable      Code = "key-not-usable"
 	CodeRowSecurity       Code = "row-security"
+	CodeViewHidden        Code = "view-hidden"
 )
 
 // Causes in change data capture.
@@ -53,6 +54,7 @@ const (
 	CodeValueDoesNotFit     Code = "value-does-not-fit"
 	CodeCannotReplace       Code = "cannot-replace"
 	CodeNoConditionalWrites Code = "no-conditional-writes"
+	CodeLosesRows           Code = "loses-rows"
 )
 
 // Causes in what a command was asked to do.
@@ -78,9 +80,10 @@ const (
 var Codes = []Code{
 	CodeNotOwned, CodeSystemChanged, CodeSettingsChanged, CodeHistoryAtRisk, CodeSchemaChanged,
 	CodeModeNotPossible, CodeNameClash, CodeReadsOwnOutput, CodeColumnExposed, CodeHashKeyMissing,
-	CodeAppendWouldRepeat, CodeStaleRows, CodeFileEdited, CodeAmbiguousFile, CodeEmptyInput, CodeStreamGone, CodeKeyNotUsable, CodeRowSecurity,
+	CodeAppendWouldRepeat, CodeStaleRows, CodeFileEdited, CodeAmbiguousFile, CodeEmptyInput, CodeStreamGone, CodeKeyNotUsable,
+	CodeRowSecurity, CodeViewHidden,
 	CodeCDCNotSetUp, CodeChangesMissing, CodeWouldMoveSlot, CodeCannotFollow,
-	CodeTableInTheWay, CodeValueDoesNotFit, CodeCannotReplace, CodeNoConditionalWrites,
+	CodeTableInTheWay, CodeValueDoesNotFit, CodeCannotReplace, CodeNoConditionalWrites, CodeLosesRows,
 	CodeNotSyncedYet, CodeCannotBackfill, CodeCannotVerify, CodeCannotRepair,
 	CodeAlreadyRunning, CodeStateUnreadable, CodeNewerFormat, CodeSecretKey, CodeTransactionPooler, CodeHostKey, CodeHookFailed,
 }

@@ -44,6 +44,8 @@ type source struct {
 	reading bool
 	// swaps is what [source.countSwaps] gave just before that.
 	swaps string
+	// viewTracer has the definitions of the server's views, once a stream has needed them.
+	viewTracer *tracer
 }
 
 func openSource(ctx context.Context, config SourceConfig) (*source, error) {

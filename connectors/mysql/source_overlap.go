@@ -24,6 +24,11 @@ type tracer struct {
 	views map[protocol.StreamID]string
 }
 
+func (s *source) newTracer(ctx context.Context) (*tracer, error) {
+	t := &tracer{source: s, views: map[protocol.StreamID]string{}}
+	return t, s.session.QueryRowContext(ctx, "SELECT @@lower_case_table_names <> 0").Scan(&t.foldsCase)
+}
+
 // Overlaps implements [sdk.Overlapper].
 func (s *source) Overlaps(ctx context.Context, streams []protocol.ConfiguredStream, places []protocol.Place) ([]protocol.Overlap, error) {
 	if !slices.ContainsFunc(places, func(p protocol.Place) bool { return strings.HasPrefix(p.System, systemScheme) }) {
@@ -33,8 +38,8 @@ func (s *source) Overlaps(ctx context.Context, streams []protocol.ConfiguredStre
 	if err != nil {
 		return nil, err
 	}
-	t := &tracer{source: s, views: map[protocol.StreamID]string{}}
-	if err := s.session.QueryRowContext(ctx, "SELECT @@lower_case_table_names <> 0").Scan(&t.foldsCase); err != nil {
+	t, err := s.newTracer(ctx)
+	if err != nil {
 		return nil, classify(err)
 	}
 	t.places = sqlread.PlacesIn(places, func(system string) bool { return system == own }, t.fold)

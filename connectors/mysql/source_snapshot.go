@@ -65,7 +65,7 @@ func (s *source) beginRead(ctx context.Context, t *sqlread.Table, req *sdk.Reque
 			return nil, err
 		}
 	}
-	if r.Resumable() && t.Query == "" {
+	if r.Resumable() {
 		err = s.loadDefinition(ctx, t)
 	}
 	return r, err
@@ -73,15 +73,17 @@ func (s *source) beginRead(ctx context.Context, t *sqlread.Table, req *sdk.Reque
 
 // loadDefinition gives the table what can change its rows with no write to them.
 func (s *source) loadDefinition(ctx context.Context, t *sqlread.Table) error {
+	if t.Query != "" {
+		return s.loadViews(ctx, t)
+	}
 	var isView bool
 	err := s.session.QueryRowContext(ctx, `SELECT table_type = 'VIEW', IF(table_type = 'VIEW', '', coalesce(create_time, ''))
 		FROM information_schema.tables WHERE table_schema = ? AND table_name = ?`, t.ID.Namespace, t.ID.Name).Scan(&isView, &t.Created)
-	if isView { // its text is empty for a user without SHOW VIEW
-		err = s.session.QueryRowContext(ctx, `SELECT coalesce(view_definition, '') FROM information_schema.views
-			WHERE table_schema = ? AND table_name = ?`, t.ID.Namespace, t.ID.Name).Scan(&t.View)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
 		return nil
+	case isView:
+		return s.loadViews(ctx, t)
 	}
 	return err
 }

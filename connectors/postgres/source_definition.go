@@ -49,10 +49,11 @@ func (s *source) labels(ctx context.Context, rel *relation, columns []sqlread.Co
 // loadDefinition gives the relation what can change its rows' values with no write to them.
 func (s *source) loadDefinition(ctx context.Context, rel *relation, r *sqlread.Read) (err error) {
 	rel.Labels, err = s.labels(ctx, rel, r.Selected())
-	if err != nil || !rel.view {
+	if err != nil || !rel.view && rel.Query == "" {
 		return err
 	}
-	return s.conn.QueryRow(ctx, "SELECT coalesce(pg_get_viewdef($1::text::regclass), '')", rel.From).Scan(&rel.View)
+	rel.View, err = s.viewsBehind(ctx, rel.From)
+	return err
 }
 
 // preferOwnRows leaves out of an upsert the rows of a child table whose key the parent itself has.

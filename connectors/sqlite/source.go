@@ -203,6 +203,11 @@ func (s *source) stream(t *sqlread.Table, countable bool) sdk.Stream {
 		if err != nil {
 			return err
 		}
+		if r.Resumable() && (t.View != "" || t.Query != "") {
+			if err := s.loadViews(ctx, t); err != nil {
+				return err
+			}
+		}
 		r.Announce()
 		return r.Run(ctx)
 	})

@@ -19,6 +19,7 @@ func TestI1AnEmptyColumnReloadsNothing(t *testing.T) {
 func TestI6AnUpsertFollowsItsFilter(t *testing.T)           { readtest.I6(sourceDB(t)) }
 func TestI6ARowThatLeavesSparesOthersOfItsKey(t *testing.T) { readtest.I6SharedKey(sourceDB(t)) }
 func TestI6AnUpsertFollowsItsQuery(t *testing.T)            { readtest.I6Query(sourceDB(t)) }
+func TestI6AnUpsertFollowsAnInnerView(t *testing.T)         { readtest.I6InnerView(sourceDB(t)) }
 func TestI7TheLookbackHoldsAnyNumberOfRows(t *testing.T)    { readtest.I7(sourceDB(t)) }
 func TestI7FutureCursorsHideNothing(t *testing.T)           { readtest.FutureCursorsHideNothing(sourceDB(t)) }
 func TestI8RowsWithNoCursorArriveOnce(t *testing.T)         { readtest.I8(sourceDB(t)) }

@@ -92,7 +92,7 @@ func (r *Read) CheckShape(ctx context.Context, saved *Shape) (again bool, err er
 	case where == KeyLost && !canRefilter:
 		return true, r.CannotCompare("where")
 	case view == Edited:
-		return true, r.ReadAgain(ctx, "the view was redefined")
+		return true, r.ReadAgain(ctx, "a view that it reads was redefined")
 	case view == KeyLost && !r.Mends():
 		return true, r.CannotCompare("view")
 	case where == KeyLost, view == KeyLost:

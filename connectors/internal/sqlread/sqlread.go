@@ -74,8 +74,10 @@ type Table struct {
 	Rows int64
 	// SharesKeys says that rows may have the same Key all the same, as those of a parent and its child do.
 	SharesKeys bool
-	// Query is the user's statement, and View the definition of a view.
-	Query, View string
+	// Query is the user's statement.
+	Query string
+	// View has the definitions of the views that the stream reads, at any depth.
+	View string
 	// Created, if set, differs once the table has been altered or another has taken its name.
 	Created string
 	// Labels stand for the names that the selected columns' types give their values. One that goes was renamed.

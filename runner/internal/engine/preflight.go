@@ -195,6 +195,9 @@ func (j *job) planStreams(ctx context.Context, p *preflight) error {
 	if err != nil {
 		return err
 	}
+	if err := airbyte.CheckKnownFaults(j.dest, len(r.Plan.Streams)); err != nil {
+		return err
+	}
 	j.planned = plan.IDs(r.Plan.Streams)
 	j.foundNothing = !slices.ContainsFunc(j.planned, r.Includes)
 	for _, warning := range r.Plan.Warnings {

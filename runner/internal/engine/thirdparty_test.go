@@ -200,3 +200,15 @@ func TestWhatTheRegistryKnowsOnlyRaisesDefaults(t *testing.T) {
 	conn = r.WithListed(t.Context(), r.conn)
 	assert.Equal(t, []any{time.Minute, int64(1 << 30)}, []any{conn.IdleTimeout, conn.Source.Memory})
 }
+
+func TestADestinationThatIsKnownToLoseRowsGetsOneStreamAtMost(t *testing.T) {
+	into := func(image string, streams ...string) *rig {
+		r := newRig(t).offering(streams...)
+		r.conn.Dest.Ref = launch.Ref{Kind: launch.Image, Target: image}
+		r.programs[image] = r.dest.run
+		return r
+	}
+	into("airbyte/destination-motherduck:0.1.17", "x.a", "x.b").fails("loses rows when it is sent several streams")
+	assert.Len(t, into("airbyte/destination-motherduck:0.1.17", "x.a").succeeds().Streams, 1)
+	assert.Len(t, into("airbyte/destination-motherduck:0.2.0", "x.a", "x.b").succeeds().Streams, 2)
+}

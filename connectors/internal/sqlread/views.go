@@ -1,0 +1,26 @@
+package sqlread
+
+import (
+	"slices"
+	"strings"
+)
+
+// ViewsBehind returns [Table.View] for a stream that reads these views. definition gives the text of a view, and the views that it reads.
+func ViewsBehind[View comparable](views []View, definition func(View) (text string, reads []View, err error)) (string, error) {
+	var texts []string
+	isDone := map[View]bool{}
+	for len(views) > 0 {
+		view := views[0]
+		views = views[1:]
+		if isDone[view] {
+			continue
+		}
+		isDone[view] = true
+		text, reads, err := definition(view)
+		if err != nil {
+			return "", err
+		}
+		texts, views = append(texts, text), slices.Concat(views, reads)
+	}
+	return strings.Join(texts, ";\n"), nil
+}
