@@ -51,7 +51,7 @@ func (s *source) checkCapture(ctx context.Context) error {
 	need(replicates, "a user with REPLICATION", "ALTER ROLE "+user+" REPLICATION;")
 	if lacks != nil {
 		return protocol.CodeCDCNotSetUp.Refusef("change data capture needs %s", strings.Join(lacks, ", and ")).
-			WithHint("as a superuser, run: %s%s", strings.Join(fixes, " "), then)
+			WithHint("as a superuser, run each statement by itself: %s%s", strings.Join(fixes, " "), then)
 	}
 	if err := s.checkProxyReplicates(ctx); err != nil {
 		return err

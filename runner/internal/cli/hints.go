@@ -68,6 +68,7 @@ func explainDetachedValue(p *engine.Problem, err error, cmd *cobra.Command, args
 var (
 	asInHint      = regexp.MustCompile(`with "as"`)
 	settingInHint = regexp.MustCompile(`\b(set|give it as) "[a-z_]+"`)
+	objectInHint  = regexp.MustCompile(`"([a-z_]+)": (\{.*\})`)
 )
 
 // nameFlagsInHint is for a copy with no pipeline file. Where its hint names an option or a config's key, it gains the flag for that.
@@ -79,10 +80,13 @@ func nameFlagsInHint(r *engine.Result) {
 	if !ok || !settingInHint.MatchString(p.Hint) {
 		return
 	}
-	switch failed.Role {
-	case protocol.RoleSource:
-		p.Hint += " (a key is set with --source-set KEY=VALUE)"
-	case protocol.RoleDestination:
-		p.Hint += " (a key is set with --dest-set KEY=VALUE)"
+	flag := "--source-set"
+	if failed.Role == protocol.RoleDestination {
+		flag = "--dest-set"
 	}
+	p.Hint = objectInHint.ReplaceAllStringFunc(p.Hint, func(setting string) string {
+		parts := objectInHint.FindStringSubmatch(setting)
+		return flag + " " + shellquote.Join(parts[1]+"="+parts[2])
+	})
+	p.Hint += " (a key is set with " + flag + " KEY=VALUE)"
 }

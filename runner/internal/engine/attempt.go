@@ -123,6 +123,9 @@ func (j *job) announce(p *preflight) {
 func explainMode(s *plan.Stream) string {
 	switch s.Mode {
 	case plan.Upsert:
+		if s.FollowsLog() {
+			return "auto chose upsert, since it has a change log and a key"
+		}
 		return "auto chose upsert, since it has a cursor and a key"
 	case plan.Append:
 		if len(s.Key) == 0 {
