@@ -104,6 +104,8 @@ type StreamResult struct {
 	Error    string  `json:"error,omitempty"`
 	// Logged says that it is read from a change log.
 	Logged bool `json:"-"`
+	// Compared says that its loads end with a search for rows that have gone or come with no write.
+	Compared bool `json:"-"`
 }
 
 // A Shrink says that a load replaced a stream's data with less than half as many rows.

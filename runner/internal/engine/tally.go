@@ -37,6 +37,7 @@ type streamTally struct {
 	deleted  atomic.Int64
 	mode     plan.Mode
 	logged   bool
+	compared bool
 	complete bool
 	shrunk   *Shrink
 	// readBefore and committedBefore are the counts at the start of the stream's latest attempt.
@@ -71,7 +72,7 @@ func (t *tally) stream(s *plan.Stream) *streamTally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.streams[s.ID()] == nil {
-		t.streams[s.ID()] = &streamTally{mode: s.Mode.AsWritten(), logged: s.SharesState()}
+		t.streams[s.ID()] = &streamTally{mode: s.Mode.AsWritten(), logged: s.SharesState(), compared: s.DetectDeletes || s.DetectAdmitted}
 		t.order = append(t.order, s.ID())
 	}
 	return t.streams[s.ID()]
@@ -153,7 +154,7 @@ func (t *tally) snapshot(status store.Status, err error) *Result {
 		counts := Counts{s.Read.Load(), s.Committed.Load(), s.Flagged.Load(), s.Bytes.Load(), s.deleted.Load()}
 		r.Streams[i] = StreamResult{
 			Name: id.Name, Namespace: id.Namespace, Mode: s.mode, Status: s.status(status, failed[id] != ""),
-			Counts: counts, Estimate: s.Estimate.Load(), Shrunk: s.shrunk, Error: failed[id], Logged: s.logged,
+			Counts: counts, Estimate: s.Estimate.Load(), Shrunk: s.shrunk, Error: failed[id], Logged: s.logged, Compared: s.compared,
 		}
 		r.Counts.add(counts)
 	}

@@ -244,10 +244,12 @@ func restAfter(load *engine.Result) time.Duration {
 	return min(max(restFactor*took, minRest), maxRest)
 }
 
-// attachedUntil returns when the next load is due, which also tries again the streams that have failed.
+// attachedUntil returns when the next load is due, which also tries again the streams that have failed,
+// and finds the rows that the log cannot show.
 func (f *Follower) attachedUntil(load *engine.Result) time.Time {
 	limit := maxAttached
-	if load.Status != store.Succeeded {
+	needsComparing := func(s engine.StreamResult) bool { return s.Logged && s.Compared }
+	if load.Status != store.Succeeded || slices.ContainsFunc(load.Streams, needsComparing) {
 		limit = restAfter(load)
 	}
 	if !f.due.IsZero() {

@@ -70,3 +70,26 @@ func TestAFollowerRetriesOnlyWhatMayPass(t *testing.T) {
 		})
 	}
 }
+
+func TestAFollowerPausesToCompareKeysOnlyIfAStreamNeedsThat(t *testing.T) {
+	for compared, want := range map[bool]time.Duration{true: time.Minute, false: 24 * time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			f := &pipeline.Follower{
+				Connection: &pipeline.Connection{},
+				TakeTurn:   func() (func(), bool) { return func() {}, true },
+				Finished:   func(*engine.Result) {},
+				Link:       func(*engine.Result) string { return "" },
+				Run: func(_ context.Context, options engine.Options) *engine.Result {
+					if options.Follow.Phase == engine.Attach {
+						assert.Equal(t, want, time.Until(options.Follow.Until))
+						cancel()
+					}
+					return &engine.Result{Status: store.Succeeded, Streams: []engine.StreamResult{{Logged: true, Compared: compared, Status: engine.StreamComplete}}}
+				},
+			}
+			f.Follow(ctx)
+		})
+	}
+}
