@@ -16,7 +16,9 @@ func TestATunnelCarriesReadsAndLoads(t *testing.T) {
 	testenv.EachMySQL(t, func(t *testing.T, server *testenv.MySQLDB) {
 		direct := sourceOf(t, server)
 		db := direct.With("ssh", testenv.SSH(t).Tunnel())
-		readtest.SameIdentity(direct, db)
+		if server.Server.Flavor == testenv.OracleMySQL { // MariaDB has no id of its own
+			readtest.SameIdentity(direct, db)
+		}
 		stream := protocol.Stream{Name: "t", JSONSchema: []byte(`{"properties":{"id":{"type":"integer"}}}`)}
 		catalog := sdktest.Catalog(sdktest.Configure(stream, protocol.FullRefresh, protocol.Overwrite))
 		require.NoError(t, sdktest.New(t, Destination, db.Config).Write(catalog, sdktest.Record(stream.ID(), `{"id":7}`), sdktest.Complete(stream.ID())).Err())
@@ -28,6 +30,20 @@ func TestATunnelCarriesReadsAndLoads(t *testing.T) {
 		}
 		readtest.ThroughATunnelThatIsCut(direct)
 	})
+}
+
+func TestMariaDBIsKnownByTheSSHServerThatLeadsToIt(t *testing.T) {
+	db := sourceOf(t, testenv.MySQL(t, testenv.MariaDB))
+	identify := func(bastion *testenv.SSHServer) *protocol.Identity {
+		out, reply := sdktest.New(t, Source, db.With("ssh", bastion.Tunnel()).Config).Request(protocol.Request{Command: protocol.CommandCheck})
+		require.NoError(t, out.Err())
+		return reply.Identity
+	}
+	bastion := testenv.SSH(t)
+	atAnotherPort, _ := bastion.Proxy(t)
+	first, second := identify(bastion), identify(atAnotherPort)
+	assert.Equal(t, first.Address, second.Address)
+	assert.NotEqual(t, first.Instance, second.Instance)
 }
 
 // The rules are the whole server's, so this test must not run beside others.

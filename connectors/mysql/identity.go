@@ -39,7 +39,7 @@ func (s *source) Identity(ctx context.Context) (protocol.Identity, error) {
 		id.Instance = writers[0]
 	}
 	if id.Instance == "" && s.config.Tunneled() { // nothing else tells apart two servers that have one private address
-		id.Instance = "through " + s.config.SSH.Hostname()
+		id.Instance = "through " + s.config.SSH.Address()
 	}
 	return id, err
 }
