@@ -39,20 +39,25 @@ func TestTheUISaysWhatIsSo(t *testing.T) {
 	}
 	listed := func() string { return u.Eval(`[...document.querySelectorAll("tbody a.main")].map(a => a.innerText)`) }
 
-	v.step("a failing connection stays so until it succeeds", func(t *testing.T) {
+	v.step("a connection whose retries are cancelled is failing until it succeeds", func(t *testing.T) {
 		status.Store(http.StatusOK)
 		v.sync("flaky", "").is(200, succeeded)
-		status.Store(http.StatusUnauthorized)
-		v.sync("flaky", "").is(200, `"status":"failed"`)
 		status.Store(http.StatusServiceUnavailable)
-		v.open("/connections/flaky", "Failing")
+		v.open("/connections/flaky", "Healthy")
 		u.runNow()
 		u.Sees("the run is trying again", "503")
 		u.look("retrying")
 		u.click("[formaction*='/cancel']")
-		v.ran("flaky", 3, "Cancelled")
+		v.ran("flaky", 2, "Cancelled")
 		assert.Equal(t, "Cancel run", u.Eval("document.activeElement.innerText"))
-		u.Sees("Failing", "did not succeed", "401")
+		u.Sees("Failing", "did not succeed", "503")
+		assert.NotContains(t, u.text(), "trying again")
+		status.Store(hangs)
+		u.runNow()
+		u.Sees("Running now")
+		u.click("[formaction*='/cancel?job=']")
+		v.ran("flaky", 3, "Cancelled")
+		u.Sees("Failing", "Run 2 did not succeed", "503")
 		u.Press("Pause")
 		u.Sees("Paused", "Failing")
 		v.open("/", "flaky")

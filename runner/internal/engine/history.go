@@ -146,6 +146,9 @@ func (j *job) record(ctx context.Context, r *Result) (err error) {
 	if r.Error != nil {
 		row.Error = r.Error.Message
 	}
+	if r.Status == store.Cancelled && r.RetryCause != nil {
+		row.WasFailing, row.Error = true, "cancelled after a failure: "+r.RetryCause.Message
+	}
 	if row.Summary, err = protocol.Marshal(r); err != nil {
 		return err
 	}

@@ -55,6 +55,9 @@ func (r *Result) add(worker *Result) {
 		}
 		r.Metrics[name] += value
 	}
+	if r.Status == store.Running || r.Status == store.Cancelled {
+		r.RetryCause = r.RetryCause.with(worker.RetryCause)
+	}
 	if r.Status != store.Running {
 		r.Error = r.Error.with(worker.Error)
 	}

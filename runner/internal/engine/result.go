@@ -21,7 +21,7 @@ type Result struct {
 	Attempts   int          `json:"attempts"`
 	// Activity says what a job that is running does, while it is not loading.
 	Activity string `json:"activity,omitempty"`
-	// RetryCause says why the latest failed attempt of a job that is still running failed.
+	// RetryCause says why the latest failed attempt of a running job failed. A cancelled job has it if it had not got over that.
 	RetryCause *Problem `json:"retry_cause,omitempty"`
 	// Lag is set while the job is attached to a log: all that the source committed longer ago than that is confirmed.
 	Lag      *float64   `json:"lag_seconds,omitempty"`

@@ -35,6 +35,7 @@ func (j *job) retry(ctx context.Context) error {
 			continue
 		}
 		if a.err == nil || ctx.Err() != nil {
+			j.settleRetryCause(a)
 			return j.failures(a, split(a.err))
 		}
 		if a.progressed {
@@ -65,6 +66,18 @@ func (j *job) retry(ctx context.Context) error {
 		wait = min(3*wait, maxBackoff)
 		j.countAttempt()
 	}
+}
+
+// settleRetryCause leaves only a failure that the last attempt has not got over.
+func (j *job) settleRetryCause(last attempt) {
+	var cause *Problem
+	switch {
+	case len(j.givenUp) > 0:
+		cause = Describe(j.failures(attempt{}, nil), j.Masker)
+	case last.err != nil && !last.progressed:
+		return
+	}
+	j.tally.update(func(r *Result) { r.RetryCause = cause })
 }
 
 func (j *job) countAttempt() {

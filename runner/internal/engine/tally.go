@@ -132,7 +132,7 @@ func (t *tally) snapshot(status store.Status, err error) *Result {
 	if t.activity != nil {
 		r.Activity = t.activity()
 	}
-	if status != store.Running {
+	if status != store.Running && status != store.Cancelled {
 		r.RetryCause = nil
 	}
 	r.Lag, r.err = t.lag.seconds(), err

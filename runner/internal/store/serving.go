@@ -56,7 +56,7 @@ type LatestJobs struct {
 	// Finished is neither running nor skipped.
 	Finished  *Job
 	Succeeded *Job
-	// Outcome is the newest that shows whether the connection works. A cancelled job does
-	// not, nor does the success of a repair or of an attached job, which pass over a stream that fails.
+	// Outcome is the newest that shows whether the connection works. A cancelled job does not, unless it is a load
+	// that [Job.WasFailing]. Nor does the success of a repair or of an attached job, which pass over a stream that fails.
 	Outcome *Job
 }

@@ -124,6 +124,8 @@ type Job struct {
 	Bytes            int64     `json:"bytes"`
 	Error            string    `json:"error,omitempty"`
 	CancelRequested  bool      `json:"cancel_requested,omitempty"`
+	// WasFailing says that it was cancelled before it had got over a failure.
+	WasFailing bool `json:"was_failing,omitempty"`
 	// Summary is the engine's result, so far or final.
 	Summary json.RawMessage `json:"summary,omitempty"`
 }

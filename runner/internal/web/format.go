@@ -128,7 +128,7 @@ func sentence(text string) string {
 // figure returns the label and the value of a connector's metric.
 func figure(name string, value int64) []string {
 	name, isSize := strings.CutSuffix(name, "_bytes")
-	label := capital(strings.NewReplacer("_wal", " WAL", "_", " ").Replace(name))
+	label := capital(strings.NewReplacer("http_", "HTTP ", "_wal", " WAL", "_", " ").Replace(name))
 	if isSize {
 		return []string{label, size(value)}
 	}

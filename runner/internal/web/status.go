@@ -116,6 +116,9 @@ func (s *Server) report(ctx context.Context, id int64) (*report, error) {
 	if len(job.Summary) > 0 {
 		err = json.Unmarshal(job.Summary, &r.Result)
 	}
+	if job.WasFailing {
+		r.Result.Error, r.Result.RetryCause = r.Result.RetryCause, nil
+	}
 	if job.Status == store.Interrupted {
 		r.Result.RetryCause = nil
 		r.Result.Error = &engine.Problem{Message: job.Error, Hint: "confirmed state was kept, so the next run goes on from there"}

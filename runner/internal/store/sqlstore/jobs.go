@@ -44,9 +44,17 @@ func (s *Store) settle(ctx context.Context, condition string, args ...any) error
 
 const jobColumns = `connection, kind, started_by, status, started_at, finished_at, attempts, records_read, records_committed, bytes, error`
 
+// cancelledFailing is the stored status of a cancelled job that [store.Job.WasFailing].
+// With a status of its own, the newest such job is one step in an index.
+const cancelledFailing store.Status = "cancelled_failing"
+
 func jobValues(j *store.Job) []any {
+	status := j.Status
+	if status == store.Cancelled && j.WasFailing {
+		status = cancelledFailing
+	}
 	return []any{
-		j.Connection, j.Kind, j.Trigger, string(j.Status), micros(j.StartedAt), micros(j.FinishedAt),
+		j.Connection, j.Kind, j.Trigger, string(status), micros(j.StartedAt), micros(j.FinishedAt),
 		j.Attempts, j.RecordsRead, j.RecordsCommitted, j.Bytes, text(j.Error), orNull(j.Summary),
 	}
 }
@@ -54,8 +62,11 @@ func jobValues(j *store.Job) []any {
 func scanJob(rows *sql.Rows, j *store.Job) error {
 	err := rows.Scan(&j.ID, &j.Connection, &j.Kind, &j.Trigger, &j.Status, (*instant)(&j.StartedAt), (*instant)(&j.FinishedAt),
 		&j.Attempts, &j.RecordsRead, &j.RecordsCommitted, &j.Bytes, &j.Error, &j.CancelRequested, (*[]byte)(&j.Summary))
-	if j.Status == store.Running {
+	switch j.Status {
+	case store.Running:
 		j.FinishedAt = time.Time{}
+	case cancelledFailing:
+		j.Status, j.WasFailing = store.Cancelled, true
 	}
 	return err
 }
@@ -111,14 +122,30 @@ func (s *Store) Jobs(ctx context.Context, filter store.JobFilter) ([]store.Job, 
 	if err := s.settle(ctx, condition, args...); err != nil {
 		return nil, err
 	}
-	if filter.OrStatus == "" {
-		and(filter.Status != "", "status =", string(filter.Status))
-	} else {
-		args = append(args, string(filter.Status), string(filter.OrStatus))
-		condition += fmt.Sprintf(" AND status IN ($%d, $%d)", len(args)-1, len(args))
+	var placeholders []string
+	for _, status := range storedStatuses(filter) {
+		args = append(args, string(status))
+		placeholders = append(placeholders, fmt.Sprintf("$%d", len(args)))
+	}
+	if placeholders != nil {
+		condition += " AND status IN (" + strings.Join(placeholders, ", ") + ")"
 	}
 	return all(ctx, s, scanJob, `SELECT id, `+jobColumns+`, cancel_requested, NULL FROM jobs WHERE `+condition+
 		` ORDER BY id DESC`+limitTo(filter.Limit), args...)
+}
+
+// storedStatuses returns those that the filter selects, or none if it selects all.
+func storedStatuses(filter store.JobFilter) (statuses []store.Status) {
+	for _, status := range []store.Status{filter.Status, filter.OrStatus} {
+		switch status {
+		case "":
+		case store.Cancelled:
+			statuses = append(statuses, status, cancelledFailing)
+		default:
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses
 }
 
 func limitTo(n int) string {

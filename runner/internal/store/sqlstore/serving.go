@@ -116,24 +116,29 @@ func (s *Store) latestJobs(ctx context.Context, condition, names string, arg any
 	}
 	// The newest job of each status is one step in an index.
 	jobs, err := all(ctx, s, scanJob, fmt.Sprintf(`WITH statuses (wanted, any_kind) AS
-			(VALUES ('running', TRUE), ('succeeded', TRUE), ('succeeded', FALSE), ('failed', TRUE), ('cancelled', TRUE), ('interrupted', TRUE))
-		SELECT id, %s, cancel_requested, NULL FROM jobs WHERE id IN
+			(VALUES ('running', TRUE), ('succeeded', TRUE), ('succeeded', FALSE), ('failed', TRUE), ('cancelled', TRUE),
+				('%[3]s', TRUE), ('%[3]s', FALSE), ('interrupted', TRUE))
+		SELECT id, %[1]s, cancel_requested, NULL FROM jobs WHERE id IN
 			(SELECT (SELECT max(id) FROM jobs WHERE connection = name AND status = wanted AND (any_kind OR kind NOT IN ('repair', 'follow')))
-				FROM (%s) AS names, statuses)
-		ORDER BY id`, jobColumns, names), arg)
+				FROM (%[2]s) AS names, statuses)
+		ORDER BY id`, jobColumns, names, cancelledFailing), arg)
 	byConnection := map[string]store.LatestJobs{}
 	for _, job := range jobs {
 		latest := byConnection[job.Connection]
+		isLoad := job.Kind != "repair" && job.Kind != "follow"
 		switch job.Status {
 		case store.Running:
 			latest.Running = &job
 		case store.Succeeded:
 			latest.Succeeded, latest.Finished = &job, &job
-			if job.Kind != "repair" && job.Kind != "follow" {
+			if isLoad {
 				latest.Outcome = &job
 			}
 		case store.Cancelled:
 			latest.Finished = &job
+			if isLoad && job.WasFailing {
+				latest.Outcome = &job
+			}
 		default:
 			latest.Finished, latest.Outcome = &job, &job
 		}

@@ -39,6 +39,26 @@ func TestOnlyOneSwapOfAClockWins(t *testing.T) {
 	})
 }
 
+func TestAJobThatIsCancelledWhileFailingIsAnOutcome(t *testing.T) {
+	eachBackend(t, func(t *testing.T, opts Options) {
+		s, ctx := open(t, opts), t.Context()
+		for _, job := range []store.Job{
+			{Kind: "sync", Status: store.Succeeded},
+			{Kind: "sync", Status: store.Cancelled, WasFailing: true},
+			{Kind: "repair", Status: store.Cancelled, WasFailing: true},
+			{Kind: "sync", Status: store.Cancelled},
+		} {
+			job.Connection = "a"
+			require.NoError(t, s.CreateJob(ctx, &job))
+		}
+		latest := must(s.LatestJobs(ctx, "a"))
+		assert.Equal(t, []int64{2, 4}, []int64{latest.Outcome.ID, latest.Finished.ID})
+		assert.Equal(t, store.Cancelled, latest.Outcome.Status)
+		assert.True(t, latest.Outcome.WasFailing)
+		assert.Equal(t, []int64{4, 3, 2}, ids(must(s.Jobs(ctx, store.JobFilter{Status: store.Cancelled}))))
+	})
+}
+
 func TestLatestJobsAndForgetting(t *testing.T) {
 	eachBackend(t, func(t *testing.T, opts Options) {
 		s, ctx := open(t, opts), t.Context()
