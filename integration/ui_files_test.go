@@ -68,7 +68,7 @@ func TestFilesComeInAndGoOutThroughTheUI(t *testing.T) {
 		v.open("/connections/csv")
 		u.Press("Output files")
 		u.Sees("Download")
-		got := u.Eval(`fetch(document.querySelector("[download]").href).then(async r => r.headers.get("content-disposition") + await r.text())`)
+		got := u.Eval(`fetch(document.querySelector("[data-download]").href).then(async r => r.headers.get("content-disposition") + await r.text())`)
 		assert.Equal(t, "attachment; filename=people.csv"+v.read("data/out/people.csv"), got)
 	})
 
@@ -133,11 +133,24 @@ func TestFilesComeInAndGoOutThroughTheUI(t *testing.T) {
 		assert.Equal(t, "out/people.csv", u.Eval(`document.querySelector("[name='config/path']").value`))
 	})
 
+	v.step("a database is not parted from its log", func(t *testing.T) {
+		v.write("data/busy.db", "old")
+		v.write("data/busy.db-wal", "changes")
+		for _, method := range []string{"GET", "PUT", "DELETE"} {
+			v.api(method+" /files/busy.db?replace=true", "new").is(422, "still in busy.db-wal")
+		}
+		v.open("/files")
+		u.click("[data-name='busy.db'] [data-download]")
+		u.Sees("still in busy.db-wal")
+		v.write("data/busy.db-wal", "")
+		v.api("GET /files/busy.db", "").is(200, "old")
+	})
+
 	v.step("nothing leaves the data folder or passes the limit", func(t *testing.T) {
 		v.write("private/rows.csv", "private-value")
 		require.NoError(t, os.Symlink("../private", v.path("data/way-out")))
 		require.NoError(t, os.Symlink("../private/rows.csv", v.path("data/link.csv")))
-		for _, name := range []string{"way-out/rows.csv", "link.csv", "..%2Fprivate%2Frows.csv", "%2E%2E/private/rows.csv", ".hidden", "out"} {
+		for _, name := range []string{"way-out/rows.csv", "link.csv", "..%2Fprivate%2Frows.csv", "%2E%2E/private/rows.csv", ".hidden", "out", strings.Repeat("n", 256)} {
 			for _, method := range []string{"GET", "PUT", "DELETE"} {
 				assert.Contains(t, []int{404, 422}, v.api(method+" /files/"+name+"?replace=true", "new").status, "%s %s", method, name)
 			}

@@ -27,6 +27,9 @@ import (
 // MaxListed is the most entries of a folder that are read.
 const MaxListed = 2000
 
+// maxNameBytes is what common file systems allow.
+const maxNameBytes = 255
+
 // A Listing is what a folder holds, with its folders first.
 type Listing struct {
 	Folder  string  `json:"folder"`
@@ -50,6 +53,9 @@ func checkName(name string) error {
 	if !fs.ValidPath(name) || isHidden || isOdd {
 		return protocol.Configf("%q cannot name a file in the data folder", name).
 			WithHint("use a name such as uploads/orders.csv, with no .. and no part that starts with a dot")
+	}
+	if slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return len(part) > maxNameBytes }) {
+		return protocol.Configf("a file's or folder's name may have at most %d bytes", maxNameBytes).WithHint("give it a shorter name")
 	}
 	return nil
 }
@@ -127,9 +133,21 @@ func (s *Sandbox) FolderOf(configured string) string {
 	return ""
 }
 
-func statFile(root *os.Root, name string) error {
+func checkFile(root *os.Root, name string) error {
 	if info, err := root.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return notFound(name)
+	}
+	return checkWhole(root, name)
+}
+
+// checkWhole refuses a SQLite database that has changes in a file beside it. A copy of
+// it would lack them, and another database under its name would be corrupted by them.
+func checkWhole(root *os.Root, name string) error {
+	for _, log := range []string{name + "-wal", name + "-journal"} {
+		if info, err := root.Stat(log); err == nil && info.Size() > 0 {
+			return protocol.Configf("%s has changes that are still in %s", name, log).
+				WithHint("wait until no run or other program is using it; if a run was killed, run its connection once more")
+		}
 	}
 	return nil
 }
@@ -141,7 +159,7 @@ func (s *Sandbox) Open(name string) (*os.File, error) {
 		return nil, err
 	}
 	defer root.Close()
-	if err := statFile(root, name); err != nil {
+	if err := checkFile(root, name); err != nil {
 		return nil, err
 	}
 	return root.Open(name)
@@ -154,7 +172,7 @@ func (s *Sandbox) Remove(name string) error {
 		return err
 	}
 	defer root.Close()
-	if err := statFile(root, name); err != nil {
+	if err := checkFile(root, name); err != nil {
 		return err
 	}
 	return root.Remove(name)
@@ -203,8 +221,9 @@ func checkFree(root *os.Root, name string, replace bool) error {
 		return nil
 	case !info.Mode().IsRegular():
 		return protocol.Configf("%s is a folder or a link", name).WithHint("give the file another name")
-	case !replace:
-		return &protocol.Failure{Kind: protocol.ConfigError, Message: name, Err: store.ErrExists, Hint: "give the file another name, or add ?replace=true"}
 	}
-	return nil
+	if err := checkWhole(root, name); err != nil || replace {
+		return err
+	}
+	return &protocol.Failure{Kind: protocol.ConfigError, Message: name, Err: store.ErrExists, Hint: "give the file another name, or add ?replace=true"}
 }
