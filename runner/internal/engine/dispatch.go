@@ -83,9 +83,8 @@ func (d *dispatch) host(ctx context.Context) error {
 	if sharing == nil {
 		return protocol.Configf("other machines cannot reach a SQLite store").WithHint("add --store postgres://..., and set LIGHTER_SECRET_KEY")
 	}
-	if len(d.conn.Hooks) > 0 {
-		return protocol.Configf("connection %s has hooks, which cannot run in a cluster's pods", d.conn.Name).
-			WithHint("run it without --kubernetes, or remove them and run those commands once `runner run` has succeeded")
+	if err := d.conn.CheckFitsCluster(); err != nil {
+		return err
 	}
 	if err := CheckName(d.conn.Name); err != nil {
 		return err
@@ -191,4 +190,13 @@ func (d *dispatch) abandon(ctx context.Context, status store.Status, cause error
 		result.Warnings = append(result.Warnings, "the job's history could not be saved: "+d.Masker.Mask(err.Error()))
 	}
 	return result
+}
+
+// CheckFitsCluster refuses a connection that needs the machine which starts it.
+func (c *Connection) CheckFitsCluster() error {
+	if len(c.Hooks) == 0 {
+		return nil
+	}
+	return protocol.Configf("connection %s has hooks, which cannot run in a cluster's pods", c.Name).
+		WithHint("run it without --kubernetes, or remove them and run those commands once `runner run` has succeeded")
 }

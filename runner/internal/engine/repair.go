@@ -15,7 +15,7 @@ import (
 // Repair is [Engine.Verify] as a job, which also mends the rows that are wrong. It then
 // compares those streams again, so that its verdict is on the copy as it is now.
 func (e *Engine) Repair(ctx context.Context, conn Connection, options Options) *Verification {
-	options.Choices = state.Choices{Only: orAll(options.Only), Repair: true}
+	options.Choices = state.Choices{Only: orAll(options.Only), Repair: true, MostRemoved: options.MostRemoved}
 	j, jobCtx := e.newJob(ctx, conn, options)
 	defer j.cancel(nil)
 	var streams []StreamVerification
@@ -83,6 +83,8 @@ func (j *job) mendAll(ctx context.Context, p *preflight, extent extent) (streams
 		case s.Status == NotCompared:
 			failures = append(failures, s.Err)
 		case s.Status == Equal:
+		case j.removesTooMuch(&s): // it stays different, with its new counts
+			j.warn("stream %s was not repaired, since it now has more extra rows than were shown", s.ID())
 		case load.Mend == state.MendByLoad || cannotUpsert:
 			toLoad = append(toLoad, load.ID().Pattern())
 		case s.Mends != nil:
@@ -95,6 +97,11 @@ func (j *job) mendAll(ctx context.Context, p *preflight, extent extent) (streams
 		streams = append(streams, s)
 	})
 	return streams, toLoad, errors.Join(append(failures, err)...)
+}
+
+func (j *job) removesTooMuch(s *StreamVerification) bool {
+	most := j.options.MostRemoved
+	return most != nil && !s.KeepsExtra && s.Extra > most[s.ID().Pattern()]
 }
 
 func (j *job) mend(ctx context.Context, load *state.Load, mends *verify.Mends) error {

@@ -35,6 +35,8 @@ type Choices struct {
 	AcceptSchema []string `json:",omitempty"`
 	// Repair says that the loads are to mend what a comparison finds; see [Load.Mend].
 	Repair bool `json:",omitempty"`
+	// MostRemoved, if set, has the most extra rows that a repair may remove, by the streams' patterns.
+	MostRemoved map[string]int64 `json:",omitempty"`
 }
 
 // History is the user's word on the rows that the source cannot give again. It is empty until they give one.

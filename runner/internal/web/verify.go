@@ -2,6 +2,7 @@ package web
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/lighterdata/lighter/runner/internal/state"
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
@@ -61,5 +62,9 @@ func (s *Server) repair(r *request, c *registry.Connection) (any, error) {
 	if !r.form.Has("stream") {
 		return nil, errNoStream("tick those to repair")
 	}
-	return redirect(connectionPath(c.Name) + "/verify"), s.runFromPage(r, c, state.Choices{Repair: true, Only: r.form["stream"]})
+	choices := state.Choices{Repair: true, Only: r.form["stream"], MostRemoved: map[string]int64{}}
+	for _, pattern := range choices.Only {
+		choices.MostRemoved[pattern], _ = strconv.ParseInt(r.form.Get("removes:"+pattern), 10, 64) // without a number, none
+	}
+	return redirect(connectionPath(c.Name) + "/verify"), s.runFromPage(r, c, choices)
 }

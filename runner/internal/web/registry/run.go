@@ -92,6 +92,9 @@ func (r *Registry) run(ctx context.Context, c *pipeline.Connection, options engi
 	if r.Dispatch != nil && !options.Repair {
 		return r.Dispatch(ctx, e, c, options)
 	}
+	if err := c.CheckFitsCluster(); err != nil && r.Dispatch != nil {
+		return e.Failed(c.Name, err)
+	}
 	if c.Confined {
 		quiet := engine.WithLog(ctx, e.Masker, func(store.LogLine) {})
 		if err := r.vetBoth(quiet, e, c); err != nil {
