@@ -55,6 +55,12 @@ connections: {watched: {source: sample, dest: db, streams: [users], verify: "@ev
 		assert.Len(t, v.sqlite("data/shop-copy.db", "SELECT id FROM rooms"), 2)
 		u.Press("Repair…")
 		u.Press("rooms")
+		v.sqlite("data/shop-copy.db", `INSERT INTO rooms (id) VALUES (10)`)
+		u.Press("Repair")
+		u.Sees("The copy had 2 wrong rows", "was not repaired")
+		assert.Len(t, v.sqlite("data/shop-copy.db", "SELECT id FROM rooms"), 3, "the page named only one")
+		u.Press("Repair…")
+		u.Press("rooms")
 		u.Press("Repair")
 		u.Sees("The copy was right")
 		v.api("GET /connections/shop/verify", "").is(200, `"status":"equal"`)
@@ -78,8 +84,23 @@ connections: {watched: {source: sample, dest: db, streams: [users], verify: "@ev
 		assert.Equal(t, []string{"1", "3"}, v.sqlite("data/shop-copy.db", "SELECT id FROM orders WHERE _lighter_valid_to IS NOT NULL ORDER BY id"))
 		u.Press("Status")
 		u.decide("Accept the change of rooms")
-		v.ran("shop", 6, "Succeeded")
+		v.ran("shop", 7, "Succeeded")
 		v.open("/export", "detect_deletes: true", "mode: history", "on_schema_change: stop", "verify: '@every 168h'")
+	})
+
+	v.step("saving a schedule keeps what the form cannot offer", func(t *testing.T) {
+		v.connect("whole", `CREATE TABLE a (id int PRIMARY KEY)`, "")
+		v.open("/connections/whole/settings", "appears later is synced too")
+		u.Choose("#schedule", "Every 24 hours")
+		u.saveSettings()
+		assert.NotContains(t, v.api("GET /connections/whole", "").is(200, "@every 24h").body, `"streams"`)
+
+		v.api("PUT /connections/whole", `{"source":"whole-from","dest":"whole-to","streams":{"a":{"mode":"history","cursor":"id"}}}`).is(200)
+		v.api("PUT /endpoints/whole-to", `{"role":"destination","use":"builtin:destination-file","config":{"path":"whole.csv/"}}`).is(200)
+		v.open("/connections/whole/settings", "Save changes")
+		u.saveSettings()
+		v.api("GET /connections/whole", "").is(200, `"mode":"history","cursor":"id"`)
+		v.api("GET /export", "").is(200, "data/whole.csv/\n")
 	})
 
 	v.step("flatten, snake case and nested fields", func(t *testing.T) {
@@ -102,4 +123,33 @@ connections: {watched: {source: sample, dest: db, streams: [users], verify: "@ev
 		v.api("GET /connections/events-to-shop-to", "").is(200, `"select":["-user.card"],"hash":["user.email"],"flatten":true,"names":"snake_case"`)
 		v.api("PUT /connections/shop", `{"source":"shop-from","dest":"shop-to","follow":true}`).is(422, "no change log")
 	})
+}
+
+func TestAConnectionKeepsTheKeyThatItFirstHashedWith(t *testing.T) {
+	t.Parallel()
+	const table, hashed = `CREATE TABLE people (email text); INSERT INTO people VALUES ('a@example.com')`, `,"streams":{"people":{"hash":["email"]}}`
+	w := newWorkspace(t)
+	v := &visit{server: w.serve()}
+	hashes := func(name string) []string {
+		v.sync(name, "").is(200, succeeded)
+		return w.sqlite("data/"+name+"-copy.db", "SELECT email FROM people")
+	}
+	restart := func(env ...string) {
+		v.stop()
+		w.env = append(w.env, env...)
+		v.server = w.serve()
+	}
+	v.connect("early", table, hashed)
+	first := hashes("early")
+
+	restart("LIGHTER_SECRET_KEY=0123456789abcdef0123456789abcdef")
+	v.api("PUT /connections/early", `{"source":"early-from","dest":"early-to","schedule":"@yearly"%s}`, hashed).is(200)
+	assert.Equal(t, first, hashes("early"))
+	v.connect("late", table, hashed)
+	assert.NotEqual(t, first, hashes("late"))
+	v.api("GET /export", "").is(200, "#   HASH_KEY", "#   LIGHTER_SECRET_KEY")
+	assert.NotEmpty(t, w.ok("serve", "--show-hash-key").stdout)
+
+	restart("LIGHTER_SECRET_KEY=")
+	v.sync("late", "").is(200, `"status":"failed"`, "LIGHTER_SECRET_KEY")
 }

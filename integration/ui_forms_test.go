@@ -141,6 +141,13 @@ func TestEachOfOurConnectorsThroughItsForm(t *testing.T) {
 		v.setUp("destination-meilisearch", "host", meili.URL, "api_key", meili.Key)
 		v.setUp("source-slack", "api_token", slack.Token, "base_url", slack.URL)
 		v.setUp("destination-webhook", "url", api.URL)
+		var lake []string
+		for key, value := range testenv.Iceberg(t).Settings {
+			if text, isText := value.(string); isText {
+				lake = append(lake, key, text)
+			}
+		}
+		v.setUp("destination-iceberg", lake...)
 		v.setUp("source-faker", "count", "3")
 		v.setUp("source-file", "path", "in.csv")
 		v.setUp("source-sqlite", "path", "in.db")
@@ -155,7 +162,7 @@ func TestEachOfOurConnectorsThroughItsForm(t *testing.T) {
 		u.Type("#name", "source-http\r")
 		u.Sees("The settings were saved.")
 
-		for source, dest := range map[string]string{"http": "mysql", "file": "meilisearch", "faker": "sqlite", "slack": "file", "mysql": "postgres"} {
+		for source, dest := range map[string]string{"http": "mysql", "file": "meilisearch", "faker": "sqlite", "slack": "file", "mysql": "postgres", "sqlite": "iceberg"} {
 			v.api("POST /connections", `{"name":%q,"source":"source-%[1]s","dest":"destination-%s"}`, source, dest).is(201)
 			v.sync(source, "").is(200, succeeded)
 		}

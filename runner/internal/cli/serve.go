@@ -129,9 +129,6 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 }
 
 func (a *app) showHashKey(ctx context.Context, e *engine.Engine) error {
-	if e.HashKey != "" {
-		return protocol.Configf("%s is set, so columns are hashed with that", secretKeyEnv).WithHint("give the same variable to whatever runs the export")
-	}
 	key, _, err := storedHashKey(ctx, e.Store)
 	if err == nil {
 		_, err = fmt.Fprintln(a.stdout, key)
@@ -165,11 +162,9 @@ func (a *app) openRegistry(ctx context.Context, f serveFlags, e *engine.Engine, 
 	} else if f.builtinImage != "" {
 		e.Launcher = launch.InImage{Launcher: e.Launcher, Image: f.builtinImage, Command: process.BuiltinCommand}
 	}
-	var hashKey string
-	if e.HashKey == "" {
-		if hashKey, _, err = storedHashKey(ctx, e.Store); err != nil {
-			return nil, err
-		}
+	hashKey, _, err := storedHashKey(ctx, e.Store)
+	if err != nil {
+		return nil, err
 	}
 	return registry.Open(ctx, registry.Options{
 		Engine: *e, Secrets: slices.Concat(configspec.URLPasswords(a.storeURL), a.envSecrets, []string{os.Getenv(secretKeyEnv), token, hashKey}),

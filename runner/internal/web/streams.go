@@ -27,6 +27,9 @@ type connectionForm struct {
 	File    string
 }
 
+// TakesAll reports whether the connection names no streams, as one from the API may.
+func (f *connectionForm) TakesAll() bool { return !f.IsNew && f.Streams == nil }
+
 // A scheduleInput is a choice of presets, with a text for any other schedule.
 type scheduleInput struct {
 	Name, Label, Value string
@@ -106,11 +109,14 @@ func newStreamChoice(stream protocol.Stream, ends plan.Ends, o registry.StreamOp
 	for _, mode := range modes {
 		c.Modes = append(c.Modes, form.Option{Value: string(mode), Label: modeLabels[mode], Selected: mode == o.Mode})
 	}
+	if o.Mode != "" && o.Mode != plan.Auto && !slices.Contains(modes, o.Mode) { // so that only the user ends it
+		c.Modes = append(c.Modes, form.Option{Value: string(o.Mode), Label: modeLabels[o.Mode] + " (not possible now)", Selected: true})
+	}
 	usual := strings.Join(stream.DefaultCursorField, ".")
 	follows := slices.Contains(stream.SupportedSyncModes, protocol.Incremental) && slices.ContainsFunc(modes, plan.Mode.Incremental)
-	if follows && stream.SourceDefinedCursor {
+	if follows && stream.SourceDefinedCursor && o.Cursor == "" {
 		c.FixedCursor = cmp.Or(usual, "Set by the source")
-	} else if follows {
+	} else if follows || o.Cursor != "" {
 		c.Cursors = []form.Option{{Label: cmp.Or(usual, "None")}}
 	}
 	c.addColumns(stream)

@@ -1,7 +1,9 @@
 package web
 
 import (
+	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -97,6 +99,10 @@ func readStreams(values url.Values, offer *registry.Offer, d *registry.Draft) {
 		} else {
 			d.Unticked[pattern] = options
 		}
+	}
+	hasOptions := slices.ContainsFunc(slices.Collect(maps.Values(d.Streams)), func(o registry.StreamOptions) bool { return !reflect.ValueOf(o).IsZero() })
+	if values.Has("all") && before.Streams == nil && len(d.Unticked) == 0 && !hasOptions { // so that it goes on taking new streams
+		d.Streams = nil
 	}
 }
 

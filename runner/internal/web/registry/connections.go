@@ -107,6 +107,7 @@ func (r *Registry) complete(ctx context.Context, v *View, d, before *Draft, offe
 	if err := d.checkAlone(); err != nil {
 		return err
 	}
+	d.UsesStoredKey = before.UsesStoredKey // under another key, its hashes would not match those that it has written
 	hasNewEnds := before.Name == "" || d.Source != before.Source || d.Dest != before.Dest
 	asksMore := d.Follow && !before.Follow || d.Verify != "" && before.Verify == ""
 	if !hasNewEnds && !asksMore && reflect.DeepEqual(d.Streams, before.Streams) { // a schedule can be changed while the source is down
@@ -130,6 +131,9 @@ func (r *Registry) complete(ctx context.Context, v *View, d, before *Draft, offe
 	}
 	if err := d.checkStreams(offer, before); err != nil {
 		return err
+	}
+	if d.Hashes() && !before.Hashes() && r.Engine.HashKey == "" {
+		d.UsesStoredKey = true
 	}
 	return d.keepUnticked(before)
 }

@@ -27,6 +27,8 @@ type Draft struct {
 	Streams map[string]StreamOptions `json:"streams,omitempty"`
 	// Unticked holds the options of streams that are not synced, for when they are again.
 	Unticked map[string]StreamOptions `json:"-"`
+	// UsesStoredKey says that its columns are hashed with the store's key, and not with LIGHTER_SECRET_KEY.
+	UsesStoredKey bool `json:"-"`
 }
 
 // StopOnSchemaChange is the [Draft.OnSchemaChange] under which a changed stream waits for the user.
@@ -60,9 +62,13 @@ func (d *Draft) selection() (s plan.Selection) {
 
 func (d *Draft) connection(v *View) *pipeline.Connection {
 	end := func(name string) connector.Endpoint { return cmp.Or(v.endpoints[name], &Endpoint{}).whole }
+	var hashKey string
+	if d.UsesStoredKey {
+		hashKey = v.hashKey
+	}
 	return &pipeline.Connection{
 		Connection: engine.Connection{
-			Name: d.Name, Source: end(d.Source), Dest: end(d.Dest), Streams: d.selection(), HashKey: v.hashKey,
+			Name: d.Name, Source: end(d.Source), Dest: end(d.Dest), Streams: d.selection(), HashKey: hashKey,
 			StopsOnSchemaChange: d.OnSchemaChange == StopOnSchemaChange, Retries: engine.DefaultRetries,
 		},
 		SourceName: d.Source, DestName: d.Dest, Schedule: d.Schedule, Timezone: d.Timezone, Follow: d.Follow, Verify: d.Verify, Confined: true,

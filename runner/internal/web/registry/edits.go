@@ -26,13 +26,14 @@ type Edit struct {
 // A storedDraft is a [Draft] with what the API and an export leave out.
 type storedDraft struct {
 	Draft
-	Unticked map[string]StreamOptions `json:"unticked,omitempty"`
+	Unticked      map[string]StreamOptions `json:"unticked,omitempty"`
+	UsesStoredKey bool                     `json:"uses_stored_key,omitempty"`
 }
 
-func (d *Draft) encode() []byte { return encode(&storedDraft{*d, d.Unticked}) }
+func (d *Draft) encode() []byte { return encode(&storedDraft{*d, d.Unticked, d.UsesStoredKey}) }
 
 func (s *storedDraft) open() *Draft {
-	s.Draft.Unticked = s.Unticked
+	s.Draft.Unticked, s.Draft.UsesStoredKey = s.Unticked, s.UsesStoredKey
 	return &s.Draft
 }
 

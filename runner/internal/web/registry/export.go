@@ -56,26 +56,29 @@ func (r *Registry) Export(v *View) ([]byte, error) {
 			if text == Hidden {
 				return variable(append([]string{e.Name}, path...))
 			}
-			if !strings.Contains(text, "://") && slices.ContainsFunc(e.paths, func(p []string) bool { return slices.Equal(p, path) }) {
-				value = r.Sandbox.Absolute(text)
+			if slices.ContainsFunc(e.paths, func(p []string) bool { return slices.Equal(p, path) }) {
+				value = r.exportedPath(text)
 			}
 			return literal(path, value)
 		})}
 	}
-	hashes := false
+	var needsStoredKey, needsSecretKey bool
 	for _, name := range slices.Sorted(maps.Keys(v.drafts)) {
 		connection := jsontree.Decode(jsontree.Rewrite(jsontree.Encode(v.drafts[name]), literal)).(map[string]any)
 		delete(connection, "name")
-		if v.drafts[name].Hashes() && v.hashKey != "" {
+		switch d := v.drafts[name]; {
+		case d.Hashes() && d.UsesStoredKey:
 			connection["hash_key"] = "${" + hashKeyVariable + "}"
+			needsStoredKey = true
+		case d.Hashes():
+			needsSecretKey = true
 		}
-		hashes = hashes || v.drafts[name].Hashes()
 		file.Connections[name] = connection
 	}
-	switch {
-	case hashes && v.hashKey != "":
+	if needsStoredKey {
 		variables = append(variables, hashKeyVariable+", the key of hashed columns, which `runner serve --show-hash-key` prints")
-	case hashes:
+	}
+	if needsSecretKey {
 		variables = append(variables, "LIGHTER_SECRET_KEY, the key of hashed columns, as the server has it")
 	}
 
@@ -87,6 +90,17 @@ func (r *Registry) Export(v *View) ([]byte, error) {
 	enc.SetIndent(2)
 	err := enc.Encode(yamlNode(config.FromJSON("", jsontree.Encode(file))))
 	return out.Bytes(), err
+}
+
+// exportedPath returns a path that leads to the same place from any folder. A slash at its end says that it is a folder.
+func (r *Registry) exportedPath(path string) string {
+	switch {
+	case path == "" || strings.Contains(path, "://"):
+		return path
+	case strings.HasSuffix(path, "/"):
+		return r.Sandbox.Absolute(path) + "/"
+	}
+	return r.Sandbox.Absolute(path)
 }
 
 func yamlText(text string) *yaml.Node {

@@ -42,7 +42,7 @@ type Options struct {
 	// Engine is copied for each use, with a masker of its own that starts with Secrets.
 	Engine  engine.Engine
 	Secrets []string
-	// HashKey hashes the columns of the connections that are made here, if the Engine has no key.
+	// HashKey is the store's. A connection that is made here takes it for good, if the Engine has none when it first hashes a column.
 	HashKey string
 	// Dispatch, if set, runs connections in the place of [engine.Engine.Run], on
 	// machines that hold nothing of the server's.
