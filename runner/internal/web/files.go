@@ -69,7 +69,11 @@ func (d download) write(w http.ResponseWriter, r *http.Request) {
 func (s *Server) deleteFile(r *request) (any, error) {
 	name := r.PathValue("path")
 	if !isConfirmed(r) {
-		return warn(r, warning{Title: "Delete " + name + "?", Text: "It cannot be brought back. A connection that reads or writes it may fail.", Button: "Delete the file"})
+		text := "It cannot be brought back. A connection that reads or writes it may fail."
+		if database, isLog := sandbox.DatabaseOfLog(name); isLog {
+			text = "It is part of the database " + database + ". Without it, that loses its latest changes and may be corrupt."
+		}
+		return warn(r, warning{Title: "Delete " + name + "?", Text: text, Button: "Delete the file"})
 	}
 	return done(folderPath(s.reg.Sandbox.FolderOf(name)), "deleted"), s.reg.Sandbox.Remove(name)
 }

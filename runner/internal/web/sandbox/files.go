@@ -140,10 +140,24 @@ func checkFile(root *os.Root, name string) error {
 	return checkWhole(root, name)
 }
 
+// logSuffixes end the names of the files in which SQLite keeps changes beside a database.
+var logSuffixes = []string{"-wal", "-journal"}
+
+// DatabaseOfLog returns the name of the SQLite database that a file of this name would belong to.
+func DatabaseOfLog(name string) (database string, isLog bool) {
+	for _, suffix := range logSuffixes {
+		if database, isLog = strings.CutSuffix(name, suffix); isLog {
+			return database, true
+		}
+	}
+	return "", false
+}
+
 // checkWhole refuses a SQLite database that has changes in a file beside it. A copy of
 // it would lack them, and another database under its name would be corrupted by them.
 func checkWhole(root *os.Root, name string) error {
-	for _, log := range []string{name + "-wal", name + "-journal"} {
+	for _, suffix := range logSuffixes {
+		log := name + suffix
 		if info, err := root.Stat(log); err == nil && info.Size() > 0 {
 			return protocol.Configf("%s has changes that are still in %s", name, log).
 				WithHint("wait until no run or other program is using it; if a run was killed, run its connection once more")
