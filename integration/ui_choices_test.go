@@ -109,10 +109,59 @@ func TestG4TheUIAnswersSeveralDecisionsInOneRun(t *testing.T) {
 	u.lastRun("6", "Succeeded")
 	assert.Equal(t, []string{"1"}, ids("halls"))
 
-	// A page that is out of date starts nothing.
+	// A stream that was unticked is not offered.
+	s.api("PUT /connections/shop", `{"source":"from","dest":"to","streams":{"orders":{"mode":"append","cursor":"at"}}}`).is(200)
 	u.Press("Refresh…")
+	u.Sees("All streams", "orders")
+	assert.NotContains(t, u.text(), "halls")
+
+	// A page that is out of date starts nothing.
 	u.Press("All streams")
 	u.Eval(`document.querySelector("form.card").action = "/connections/shop/decide?seen=5"`)
 	u.Press("Refresh")
 	u.Sees("has been started since this page was loaded")
+}
+
+func TestAChoiceInTheUICoversOnlyWhatItsPageShowed(t *testing.T) {
+	t.Parallel()
+	s := newOrderLog(t)
+	u := signIn(t, s.url, s.token)
+	v := &visit{s.server, u}
+
+	v.step("a takeover is of the table that is there now", func(t *testing.T) {
+		v.connect("guests", `CREATE TABLE guests (id int); INSERT INTO guests VALUES (1)`, "")
+		for file, rows := range map[string]string{"data/guests-copy.db": "(7), (8)", "data/other.db": "(4), (5), (6)"} {
+			v.write(file, "")
+			v.sqlite(file, "CREATE TABLE guests (id int); INSERT INTO guests VALUES "+rows)
+		}
+		v.sync("guests", "").is(200, `"status":"failed"`)
+		v.open("/connections/guests/decide", "2 rows")
+		v.api("PUT /endpoints/guests-to", `{"config":{"path":"other.db"}}`).is(200)
+		u.Press("Take it over for guests")
+		u.Press("Run with these choices")
+		u.Sees("has changed since this page was loaded")
+		assert.Len(t, v.history("guests"), 1)
+
+		v.open("/connections/guests/decide", "3 rows")
+		assert.NotContains(t, u.text(), "2 rows")
+		u.Press("Take it over for guests")
+		u.Press("Run with these choices")
+		v.ran("guests", 2, "Succeeded")
+	})
+
+	v.step("erasing one stream's history leaves that of a stream which is asked about later", func(t *testing.T) {
+		const settings = `{"source":"from","dest":"to","streams":{"orders":{"mode":"append","cursor":%q},"users":{}}}`
+		v.api("PUT /connections/shop", settings, "version").is(200)
+		v.sync("shop", "").is(200, succeeded)
+		v.api("PUT /connections/shop", settings, "at").is(200)
+		v.open("/connections/shop/refresh")
+		u.Press("users")
+		u.Press("Erase the history")
+		u.Press("Refresh")
+		u.Sees("the run has more to ask")
+		u.Press("Refresh orders")
+		u.Press("Refresh")
+		v.ran("shop", 4, "Succeeded")
+		assert.Equal(t, []string{"new", "paid"}, s.statuses())
+	})
 }

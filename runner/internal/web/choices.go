@@ -30,6 +30,9 @@ func (d decision) HasAnswer() bool {
 	return d.KeepState || d.Adopt != "" || d.Refresh != "" || d.Accept != ""
 }
 
+// IsTakeover reports whether taking over what the destination has answers it.
+func (d decision) IsTakeover() bool { return d.Adopt != "" }
+
 // MayReload reports whether a reload that keeps any history answers it.
 func (d decision) MayReload() bool {
 	return d.Refresh != "" && (d.History == nil || slices.Contains(d.History, state.KeepHistory))
@@ -88,11 +91,32 @@ func impliedQuestions(result *engine.Result) (questions []state.Question) {
 
 func (s *Server) decideTab(r *request, t *tab) error {
 	failure, err := s.reportOf(r, t.Failure)
-	t.Body = decisionsOf(failure)
+	decisions := decisionsOf(failure)
+	if err == nil && slices.ContainsFunc(decisions, decision.IsTakeover) {
+		decisions, err = s.askAgain(r, t.Connection, failure)
+	}
+	t.Body = decisions
 	return err
 }
 
-// refreshTab lists the streams of the latest runs, with their patterns by their labels.
+// askAgain returns the decisions that a run would ask for now, and the rest of the failure's.
+// What the failure said of a table may no longer be so, or may have been said of another destination.
+func (s *Server) askAgain(r *request, c *registry.Connection, failure *report) (decisions []decision, err error) {
+	questions, err := s.reg.Questions(r.ctx, c, state.Choices{})
+	for _, q := range questions {
+		decisions = append(decisions, decision{q})
+	}
+	isImplied := len(failure.Result.Error.Questions) == 0 // then only a run can ask again
+	for _, d := range decisionsOf(failure) {
+		isListed := slices.ContainsFunc(decisions, func(now decision) bool { return now.Key() == d.Key() })
+		if !isListed && (isImplied || !d.IsTakeover()) {
+			decisions = append(decisions, d)
+		}
+	}
+	return decisions, err
+}
+
+// refreshTab lists the streams of the latest runs that are still synced, with their patterns by their labels.
 func (s *Server) refreshTab(r *request, t *tab) error {
 	patterns := map[string]string{}
 	for _, job := range []*store.Job{t.LastSuccess, t.LastJob} {
@@ -101,7 +125,9 @@ func (s *Server) refreshTab(r *request, t *tab) error {
 			return err
 		}
 		for _, stream := range cmp.Or(full, &report{}).Result.Streams {
-			patterns[stream.ID().String()] = stream.ID().Pattern()
+			if _, isTicked := t.Streams[stream.ID().Pattern()]; isTicked || t.Streams == nil {
+				patterns[stream.ID().String()] = stream.ID().Pattern()
+			}
 		}
 	}
 	t.Body = patterns
@@ -116,12 +142,15 @@ func readChoices(values url.Values) (state.Choices, error) {
 	choices := state.Choices{
 		KeepState:    values.Has("keep_state"),
 		Adopt:        values["adopt"],
-		Refresh:      slices.Concat(values["stream"], values["discard"]),
+		Refresh:      slices.Concat(values["stream"], values["reload"], values["discard"]),
 		Discard:      values["discard"],
 		AcceptSchema: values["accept"],
 	}
+	if values.Get("history") == string(state.DiscardHistory) { // it is about the page's own list, and not about decisions added below that
+		choices.Discard = slices.Concat(choices.Discard, values["stream"])
+	}
 	if choices.Refresh != nil && !slices.Contains(choices.Discard, state.All) {
-		choices.History = cmp.Or(state.History(values.Get("history")), state.KeepHistory)
+		choices.History = state.KeepHistory
 	}
 	if reflect.ValueOf(choices).IsZero() {
 		return choices, protocol.Configf("nothing is ticked").WithHint("tick what the run may do")
@@ -131,6 +160,9 @@ func readChoices(values url.Values) (state.Choices, error) {
 
 // decide starts a run with the choices of a form. If those raise questions that the form has not shown, it adds them to the form instead.
 func (s *Server) decide(r *request, c *registry.Connection) (any, error) {
+	if err := s.checkSameSettings(r, c); err != nil {
+		return nil, err
+	}
 	choices, err := readChoices(r.form)
 	if err != nil {
 		return nil, err
@@ -150,6 +182,18 @@ func (s *Server) decide(r *request, c *registry.Connection) (any, error) {
 	}
 	more, err := fragment("decisions", unseen)
 	return verdict{More: more, Problem: &engine.Problem{Message: "Nothing was started, since the run has more to ask.", Hint: "Answer what was added above, and try again."}}, err
+}
+
+// settingsMark changes with the connection's ends and streams. It is signed, since a bare digest would let a secret be guessed.
+func (s *Server) settingsMark(c *registry.Connection) string { return s.sign("settings", c.Digest()) }
+
+// checkSameSettings refuses a form whose choices were made for other ends or streams.
+func (s *Server) checkSameSettings(r *request, c *registry.Connection) error {
+	if equal(r.form.Get("settings"), s.settingsMark(c)) {
+		return nil
+	}
+	return protocol.Configf("the connection, its source or its destination has changed since this page was loaded, so nothing was started").
+		WithHint("reload the page, and choose again")
 }
 
 func (s *Server) runFromPage(r *request, c *registry.Connection, choices state.Choices) error {

@@ -22,6 +22,8 @@ type tab struct {
 	row
 	Current string
 	Body    any
+	// SettingsMark goes into each form that may remove data.
+	SettingsMark string
 	// isLive is false for a tab whose body costs too much to reload, or is a form. Only its heading is then kept current.
 	isLive bool
 	// isBusy says that its body is changing, even if the connection is idle.
@@ -34,7 +36,7 @@ func (s *Server) tab(name string, fill func(*request, *tab) error) handler {
 		if err != nil {
 			return nil, err
 		}
-		t := &tab{row: s.row(&v), Current: name}
+		t := &tab{row: s.row(&v), Current: name, SettingsMark: s.settingsMark(c)}
 		err = fill(r, t)
 		p := page{template: "tab " + name, Title: c.Name, Section: "connections", Poll: pollIdle, Data: t}
 		if t.isBusy || t.Running || t.Queued {

@@ -59,6 +59,9 @@ func (s *Server) cancelVerify(_ *request, c *registry.Connection) (any, error) {
 }
 
 func (s *Server) repair(r *request, c *registry.Connection) (any, error) {
+	if err := s.checkSameSettings(r, c); err != nil {
+		return nil, err
+	}
 	if !r.form.Has("stream") {
 		return nil, errNoStream("tick those to repair")
 	}

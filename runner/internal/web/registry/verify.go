@@ -33,6 +33,9 @@ type storedVerification struct {
 
 func compared(c *pipeline.Connection) string { return digest(c.Source, c.Dest, c.Streams) }
 
+// Digest changes with the connection's two ends and its streams. It covers their secrets, so it must not be shown.
+func (c *Connection) Digest() string { return compared(c.Connection) }
+
 func newVerification(result *engine.Verification) Verification {
 	v := Verification{Verification: *result, FinishedAt: time.Now()}
 	for _, s := range result.Streams {
