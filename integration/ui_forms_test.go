@@ -213,7 +213,7 @@ func TestAnImageIsFoundPulledAndChangedThroughTheUI(t *testing.T) {
 	u.Sees("has not been built")
 	assert.NotContains(t, u.text(), "builtin:")
 	u.Type("[type=search]", "postgres\r")
-	u.Sees("builtin:source-postgres", "Its image must be built first")
+	u.Sees("builtin:source-postgres", "This page cannot build its image", "runner connector build hub:tap-postgres")
 	u.look("search")
 	v.api("GET /connectors/search?q=acme&role=source", "").is(200, first.Context().String())
 	u.Type("[type=search]", "acme\r")

@@ -91,7 +91,7 @@ var (
 
 // dataKeys are the top-level keys of Lighter's own connectors that say what is read or written, and never choose a peer.
 var dataKeys = []string{
-	"schemas", "schema", "replication", "lookback", "deletes",
+	"schemas", "schema", "replication", "lookback", "deletes", "namespace", "partition_by", "snapshot_retention",
 	"channels", "exclude_channels", "settings", "template", "batch_template", "format",
 	"compression", "encoding", "stream", "name", "sheet", "records", "file_column", "types", "on_edit", "delimiter",
 }
