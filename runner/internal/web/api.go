@@ -12,8 +12,6 @@ import (
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/engine"
-	"github.com/lighterdata/lighter/runner/internal/launch"
-	"github.com/lighterdata/lighter/runner/internal/store"
 	"github.com/lighterdata/lighter/runner/internal/web/registry"
 )
 
@@ -168,30 +166,6 @@ func (s *Server) exportFile(r *request) (any, error) {
 	return file{"application/yaml", "lighter.yaml", content}, err
 }
 
-func (s *Server) apiSpec(r *request) (any, error) {
-	var given struct {
-		Role protocol.Role `json:"role"`
-		Use  launch.Ref    `json:"use"`
-	}
-	if err := readJSON(r, &given); err != nil {
-		return nil, err
-	}
-	c, err := s.reg.Inspect(r.ctx, given.Role, given.Use)
-	if err != nil {
-		return nil, err
-	}
-	return c.Spec, nil
-}
-
-func readEndpoint(r *request, defaults registry.Endpoint) (registry.Endpoint, error) {
-	e := registry.Endpoint{Name: defaults.Name, Role: defaults.Role, Use: defaults.Use}
-	err := readJSON(r, &e)
-	if e.Config == nil {
-		e.Config = json.RawMessage("{}")
-	}
-	return e, err
-}
-
 func sameName(r *request, given string) error {
 	if name := r.PathValue("name"); name != "" && name != given {
 		return protocol.Configf("a connection's name cannot be changed").WithHint("make a new one under that name")
@@ -199,33 +173,11 @@ func sameName(r *request, given string) error {
 	return nil
 }
 
-func (s *Server) apiCheck(r *request, given registry.Endpoint, saved *registry.Endpoint) (any, error) {
-	err := s.reg.Check(r.ctx, given, saved)
-	if _, failed := errors.AsType[*registry.ConnectorError](err); failed {
-		return map[string]any{"status": store.Failed, "error": s.reg.Describe(err)}, nil
-	}
-	return map[string]any{"status": store.Succeeded}, err
-}
-
 func created(isNew bool, body any) any {
 	if isNew {
 		return answer{http.StatusCreated, body}
 	}
 	return body
-}
-
-func (s *Server) apiSaveEndpoint(r *request, saved *registry.Endpoint) (any, error) {
-	given, err := readEndpoint(r, *cmp.Or(saved, &registry.Endpoint{}))
-	if err == nil {
-		err = s.reg.SaveEndpoint(r.ctx, given, saved)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s.call(func(r *request) (any, error) {
-		e, err := r.view.Endpoint(given.Name)
-		return created(saved == nil, e), err
-	}, r)
 }
 
 func (s *Server) apiSaveConnection(r *request, saved *registry.Connection) (any, error) {
@@ -251,42 +203,4 @@ func (s *Server) setPaused(paused bool) func(*request, *registry.Connection) (an
 	return func(r *request, c *registry.Connection) (any, error) {
 		return nil, s.reg.Scheduler.SetPaused(r.ctx, c.Name, paused)
 	}
-}
-
-// withJob gives a handler the job that its path names.
-func (s *Server) withJob(h func(*request, *report) (any, error)) handler {
-	return func(r *request) (any, error) {
-		id, _ := strconv.ParseInt(r.PathValue("id"), 10, 64) // no job has the id 0
-		job, err := s.report(r.ctx, id)
-		if err != nil {
-			return nil, fmt.Errorf("job %s: %w", r.PathValue("id"), err)
-		}
-		return h(r, job)
-	}
-}
-
-// jobs adds the request's "status" and "before" to the filter.
-func (s *Server) jobs(r *request, filter store.JobFilter) (_ []store.Job, err error) {
-	filter.Status = store.Status(r.URL.Query().Get("status"))
-	if filter.Before, err = number(r, "before", 0); err != nil {
-		return nil, err
-	}
-	return s.reg.Store.Jobs(r.ctx, filter)
-}
-
-func (s *Server) apiJobs(r *request) (any, error) {
-	limit, err := number(r, "limit", 50)
-	if err != nil {
-		return nil, err
-	}
-	return s.jobs(r, store.JobFilter{Connection: r.URL.Query().Get("connection"), Limit: int(limit)})
-}
-
-func (s *Server) apiLogs(r *request, job *report) (any, error) {
-	after, afterErr := number(r, "after", 0)
-	limit, err := number(r, "limit", maxPage)
-	if err = cmp.Or(err, afterErr); err != nil {
-		return nil, err
-	}
-	return s.reg.Store.Logs(r.ctx, job.ID, after, int(limit))
 }

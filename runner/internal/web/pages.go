@@ -1,21 +1,6 @@
 package web
 
-import (
-	"cmp"
-	"net/url"
-	"slices"
-	"strconv"
-
-	"github.com/lighterdata/lighter/runner/internal/store"
-	"github.com/lighterdata/lighter/runner/internal/web/registry"
-)
-
-// How many rows a page lists.
-const (
-	connectionsPerPage = 20
-	jobsPerPage        = 25
-	linesPerPage       = 500
-)
+import "github.com/lighterdata/lighter/runner/internal/web/registry"
 
 // Seconds between two reloads of a page's live parts.
 const (
@@ -84,14 +69,6 @@ func (s *Server) pageRoutes() map[string]handler {
 	}
 }
 
-// withQuery returns the request's address with one parameter set.
-func withQuery(r *request, name string, value int64) string {
-	query := r.URL.Query()
-	query.Del("done")
-	query.Set(name, strconv.FormatInt(value, 10))
-	return (&url.URL{Path: r.URL.Path, RawQuery: query.Encode()}).String()
-}
-
 // A row is a connection with what a page shows beside it.
 type row struct {
 	*status
@@ -101,93 +78,4 @@ type row struct {
 
 func (s *Server) row(v *status) row {
 	return row{v, connectionPath(v.Name), s.badge(v.Connection.Source.Ref), s.badge(v.Connection.Dest.Ref)}
-}
-
-type paging struct{ Previous, Next string }
-
-// paged returns the items on the page that the request asks for.
-func paged[T any](r *request, items []T) ([]T, paging) {
-	var p paging
-	n, _ := number(r, "page", 1)
-	last := int64(max(1, (len(items)+connectionsPerPage-1)/connectionsPerPage))
-	if n = min(max(n, 1), last); n > 1 {
-		p.Previous = withQuery(r, "page", n-1)
-	}
-	if n < last {
-		p.Next = withQuery(r, "page", n+1)
-	}
-	return items[(n-1)*connectionsPerPage : min(int(n)*connectionsPerPage, len(items))], p
-}
-
-type jobList struct {
-	Jobs []*store.Job
-	// All says that they are not of one connection.
-	All  bool
-	Show string
-	paging
-}
-
-func (s *Server) jobList(r *request, connection string) (jobList, error) {
-	list := jobList{All: connection == "", Show: r.URL.Query().Get("status")}
-	filter := store.JobFilter{Connection: connection, Limit: jobsPerPage + 1}
-	if list.Show == string(store.Failed) {
-		filter.OrStatus = store.Interrupted
-	}
-	jobs, err := s.jobs(r, filter)
-	for i := range min(len(jobs), jobsPerPage) {
-		list.Jobs = append(list.Jobs, &jobs[i])
-	}
-	if len(jobs) > jobsPerPage {
-		list.Next = withQuery(r, "before", jobs[jobsPerPage-1].ID)
-	}
-	if before, _ := number(r, "before", 0); before > 0 {
-		list.Previous = withQuery(r, "before", 0)
-	}
-	return list, err
-}
-
-func (s *Server) jobsPage(r *request) (any, error) {
-	list, err := s.jobList(r, "")
-	return page{template: "jobs", Title: "Runs", Section: "jobs", Poll: pollIdle, Data: list}, err
-}
-
-func (s *Server) jobPage(r *request, job *report) (any, error) {
-	after, err := number(r, "after", 0)
-	if err != nil {
-		return nil, err
-	}
-	data := struct {
-		*report
-		// Path is empty if the server does not have the connection.
-		Path  string
-		Lines []store.LogLine
-		paging
-	}{report: job}
-	if data.Lines, err = s.reg.Store.Logs(r.ctx, job.ID, after, linesPerPage); len(data.Lines) == linesPerPage {
-		data.Next = withQuery(r, "after", data.Lines[linesPerPage-1].Seq)
-	}
-	if after > 0 {
-		data.Previous = withQuery(r, "after", max(0, after-linesPerPage))
-	}
-	if _, gone := r.view.Connection(job.Connection); gone == nil {
-		data.Path = connectionPath(job.Connection)
-	}
-	p := page{template: "job", Title: "Run " + strconv.FormatInt(job.ID, 10), Section: "jobs", Data: data}
-	if job.Status == store.Running {
-		p.Poll = pollBusy
-	}
-	return p, err
-}
-
-func (s *Server) exportPage(r *request) (any, error) {
-	var data struct{ YAML, URL, Example string }
-	content, err := s.reg.Export(r.view)
-	if slices.ContainsFunc(r.view.Connections, func(c *registry.Connection) bool { return c.Draft != nil || c.Shadows }) {
-		data.YAML = string(content)
-	}
-	if len(r.view.Connections) > 0 {
-		data.Example = r.view.Connections[0].Name
-	}
-	data.URL, data.Example = s.URL()+apiPrefix, cmp.Or(data.Example, "NAME")
-	return page{template: "export", Title: "Export and API", Section: "export", Data: data}, err
 }

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
-	"github.com/lighterdata/lighter/runner/internal/store"
 )
 
 // Ends returns the two saved endpoints of those names.
@@ -197,47 +194,6 @@ func (d *Draft) checkStreams(offer *Offer, before *Draft) error {
 	selection := present.selection()
 	_, err := plan.Build(&selection, offer.Catalog, offer.Ends)
 	return err
-}
-
-// checkUnused refuses a name under which the store holds state. That of a deleted
-// connection is free: a run holds what a destination still has under it against
-// both ends, as it does on a machine that keeps no disk.
-func (r *Registry) checkUnused(ctx context.Context, v *View, name string) error {
-	if err := checkName(kindConnection, name); err != nil {
-		return err
-	}
-	taken := nameTaken(kindConnection, name)
-	if v.connections[name] != nil {
-		return taken
-	}
-	switch _, err := r.Store.Definition(ctx, name); {
-	case err == nil:
-		return taken.WithHint("a connection from a file or the command line has state under this name; choose another")
-	case !errors.Is(err, store.ErrNotFound):
-		return err
-	}
-	return nil
-}
-
-var notInName = regexp.MustCompile(`[^\p{L}\p{N}_]+`)
-
-func freeName(base string, taken func(string) bool) string {
-	base = fmt.Sprintf("%.90s", strings.Trim(notInName.ReplaceAllString(strings.ToLower(base), "-"), "-_"))
-	name := base
-	for n := 2; taken(name); n++ {
-		name = fmt.Sprintf("%s-%d", base, n)
-	}
-	return name
-}
-
-// ConnectionName suggests a name that no connection has.
-func (r *Registry) ConnectionName(ctx context.Context, v *View, source, dest string) string {
-	return freeName(source+"-to-"+dest, func(name string) bool { return errors.Is(r.checkUnused(ctx, v, name), store.ErrExists) })
-}
-
-// EndpointName suggests a name that no endpoint has.
-func (v *View) EndpointName(base string) string {
-	return freeName(base, func(name string) bool { return v.endpoints[name] != nil })
 }
 
 // FollowsLog reports whether the source may be set up to read a change log.
