@@ -102,6 +102,7 @@ func TestEveryFieldOfTheGoTypesIsDescribed(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal(raw, &schema))
 	schema.Definitions["StreamID"], schema.Definitions["Type"] = schema.Definitions["Descriptor"], schema.Definitions["ColumnType"]
+	schema.Definitions["DestinationCheckpoint"] = schema.Definitions["Hold"]
 	seen := map[reflect.Type]bool{}
 	var visit func(reflect.Type)
 	visit = func(typ reflect.Type) {
