@@ -166,7 +166,7 @@ func TestAStageGoesWhenItIsDroppedOrHasExpired(t *testing.T) {
 
 	st = l.stage(users, numbered(1, 2, "a"))
 	l.load(users, numbered(3, 3, "b")...)
-	assert.Equal(t, st.Splits, st.open().Splits, "another commit spares it")
+	assert.Equal(t, st.Splits, st.open().Splits, "another commit keeps it")
 
 	year := time.Now().UTC().Year()
 	aged := strings.Replace(l.Metadata("users").Properties[stageProperty], fmt.Sprintf(`"opened":"%d`, year), `"opened":"2001`, 1)

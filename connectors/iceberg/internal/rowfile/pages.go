@@ -100,7 +100,7 @@ func (p *pages) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// WriteTo spares each column a buffer of its own.
+// WriteTo is there so that a column needs no buffer of its own.
 func (p *pages) WriteTo(w io.Writer) (int64, error) {
 	if p.store.copied == nil {
 		p.store.copied = make([]byte, 64<<10)
