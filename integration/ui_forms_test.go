@@ -148,6 +148,11 @@ func TestEachOfOurConnectorsThroughItsForm(t *testing.T) {
 			}
 		}
 		v.setUp("destination-iceberg", lake...)
+		v.open("/endpoints/destination-iceberg")
+		u.Until(`document.querySelector("[name$='/!keep']")`)
+		u.fill("namespace", "another", "snapshot_retention", "48h")
+		u.Press("Save")
+		u.Sees("The settings were saved.")
 		v.setUp("source-faker", "count", "3")
 		v.setUp("source-file", "path", "in.csv")
 		v.setUp("source-sqlite", "path", "in.db")
@@ -215,6 +220,8 @@ func TestAnImageIsFoundPulledAndChangedThroughTheUI(t *testing.T) {
 	u.Type("[type=search]", "postgres\r")
 	u.Sees("builtin:source-postgres", "This page cannot build its image", "runner connector build hub:tap-postgres")
 	u.look("search")
+	u.click("button[value$='/tap-postgres']")
+	u.Sees("tap-postgres has not been built")
 	v.api("GET /connectors/search?q=acme&role=source", "").is(200, first.Context().String())
 	u.Type("[type=search]", "acme\r")
 	u.Press("<b>Acme</b> Shop")
