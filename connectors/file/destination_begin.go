@@ -199,6 +199,9 @@ func (w *writer) claim(ctx context.Context, m *manifest.Manifest, o *output, s *
 		s.Lost = false
 	}
 	o.afresh = o.gone && len(o.unowned) == 0 || s.Lost && !o.Replace
+	if o.afresh && o.Resumes {
+		return o.Fail(sdk.LostDuringLoad("deleted"))
+	}
 	return nil
 }
 

@@ -45,6 +45,9 @@ func (d *singleFile) Begin(ctx context.Context, load *sdk.Load) (sdk.Writer, err
 	if err := d.describe(found).Admit(load.Connection, t); err != nil {
 		return nil, t.Fail(err)
 	}
+	if t.Resumes && found.Stream == t.ID && !found.Intact {
+		return nil, t.Fail(sdk.LostDuringLoad("deleted"))
+	}
 	t.Staged = true // each commit copies the whole file, so there is only one
 
 	w := &singleWriter{dest: d, connection: load.Connection, target: t, found: found}

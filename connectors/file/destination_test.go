@@ -96,6 +96,18 @@ func TestS4RetryRepeatsNoRow(t *testing.T) {
 	})
 }
 
+func TestAnAppendDoesNotResumeInASingleFileThatIsGone(t *testing.T) {
+	f := local(t)
+	h := f.destination(settings{"path": f.URL + "/users.jsonl"})
+	require.NoError(t, h.Write(catalogOf("shop", appending(users, 0)), sdktest.Record(users, `{"id":1}`), sdktest.State(users, `{"at":1}`), sdktest.Complete(users)).Err())
+	f.remove("users.jsonl")
+
+	resuming := appending(users, 1)
+	resuming.Lighter.Resumes = true
+	assert.ErrorContains(t, h.Write(catalogOf("shop", resuming), complete(users, `{"id":2}`)...).Err(), "was deleted during the load")
+	assert.True(t, held(h)[0].Missing)
+}
+
 func TestCommitWhoseAnswerIsLostHappensOnce(t *testing.T) {
 	f := newFolder(t, testenv.S3(t))
 	server, err := url.Parse(f.Settings["endpoint"].(string))

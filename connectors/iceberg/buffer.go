@@ -121,7 +121,13 @@ func (b *buffer) discard(ctx context.Context) {
 // begin readies the table for files.
 func (b *buffer) begin(ctx context.Context) (*plan, error) {
 	p, err := b.prepareTable(ctx)
-	if err == nil && b.batch == nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := b.checkNotEmptied(ctx); err != nil {
+		return nil, err
+	}
+	if b.batch == nil {
 		b.batch, err = b.newBatch()
 	}
 	return p, err

@@ -118,6 +118,7 @@ func (c *change) apply(ctx context.Context) error {
 	}
 	err := s.table.Commit(ctx, c.batch, func(next *rest.Snapshot) (*table.Edit, error) { return c.edit(ctx, next) })
 	if err == nil {
+		s.hasWrittenRows = s.hasWrittenRows || len(c.files) > 0
 		s.maintain(ctx)
 	}
 	return err

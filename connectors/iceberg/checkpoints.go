@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/iceberg/internal/table"
+	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/connectors/sdk/keeper"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -89,6 +90,26 @@ func wasEmptied(ctx context.Context, t *table.Table) (bool, error) {
 		return false, nil
 	}
 	return isEmpty, err
+}
+
+// checkNotDropped fails if the stream would go on from a checkpoint whose table has been dropped since the runner asked for it. e may be nil.
+func (s *stream) checkNotDropped(e *entry) error {
+	if s.Resumes && s.table == nil && e != nil && e.TableUUID != "" {
+		return sdk.LostDuringLoad("dropped")
+	}
+	return nil
+}
+
+// checkNotEmptied fails if the stream would add to rows that another engine has removed. Its next commit would hide that.
+func (s *stream) checkNotEmptied(ctx context.Context) error {
+	if !s.Resumes && !s.hasWrittenRows {
+		return nil
+	}
+	isEmpty, err := wasEmptied(ctx, s.table)
+	if err != nil || !isEmpty {
+		return err
+	}
+	return sdk.LostDuringLoad("emptied")
 }
 
 // UpdateCheckpoints implements [keeper.Store].

@@ -132,6 +132,26 @@ func TestAnEmptiedTableStaysSoUntilItIsLoaded(t *testing.T) {
 	assert.True(t, l.checkpoint(users.id()).Missing)
 }
 
+func TestALoadDoesNotResumeInATableThatHasLostItsRows(t *testing.T) {
+	l := newLake(t)
+	for how, lose := range map[string]func(){
+		"emptied": func() { l.python(`table("emptied").delete()`) },
+		"dropped": func() { l.drop("dropped") },
+	} {
+		f := newFeed(how, "upsert")
+		l.load(f, numbered(1, 2, "a")...)
+		lose()
+
+		err := l.try(f.with(func(o *protocol.StreamOptions) { o.Resumes = true }), numbered(3, 3, "a")...).Err()
+		require.ErrorContains(t, err, "was "+how)
+		assert.Equal(t, protocol.TransientError, protocol.AsFailure(err).Kind)
+		assert.True(t, l.checkpoint(f.id()).Missing)
+
+		l.load(f, numbered(1, 3, "a")...)
+		l.has(how, "id,name", rows(1, 3, "a")...)
+	}
+}
+
 func TestATableThatItsOwnDeletesEmptyIsNotLoadedAgain(t *testing.T) {
 	l, users := newLake(t), newFeed("users", "upsert")
 	l.load(users, numbered(1, 2, "a")...)

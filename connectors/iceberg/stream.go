@@ -26,6 +26,8 @@ type stream struct {
 	clash *stream
 	// stateIsLost says that the stream has committed to the table, but the connection's state does not name it.
 	stateIsLost bool
+	// hasWrittenRows says that this load has committed some to the table.
+	hasWrittenRows bool
 }
 
 // findStreams loads the table of each stream. It writes nothing.
@@ -70,6 +72,9 @@ func (d *destination) openStreams(ctx context.Context, load *sdk.Load) ([]*strea
 	}
 	for _, s := range streams {
 		if _, err := s.admit(); err != nil {
+			return nil, s.Fail(err)
+		}
+		if err := s.checkNotDropped(st.find(s.ID)); err != nil {
 			return nil, s.Fail(err)
 		}
 	}

@@ -50,6 +50,7 @@ func (w *writer) Commit(ctx context.Context, c *sdk.Commit) error {
 		if err := w.fill(ctx, s); err != nil {
 			return blame(s.Target, err)
 		}
+		s.hasCommitted = true
 	}
 	return w.publish(ctx, steps)
 }
@@ -67,6 +68,9 @@ func (w *writer) plan(ctx context.Context, c *sdk.Commit) (steps []*step, err er
 			s.now = indexState{Version: stateVersion, Connection: connection, Stream: t.ID, Staging: s.found.Staging}
 		}
 		s.now.Void = s.now.Seq > 0 && s.found.missing(s.index)
+		if s.now.Void && !t.Replace && (t.Resumes || s.hasCommitted) {
+			return nil, t.Fail(sdk.LostDuringLoad("emptied or deleted"))
+		}
 		steps, byID[t.ID] = append(steps, s), s
 	}
 	swap := func(prior int64, checkpoint protocol.Checkpoint) (bool, error) {

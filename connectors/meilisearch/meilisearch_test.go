@@ -36,6 +36,7 @@ type fixture struct {
 	schema  string
 	key     []string
 	refresh bool
+	resumes bool
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -64,7 +65,7 @@ func (f *fixture) catalog(mode protocol.DestinationMode) *protocol.ConfiguredCat
 	} else if f.refresh {
 		c.GenerationID, c.MinimumGenerationID = 1, 1
 	}
-	c.Lighter = &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{Seq: f.checkpoint().Seq}}
+	c.Lighter = &protocol.StreamOptions{Checkpoint: &protocol.DestinationCheckpoint{Seq: f.checkpoint().Seq}, Resumes: f.resumes}
 	catalog := sdktest.Catalog(c)
 	catalog.Lighter = &f.options
 	return catalog
@@ -316,6 +317,21 @@ func TestACheckpointWhoseDataIsGoneIsMissing(t *testing.T) {
 		require.Error(t, f.try(protocol.AppendDedup, `{"k":2}`).Err())
 		mend()
 		assert.True(t, f.checkpoint().Missing, "part of a reload does not bring it back")
+	}
+}
+
+func TestALoadDoesNotResumeInAnIndexThatHasLostItsDocuments(t *testing.T) {
+	f := newFixture(t)
+	for _, removal := range []string{"", "/documents"} {
+		f.resumes = false
+		f.load(protocol.AppendDedup, `{"k":1}`)
+		f.meili.Must("DELETE", f.path(removal), "")
+
+		f.resumes = true
+		err := f.try(protocol.AppendDedup, `{"k":2}`).Err()
+		require.ErrorContains(t, err, "was emptied or deleted")
+		assert.Equal(t, protocol.TransientError, protocol.AsFailure(err).Kind)
+		assert.True(t, f.checkpoint().Missing)
 	}
 }
 

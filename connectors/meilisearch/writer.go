@@ -34,6 +34,8 @@ type stream struct {
 	spooled int64
 	// staging is an index of this load's that has yet to be deleted.
 	staging string
+	// hasCommitted says that this load has changed the index.
+	hasCommitted bool
 }
 
 // Begin implements [sdk.Destination]. It writes nothing.

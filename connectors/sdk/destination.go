@@ -60,6 +60,12 @@ var ErrCheckpointMoved = &protocol.Failure{
 	Hint:    "nothing was loaded twice; make sure that only one runner has this connection, then run again",
 }
 
+// LostDuringLoad is the error of a load that would add to data which has gone since the runner asked for its checkpoint.
+// how completes "it was", as "dropped" does.
+func LostDuringLoad(how string) error {
+	return &protocol.Failure{Kind: protocol.TransientError, Message: "it was " + how + " during the load, and is loaded from the beginning when that is tried again"}
+}
+
 // An Inspector says what a load would find, so that the runner can put all its
 // questions to the user before anything is written.
 type Inspector interface {

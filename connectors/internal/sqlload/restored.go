@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/lighterdata/lighter/connectors/sdk"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -76,7 +77,7 @@ func (s *stream) checkNotEmptied(ctx context.Context) error {
 	if err != nil || hasRows {
 		return err
 	}
-	return lostDuringLoad("emptied")
+	return sdk.LostDuringLoad("emptied")
 }
 
 // checkNotDropped fails if a stream would go on from a checkpoint whose table has been dropped since the runner asked for it.
@@ -92,14 +93,10 @@ func (w *writer) checkNotDropped(ctx context.Context) error {
 	for _, s := range w.streams {
 		i := slices.IndexFunc(checkpoints, func(c protocol.Checkpoint) bool { return c.Stream == s.ID })
 		if resumesWithoutTable(s) && i >= 0 && ids[i] != "" {
-			return s.fail(lostDuringLoad("dropped"))
+			return s.fail(sdk.LostDuringLoad("dropped"))
 		}
 	}
 	return nil
-}
-
-func lostDuringLoad(how string) error {
-	return &protocol.Failure{Kind: protocol.TransientError, Message: "it was " + how + " during the load, and is loaded from the beginning when that is tried again"}
 }
 
 func (s *stream) hasRows(ctx context.Context) (bool, error) {

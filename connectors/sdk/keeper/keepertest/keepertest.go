@@ -85,6 +85,19 @@ var tests = map[string]func(*testing.T, load){
 		assert.False(t, l.checkpoints()[0].Missing)
 	},
 
+	"ALoadDoesNotResumeOnceItsDataIsGone": func(t *testing.T, l load) {
+		require.NoError(t, l.write(2).Err())
+		resuming := l.catalog()
+		resuming.Streams[0].Lighter.Resumes = true
+		l.Remove(l.stream)
+
+		out := l.Write(resuming, l.input(1)...)
+		require.ErrorContains(t, out.Err(), "during the load")
+		assert.Equal(t, protocol.TransientError, protocol.AsFailure(out.Err()).Kind)
+		assert.Equal(t, l.id(), out.FailedStream())
+		assert.True(t, l.checkpoints()[0].Missing)
+	},
+
 	"D11ThirdPartyDataNeedsAdopting": func(t *testing.T, l load) {
 		assert.Equal(t, protocol.OwnerNone, l.inspect().Owner)
 		l.Plant(l.stream)
