@@ -133,7 +133,7 @@ func TestFilesComeInAndGoOutThroughTheUI(t *testing.T) {
 		assert.Equal(t, "out/people.csv", u.Eval(`document.querySelector("[name='config/path']").value`))
 	})
 
-	v.step("a database is not parted from its log", func(t *testing.T) {
+	v.step("a database is not parted from its log", func(*testing.T) {
 		v.write("data/busy.db", "old")
 		v.write("data/busy.db-wal", "changes")
 		for _, method := range []string{"GET", "PUT", "DELETE"} {
