@@ -34,7 +34,11 @@ func (f *fixture) appended(name string) (c protocol.ConfiguredStream) {
 	return c
 }
 
+// read takes the columns as listed by the user, who may then hide the text of messages without its copies.
 func (f *fixture) read(c protocol.ConfiguredStream) []string {
+	if c.Lighter != nil {
+		c.Lighter.Protection.Listed = true
+	}
 	out := f.Read(sdktest.Catalog(c), f.states...)
 	require.NoError(f.T, out.Err())
 	f.states = out.States()

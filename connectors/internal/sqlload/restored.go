@@ -93,7 +93,7 @@ func (w *writer) checkNotDropped(ctx context.Context) error {
 	for _, s := range w.streams {
 		i := slices.IndexFunc(checkpoints, func(c protocol.Checkpoint) bool { return c.Stream == s.ID })
 		if resumesWithoutTable(s) && i >= 0 && ids[i] != "" {
-			return s.fail(sdk.LostDuringLoad("dropped"))
+			return s.Fail(sdk.LostDuringLoad("dropped"))
 		}
 	}
 	return nil

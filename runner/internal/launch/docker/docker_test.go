@@ -157,7 +157,7 @@ func TestInspect(t *testing.T) {
 }
 
 func TestNoDaemonOffersTheBuiltin(t *testing.T) {
-	l := docker.New(docker.Options{Host: "unix://" + filepath.Join(t.TempDir(), "none")})
+	l := docker.New(docker.Options{Host: "unix://" + filepath.Join(t.TempDir(), "none"), Builtins: []string{"source-faker"}})
 	_, err := l.Inspect(t.Context(), image("lighter.local/source-faker:1"))
 	requireConfigError(t, err, "builtin:source-faker")
 }
