@@ -113,6 +113,9 @@ func (w *world) damageAndRepair() {
 	case c.mode == appendMode: // it cannot always be repaired, and then a run must do
 		w.tally.stopsFollowed++
 		w.sync(c.followHints([]string{"run", c.name}, r.stderr)...)
+	case len(c.model.last.records) == 0 && strings.Contains(r.stderr, "sync it first"): // the damage emptied the table, which a run loads again
+		w.tally.stopsFollowed++
+		w.sync("run", c.name)
 	default:
 		fail(failedRepair, "it exits %d", r.code)
 	}
