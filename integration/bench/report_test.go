@@ -47,7 +47,8 @@ var promised = map[string]bool{
 	"RouteMariaDB/from_Postgres":                               true,
 	"RouteMariaDB/to_Postgres":                                 true,
 	"RouteWorkers/Postgres_to_Postgres":                        false,
-	"RouteRelayAlone":                                          false,
+	"RouteRelayAlone/declared":                                 false,
+	"RouteRelayAlone/learnt":                                   false,
 }
 
 func TestMain(m *testing.M) {

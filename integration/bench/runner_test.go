@@ -21,11 +21,22 @@ func BenchmarkRouteRelayAlone(b *testing.B) {
 				`"note":"ask for \"Gate B\", ordinary parcel, no %032d","attrs":{"gift":false,"items":2,"channel":"app"}},"emitted_at":1798698617035}}`+"\n", i, i%50000, i, i)
 		}
 	})
-	write(b, dir, "src.yaml", "{act: cat, file: %q}", path)
-	compare(b, 2.5, func() sample { return shell(b, "cat %s | cat | cat >/dev/null", path) }, func() sample {
-		return runner(b, dir, "sync", "--source", puppet, "--source-config", "src.yaml", "--dest", puppet)
-	})
+	relay := func(fields string) func(*testing.B) {
+		return func(b *testing.B) {
+			config := write(b, dir, "src.yaml", "{act: cat, file: %q, fields: %q}", path, fields)
+			compare(b, 2.5, func() sample { return shell(b, "cat %s | cat | cat >/dev/null", path) }, func() sample {
+				return runner(b, b.TempDir(), "sync", "--source", puppet, "--source-config", config, "--dest", puppet)
+			})
+		}
+	}
+	b.Run("declared", relay(orderFields))
+	b.Run("learnt", relay(`"id":{"type":"integer"}`))
 }
+
+// orderFields declares every field of those records. The runner learns the type of any that a schema leaves out.
+const orderFields = `"id":{"type":"integer"},"customer_id":{"type":"integer"},"status":{"type":"string"},"amount":{"type":"number"},` +
+	`"ratio":{"type":"number"},"paid":{"type":"boolean"},"created_at":{"type":"string","format":"date-time"},` +
+	`"day":{"type":"string","format":"date"},"ref":{"type":"string"},"note":{"type":"string"},"attrs":{"type":"object"}`
 
 const pipelineFile = `
 endpoints:

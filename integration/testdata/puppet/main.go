@@ -18,7 +18,7 @@ import (
 var out = bufio.NewWriterSize(os.Stdout, 1<<16)
 
 func main() {
-	var config struct{ Act, File string }
+	config := struct{ Act, File, Fields string }{Fields: `"id":{"type":"integer"},"text":{"type":"string"}`}
 	if len(os.Args) > 3 {
 		content, _ := os.ReadFile(os.Args[3])
 		_ = json.Unmarshal(content, &config)
@@ -27,12 +27,12 @@ func main() {
 	switch os.Args[1] {
 	case "spec":
 		say(`{"type":"SPEC","spec":{"supported_destination_sync_modes":["append"],"connectionSpecification":{"type":"object",` +
-			`"properties":{"act":{"type":"string"},"file":{"type":"string"},"password":{"type":"string","airbyte_secret":true}}}}}`)
+			`"properties":{"act":{"type":"string"},"file":{"type":"string"},"fields":{"type":"string"},"password":{"type":"string","airbyte_secret":true}}}}}`)
 	case "check":
 		say(`{"type":"CONNECTION_STATUS","connectionStatus":{"status":"SUCCEEDED"}}`)
 	case "discover":
 		say(`{"type":"CATALOG","catalog":{"streams":[{"name":"rows","supported_sync_modes":["full_refresh","incremental"],"source_defined_cursor":true,` +
-			`"json_schema":{"type":"object","properties":{"id":{"type":"integer"},"text":{"type":"string"}}}}]}}`)
+			`"json_schema":{"type":"object","properties":{` + config.Fields + `}}}]}}`)
 	case "read":
 		code = read(config.Act, config.File)
 	case "write":
