@@ -18,7 +18,7 @@ const style = `<style>
 svg { --paper: #fff; --ink: #1f2328; --grid: #d1d9e0; --ours: #0969da; --theirs: #9aa4af }
 @media (prefers-color-scheme: dark) { svg { --paper: #0d1117; --ink: #e6edf3; --grid: #3d444d; --ours: #4493f8; --theirs: #656c76 } }
 text { font: 13px system-ui, sans-serif; fill: var(--ink); dominant-baseline: central }
-.paper { fill: var(--paper) } .grid { fill: var(--grid) } .ours { fill: var(--ours) } .theirs { fill: var(--theirs) } .bar { fill: var(--ink) }
+.paper { fill: var(--paper) } .grid { fill: var(--grid) } .ours { fill: var(--ours) } .theirs { fill: var(--theirs) }
 </style>
 `
 
@@ -32,10 +32,16 @@ func (c *canvas) text(anchor string, x, y float64, text string) {
 	fmt.Fprintf(c, `<text x="%.0f" y="%.0f" text-anchor="%s">%s</text>`+"\n", x, y, anchor, html.EscapeString(text))
 }
 
+func (c *canvas) legend(x float64, class, name string) {
+	const y = 12
+	c.rect(class, x, y, barHeight, barHeight)
+	c.text("start", x+barHeight+6, y+barHeight/2, name)
+}
+
 func draw(routes []route) string {
 	longest := 1.0
 	for _, r := range routes {
-		longest = max(longest, r.ratio.value(), r.bar.value(), r.sling.value())
+		longest = max(longest, r.ratio.value(), r.sling.value())
 	}
 	x := func(ratio float64) float64 { return left + ratio/longest*(width-left-right) }
 
@@ -48,11 +54,6 @@ func draw(routes []route) string {
 		}
 		rows.text("end", left-5*gap, y+barHeight/2, r.name)
 		measured("ours", r.ratio)
-		if r.bar != "" {
-			if rows.rect("bar", x(r.bar.value())-1, y-2, 2, barHeight+4); r.ratio.value() > r.bar.value() {
-				rows.text("start", x(r.ratio.value())+6, y+barHeight/2, "a miss")
-			}
-		}
 		y += barHeight + 2
 		if r.sling != "" {
 			measured("theirs", r.sling)
@@ -62,14 +63,8 @@ func draw(routes []route) string {
 	}
 
 	frame.rect("paper", 0, 0, width, y+bottom)
-	for i, key := range []struct {
-		class, name string
-		width       float64
-	}{{"ours", "Lighter", barHeight}, {"theirs", "Sling", barHeight}, {"bar", "Lighter's bar", 2}} {
-		at := float64(left + 90*i)
-		frame.rect(key.class, at, 12, key.width, barHeight)
-		frame.text("start", at+key.width+6, 12+barHeight/2, key.name)
-	}
+	frame.legend(left, "ours", "Lighter")
+	frame.legend(left+90, "theirs", "Sling")
 	for tick := 0.0; tick <= longest; tick++ {
 		frame.rect("grid", x(tick), top-6, 1, y-top+6)
 		frame.text("middle", x(tick), y+gap, fmt.Sprint(tick))

@@ -8,12 +8,12 @@ import (
 	"strings"
 )
 
-const header = "| Route | Baseline | Ratio | Bar | Peak | Sling |"
+const header = "| Route | Baseline | Lighter | Sling | Peak MiB |"
 
 // A route is a row of the table.
 type route struct {
-	name              string
-	ratio, bar, sling figure
+	name         string
+	ratio, sling figure
 }
 
 // A figure is the first number of a cell, as it is written there. It is empty if the cell has none.
@@ -36,7 +36,8 @@ func readRoutes(page string) (routes []route, err error) {
 			return nil, fmt.Errorf("this row does not have the table's columns: %s", row)
 		}
 		cell := func(i int) figure { return figure(number.FindString(cells[i])) }
-		if r := (route{strings.Trim(cells[1], " †"), cell(3), cell(4), cell(6)}); r.ratio != "" {
+		r := route{name: strings.TrimSpace(cells[1]), ratio: cell(3), sling: cell(4)}
+		if r.ratio != "" {
 			routes = append(routes, r)
 		}
 	}
