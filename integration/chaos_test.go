@@ -108,7 +108,11 @@ func newEpisode(t *testing.T, by way, c chaosCase, random *rand.Rand) *episode {
 	if c.dest == "postgres" {
 		destConfig += "\nschema: public"
 	}
-	sourceConfig := e.src.config + "\ncheckpoint_rows: 100\n" + e.sourceOptions
+	checkpointRows := 100
+	if c.dest == "iceberg" { // its commits take longer, and a run that falls behind the writers never catches up
+		checkpointRows = 600
+	}
+	sourceConfig := fmt.Sprintf("%s\ncheckpoint_rows: %d\n%s", e.src.config, checkpointRows, e.sourceOptions)
 	e.sync = e.syncArgs(by.ref("source-"+cmp.Or(e.src.connector, c.source)), sourceConfig, by.ref("destination-"+c.dest), destConfig, e.sync...)
 	return e
 }
