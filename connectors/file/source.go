@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,20 +25,21 @@ import (
 
 // SourceConfig is the config of source-file.
 type SourceConfig struct {
-	Path          string              `json:"path" required:"true" path:"read" title:"Path" doc:"A file, a folder or a glob: local, s3://bucket/key, gs://bucket/key or sftp://user@host/path." example:"./orders.csv"`
-	Format        string              `json:"format" enum:"csv,tsv,jsonl,json,parquet,xlsx" title:"Format" doc:"Default: by each file's extension."`
-	Compression   string              `json:"compression" enum:"none,gzip,zstd" title:"Compression" doc:"Default: by each file's first bytes."`
-	Encoding      string              `json:"encoding" title:"Encoding" doc:"Of files with no byte-order mark. Default: UTF-8." example:"windows-1252"`
-	Stream        string              `json:"stream" title:"Stream name" doc:"Default: the name of the file less its extensions, or of the folder."`
-	StreamPerFile bool                `json:"stream_per_file" title:"A stream for each file" doc:"Treat each file of a folder or a glob as a single file."`
-	Incremental   *bool               `json:"incremental" title:"Incremental" doc:"Whether to offer reads of only what is new. Default: for a folder or a glob, but not for a single file."`
-	Finished      bool                `json:"finished" title:"Files are finished" doc:"No file is still being written when it is read, so an incremental read leaves nothing for a later run."`
-	Sheet         string              `json:"sheet" title:"Sheet" doc:"The one sheet of each workbook to read. Default: every visible sheet, each as a stream."`
-	Records       string              `json:"records" title:"Records" doc:"The path to the list of records in a JSON file, or a dot for the file's own objects. Default: the one list of objects in a .json file that is one object." example:"data.items"`
-	FileColumn    string              `json:"file_column" title:"File column" doc:"The name of a column to add, which holds the name of each row's file."`
-	Types         map[string]typeName `json:"types" title:"Column types" doc:"By column, a type to use in place of the inferred one."`
-	InferRows     int64               `json:"infer_rows" default:"0" min:"0" title:"Rows to infer from" doc:"How many rows of each file decide its types; 0 is all. A later value that does not fit widens its column."`
-	OnEdit        string              `json:"on_edit" enum:"stop,append" default:"stop" title:"When an appended file is edited" doc:"In mode append, what to do with a file that has rows which were loaded, among others that have changed: stop, or append all of its rows again."`
+	Path             string              `json:"path" required:"true" path:"read" title:"Path" doc:"A file, a folder or a glob: local, s3://bucket/key, gs://bucket/key or sftp://user@host/path." example:"./orders.csv"`
+	Format           string              `json:"format" enum:"csv,tsv,jsonl,json,parquet,xlsx" title:"Format" doc:"Default: by each file's extension."`
+	Compression      string              `json:"compression" enum:"none,gzip,zstd" title:"Compression" doc:"Default: by each file's first bytes."`
+	Encoding         string              `json:"encoding" title:"Encoding" doc:"Of files with no byte-order mark. Default: UTF-8." example:"windows-1252"`
+	Stream           string              `json:"stream" title:"Stream name" doc:"Default: the name of the file less its extensions, or of the folder."`
+	StreamPerFile    bool                `json:"stream_per_file" title:"A stream for each file" doc:"Treat each file of a folder or a glob as a single file."`
+	Incremental      *bool               `json:"incremental" title:"Incremental" doc:"Whether to offer reads of only what is new. Default: for a folder or a glob, but not for a single file."`
+	Finished         bool                `json:"finished" title:"Files are finished" doc:"No file is still being written when it is read, so an incremental read leaves nothing for a later run."`
+	TrustSizeAndTime bool                `json:"trust_size_and_time" title:"Trust size and time" doc:"No file is ever changed so that it keeps its size and time. An incremental read over SFTP then does not download the files that it has loaded."`
+	Sheet            string              `json:"sheet" title:"Sheet" doc:"The one sheet of each workbook to read. Default: every visible sheet, each as a stream."`
+	Records          string              `json:"records" title:"Records" doc:"The path to the list of records in a JSON file, or a dot for the file's own objects. Default: the one list of objects in a .json file that is one object." example:"data.items"`
+	FileColumn       string              `json:"file_column" title:"File column" doc:"The name of a column to add, which holds the name of each row's file."`
+	Types            map[string]typeName `json:"types" title:"Column types" doc:"By column, a type to use in place of the inferred one."`
+	InferRows        int64               `json:"infer_rows" default:"0" min:"0" title:"Rows to infer from" doc:"How many rows of each file decide its types; 0 is all. A later value that does not fit widens its column."`
+	OnEdit           string              `json:"on_edit" enum:"stop,append" default:"stop" title:"When an appended file is edited" doc:"In mode append, what to do with a file that has rows which were loaded, among others that have changed: stop, or append all of its rows again."`
 	csvfile.Options
 	sdk.SplitOptions
 	objstore.Config
@@ -92,6 +94,8 @@ type source struct {
 	planned *reading
 	// unopened are files of the listing that are in no set.
 	unopened []unopened
+	// checksums holds, by key, those that [source.checksumOf] has taken.
+	checksums sync.Map
 	// lastArchive is the one that was read last, unless it is in use.
 	lastArchive atomic.Pointer[archive]
 }
@@ -138,6 +142,8 @@ type input struct {
 	schema string
 	// fresh says that another program may still be writing it, and that a later run can read the rest.
 	fresh bool
+	// needsChecksum says that only its bytes can show that it is unchanged.
+	needsChecksum bool
 	// spellings is that of its set.
 	spellings colname.Spellings
 
@@ -145,7 +151,7 @@ type input struct {
 	layout     *layout
 	compressed bool
 	found      *jsonfile.Finding
-	// checksum is that of a fresh file's bytes, or 0 until all have been read.
+	// checksum is that of its bytes if it is fresh or needs one, and 0 until all have been read.
 	checksum uint64
 }
 

@@ -17,6 +17,9 @@ func (s *source) inferColumns(ctx context.Context, set *fileSet, known state) er
 		set.merge([]protocol.Column{{Name: c.Name, Type: c.Type}})
 		set.notes[c.Name] = protocol.ColumnNote{Repeats: c.Repeats}
 	}
+	if err := s.takeChecksums(ctx, known.looksUnchanged(set.files)); err != nil {
+		return err
+	}
 	isCovered := known.covers()
 	for _, f := range set.files {
 		if isCovered(f) {

@@ -48,13 +48,14 @@ func (m *matching) checkEdits(ctx context.Context) error {
 	return nil
 }
 
-// checkUnhashed fails at a file that may be one whose hashes were forgotten, and has been written since.
+// checkUnhashed fails at a file that may be one whose hashes were forgotten, since neither its name nor its time shows what it holds.
 func (m *matching) checkUnhashed() error {
 	unhashed := m.unhashedByStem()
 	for _, c := range m.changes {
 		stem := stemOf(c.name)
 		for _, sent := range unhashed[stem] {
-			if c.continues == nil && sent.heir == nil && c.mayBe(sent, stem, parseSeriesPath(c.name)) {
+			mayBeSent := c.Written.UnixMicro() == sent.Time || c.mayBe(sent, stem, parseSeriesPath(c.name))
+			if c.continues == nil && sent.heir == nil && mayBeSent {
 				return m.refuseEdit("%s may have the %s that %s appended from %s, which was away when a column was hidden and so cannot be compared",
 					m.urlOf(c.input), plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"), sent.Name)
 			}

@@ -87,7 +87,7 @@ func (s *source) open(ctx context.Context, f *input) (io.ReadCloser, error) {
 	listed := f.Object
 	listed.MayGrow = f.fresh && s.cfg.InferRows == 0 // otherwise only one pass sees all the bytes
 	body, err := s.store.Read(ctx, listed, 0, f.Size)
-	if err != nil || !listed.MayGrow {
+	if err != nil || !listed.MayGrow && !f.needsChecksum {
 		return body, err
 	}
 	return &checkedReader{ReadCloser: body, file: f, url: s.store.URL(f.Key), sum: xxhash.New()}, nil

@@ -72,6 +72,9 @@ func (r *incrementalRead) prepare(ctx context.Context) ([]*input, error) {
 	}
 	r.order = r.last.lastOrder()
 	maps.Copy(r.next.Digests, r.last.Digests)
+	if err := r.takeStateChecksums(ctx, files); err != nil {
+		return nil, err
+	}
 	changed, err := r.findChanged(ctx, files)
 	if err != nil {
 		return nil, err

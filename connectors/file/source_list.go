@@ -47,6 +47,7 @@ func (s *source) fileSets(ctx context.Context) ([]*fileSet, error) {
 	for _, set := range sets {
 		for _, f := range set.files {
 			f.fresh = s.isIncremental(set) && f.origin == "" && s.isFresh(f.Object)
+			f.needsChecksum = f.WeakVersion && !s.cfg.TrustSizeAndTime
 		}
 	}
 	s.found = sets

@@ -99,22 +99,10 @@ func (r *reading) match(ctx context.Context, last *state, changed []*input) (*ma
 	m.pair(func(name string) string { return name })
 	m.pair(stemOf)
 	m.pair(func(string) string { return "" })
-	m.pairUnhashed()
 	return m, nil
 }
 
-// pairUnhashed finds the sent files whose hashes were forgotten. Only their name and their time can tell them.
-func (m *matching) pairUnhashed() {
-	byStem := m.unhashedByStem()
-	for _, c := range m.changes {
-		for _, sent := range byStem[stemOf(c.name)] {
-			if c.continues == nil && sent.heir == nil && c.Written.UnixMicro() == sent.Time {
-				c.continues, sent.heir = sent, c.input
-			}
-		}
-	}
-}
-
+// unhashedByStem returns the sent files whose hashes were forgotten.
 func (m *matching) unhashedByStem() map[string][]*sentFile {
 	unhashed := slices.DeleteFunc(slices.Clone(m.sent), func(sent *sentFile) bool { return sent.Hash != "" })
 	return groupBy(unhashed, func(sent *sentFile) string { return stemOf(sent.Name) })

@@ -86,9 +86,9 @@ func TestI14AFileThatIsAwayWhileAColumnIsHiddenIsNotRepeated(t *testing.T) {
 		assert.NotContains(t, run.saved(), revealing)
 	}
 	f.move("away/a.csv", "in/a.csv")
-	assert.Empty(t, run.read(denied))
-	f.grow("in/a.csv", "3,2000-03-03\n")
-	assert.Len(t, run.read(denied), 1)
+	records, err := run.try(denied)
+	assert.ErrorContains(t, err, "cannot be compared")
+	assert.Empty(t, records)
 }
 
 func TestI14AFileThatGrewWhileAwayAndUnhashedStopsAnAppend(t *testing.T) {

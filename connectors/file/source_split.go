@@ -23,7 +23,7 @@ import (
 // Each file is opened at the version that was listed, so a read gives that version or fails.
 // Another process has a listing of its own, and its split counts only if the two versions agree.
 
-// mostHashers is how many files a plan reads at once to make its checkpoint.
+// mostHashers is how many files are read at once for their hashes or checksums.
 const mostHashers = 4
 
 // SplitsStandAlone implements [sdk.StandaloneSplitter], so that a worker opens only the files of its splits.
@@ -137,6 +137,9 @@ func (r *reading) finalState(ctx context.Context, protected protectedCount) (sta
 	if err != nil {
 		return state{}, err
 	}
+	if err := r.takeStateChecksums(ctx, r.set.files); err != nil {
+		return state{}, err
+	}
 	hashed := make([]fileState, len(r.set.files))
 	hashers, ctx := errgroup.WithContext(ctx)
 	hashers.SetLimit(min(runtime.GOMAXPROCS(0), mostHashers))
@@ -210,11 +213,17 @@ func (s *source) ReadSplit(ctx context.Context, req *sdk.Request, split sdk.Spli
 				return "", err
 			}
 		}
+	}
+	version, err := r.splitVersion(ctx, files)
+	if err != nil {
+		return "", err
+	}
+	for _, f := range files {
 		if _, err := r.sendFile(ctx, f, 0); err != nil {
 			return "", s.about(f, err)
 		}
 	}
-	return r.splitVersion(ctx, files)
+	return version, nil
 }
 
 // splitVersion stands for all that decides the records of the files. Those with a header or with key=value folders must have been examined.
@@ -222,6 +231,11 @@ func (r *reading) splitVersion(ctx context.Context, files []*input) (string, err
 	identity, err := r.Identity(ctx)
 	if err != nil {
 		return "", err
+	}
+	if r.mayStoreDigests() {
+		if err := r.takeChecksums(ctx, files); err != nil {
+			return "", err
+		}
 	}
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %s\n", identity.Address, r.cfg.rowSettings())
@@ -256,13 +270,20 @@ func (r *reading) kindsAsRead(l *layout) (kinds []protocol.Kind) {
 	return kinds
 }
 
-// contentVersion differs once the file has been written again.
-//
-// An S3 ETag may be a digest of the content, against which values of a column that is left out could be
-// tried. The SDK keys a version only if a column is hashed, so otherwise the file's time stands in for it.
+// mayStoreDigests reports whether a split's version may depend on a digest of the content, against which
+// values of a column that is left out could be tried. The SDK keys a version only if a column is hashed.
+func (r *reading) mayStoreDigests() bool {
+	return !r.req.Protection.Hides() || len(r.req.Protection.Hashed) > 0
+}
+
+// contentVersion differs once the file has been written again. Where no digest may be stored, the time stands in for an S3 ETag.
 func (r *reading) contentVersion(f *input) string {
-	mayBetray := f.Digested && r.req.Protection.Hides() && len(r.req.Protection.Hashed) == 0
-	if !mayBetray {
+	switch {
+	case f.needsChecksum && r.mayStoreDigests():
+		return f.checkedVersion()
+	case f.needsChecksum:
+		return rand.Text() // nothing else shows that two reads of it are the same
+	case !f.Digested || r.mayStoreDigests():
 		return f.Version
 	}
 	if stamp := f.sizeAndTime(r.opened); stamp != "" {

@@ -130,8 +130,16 @@ func (s *state) tidied() state {
 	return saved
 }
 
-// version differs once the file has been written, even if a local one kept its size and time.
+// version differs once the file has been written, even if it kept its size and time.
 func (f *input) version() string {
+	if f.needsChecksum {
+		return f.checkedVersion()
+	}
+	return f.listedVersion()
+}
+
+// listedVersion is what the listing says of the file's version.
+func (f *input) listedVersion() string {
 	if f.Inode == "" {
 		return f.Version
 	}
@@ -139,9 +147,11 @@ func (f *input) version() string {
 }
 
 // stamp returns a version that says nothing of the file's content, as an S3 ETag does.
-// It is empty for a file that is too new, whose rows the next run must then compare.
+// It is empty for a file that is too new or needs a checksum, whose rows the next run must then compare.
 func (f *input) stamp(listed time.Time) string {
 	switch {
+	case f.needsChecksum:
+		return ""
 	case !f.Digested:
 		return f.version()
 	case f.origin != "":

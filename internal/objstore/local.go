@@ -52,9 +52,14 @@ func localObject(key string, info fs.FileInfo) Object {
 	o := Object{Key: key, Size: info.Size(), Version: fmt.Sprintf("%d-%x", info.Size(), info.ModTime().UnixNano()), Written: info.ModTime()}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		o.Inode = fmt.Sprintf("%d-%x", stat.Ino, changeTime(stat))
+		o.WeakVersion = changeTime(stat)%int64(coarseTick) == 0
 	}
 	return o
 }
+
+// coarseTick divides each change time on FAT, exFAT and sshfs, which give the time of the last write in its place.
+// Elsewhere it does so by a rare chance, or because the clock is too coarse to tell two writes apart.
+const coarseTick = 10 * time.Millisecond
 
 func (l local) List(ctx context.Context, prefix string, deep bool, visit func(Object) error) error {
 	folder, start := path.Split(prefix)

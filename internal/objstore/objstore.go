@@ -45,6 +45,8 @@ type Object struct {
 	Size int64
 	// Version is opaque, and differs once the object has been written again.
 	Version string
+	// WeakVersion says that a write which keeps the size and the time may leave Version and Inode as they were.
+	WeakVersion bool
 	// Digested says that Version may be a digest of the content.
 	Digested bool
 	// Written is the time of the last write. A local file keeps it when it is moved.

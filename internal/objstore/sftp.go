@@ -133,7 +133,7 @@ const recentWrite = 10 * time.Second
 
 // object gives a file that has just been written a version which no later session will see, so that its content is compared.
 func (s *sftpServer) object(key string, info fs.FileInfo) Object {
-	o := Object{Key: key, Size: info.Size(), Version: fmt.Sprintf("%d-%x", info.Size(), info.ModTime().Unix()), Written: info.ModTime()}
+	o := Object{Key: key, Size: info.Size(), Version: fmt.Sprintf("%d-%x", info.Size(), info.ModTime().Unix()), Written: info.ModTime(), WeakVersion: true}
 	if time.Since(o.Written).Abs() < recentWrite {
 		o.Version += "-" + s.session
 	}

@@ -164,7 +164,7 @@ func (k *Keeper) describes(ctx context.Context, r *Receipt, file objstore.Object
 	switch {
 	case r == nil || r.Hash == "" || r.Size != file.Size:
 		return false, nil
-	case r.Stamp == stampOf(file) || file.Size == 0:
+	case file.Size == 0, r.Stamp == stampOf(file) && !file.WeakVersion:
 		return true, nil
 	}
 	content, err := k.file.store.Read(ctx, file, 0, file.Size)
