@@ -146,6 +146,12 @@ func (d *destination) gone(ctx context.Context, s *manifest.Stream) (bool, error
 			return false, err
 		}
 	}
+	newest := s.Series[len(s.Series)-1].Family
+	if n := s.Next(newest) - 1; n > 0 { // this usually spares a listing
+		if _, err := d.store.Stat(ctx, d.root.Key(newest.Name(n))); err == nil {
+			return false, nil
+		}
+	}
 	for _, series := range slices.Backward(s.Series) {
 		err := d.listFamily(ctx, series.Family, func(n int) error {
 			if s.Holds(series.Family, n) {

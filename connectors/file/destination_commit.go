@@ -110,10 +110,41 @@ func (w *writer) apply(ctx context.Context, c *manifest.Connection, commit *sdk.
 		if s == nil || s.Claim != o.claim {
 			return t.Fail(protocol.CodeNotOwned.Refusef("another connection adopted %s during this run", w.root.URL(o.family.Name(1))))
 		}
+		if err := w.checkNothingLost(ctx, o, s); err != nil {
+			return err
+		}
 		if err := w.addParts(ctx, o, s); err != nil {
 			return blame(t, err)
 		}
 	}
+	return nil
+}
+
+// checkNothingLost fails if a part that waits for the commit has been deleted, or all that it would be appended to.
+// A new part would hide that from later runs. Only the first try of a commit looks.
+func (w *writer) checkNothingLost(ctx context.Context, o *output, s *manifest.Stream) error {
+	if o.checkedCommit == w.commits {
+		return nil
+	}
+	for _, p := range o.parts {
+		_, err := w.store.Stat(ctx, w.root.Key(p.Staged))
+		if errors.Is(err, fs.ErrNotExist) {
+			return o.Fail(&protocol.Failure{Kind: protocol.TransientError, Message: w.root.URL(p.Staged) + " was deleted before its commit"})
+		}
+		if err != nil {
+			return blame(o.Target, err)
+		}
+	}
+	if o.Incremental && !o.Replace && !o.afresh {
+		isGone, err := w.gone(ctx, s)
+		if err != nil {
+			return blame(o.Target, err)
+		}
+		if isGone {
+			return o.Fail(sdk.LostDuringLoad("deleted"))
+		}
+	}
+	o.checkedCommit = w.commits
 	return nil
 }
 

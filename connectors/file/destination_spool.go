@@ -65,6 +65,8 @@ type output struct {
 	gone     bool
 	// afresh says that the stream's earlier files are gone.
 	afresh bool
+	// checkedCommit is the last commit for which [writer.checkNothingLost] has passed.
+	checkedCommit int
 
 	// The open part: size counts the spool and the buffer.
 	spool  string

@@ -1,14 +1,17 @@
 package file_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -257,4 +260,53 @@ func TestSourceFollowsAnAppendingDestination(t *testing.T) {
 	assert.Equal(t, []string{`{"id":2}`}, run.next())
 	out, _ := f.source("users.jsonl").Request(protocol.Request{Command: protocol.CommandDiscover})
 	assert.Contains(t, warnings(out), "has further parts")
+}
+
+// A pause runs a function when the input gets to it.
+type pause func()
+
+func (p pause) Read([]byte) (int, error) {
+	p()
+	return 0, io.EOF
+}
+
+func asInput(t *testing.T, messages ...*protocol.Message) io.Reader {
+	var lines bytes.Buffer
+	for _, m := range messages {
+		line, err := protocol.Marshal(m)
+		require.NoError(t, err)
+		lines.Write(append(line, '\n'))
+	}
+	return &lines
+}
+
+func TestAnAppendStopsIfItsPartsAreDeletedDuringTheLoad(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *folder) {
+		h := f.destination()
+		removeFirstPart := pause(func() {
+			assert.Eventually(t, func() bool { return slices.Contains(f.names(), "users.jsonl") }, time.Minute, 10*time.Millisecond)
+			f.remove("users.jsonl")
+		})
+		out := h.WriteFrom(catalogOf("shop", appending(users, 0)), io.MultiReader(
+			asInput(t, sdktest.Record(users, `{"id":1}`), sdktest.State(users, `{"at":1}`)),
+			removeFirstPart,
+			asInput(t, sdktest.Record(users, `{"id":2}`), sdktest.State(users, `{"at":2}`), sdktest.Complete(users))))
+		require.ErrorContains(t, out.Err(), "was deleted during the load")
+		assert.Equal(t, users, out.FailedStream())
+		assert.True(t, held(h)[0].Missing)
+	})
+}
+
+func TestAnOverwriteStopsIfAWaitingPartIsDeleted(t *testing.T) {
+	f := local(t)
+	h := f.destination(smallParts)
+	export(h, idOnly, `{"id":1}`)
+	removeWaitingPart := pause(func() {
+		assert.Eventually(t, func() bool { return len(f.names()) > 2 }, time.Minute, 10*time.Millisecond)
+		f.remove(f.names()[0])
+	})
+	input := complete(users, large(3)...)
+	out := h.WriteFrom(catalogOf("shop", overwriting(users, idOnly)), io.MultiReader(asInput(t, input[:3]...), removeWaitingPart, asInput(t, input[3])))
+	require.ErrorContains(t, out.Err(), "was deleted before its commit")
+	assert.Equal(t, []string{`{"id":1}`}, readAll(f.source("")))
 }
