@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -8,14 +9,16 @@ import (
 )
 
 // channelDigests returns, by id, a digest of what the export has for each selected channel.
-func (e *export) channelDigests(ctx context.Context, r *messageRead, d *seen.Digester) (map[string]string, error) {
+func (e *export) channelDigests(ctx context.Context, r *messageRead, d *seen.Digester, digestOf func(entry) (uint64, error)) (map[string]string, error) {
 	// A file's own digest covers all of its text. With no key to hide that, the messages must be read.
 	byMessage := d.Columns != nil && d.KeyID == ""
 	sums := map[string]uint64{}
 	_, err := e.days(ctx, r.selected, func(c *channel, file entry) error {
 		if !byMessage {
-			sums[c.ID] += file.digest
-			return nil
+			e.tellAlive(ctx)
+			digest, err := digestOf(file)
+			sums[c.ID] += digest
+			return cmp.Or(err, ctx.Err())
 		}
 		return e.each(ctx, file, func(raw []byte) error {
 			r.row.load(raw)
@@ -36,21 +39,46 @@ func (e *export) updateDigests(ctx context.Context, r *messageRead) (map[string]
 	if err != nil {
 		return nil, err
 	}
-	digests, err := e.channelDigests(ctx, r, next)
-	if err != nil || r.state.Digest.Equal(next.Scheme) {
-		return digests, err
+	digestOf := entry.listedDigest
+	_, isFolder := e.tree.(folderTree)
+	if isFolder { // new content may have the size and the time of the old
+		digestOf = entry.contentDigest
 	}
-	earlierDigests, err := e.channelDigests(ctx, r, earlier)
+	digests, err := e.channelDigests(ctx, r, next, digestOf)
 	if err != nil {
 		return nil, err
 	}
+	earlierDigests := digests
+	if !r.state.Digest.Equal(next.Scheme) {
+		earlierDigests, err = e.channelDigests(ctx, r, earlier, digestOf)
+		if err != nil {
+			return nil, err
+		}
+	}
+	byTime := earlierDigests
+	if isFolder && r.state.hasOtherExport(earlierDigests) { // release 0.1.0 knew a folder's files by their sizes and times
+		byTime, err = e.channelDigests(ctx, r, earlier, entry.listedDigest)
+		if err != nil {
+			return nil, err
+		}
+	}
 	r.state.setDigests(next.Scheme, func(id, saved string) string {
-		if saved != "" && saved == earlierDigests[id] {
+		if saved != "" && (saved == earlierDigests[id] || saved == byTime[id]) {
 			return digests[id]
 		}
 		return ""
 	})
 	return digests, nil
+}
+
+// hasOtherExport reports whether a channel was read from an export with another digest.
+func (s *messageState) hasOtherExport(digests map[string]string) bool {
+	for id, p := range s.Channels {
+		if p.Export != "" && p.Export != digests[id] {
+			return true
+		}
+	}
+	return false
 }
 
 // dropExposedDigests is for a read of the API, which has no export to make new digests from.

@@ -11,7 +11,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -83,6 +85,29 @@ func TestAnExportAsPeopleKeepIt(t *testing.T) {
 			assert.ElementsMatch(t, []string{"private", "direct"}, f.texts())
 		})
 	}
+}
+
+func TestAFolderIsKnownByItsContentAndNotItsSizesAndTimes(t *testing.T) {
+	folder := t.TempDir()
+	unpack := func(text string) {
+		files := exportFiles()
+		files["café/2024-01-01.json"] = `[{"ts":"1704100000.000100","text":"` + text + `"}]`
+		for name, content := range files {
+			file := filepath.Join(folder, name)
+			require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
+			require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
+			require.NoError(t, os.Chtimes(file, time.Time{}, time.Unix(1, 0)))
+		}
+	}
+	unpack("old")
+	f := newFixture(t, object{"export_path": folder, "channels": []string{"café"}})
+	byTime := xxhash.Sum64String("café/2024-01-01.json 41 1000000000")
+	f.setState(fmt.Sprintf(`{"version":1,"channels":{"C2":{"export":"%016x"}}}`, byTime))
+	assert.Empty(t, f.texts(), "release 0.1.0 has loaded it")
+
+	unpack("new")
+	assert.Equal(t, []string{"new"}, f.texts())
+	assert.Empty(t, f.texts())
 }
 
 func TestFromAnExportToTheAPIAndBack(t *testing.T) {

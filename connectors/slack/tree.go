@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -35,9 +36,25 @@ type tree interface {
 // An entry is one file of a tree.
 type entry struct {
 	name string // with forward slashes
-	// digest changes with the name and the content.
+	// digest is made of the name and, in a zip, a checksum. In a folder the size and the time stand in for that.
 	digest uint64
 	read   func(f func(io.Reader) error) error
+}
+
+// listedDigest returns [entry.digest].
+func (e entry) listedDigest() (uint64, error) { return e.digest, nil }
+
+// contentDigest changes with the name and the content.
+func (e entry) contentDigest() (uint64, error) {
+	sum := xxhash.New()
+	err := e.read(func(content io.Reader) error {
+		_, err := io.Copy(sum, io.MultiReader(strings.NewReader(e.name+"\n"), content))
+		return err
+	})
+	if err != nil {
+		return 0, protocol.Configf("%s in the export: %v", e.name, err).WithHint("download the export again")
+	}
+	return sum.Sum64(), nil
 }
 
 // A folderTree is the path of an export that has been unpacked.
@@ -83,15 +100,20 @@ func (b *budget) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// tellAlive is for long stretches that yield no rows.
+func (e *export) tellAlive(ctx context.Context) {
+	if time.Since(e.lastSign) > time.Second/2 {
+		e.lastSign = time.Now()
+		sdk.Notify(ctx, protocol.Notice{Kind: protocol.NoticeAlive})
+	}
+}
+
 // each calls f with each object in a file that holds a list of them.
 func (e *export) each(ctx context.Context, file entry, f func([]byte) error) error {
 	if file.read == nil {
 		return nil
 	}
-	if time.Since(e.lastSign) > time.Second/2 { // a long stretch may yield no rows
-		e.lastSign = time.Now()
-		sdk.Notify(ctx, protocol.Notice{Kind: protocol.NoticeAlive})
-	}
+	e.tellAlive(ctx)
 	var stopped error
 	err := file.read(func(r io.Reader) error {
 		limited := &budget{transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxItem}
