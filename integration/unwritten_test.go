@@ -105,3 +105,16 @@ connections: {archive: {source: slack, dest: dst, streams: {messages: {}}}}`, sl
 	w.ok("refresh", "archive", "--discard-history")
 	assert.Equal(t, []string{"shown"}, dst.Rows("SELECT text FROM messages"))
 }
+
+func TestAWhereWhoseFunctionIsRedefinedLoadsTheRowsThatNowMeetIt(t *testing.T) {
+	const define = "CREATE OR REPLACE FUNCTION is_chosen(id bigint) RETURNS bool LANGUAGE sql AS "
+	for _, mode := range []string{"upsert", "append"} {
+		s := newShop(t)
+		s.src.Must(define + "'SELECT id = 2'")
+		s.streams(`{orders: {cursor: at, mode: ` + mode + `, where: "is_chosen(id)"}}`)
+		s.ok("run")
+		s.src.Must(define + "'SELECT id <= 2'")
+		s.ok("run")
+		assert.Equal(t, []string{"1 new", "2 new"}, s.versions(), mode)
+	}
+}

@@ -33,7 +33,7 @@ func (b *builder) chooseAdmitted() {
 		b.DetectAdmitted = true
 		return
 	}
-	b.fail(nil, protocol.CodeModeNotPossible.Refusef("its where reads the clock or another table, so a row can come to meet it with no write, and mode %s would miss that row here", b.Mode).
+	b.fail(nil, protocol.CodeModeNotPossible.Refusef("its where reads the clock or another table, or calls a function that may, so a row can come to meet it with no write, and mode %s would miss that row here", b.Mode).
 		WithHint("write fixed values in where, or use mode overwrite. To test each row only when it is written, set detect_deletes: false"))
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 // An incremental read tests a row against where when the row is written. That is enough unless
-// the condition reads the clock or another table. These patterns take its lower-case text.
+// the condition reads the clock or another table, or calls a function of the user's. These patterns take its lower-case text.
 
 const clockPattern = `(?:\b(?:now|curdate|curtime|sysdate|timeofday|age|(?:clock|statement|transaction)_timestamp)\s*\(` +
 	`|\b(?:current_|utc_|local)(?:date|time|timestamp)\b` +
@@ -39,12 +39,15 @@ func bareSQL(where string) string {
 // dropsUnwrittenRows reports whether a row can cease to meet the condition with no write.
 func dropsUnwrittenRows(where string) bool {
 	sql := bareSQL(where)
-	return readsClock.MatchString(sql) || readsTable.MatchString(sql)
+	return readsClock.MatchString(sql) || readsTable.MatchString(sql) || callsOwnFunction(sql)
 }
 
 // admitsUnwrittenRows reports whether a row can come to meet the condition with no write.
 func admitsUnwrittenRows(where string) bool {
 	sql := bareSQL(where)
+	if callsOwnFunction(sql) {
+		return true
+	}
 	if !negates.MatchString(harmlessNot.ReplaceAllString(sql, "")) && !readsTimeOfDay.MatchString(sql) {
 		sql = laterThanClock.ReplaceAllString(sql, "")
 	}
