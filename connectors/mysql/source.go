@@ -44,7 +44,7 @@ type source struct {
 	reading bool
 	// swaps is what [source.countSwaps] gave just before that.
 	swaps string
-	// viewTracer has the definitions of the server's views, once a stream has needed them.
+	// viewTracer has the definitions of the server's views and routines, once a stream has needed them.
 	viewTracer *tracer
 }
 

@@ -91,6 +91,9 @@ func (s *source) relations(ctx context.Context) ([]*relation, error) {
 			t.Columns = denied[id]
 		}
 		t.CheckKey()
+		if t.Columns == nil && t.engine != "" { // a table on which the user has only SHOW VIEW, to tell it from a view
+			delete(tables, id)
+		}
 	}
 	return slices.SortedFunc(maps.Values(tables), func(a, b *relation) int { return strings.Compare(a.From, b.From) }), err
 }

@@ -110,21 +110,3 @@ func TestARetypedCursorOrKeyRepeatsNoRow(t *testing.T) {
 }
 
 func TestI6AnUpsertFollowsAnInnerView(t *testing.T) { eachSource(t, readtest.I6InnerView) }
-
-func TestI6AViewIsReadIncrementallyOnlyIfItsDefinitionShows(t *testing.T) {
-	testenv.EachMySQL(t, func(t *testing.T, server *testenv.MySQLDB) {
-		server.Must("CREATE TABLE t SELECT 1 id; CREATE VIEW v AS SELECT id FROM t")
-		server.Must("CREATE USER " + server.Name + " IDENTIFIED BY 'pw'; GRANT SELECT ON v TO " + server.Name)
-		db := sourceOf(t, server).With("user", server.Name).With("password", "pw")
-		read := func(cursor string) *sdktest.Output {
-			return db.Harness().Read(sdktest.Catalog(db.Sync("v", cursor).ConfiguredStream))
-		}
-		assert.Len(t, read("").Records("v"), 1, "a full read needs no grant")
-		refused := read("id")
-		require.ErrorContains(t, refused.Err(), "may not see the definition")
-		assert.Empty(t, refused.Records("v"))
-
-		server.Must("GRANT SHOW VIEW ON v TO " + server.Name)
-		assert.Len(t, read("id").Records("v"), 1)
-	})
-}

@@ -22,6 +22,8 @@ type tracer struct {
 	places    sqlread.Places
 	// views has the definition of each view, which is empty if the user may not see it.
 	views map[protocol.StreamID]string
+	// routines is set by [tracer.loadRoutines].
+	routines map[protocol.StreamID][]routine
 }
 
 func (s *source) newTracer(ctx context.Context) (*tracer, error) {
@@ -80,7 +82,7 @@ func (t *tracer) loadViews(ctx context.Context) error {
 func (t *tracer) tablesRead(ctx context.Context, stream *protocol.ConfiguredStream) (tables []protocol.StreamID, err error) {
 	id := stream.Stream.ID()
 	if sqlread.HasSQL(stream) || sqlread.HasWhere(stream) {
-		tables, err = t.tablesIn(ctx, sqlread.Statement(stream, backquote(id.Namespace)+"."+backquote(id.Name)))
+		tables, err = t.tablesIn(ctx, sqlread.Statement(stream, qualifiedName(id)))
 		if err != nil {
 			return nil, err
 		}
@@ -116,12 +118,6 @@ var dottedName = regexp.MustCompile(`(?:` + namePattern + `\s*\.\s*)?` + namePat
 
 // mentions finds them in SQL. A name with no database before it is taken to be in database.
 func (t *tracer) mentions(sql, database string) (found []mention) {
-	unquote := func(name string) string {
-		if name[0] != '`' {
-			return name
-		}
-		return strings.ReplaceAll(name[1:len(name)-1], "``", "`")
-	}
 	for _, at := range dottedName.FindAllStringSubmatchIndex(sql, -1) {
 		qualifier, name, column := at[2:4], at[4:6], at[6:8]
 		table := protocol.StreamID{Namespace: database, Name: unquote(sql[name[0]:name[1]])}

@@ -66,15 +66,16 @@ func (s *source) beginRead(ctx context.Context, t *sqlread.Table, req *sdk.Reque
 		}
 	}
 	if r.Resumable() {
-		err = s.loadDefinition(ctx, t)
+		err = s.loadDefinition(ctx, r)
 	}
 	return r, err
 }
 
 // loadDefinition gives the table what can change its rows with no write to them.
-func (s *source) loadDefinition(ctx context.Context, t *sqlread.Table) error {
+func (s *source) loadDefinition(ctx context.Context, r *sqlread.Read) error {
+	t := r.Table
 	if t.Query != "" {
-		return s.loadViews(ctx, t)
+		return s.loadViews(ctx, r)
 	}
 	var isView bool
 	err := s.session.QueryRowContext(ctx, `SELECT table_type = 'VIEW', IF(table_type = 'VIEW', '', coalesce(create_time, ''))
@@ -83,7 +84,7 @@ func (s *source) loadDefinition(ctx context.Context, t *sqlread.Table) error {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil
 	case isView:
-		return s.loadViews(ctx, t)
+		return s.loadViews(ctx, r)
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func (s *source) loadDefinition(ctx context.Context, rel *relation, r *sqlread.R
 	if err != nil || !rel.view && rel.Query == "" {
 		return err
 	}
-	rel.View, err = s.viewsBehind(ctx, rel.From)
+	rel.View, err = s.definitionsBehind(ctx, rel.From)
 	return err
 }
 

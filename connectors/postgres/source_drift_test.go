@@ -259,3 +259,29 @@ func TestI6ACapturedTableFollowsItsFilter(t *testing.T) {
 func TestAnEditedLiteralOfAHiddenColumnIsNoticed(t *testing.T) {
 	readtest.AnEditedLiteralOfAHiddenColumnIsNoticed(sourceDB(t))
 }
+
+func TestAnUpsertFollowsAFunction(t *testing.T) {
+	for name, form := range map[string]string{
+		"plpgsql":  "LANGUAGE plpgsql AS $$BEGIN RETURN %s; END$$",
+		"dynamic":  "LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT %s FROM (SELECT $1) given(x)' INTO x USING x; RETURN x; END$$",
+		"standard": "LANGUAGE sql RETURN %s",
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := sourceDB(t)
+			readtest.AnUpsertFollowsAFunction(db, func(name, result string) {
+				db.Must("CREATE OR REPLACE FUNCTION " + name + "(x bigint) RETURNS bigint " + fmt.Sprintf(form, result))
+			})
+		})
+	}
+}
+
+func TestAnUpsertFollowsAViewBehindAnOperator(t *testing.T) {
+	db := sourceDB(t)
+	db.Must(`CREATE TABLE t AS SELECT generate_series(1, 5) AS id; CREATE SCHEMA own; CREATE VIEW own.rates AS SELECT id, 1 AS rate FROM t;
+		CREATE FUNCTION rate(int) RETURNS int LANGUAGE sql SET search_path = own AS 'SELECT rate FROM rates WHERE id = $1';
+		CREATE OPERATOR @@@ (FUNCTION = rate, RIGHTARG = int); CREATE VIEW v AS SELECT id, @@@ id AS rate FROM t`)
+	c := db.With("lookback_rows", 1).Copy(protocol.AppendDedup, "v", "id")
+	c.IsRight(0)
+	db.Must("CREATE OR REPLACE VIEW own.rates AS SELECT id, CASE id WHEN 2 THEN 0 ELSE 1 END AS rate FROM t")
+	c.IsRight(0)
+}

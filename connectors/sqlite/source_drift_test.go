@@ -125,3 +125,13 @@ func TestARowThatComesBackAfterAReloadIsAppendedOnce(t *testing.T) {
 func TestAnEditedLiteralOfAHiddenColumnIsNoticed(t *testing.T) {
 	readtest.AnEditedLiteralOfAHiddenColumnIsNoticed(sourceDB(t))
 }
+
+func TestAnUpsertFollowsAnInnerViewThatIsNamedByAString(t *testing.T) {
+	db := sourceDB(t)
+	db.Must(`CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3), (4), (5);
+		CREATE VIEW i AS SELECT id, 1 AS n FROM t; CREATE VIEW v AS SELECT * FROM 'i'`)
+	c := db.With("lookback_rows", 1).Copy(protocol.AppendDedup, "v", "id")
+	c.IsRight(0)
+	db.Must("DROP VIEW i; CREATE VIEW i AS SELECT id, id <> 2 AS n FROM t")
+	c.IsRight(0)
+}

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
@@ -18,11 +19,15 @@ func (s *source) loadViews(ctx context.Context, t *sqlread.Table) error {
 		return err
 	}
 	viewsIn := func(sql string) (views []string) {
+		previous := ""
 		for _, token := range sqlToken.FindAllString(sql, -1) {
 			name := strings.ToLower(unquoteName(token))
-			if token[0] != '\'' && definitions[name] != "" {
+			// Where a table belongs, SQLite takes a string for a name.
+			isName := token[0] != '\'' || slices.Contains([]string{"from", "join", ".", ","}, previous)
+			if isName && definitions[name] != "" {
 				views = append(views, name)
 			}
+			previous = strings.ToLower(token)
 		}
 		return views
 	}

@@ -21,6 +21,8 @@ type Shape struct {
 	Where   SQLDigest     `json:"where,omitzero"`
 	Query   SQLDigest     `json:"query,omitzero"`
 	View    SQLDigest     `json:"view,omitzero"`
+	// Hidden says that View leaves out a definition which the user could not see.
+	Hidden bool `json:"hidden,omitempty"`
 }
 
 type shapeColumn struct {
@@ -37,6 +39,7 @@ func shortDigest(parts ...any) string {
 func (r *Read) Shape(saved *Shape) *Shape {
 	t := r.Table
 	s := &Shape{Created: t.Created, Labels: t.Labels, Where: r.DigestSQL(r.Request.Where), Query: r.DigestSQL(t.Query), View: r.DigestSQL(t.View)}
+	s.Hidden = t.Hidden != ""
 	for _, c := range r.Selected() {
 		native := c.Type.Native
 		if c.Type.Length > 0 { // room for longer text changes no value
@@ -91,8 +94,12 @@ func (r *Read) CheckShape(ctx context.Context, saved *Shape) (again bool, err er
 		return true, r.refilter(ctx, "its where has changed")
 	case where == KeyLost && !canRefilter:
 		return true, r.CannotCompare("where")
+	case now.Hidden:
+		return true, r.ReadAgain(ctx, r.Table.Hidden)
+	case saved.Hidden:
+		return true, r.ReadAgain(ctx, "a definition was hidden from its last run")
 	case view == Edited:
-		return true, r.ReadAgain(ctx, "a view that it reads was redefined")
+		return true, r.ReadAgain(ctx, "a view or function that it uses was redefined")
 	case view == KeyLost && !r.Mends():
 		return true, r.CannotCompare("view")
 	case where == KeyLost, view == KeyLost:

@@ -76,8 +76,10 @@ type Table struct {
 	SharesKeys bool
 	// Query is the user's statement.
 	Query string
-	// View has the definitions of the views that the stream reads, at any depth.
+	// View has the definitions of the views that the stream reads and of the functions that it calls, at any depth.
 	View string
+	// Hidden, if set, says which definitions View lacks. A read must then send all rows.
+	Hidden string
 	// Created, if set, differs once the table has been altered or another has taken its name.
 	Created string
 	// Labels stand for the names that the selected columns' types give their values. One that goes was renamed.

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// ViewsBehind returns [Table.View] for a stream that reads these views. definition gives the text of a view, and the views that it reads.
+// ViewsBehind returns [Table.View] for a stream that uses these views or functions. definition gives the text of one, and those that it uses.
 func ViewsBehind[View comparable](views []View, definition func(View) (text string, reads []View, err error)) (string, error) {
 	var texts []string
 	isDone := map[View]bool{}

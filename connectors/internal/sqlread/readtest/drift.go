@@ -170,7 +170,7 @@ func I6Query(db Database) {
 
 	db.Must("DROP VIEW some_orders; CREATE VIEW some_orders AS SELECT * FROM orders WHERE n > 20")
 	viewed[0].IsRight(0)
-	viewed[1].Stops("a view that it reads was redefined")
+	viewed[1].Stops("a view or function that it uses was redefined")
 }
 
 // I7 checks a row that is committed behind many more rows than the window holds. With 300, they are also more than a state lists.

@@ -24,6 +24,31 @@ func I6InnerView(db Database) {
 	db.Must("CREATE VIEW outer_orders AS SELECT * FROM inner_orders")
 	db.areRight(upserts, 0)
 	for _, c := range appends {
-		c.Stops("a view that it reads was redefined")
+		c.Stops("a view or function that it uses was redefined")
+	}
+}
+
+// AnUpsertFollowsAFunction checks that a function which is redefined counts as a view does, at any depth.
+// define creates or replaces a function of the integer x.
+func AnUpsertFollowsAFunction(db Database, define func(name, result string)) {
+	db = db.orders()
+	define("inner_price", "x")
+	define("price", "inner_price(x)")
+	define("uncalled", "x")
+	db.Must("CREATE VIEW priced AS SELECT id, at, price(n) AS n FROM orders")
+	query := protocol.Query{Name: "q", SQL: "SELECT id, at, PRICE (n) AS uncalled FROM orders"}
+	upserts := []*Copy{db.Copy(upsert, "priced", "at"), db.Copy(upsert, "q", "at", query)}
+	appends := []*Copy{db.Copy(appended, "priced", "at"), db.Copy(appended, "q", "at", query)}
+	db.areRight(upserts, 0)
+	db.areRight(appends, 0)
+
+	define("uncalled", "x + 1")
+	define("price", "inner_price(x)")
+	db.areRight(appends, 0)
+
+	define("inner_price", "CASE WHEN x = 3 THEN 0 ELSE x END")
+	db.areRight(upserts, 0)
+	for _, c := range appends {
+		c.Stops("was redefined")
 	}
 }
