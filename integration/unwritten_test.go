@@ -118,3 +118,17 @@ func TestAWhereWhoseFunctionIsRedefinedLoadsTheRowsThatNowMeetIt(t *testing.T) {
 		assert.Equal(t, []string{"1 new", "2 new"}, s.versions(), mode)
 	}
 }
+
+func TestAQueryLoadsTheRowsThatTimeBringsIntoIt(t *testing.T) {
+	for _, mode := range []string{"upsert", "append"} {
+		s := newShop(t)
+		s.src.Must(`CREATE TABLE posts (id int PRIMARY KEY, publish_at timestamptz);
+			INSERT INTO posts SELECT i, CASE i WHEN 1 THEN 'infinity' ELSE now() END FROM generate_series(1, 5) i`)
+		s.sourceConfig = ", lookback_rows: 1"
+		s.streams(`{published: {cursor: id, key: [id], mode: ` + mode + `, sql: "SELECT id FROM posts WHERE publish_at <= now()"}}`)
+		s.ok("run")
+		s.src.Must("UPDATE posts SET publish_at = now() WHERE id = 1") // to a query, this is as if its time had come
+		s.ok("run")
+		s.ok("verify", "shop")
+	}
+}

@@ -20,21 +20,26 @@ func (b *builder) chooseComparison() {
 	if setting != nil {
 		b.chooseDeletes(setting)
 	}
-	if !b.DetectDeletes && b.Mode.Incremental() && admitsUnwrittenRows(b.Where) {
-		b.chooseAdmitted()
+	switch {
+	case b.DetectDeletes, !b.Mode.Incremental():
+	case admitsUnwrittenRows(b.Where):
+		b.chooseAdmitted("where", "reads the clock or another table, or calls a function that may")
+	case queryAdmitsUnwrittenRows(b.SQL):
+		b.chooseAdmitted("sql", "has a condition that reads the clock")
 	}
 }
 
 // chooseAdmitted sets [Stream.DetectAdmitted], or refuses a stream that would miss rows without it.
-func (b *builder) chooseAdmitted() {
+// cause says what the setting does to admit them.
+func (b *builder) chooseAdmitted(setting, cause string) {
 	canAppend := b.Mode == Append && !b.FollowsLog()
 	canUpsert := b.Mode.ByKey() && b.LoadedKey() != nil
 	if b.ends.Dest.Has(protocol.FeatureReadBack) && (canAppend || canUpsert) {
 		b.DetectAdmitted = true
 		return
 	}
-	b.fail(nil, protocol.CodeModeNotPossible.Refusef("its where reads the clock or another table, or calls a function that may, so a row can come to meet it with no write, and mode %s would miss that row here", b.Mode).
-		WithHint("write fixed values in where, or use mode overwrite. To test each row only when it is written, set detect_deletes: false"))
+	b.fail(nil, protocol.CodeModeNotPossible.Refusef("its %s %s, so a row can come to meet it with no write, and mode %s would miss that row here", setting, cause, b.Mode).
+		WithHint("write fixed values in %s, or use mode overwrite. To test each row only when it is written, set detect_deletes: false", setting))
 }
 
 // chooseDeletes sets [Stream.DetectDeletes]. A full read and a change log see deletes without it.

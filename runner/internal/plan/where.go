@@ -23,7 +23,9 @@ var (
 	harmlessNot = regexp.MustCompile(`\bnot\s+(?:null|in|like|ilike)\b|[\w']\s*=\s*false\b`)
 	// readsTimeOfDay matches a clock that starts again each midnight.
 	readsTimeOfDay = regexp.MustCompile(`\b(?:current_time|utc_time|localtime|curtime)\b|::\s*time(?:tz)?\b`)
-	quotedText     = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`")
+	// fromFirstCondition leaves out the columns of a SELECT, where the clock admits no row.
+	fromFirstCondition = regexp.MustCompile(`(?s)\b(?:where|having|join)\b.*`)
+	quotedText         = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`")
 )
 
 // bareSQL returns a condition in lower case, with nothing between its quotes but the words that stand for the clock.
@@ -45,11 +47,18 @@ func dropsUnwrittenRows(where string) bool {
 // admitsUnwrittenRows reports whether a row can come to meet the condition with no write.
 func admitsUnwrittenRows(where string) bool {
 	sql := bareSQL(where)
-	if callsOwnFunction(sql) {
-		return true
-	}
+	return clockAdmitsRows(sql) || readsTable.MatchString(sql) || callsOwnFunction(sql)
+}
+
+// queryAdmitsUnwrittenRows reports whether time alone can bring a row into a SELECT.
+func queryAdmitsUnwrittenRows(query string) bool {
+	return clockAdmitsRows(fromFirstCondition.FindString(bareSQL(query)))
+}
+
+// clockAdmitsRows reports whether time can make a condition true. It takes [bareSQL].
+func clockAdmitsRows(sql string) bool {
 	if !negates.MatchString(harmlessNot.ReplaceAllString(sql, "")) && !readsTimeOfDay.MatchString(sql) {
 		sql = laterThanClock.ReplaceAllString(sql, "")
 	}
-	return readsClock.MatchString(sql) || readsTable.MatchString(sql)
+	return readsClock.MatchString(sql)
 }

@@ -32,3 +32,14 @@ func TestWhichFiltersChangeTheirAnswerWithNoWrite(t *testing.T) {
 		assert.Equal(t, [2]bool{true, true}, [2]bool{dropsUnwrittenRows(where), admitsUnwrittenRows(where)}, where)
 	}
 }
+
+func TestWhichQueriesGainRowsWithTime(t *testing.T) {
+	for query, want := range map[string]bool{
+		"SELECT *, now() AS read_at FROM posts WHERE is_public":         false,
+		"SELECT * FROM posts WHERE at > now() - interval '30 days'":     false,
+		"SELECT * FROM posts\nWHERE is_public\nAND publish_at <= NOW()": true,
+		"SELECT p.* FROM posts p JOIN slots s ON s.at < current_date":   true,
+	} {
+		assert.Equal(t, want, queryAdmitsUnwrittenRows(query), query)
+	}
+}
