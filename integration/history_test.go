@@ -47,22 +47,6 @@ func TestAHistoryOfALogHasEachChange(t *testing.T) {
 	s.ok("release", "shop")
 }
 
-func TestAFilteredHistoryHasTheLargeValuesOfEachTime(t *testing.T) {
-	t.Parallel()
-	s := newShop(t)
-	s.sourceConfig = ", replication: cdc"
-	s.src.Must(`ALTER TABLE orders ADD body text; ALTER TABLE orders ALTER body SET STORAGE EXTERNAL; UPDATE orders SET body = repeat('a', 9000)`)
-	s.streams(`{orders: {mode: history, where: "status <> 'draft'"}}`)
-	s.ok("run")
-	s.src.Must(`UPDATE orders SET status = 'paid' WHERE id < 3; UPDATE orders SET status = 'draft' WHERE id = 3`)
-	s.src.Must(`UPDATE orders SET body = repeat('b', 9000) WHERE id <> 2; DELETE FROM orders WHERE id = 2`)
-	s.src.Must(`UPDATE orders SET status = 'sent' WHERE id = 3`)
-	s.ok("run")
-	assert.Equal(t, []string{"1|new|a", "1|paid|a", "1|paid|b", "2|new|a", "2|paid|a", "3|new|a", "3|sent|b"},
-		s.dst.Rows(`SELECT id, status, left(body, 1) FROM orders ORDER BY id, _lighter_valid_from`))
-	s.ok("release", "shop")
-}
-
 func TestAHistoryOfFilesInOneLine(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t)

@@ -61,8 +61,11 @@ type RecordMeta struct {
 	// the filter. An upserted row with that key goes, and is not marked as deleted. It needs [FeatureRemove].
 	Remove bool `json:"lighter_remove,omitempty"`
 	// Copied says that a record among a log's changes is no change, but a row of a snapshot. It is sent only under [StreamOptions.Versions].
-	Copied bool  `json:"lighter_copied,omitempty"`
-	Extra  Extra `json:",embed"`
+	Copied bool `json:"lighter_copied,omitempty"`
+	// Moved is on a delete and on the stream's next record, which is the same row under another key. Both
+	// name in Unchanged the fields whose values go with it. It too is sent only under [StreamOptions.Versions].
+	Moved bool  `json:"lighter_moved,omitempty"`
+	Extra Extra `json:",embed"`
 }
 
 // What happened to a field, and where.

@@ -178,6 +178,9 @@ type StreamOptions struct {
 	Buckets []int `json:"buckets,omitempty"`
 	// Fill tells a source the columns of an upserted stream or a change log that the loaded rows lack, as they are new or have a new name.
 	Fill []string `json:"fill,omitempty"`
+	// Dropped has the kind of each field that has left the schema, though a log's earlier changes may have it.
+	// A source may send those fields. A destination that still has their columns loads them there.
+	Dropped map[string]Kind `json:"dropped,omitempty"`
 	// Protection is set for a source.
 	Protection Protection `json:"protection,omitzero"`
 	// Checkpoint is set for a destination that is to keep this stream's checkpoint.

@@ -25,6 +25,8 @@ type loggedColumn struct {
 	Declared string `json:"declared,omitempty"`
 	// DeclaredCharset goes with Declared. It is empty if it is not known.
 	DeclaredCharset string `json:"declared_charset,omitempty"`
+	// SentAs is as in [cdc.Logged].
+	SentAs string `json:"sent_as,omitempty"`
 	// FormerName is the last name that it had under which it was hashed or left out, if it has been renamed since.
 	FormerName string `json:"former_name,omitempty"`
 }
@@ -69,7 +71,7 @@ func (t *captured) alter(statement sqltext.Statement, isStrict bool) {
 		case change.From == "":
 			t.place(t.addColumn(change), change)
 		case findColumn(old, change.From) < 0:
-			t.lose("ALTER TABLE named a column that it was not known to have")
+			t.loseColumns("ALTER TABLE named a column that it was not known to have")
 		case change.IsFirst || change.After != "":
 			t.state.Columns = slices.DeleteFunc(t.state.Columns, func(c loggedColumn) bool { return c == changed[i] })
 			t.place(changed[i], change)
@@ -106,7 +108,7 @@ func (t *captured) addColumn(change sqltext.ColumnChange) loggedColumn {
 // changeColumn returns the column as a change leaves it, with no name if it is dropped.
 func (t *captured) changeColumn(c loggedColumn, change sqltext.ColumnChange, isStrict bool) loggedColumn {
 	if change.To != c.Name { // also by MODIFY, if that spells it in another case
-		if t.placeOf(c.Name) >= 0 { // its values may have been sent as those of a later column of that name
+		if t.PlaceOf(c.Name) >= 0 { // its values may have been sent as those of a later column of that name
 			t.state.Held[c.Name] = heldOther
 		}
 		t.replaceValues(c.Name)
@@ -154,11 +156,11 @@ func (t *captured) reconcile() {
 	present := t.presentColumns()
 	sameName := func(a, b loggedColumn) bool { return a.Name == b.Name }
 	if !slices.EqualFunc(t.state.Columns, present, sameName) {
-		t.lose("its columns have changed in a way that the log does not show")
+		t.loseColumns("its columns have changed in a way that the log does not show")
 		return
 	}
 	for place, was := range t.state.Columns {
-		present[place].FormerName = was.FormerName
+		present[place].SentAs, present[place].FormerName = was.SentAs, was.FormerName
 		is := present[place]
 		comparesOtherwise := was.Collation != is.Collation && slices.Contains(t.filterPlaces, place)
 		if was.isMisread(is) || was.Type != "" && (comparesOtherwise || !keepsValues(was, is)) {

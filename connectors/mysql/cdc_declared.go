@@ -54,6 +54,19 @@ func (c loggedColumn) declaredType(present columnType) columnType {
 	return declared
 }
 
+// droppedType is [loggedColumn.declaredType] for a column that has no present type. If the ALTER
+// gave it another kind of type than it had, the result is the zero one, and its values are not read.
+func (c loggedColumn) droppedType() columnType {
+	name, _, _ := strings.Cut(c.Declared, " ")
+	former := parseType(c)
+	staysText := slices.Contains(textTypes, name) && slices.Contains(textTypes, former.name)
+	staysInteger := isInteger(columnType{name: name}) && isInteger(former)
+	if name != former.name && !staysText && !staysInteger {
+		return columnType{}
+	}
+	return c.declaredType(former)
+}
+
 // isMisread reports whether the last ALTER of a column was taken to mean something other than its present type.
 func (c loggedColumn) isMisread(is loggedColumn) bool {
 	if c.Declared == "" {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/mysql/binlog"
 )
@@ -29,7 +30,7 @@ type layout struct {
 	// fields are the columns that are read, and keyFields those among them that tell rows apart.
 	fields, keyFields []field
 	encoder           *sqlread.Encoder
-	// before and after have a value for each place. They and buf are reused for each row.
+	// before and after have a value for each place, and then for any dropped columns. They and buf are reused for each row.
 	before, after [][]byte
 	buf           []byte
 }
@@ -40,46 +41,79 @@ type field struct {
 	decode       decodeFunc
 }
 
-// newLayout returns how to read rows that have those columns. A column that the table no longer has is not read.
+// newLayout returns how to read rows that have those columns.
 func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedColumn, logged *binlog.Table) (*layout, error) {
 	hidden := len(logged.Columns) - len(columns)
 	if hidden < 0 || hidden > t.HashedKeys {
 		return nil, errOtherColumns
 	}
-	l := &layout{logged: logged, before: make([][]byte, len(t.Columns)), after: make([][]byte, len(t.Columns)), buf: []byte{}}
-	encoded, present := slices.Clone(t.Columns), t.presentColumns()
-	for index, column := range columns {
-		column = t.asNamedLater(column)
-		place := t.placeOf(column.Name)
-		if place < 0 || !t.IsSelected(place) && !t.decides(column.Name) && !slices.Contains(t.Key, column.Name) {
+	l := &layout{logged: logged, buf: []byte{}}
+	encoded := slices.Clone(t.Columns)
+	for index, column := range t.asRead(columns) {
+		if column.Name == "" {
 			continue
 		}
-		if t.exposes(column) {
-			continue
-		}
-		declared, stored := parseType(column), &logged.Columns[index]
-		isGuessed := column.Declared != ""
-		if isGuessed {
-			declared = column.declaredType(parseType(present[place]))
-		}
-		if classOf(declared.name, c.session.mariaDB) != stored.Class {
-			if isGuessed { // a later ALTER has changed it again, which calls for a copy
+		stored := &logged.Columns[index]
+		if classOf(column.readAs.name, c.session.mariaDB) != stored.Class {
+			if column.Declared != "" { // a later ALTER has changed it again, which calls for a copy
 				continue
 			}
 			return nil, errOtherColumns
 		}
-		f := field{index, place, c.newDecoder(ctx, t, t.Columns[place].SQL, declared, stored)}
+		place := t.PlaceOf(column.Name)
+		if place < 0 {
+			place, encoded = len(encoded), append(encoded, sqlread.Column{})
+		}
+		f := field{index, place, c.newDecoder(ctx, t, column.presentSQL, column.readAs, stored)}
 		l.fields = append(l.fields, f)
 		if slices.Contains(t.KeyPlaces, place) {
 			l.keyFields = append(l.keyFields, f)
 		}
-		encoded[place] = sourceColumn{name: column.Name, dataType: declared.name}.column()
+		encoded[place] = sourceColumn{name: column.Name, dataType: column.readAs.name}.column()
 	}
+	l.before, l.after = make([][]byte, len(encoded)), make([][]byte, len(encoded))
 	if len(l.keyFields) < len(t.KeyPlaces) {
 		return nil, unreadable("the log has rows of it from before its key was added or altered")
 	}
 	l.encoder = t.NewEncoder(encoded)
 	return l, nil
+}
+
+// A readColumn is a logged one under the name of its field, which is empty if it is not read.
+type readColumn struct {
+	loggedColumn
+	readAs columnType
+	// presentSQL is its quoted name in the table. It is empty if the column has been dropped.
+	presentSQL string
+}
+
+// asRead says how each of some logged columns is read.
+func (t *captured) asRead(columns []loggedColumn) []readColumn {
+	read, identities := make([]readColumn, len(columns)), make([]cdc.Logged, len(columns))
+	present := t.presentColumns()
+	for i, column := range columns {
+		read[i] = readColumn{loggedColumn: t.asNamedLater(column), readAs: parseType(column)}
+		identities[i] = cdc.Logged{Name: column.Name, SentAs: column.SentAs}
+		place := t.PlaceOf(read[i].Name)
+		switch {
+		case column.Declared == "":
+		case place >= 0:
+			read[i].readAs = column.declaredType(parseType(present[place]))
+		default:
+			read[i].readAs = column.droppedType()
+		}
+		if place >= 0 {
+			identities[i].Present, read[i].presentSQL = read[i].Name, t.Columns[place].SQL
+		}
+	}
+	for i, name := range t.FieldsOf(identities) {
+		read[i].Name = name
+		isNeeded := t.IsSelected(t.PlaceOf(name)) || t.IsDropped(name) || t.decides(name) || slices.Contains(t.Key, name)
+		if !isNeeded || t.exposes(read[i].loggedColumn) {
+			read[i].Name = ""
+		}
+	}
+	return read
 }
 
 // reads reports whether the rows have a value for a place.

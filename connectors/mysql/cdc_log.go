@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/mysql/binlog"
 	"github.com/lighterdata/lighter/connectors/mysql/sqltext"
+	"github.com/lighterdata/lighter/connectors/sdk"
 )
 
 // A follower reads the log for tables that stand at one position. It is the reader's [binlog.Handler].
@@ -25,6 +27,8 @@ type follower struct {
 	skips bool
 	// altered says why the catalog may be out of date.
 	altered string
+	// lacksColumns says that the columns of some history are unknown, or have been.
+	lacksColumns bool
 
 	// floor is the least serial of the present event's changes.
 	floor uint64
@@ -62,15 +66,27 @@ func (c *capture) Read(ctx context.Context, until cdc.Until[binlog.Position]) er
 	return nil
 }
 
+// catchUp reads the log up to end. It looks ahead first, or else as soon as a table needs that.
 func (c *capture) catchUp(ctx context.Context, tables []*captured, end binlog.Position) error {
+	if !slices.ContainsFunc(tables, (*captured).needsLookahead) {
+		err := c.readUntil(ctx, tables, end, func() bool { return c.follower.lacksColumns })
+		if err != nil || !slices.ContainsFunc(tables, (*captured).lacksColumns) {
+			return err
+		}
+	}
 	if err := c.lookAhead(ctx, tables, end); err != nil {
 		return err
 	}
+	return c.readUntil(ctx, tables, end, func() bool { return false })
+}
+
+// readUntil reads the log up to end, unless stops says so sooner.
+func (c *capture) readUntil(ctx context.Context, tables []*captured, end binlog.Position, stops func() bool) error {
 	defer c.detach()
 	if err := c.attach(ctx, tables); err != nil {
 		return err
 	}
-	if err := c.follower.read(end, func() bool { return false }); err != nil {
+	if err := c.follower.read(end, stops); err != nil {
 		return err
 	}
 	c.follower.notePosition()
@@ -79,7 +95,7 @@ func (c *capture) catchUp(ctx context.Context, tables []*captured, end binlog.Po
 
 // arrive notes that the log has been read up to the table's present definition, and what that has left to copy.
 func (c *capture) arrive(t *captured) {
-	t.isReconciled, t.comingAlters = true, nil
+	t.isReconciled, t.coming = true, nil
 	if !t.Follows() {
 		t.state.logPlace = logPlace{c.log.ID, c.reached}
 		if t.Request.Dedup && !t.Request.Replace {
@@ -102,6 +118,7 @@ func (c *capture) attach(ctx context.Context, tables []*captured) error {
 	}
 	lost := func(t *captured, why string) { t.lose("%s", why) }
 	c.follower = &follower{capture: c, audience: c.newAudience(tables, lost), ctx: ctx, reader: reader, skips: from.File == ""}
+	c.follower.lacksColumns = slices.ContainsFunc(tables, (*captured).lacksColumns)
 	return nil
 }
 
@@ -183,6 +200,9 @@ func (f *follower) stamp() cdc.Stamp {
 func (f *follower) Rows(rows *binlog.Rows) error {
 	f.StayAlive(f.ctx)
 	f.floor = f.floorAt(f.reader.Reached())
+	if f.lacksColumns {
+		f.warnIfPassedOver(rows.Table)
+	}
 	return f.eachRow(rows, func(t *captured) error {
 		err := f.useLayout(t, rows.Table)
 		if err == nil {
@@ -195,17 +215,31 @@ func (f *follower) Rows(rows *binlog.Rows) error {
 	})
 }
 
+// warnIfPassedOver tells the user, once, of changes that a history cannot get.
+func (f *follower) warnIfPassedOver(logged *binlog.Table) {
+	t := f.byName[f.nameOf(logged.Database, logged.Table)]
+	if t == nil || !t.lacksColumns() || t.hasPassedOver {
+		return
+	}
+	t.hasPassedOver = true
+	sdk.Warnf(f.ctx, "stream %s: it was replaced and then altered again, and the log does not show its columns in between. "+
+		"The changes of that time, from %s on, make no versions", t.ID, f.reader.Committed().UTC().Format(time.RFC3339))
+}
+
 // useLayout readies the table for rows that are laid out so, and notes which of its columns they give the destination.
 func (f *follower) useLayout(t *captured, logged *binlog.Table) (err error) {
 	if t.layout != nil && t.layout.logged == logged {
 		return nil
 	}
 	t.layout, err = f.newLayout(f.ctx, t, t.state.Columns, logged)
+	if errors.Is(err, errOtherColumns) {
+		t.loseColumns(err.Error())
+	}
 	if err != nil {
 		return err
 	}
 	for _, c := range t.state.Columns {
-		place := t.placeOf(c.Name)
+		place := t.PlaceOf(c.Name)
 		isSent := t.IsSelected(place) && t.layout.reads(place)
 		switch held := t.state.Held[c.Name]; {
 		case held == heldEmpty && isSent:
@@ -234,23 +268,36 @@ func (f *follower) Statement(logged *binlog.Statement) error {
 		return err
 	}
 	for _, t := range tables {
-		switch {
-		case !t.takesChanges():
-			t.followRenames(statement.Renames)
-		case statement.Kind == sqltext.Truncates:
-			f.Count(f.ctx)
-			f.floor = f.floorAt(f.reader.Reached())
-			if err := f.StopOn(f.ctx, t, t.Truncate(f.ctx, f.stamp())); err != nil {
-				return err
-			}
-		case statement.Kind == sqltext.Alters:
-			f.altered = "table " + t.ID.String() + " was altered"
-			t.passAlter()
-			t.alter(statement, logged.Strict)
-		default:
-			f.lost(t, statement.What)
-			t.followRenames(statement.Renames)
+		if err := f.apply(t, statement, logged); err != nil {
+			return err
 		}
+		if changesColumns(statement) {
+			t.passStatement()
+		}
+		if t.lacksColumns() {
+			f.altered, f.lacksColumns = "table "+t.ID.String()+" was replaced", true
+		}
+	}
+	return nil
+}
+
+// apply takes a statement that concerns the table.
+func (f *follower) apply(t *captured, statement sqltext.Statement, logged *binlog.Statement) error {
+	switch {
+	case !t.takesChanges():
+		t.followRenames(statement.Renames)
+	case statement.Kind == sqltext.Truncates:
+		f.Count(f.ctx)
+		f.floor = f.floorAt(f.reader.Reached())
+		return f.StopOn(f.ctx, t, t.Truncate(f.ctx, f.stamp()))
+	case statement.Kind == sqltext.Alters:
+		f.altered = "table " + t.ID.String() + " was altered"
+		t.alter(statement, logged.Strict)
+	case changesColumns(statement):
+		t.loseColumns(statement.What)
+		t.followRenames(statement.Renames)
+	default:
+		t.lose("%s", statement.What)
 	}
 	return nil
 }

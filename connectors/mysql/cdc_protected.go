@@ -19,7 +19,7 @@ func (t *captured) protects(name string) bool {
 // exposes reports whether a column would be sent as it is, although it was protected under a former name.
 func (t *captured) exposes(c loggedColumn) bool {
 	isRenamed := c.FormerName != "" && t.protects(c.FormerName)
-	return isRenamed && !t.Request.Protection.Listed && !t.protects(c.Name) && t.IsSelected(t.placeOf(c.Name))
+	return isRenamed && !t.Request.Protection.Listed && !t.protects(c.Name) && t.IsSelected(t.PlaceOf(c.Name))
 }
 
 // checkRenames fails if one of the present columns would be exposed.

@@ -31,6 +31,8 @@ type tableState struct {
 	Charset string `json:"charset,omitempty"`
 	// Lost, if set, says why the log no longer gives the table's rows, which have to be replaced.
 	Lost string `json:"lost,omitempty"`
+	// ReadsOn, beside Lost, says that Columns are still known, so that a history gets the later changes as versions.
+	ReadsOn bool `json:"reads_on,omitempty"`
 	// Uncopied says that the first copy is still to be made.
 	Uncopied bool `json:"uncopied,omitempty"`
 }

@@ -20,8 +20,10 @@ type captured struct {
 	filterPlaces []int
 	// isReconciled says that the log has been read up to the table's present definition.
 	isReconciled bool
-	// comingAlters has the statements on the table that the read has yet to reach, if a [lookahead] was needed.
-	comingAlters []sqltext.Statement
+	// coming has the statements that may change its columns, and that the read has yet to reach. Only a [lookahead] fills it.
+	coming []sqltext.Statement
+	// hasPassedOver says that the user has been told of changes that its history lacks.
+	hasPassedOver bool
 
 	// layout is that of the last rows, or nil.
 	layout *layout
@@ -71,25 +73,27 @@ func (t *captured) prepare(ctx context.Context, copier *source) error {
 	return t.prepareFilter(ctx, copier, sqltext.ParseCondition(t.Request.Where))
 }
 
-// placeOf returns -1 if the table has no column of that name now.
-func (t *captured) placeOf(name string) int {
-	return slices.IndexFunc(t.declared, func(c sourceColumn) bool { return c.name == name })
-}
-
 // decides reports whether a column's values say which rows the destination has.
 func (t *captured) decides(name string) bool {
-	place := t.placeOf(name)
+	place := t.PlaceOf(name)
 	return slices.Contains(t.KeyPlaces, place) || slices.Contains(t.filterPlaces, place)
 }
 
 // takesChanges reports whether the table's logged changes are sent.
-func (t *captured) takesChanges() bool { return !t.Stopped && t.state.Lost == "" }
+func (t *captured) takesChanges() bool { return !t.Stopped && (t.state.Lost == "" || t.state.ReadsOn) }
 
-// lose notes that the log lacks changes of the table. The rest of its changes are passed over.
+// lose notes that the log lacks changes of the table. Since it will be copied, only a history needs the later ones.
 func (t *captured) lose(format string, args ...any) {
 	if t.state.Lost == "" {
 		t.state.Lost, t.state.Stale = fmt.Sprintf(format, args...), true
+		t.state.ReadsOn = t.Request.Versions
 	}
+}
+
+// loseColumns is [captured.lose] where the log no longer shows the table's columns either.
+func (t *captured) loseColumns(why string) {
+	t.lose("%s", why)
+	t.state.ReadsOn, t.layout = false, nil
 }
 
 // ToCopy implements [cdc.Table].
@@ -143,14 +147,16 @@ func (t *captured) workForColumns() (work cdc.Work, err error) {
 func (t *captured) Settle() {
 	t.state.Columns, t.state.Parents = t.presentColumns(), t.parents
 	t.state.Charset = t.Charset
-	t.state.Lost, t.state.Uncopied, t.layout = "", false, nil
+	t.state.Lost, t.state.ReadsOn = "", false
+	t.state.Uncopied, t.layout = false, nil
 	for name, held := range t.state.Held {
 		if held != heldEmpty {
 			t.state.Held[name] = heldOther
 		}
 	}
 	for _, place := range t.Selected {
-		t.state.Held[t.Columns[place].Name] = heldAll
+		name := t.Columns[place].Name
+		t.state.Held[name], t.state.Columns[place].SentAs = heldAll, name
 	}
 }
 

@@ -42,7 +42,7 @@ var classes = func() map[string]binlog.Class {
 	return byName
 }()
 
-// newDecoder is for a column of the table with that quoted name. The function may query the server.
+// newDecoder is for a column of the table with that quoted name, which is empty if it was dropped. The function may query the server.
 func (c *capture) newDecoder(ctx context.Context, t *captured, column string, declared columnType, stored *binlog.Column) decodeFunc {
 	switch stored.Class {
 	case binlog.Integer:
@@ -168,7 +168,7 @@ func (l *labels) appendLabel(ctx context.Context, dst []byte, place uint64) ([]b
 	if place >= uint64(len(l.declared.labels)) {
 		return dst, binlog.ErrDamaged
 	}
-	if strings.Contains(l.declared.labels[place], "?") && !l.exact[place] {
+	if strings.Contains(l.declared.labels[place], "?") && !l.exact[place] && l.column != "" {
 		if err := l.lookUp(ctx, place); err != nil {
 			return dst, err
 		}

@@ -112,7 +112,7 @@ func (w *window) overlay(t *captured, rows *binlog.Rows) (err error) {
 func (w *window) put(t *captured, keyed, row [][]byte) {
 	var literals []string
 	for _, name := range t.Key {
-		place := t.placeOf(name)
+		place := t.PlaceOf(name)
 		literals = append(literals, t.Columns[place].Literal(keyed[place]))
 	}
 	clone, size := cloneRow(row)

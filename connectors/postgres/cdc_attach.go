@@ -125,7 +125,7 @@ func (c *capture) Review(ctx context.Context) (review cdc.Review, err error) {
 	if err != nil {
 		return review, err
 	}
-	err = c.Inspect(ctx)
+	err = c.loadDefinitions(ctx)
 	if errors.Is(err, errAltered) {
 		return cdc.Review{Changed: "a table or a column has gone"}, nil
 	}

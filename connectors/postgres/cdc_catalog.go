@@ -101,8 +101,16 @@ SELECT attrelid, attname::text, attnum, atttypid, atttypmod, a.xmin::text,
 FROM pg_catalog.pg_attribute a LEFT JOIN pg_catalog.pg_attrdef ON attgenerated <> '' AND adrelid = attrelid AND adnum = attnum
 WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped`
 
-// Inspect reads how the tables are declared and stored.
+// Inspect implements [cdc.Log].
 func (c *capture) Inspect(ctx context.Context) error {
+	if err := c.loadDefinitions(ctx); err != nil {
+		return err
+	}
+	return c.CheckEach(ctx, func(t *captured) error { return c.checkLogsLargeValues(ctx, t) })
+}
+
+// loadDefinitions reads how the tables are declared and stored.
+func (c *capture) loadDefinitions(ctx context.Context) error {
 	var relations []*relation
 	var oids []uint32
 	for _, t := range c.Tables {

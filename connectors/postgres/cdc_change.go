@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,6 +22,8 @@ type change struct {
 	// asks says that the server has to complete the row, or test it against the filter.
 	asks bool
 	kind changeKind
+	// moved is [protocol.RecordMeta.Moved].
+	moved bool
 }
 
 type changeKind uint8
@@ -59,7 +62,7 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 			case place < 0:
 			case m.hasOld && l.old[place] != nil:
 				l.new[place] = l.old[place]
-			case t.evaluates || t.IsSelected(place):
+			case t.evaluates || t.IsSelected(place) || place >= len(t.Columns):
 				next.absent = append(next.absent, place)
 			}
 		}
@@ -73,7 +76,11 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 		if t.evaluates && !judgesOld {
 			t.KeepKey(l.old)
 		}
-		err = f.submit(ctx, t, change{row: l.old, kind: removed, asks: judgesOld})
+		old := change{row: l.old, kind: removed, asks: judgesOld}
+		if next.absent != nil && t.Request.Versions && t.Follows() && !t.evaluates {
+			old.absent, old.moved, next.moved = next.absent, true, true
+		}
+		err = f.submit(ctx, t, old)
 	case isUpdate:
 		next.kind = updated
 		if judgesOld {
@@ -84,7 +91,11 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 	if err != nil || !m.hasNew || !t.Follows() && (next.kind != updated || t.Request.Where == "") {
 		return err
 	}
-	keeps := next.kind == updated && t.Request.Dedup && t.Merges
+	// No later copy is due for a row that has moved to a part of the table which an unfinished one has passed.
+	if next.absent != nil && t.Request.Versions && t.Follows() && (t.evaluates || next.moved && t.state.At != nil) {
+		t.noteLackingValues()
+	}
+	keeps := next.moved || next.kind == updated && t.Request.Dedup && t.Merges
 	next.asks = next.asks || next.absent != nil && !keeps
 	return f.submit(ctx, t, next)
 }
@@ -121,10 +132,8 @@ func (f *follower) submit(ctx context.Context, t *captured, c change) error {
 func (t *captured) send(c *change) error {
 	data, meta := t.layout.encoder.Encode(t.WithStamp(t.Pick(c.row), c.stamp, c.kind == removed))
 	for _, place := range c.absent {
-		if meta == nil {
-			meta = &protocol.RecordMeta{}
-		}
-		meta.Unchanged = append(meta.Unchanged, t.Columns[place].Name)
+		meta = cmp.Or(meta, &protocol.RecordMeta{})
+		meta.Unchanged, meta.Moved = append(meta.Unchanged, t.layout.columns[place].Name), c.moved
 	}
 	return t.Out.RawWithMeta(data, meta)
 }

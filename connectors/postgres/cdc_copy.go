@@ -24,6 +24,8 @@ type shape struct {
 	// Numbers has the number of each column, and LastNumber the highest that the table has given out. Older states lack both.
 	Numbers    map[string]int16 `json:"numbers,omitempty"`
 	LastNumber int16            `json:"last_number,omitempty"`
+	// Generated has the numbers of those that the log lacks, since they are generated.
+	Generated []int16 `json:"generated,omitempty"`
 	// Labels are as in [sqlread.Table].
 	Labels sqlread.IDs `json:"labels,omitempty"`
 	// Partitions change when one is emptied, rewritten or attached anew.
@@ -41,6 +43,9 @@ func (t *captured) shape() shape {
 		name := t.Columns[i].Name
 		s.Columns[name], versions = t.definitions[name].identity, append(versions, t.definitions[name].version)
 		s.ColumnVersions[name], s.Numbers[name] = t.definitions[name].version, t.definitions[name].number
+		if t.definitions[name].formula != "" {
+			s.Generated = append(s.Generated, s.Numbers[name])
+		}
 	}
 	s.Versions = digest(versions...)
 	var keyVersions []string
@@ -77,6 +82,8 @@ func (t *captured) drift(forFilter cdc.Work) (w cdc.Work) {
 	replace := cdc.ReplaceAll(lostPartition)
 	rewritten := is.rewrittenSince(was)
 	switch {
+	case t.state.LacksValues:
+		return cdc.ReplaceAll("the log has left out large values that its history needs")
 	case t.state.Stale:
 		return replace
 	case forFilter.Replaces:
@@ -151,6 +158,7 @@ func (t *captured) ToCopy() (cdc.Work, error) {
 // Settle implements [cdc.Table].
 func (t *captured) Settle() {
 	t.state.shape, t.state.OID, t.state.Filter = t.shape(), t.oid, ""
+	t.state.LacksValues = false
 }
 
 // Copy holds the table's lock only for as long as it reads it.

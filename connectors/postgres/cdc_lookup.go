@@ -96,17 +96,33 @@ func (t *captured) answer(c *change, passes, gone bool, values [][]byte) error {
 	case !passes:
 		return nil
 	}
-	data, meta := t.Encoder.Encode(t.WithStamp(values, c.stamp, c.kind == removed))
-	for _, place := range t.Selected {
-		name, isAbsent := t.Columns[place].Name, slices.Contains(c.absent, place)
+	return t.sendCompleted(c, gone, values)
+}
+
+// sendCompleted emits a change with the selected values that the server has given. It flags those that are not known.
+func (t *captured) sendCompleted(c *change, gone bool, values [][]byte) error {
+	values, places := slices.Concat(values, c.row[len(t.Columns):]), slices.Clone(t.Selected)
+	for place := len(t.Columns); place < len(c.row); place++ {
+		places = append(places, place)
+	}
+	var unchanged, unknown []string
+	distrustsTable := gone || c.absent != nil && t.Request.Versions // a history has no use for newer values
+	for i, place := range places {
+		name, isAbsent := t.layout.columns[place].Name, slices.Contains(c.absent, place)
 		switch {
-		case isAbsent && c.kind == updated && t.Request.Versions: // a history has the value of that time, and the table may have a newer one
-			meta = cmp.Or(meta, &protocol.RecordMeta{})
-			meta.Unchanged = append(meta.Unchanged, name)
-		case gone && (isAbsent || t.definitions[name].formula != ""):
-			meta = cmp.Or(meta, &protocol.RecordMeta{})
-			meta.Changes = append(meta.Changes, protocol.Change{Field: name, Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval})
+		case isAbsent && t.Request.Versions && c.kind == updated:
+			unchanged, values[i] = append(unchanged, name), nil
+		case isAbsent && (distrustsTable || t.IsDropped(name)), distrustsTable && t.definitions[name].formula != "":
+			unknown, values[i] = append(unknown, name), nil
 		}
+	}
+	data, meta := t.layout.lookupEncoder.Encode(t.WithStamp(values, c.stamp, c.kind == removed))
+	if unchanged != nil || unknown != nil {
+		meta = cmp.Or(meta, &protocol.RecordMeta{})
+		meta.Unchanged = unchanged
+	}
+	for _, name := range unknown {
+		meta.Changes = append(meta.Changes, protocol.Change{Field: name, Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval})
 	}
 	return t.Out.RawWithMeta(data, meta)
 }
@@ -122,7 +138,8 @@ func (t *captured) lookupSQL(queue []change) string {
 			continue
 		}
 		fmt.Fprintf(&rows, ",(%d,'{", n)
-		for i, place := range c.absent {
+		isDropped := func(place int) bool { return place >= len(t.Columns) }
+		for i, place := range slices.DeleteFunc(slices.Clone(c.absent), isDropped) {
 			absent[place] = true
 			if i > 0 {
 				rows.WriteByte(',')
@@ -130,7 +147,7 @@ func (t *captured) lookupSQL(queue []change) string {
 			fmt.Fprint(&rows, place)
 		}
 		rows.WriteString("}'::int[]")
-		for _, value := range c.row {
+		for _, value := range c.row[:len(t.Columns)] {
 			rows.WriteByte(',')
 			if value == nil {
 				rows.WriteString("NULL")

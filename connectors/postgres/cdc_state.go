@@ -55,6 +55,8 @@ type tableState struct {
 	// Published changes if the table leaves the publication for a moment, or if what is published of it does.
 	Published string `json:"published"`
 	shape
+	// LacksValues, beside Stale, says that a history may lack a large value of a current version.
+	LacksValues bool `json:"lacks_values,omitempty"`
 	// Filter is what release 0.1.0 had for the stream's where: a digest with no key.
 	Filter string `json:"filter,omitempty"`
 }

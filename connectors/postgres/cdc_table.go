@@ -62,8 +62,11 @@ func (t *captured) prepare(ctx context.Context, s *source) error {
 type layout struct {
 	attributes []attribute
 	// places has the place of each attribute, or -1.
-	places  []int
-	encoder *sqlread.Encoder
+	places []int
+	// columns has one for each place. Dropped ones have places after those of the table's.
+	columns []sqlread.Column
+	// encoder is for values as they are logged, and lookupEncoder for those that the server has given their present types.
+	encoder, lookupEncoder *sqlread.Encoder
 	// keyed says that the log gives the key of an old row.
 	keyed bool
 	// old and new are reused for each change.
@@ -71,39 +74,26 @@ type layout struct {
 }
 
 func (t *captured) newLayout(attributes []attribute, logged []sqlread.Column) *layout {
-	l := &layout{attributes: attributes, old: make([][]byte, len(t.Columns)), new: make([][]byte, len(t.Columns))}
-	columns := slices.Clone(t.Columns)
-	names := t.presentNames(logged)
-	for i, c := range logged {
-		c.Name = names[i]
-		place := slices.IndexFunc(columns, func(now sqlread.Column) bool { return now.Name == c.Name })
-		l.places = append(l.places, place)
-		if place >= 0 {
-			columns[place] = c
-		}
-	}
-	l.encoder = t.NewEncoder(columns)
-	return l
-}
-
-// presentNames returns the names that logged columns have now. The log does not show a rename, but a column keeps its number.
-// A name that another column has taken since is left as it is, for the log does not say which of the two it means.
-func (t *captured) presentNames(logged []sqlread.Column) []string {
+	l := &layout{attributes: attributes, columns: slices.Clone(t.Columns)}
 	var names []string
 	for _, c := range logged {
 		names = append(names, c.Name)
 	}
-	for i, name := range names {
-		if _, remains := t.definitions[name]; remains {
-			continue
+	for i, name := range t.FieldsOf(t.identify(names)) {
+		c, place := logged[i], t.PlaceOf(name)
+		c.Name = name
+		switch {
+		case place >= 0:
+			l.columns[place] = c
+		case t.IsDropped(name):
+			place, l.columns = len(l.columns), append(l.columns, c)
 		}
-		for present, d := range t.definitions {
-			if d.number == t.state.Numbers[name] && !slices.Contains(names, present) {
-				names[i] = present
-			}
-		}
+		l.places = append(l.places, place)
 	}
-	return names
+	l.old, l.new = make([][]byte, len(l.columns)), make([][]byte, len(l.columns))
+	l.encoder = t.NewEncoder(l.columns)
+	l.lookupEncoder = t.NewEncoder(slices.Concat(t.Columns, l.columns[len(t.Columns):]))
+	return l
 }
 
 // spread puts the tuple's values in their places in row.

@@ -123,6 +123,8 @@ type Target struct {
 	Resumes bool
 	// Versions and Logged are as in [protocol.StreamOptions] too. Versions comes with Dedup.
 	Versions, Logged bool
+	// Dropped is as there. A record has those fields as [Record.Undeclared].
+	Dropped map[string]protocol.Kind
 	// Ended says that all of its records have been written. A stream with Versions always has a Commit after that.
 	Ended bool
 
@@ -215,6 +217,7 @@ func newTarget(index int, c *protocol.ConfiguredStream) (*Target, error) {
 		Count:           options.Count,
 		Versions:        options.Versions && c.DestinationMode == protocol.AppendDedup,
 		Logged:          options.Logged,
+		Dropped:         options.Dropped,
 		Generation:      c.GenerationID,
 	}
 	t.Staged = t.Replace || t.KeepHistory || !t.Incremental

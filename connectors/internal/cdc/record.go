@@ -46,21 +46,22 @@ func AppendTime(dst []byte, t time.Time) []byte {
 	return t.UTC().AppendFormat(dst, "2006-01-02T15:04:05.999999Z")
 }
 
-// NewEncoder returns the encoder of records, given a column for each place.
+// NewEncoder returns the encoder of records, given a column for each place, and then any dropped ones.
 func (s *Stream) NewEncoder(columns []sqlread.Column) *sqlread.Encoder {
 	var selected []sqlread.Column
 	for _, i := range s.Selected {
 		selected = append(selected, columns[i])
 	}
-	return sqlread.NewEncoder(append(selected, fields...))
+	return sqlread.NewEncoder(slices.Concat(selected, columns[len(s.columns):], fields))
 }
 
-// Pick returns the selected values of a row that has one for each place. They are valid until the next call.
+// Pick returns the selected values of a row that has one for each place, and any dropped ones after those. They are valid until the next call.
 func (s *Stream) Pick(row [][]byte) [][]byte {
 	s.picked = s.picked[:0]
 	for _, i := range s.Selected {
 		s.picked = append(s.picked, row[i])
 	}
+	s.picked = append(s.picked, row[len(s.columns):]...)
 	return s.picked
 }
 

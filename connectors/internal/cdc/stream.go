@@ -47,6 +47,8 @@ type Stream struct {
 	// Selected has the places of the columns to send, and KeyPlaces of those that tell rows apart.
 	Selected, KeyPlaces []int
 
+	// columns are the table's present ones.
+	columns []sqlread.Column
 	// added is nil unless the server lets two rows have the stream's key.
 	added *addedKeys
 
@@ -117,7 +119,7 @@ func (s *Stream) Prepare(ctx context.Context, db sqlread.DB, t *sqlread.Table, o
 		return err
 	}
 	s.Reader.Announce()
-	s.Selected, s.KeyPlaces = nil, nil
+	s.columns, s.Selected, s.KeyPlaces = t.Columns, nil, nil
 	for i, column := range t.Columns {
 		if slices.Contains(s.KeyOf(t), column.Name) {
 			s.KeyPlaces = append(s.KeyPlaces, i)

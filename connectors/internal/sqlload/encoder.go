@@ -24,6 +24,8 @@ type encoder struct {
 	// maxKeyPart is the most bytes in one value of an upsert's key, or 0.
 	maxKeyPart int
 
+	// dropped has the places of the fields that have left the stream.
+	dropped []int
 	// timeField is the place of the field that says when a version began, or -1.
 	timeField int
 	// key is that of the present record, if needsKey.
@@ -48,6 +50,9 @@ func newEncoder(s *stream) *encoder {
 	for i, c := range s.Columns {
 		column := s.columns[i]
 		e.fields = append(e.fields, field{Column: c, reading: readingOf(column.Type, c.Type), isKey: slices.Contains(s.key, column.Name)})
+		if s.isDropped(column) {
+			e.dropped = append(e.dropped, i)
+		}
 	}
 	if s.Dedup {
 		e.maxKeyPart = s.w.tr.MaxKey / len(s.key)
@@ -97,6 +102,9 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 				WithHint(`correct it at the source, or turn off "strict" to load the row and keep the original in %s`, MetaColumn)
 		}
 	}
+	if e.s.Dropped != nil {
+		e.s.forgetDropped(r)
+	}
 	var meta []byte
 	if r.Meta != nil || len(e.notes.Changes) > 0 || len(r.Undeclared) > 0 {
 		meta = e.annotate(ctx, r)
@@ -106,11 +114,17 @@ func (e *encoder) encode(ctx context.Context, b *batch, r *sdk.Record) error {
 	if keeps {
 		keep = e.keepMask(b, meta == nil)
 	}
+	if keeps && meta == nil && e.s.Versions {
+		meta = notesOnUnchanged(r)
+	}
 	if e.s.method == byApply {
 		e.endChange(b, data, op, keep, meta)
 		return nil
 	}
 	data = e.appendText(data, n, meta)
+	if e.s.Versions {
+		op = e.versionOp(b, r, op)
+	}
 	if e.ops {
 		e.op = append(e.op[:0], op...)
 		data = e.appendText(data, n+1, e.op)
@@ -210,14 +224,19 @@ func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err
 		return opTruncate, false, nil
 	case r.Deleted && !soft:
 		b.deletes = true
-		return opDelete, false, nil
+		return opDelete, e.s.Versions && e.markKept(r), nil
 	case e.s.Versions && r.Meta.Copied:
 		return opCopy, false, nil
 	}
+	return "", e.markKept(r), nil
+}
+
+// markKept shows in e.keep the fields that keep their stored values, and reports whether there are any.
+func (e *encoder) markKept(r *sdk.Record) (keeps bool) {
 	for i := range e.fields {
 		f := &e.fields[i]
 		// A delete often has only the key, and a soft one is meant to keep the rest.
-		leftOut := r.Deleted && r.Field(i).Kind == row.Null
+		leftOut := r.Deleted && e.soft && r.Field(i).Kind == row.Null
 		unchanged := r.Meta != nil && slices.Contains(r.Meta.Unchanged, f.Name)
 		e.keep[i] = '0'
 		if !f.isKey && (leftOut || unchanged) {
@@ -225,7 +244,18 @@ func (e *encoder) operation(b *batch, r *sdk.Record) (op string, keeps bool, err
 			keeps = true
 		}
 	}
-	return "", keeps, nil
+	return keeps
+}
+
+// versionOp returns what a history makes of a record's op, once its key is known.
+func (e *encoder) versionOp(b *batch, r *sdk.Record, op string) string {
+	switch {
+	case r.Meta != nil && r.Meta.Moved:
+		return e.moveOp(b, r)
+	case op == "" && e.isFromBeforeADrop(r):
+		return opBeforeDrop
+	}
+	return op
 }
 
 // keepMask completes e.keep. The stored notes stay if the row has none, since

@@ -110,35 +110,46 @@ func (v *versioner) apply(ctx context.Context) error {
 	if err := v.w.Analyze(ctx, v.incoming, append(slices.Clip(v.key), opColumn), true); err != nil {
 		return err
 	}
-	// Each run of rows between two truncates is applied by itself.
-	var truncates [][]string
-	if v.needs.truncates {
-		var err error
-		truncates, err = v.w.Query(ctx, fmt.Sprintf("SELECT %s, coalesce(%s, %s) FROM %s WHERE %s = '%s' ORDER BY 1",
-			SerialColumn, timeColumn, v.now, v.tr.Ref(v.incoming.Name), opColumn, opTruncate))
-		if err != nil {
-			return err
-		}
-	}
-	next := run{after: "0"}
-	for _, truncate := range truncates {
-		next.before = truncate[0]
-		if err := v.applyRun(ctx, next); err != nil {
-			return err
-		}
-		next = run{after: truncate[0], emptiedAt: truncate[1]}
-	}
-	if err := v.applyRun(ctx, next); err != nil || !v.isWholeRead() || v.Replace {
+	runs, err := v.runs(ctx)
+	if err != nil {
 		return err
+	}
+	for _, r := range runs {
+		if err := v.applyRun(ctx, r); err != nil {
+			return err
+		}
+	}
+	if !v.isWholeRead() || v.Replace {
+		return nil
 	}
 	return v.closeAbsent(ctx, v.now, "1 = 1")
 }
 
-// A run is the incoming rows between two serial numbers. before is empty for the last one.
+// A run is the incoming rows between two serial numbers, which are applied together. before is empty for the last one.
 type run struct {
 	after, before string
 	// emptiedAt is the time of the truncate that it follows, if any.
 	emptiedAt string
+}
+
+// runs divides the incoming rows at each truncate, and before each [opDeleteInNewRun].
+func (v *versioner) runs(ctx context.Context) ([]run, error) {
+	runs := []run{{after: "0"}}
+	if !v.needs.truncates && !v.needs.moves {
+		return runs, nil
+	}
+	bounds, err := v.w.Query(ctx, fmt.Sprintf("SELECT %s, %s, coalesce(%s, %s) FROM %s WHERE %s ORDER BY 1",
+		SerialColumn, opColumn, timeColumn, v.now, v.incomingAs("s"), hasOp("s", opTruncate, opDeleteInNewRun)))
+	for _, bound := range bounds {
+		serial, op, at := bound[0], bound[1], bound[2]
+		runs[len(runs)-1].before = serial
+		if op == opTruncate {
+			runs = append(runs, run{after: serial, emptiedAt: at})
+		} else {
+			runs = append(runs, run{after: serial + " - 1"})
+		}
+	}
+	return runs, err
 }
 
 func (r run) condition() string {
@@ -164,7 +175,7 @@ func (v *versioner) applyRun(ctx context.Context, r run) error {
 	if err != nil {
 		return err
 	}
-	var statements []string
+	statements := v.restoreMoved(r)
 	for _, g := range v.groups(r.condition()) {
 		if hasRows {
 			if err := g.keepStoredJSON(ctx); err != nil {

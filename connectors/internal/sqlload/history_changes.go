@@ -78,45 +78,16 @@ func (g group) isCurrent(alias string) string {
 	return g.match(alias) + " AND " + alias + "." + validTo + " IS NULL"
 }
 
-func isDelete(alias string) string {
-	return fmt.Sprintf("coalesce(%s.%s, '') = '%s'", alias, opColumn, opDelete)
+// hasOp returns the condition that an incoming row has one of the ops.
+func hasOp(alias string, ops ...string) string {
+	return fmt.Sprintf("(coalesce(%s.%s, '') IN ('%s'))", alias, opColumn, strings.Join(ops, "', '"))
 }
 
-// restoreUnchanged returns the statements that give incoming rows the values which a log has left out.
-// Each comes from the key's last incoming row that has it, or else from its current version. A row that
-// has just come to meet a filter has neither, and keeps the value that its source has looked up.
-func (g group) restoreUnchanged() (statements []string) {
-	var unchanged []string
-	for i, c := range g.columns {
-		if g.needs.keeps == nil || !g.needs.keeps[i] {
-			continue
-		}
-		name := g.tr.Quote(c.Name)
-		value := "u." + name
-		if c.Name == MetaColumn { // the last column: notes are carried on for the original of such a value
-			value = fmt.Sprintf("CASE WHEN %s THEN %s END", g.hasNoteOn("u", unchanged), value)
-		}
-		unchanged = append(unchanged, c.Name)
-		lacks := fmt.Sprintf("substr(s.%s, %d, 1) = '1'", keepColumn, i+1)
-		// The rows that lack the value have the count of the last one that has it, which is the first with that count.
-		counted := fmt.Sprintf(`SELECT s.%s, dense_rank() OVER (ORDER BY %s) AS id,
-			count(CASE WHEN %s THEN NULL ELSE 1 END) OVER (PARTITION BY %[2]s ORDER BY s.%[1]s ROWS UNBOUNDED PRECEDING) AS n FROM %[4]s WHERE %[5]s`,
-			SerialColumn, g.identity(), lacks, g.incomingAs("s"), g.where)
-		stored := fmt.Sprintf("SELECT s.%s, %s AS kept FROM (%s) AS a JOIN %s ON s.%[1]s = a.%[1]s JOIN %[5]s AS u ON %[6]s WHERE a.n = 0",
-			SerialColumn, value, counted, g.incomingAs("s"), g.target, g.isCurrent("u"))
-		traced := fmt.Sprintf("SELECT %s, first_value(%[1]s) OVER (PARTITION BY id, n ORDER BY %[1]s) AS origin FROM (%s) AS a WHERE n > 0", SerialColumn, counted)
-		earlier := fmt.Sprintf("SELECT b.%s, %s AS kept FROM (%s) AS b JOIN %s ON u.%[1]s = b.origin WHERE b.origin <> b.%[1]s AND NOT (%[5]s)",
-			SerialColumn, value, traced, g.incomingAs("u"), isDelete("u"))
-		for _, query := range []string{stored, earlier} {
-			statements = append(statements, g.setIncoming(name, query))
-		}
-	}
-	return statements
-}
+func isDelete(alias string) string { return hasOp(alias, opDelete, opDeleteInNewRun) }
 
 // setIncoming returns the statement that sets a column of some incoming rows. The query gives their serial numbers and, as kept, the values.
-func (g group) setIncoming(column, query string) string {
-	return fmt.Sprintf(g.tr.Update, g.tr.Ref(g.incoming.Name), query, "t."+SerialColumn+" = s."+SerialColumn, column+" = s.kept")
+func (v *versioner) setIncoming(column, query string) string {
+	return fmt.Sprintf(v.tr.Update, v.tr.Ref(v.incoming.Name), query, "t."+SerialColumn+" = s."+SerialColumn, column+" = s.kept")
 }
 
 // candidates returns a query for the incoming rows that may be versions: the serial number of each, that

@@ -30,8 +30,8 @@ func (v *versioner) compared() (columns []Column) {
 	for i, c := range v.columns[:len(v.Columns)] {
 		isOfLog := v.Logged && describesRead(c)
 		// Where the cursor says that a row is as it was, it is the source that has dropped a field.
-		isDropped := v.Evolves && v.omits(i) && v.Cursor != "" && !v.Logged && !v.Backfill && !v.isWholeRead()
-		if !slices.Contains(v.key, c.Name) && !isOfLog && !isDropped && !slices.Contains(v.record.Gone, c.Name) {
+		isOmitted := v.Evolves && v.omits(i) && v.Cursor != "" && !v.Logged && !v.Backfill && !v.isWholeRead()
+		if !slices.Contains(v.key, c.Name) && !isOfLog && !isOmitted && !v.isDropped(c) && !slices.Contains(v.record.Gone, c.Name) {
 			columns = append(columns, c)
 		}
 	}
@@ -48,6 +48,11 @@ func (v *versioner) equals(other string) string {
 	conditions := []string{v.sameNotes(other)}
 	for _, c := range v.compared() {
 		conditions = append(conditions, v.identical(c, other))
+	}
+	for _, c := range v.columns {
+		if v.isDropped(c) {
+			conditions = append(conditions, fmt.Sprintf("(NOT %s OR %s)", hasOp("s", opBeforeDrop), v.identical(c, other)))
+		}
 	}
 	return allOf(conditions)
 }

@@ -53,7 +53,7 @@ func kindsOf(columns []Column) map[string]protocol.Kind {
 
 // newHistoryRecord returns the record of a table whose rows all have the stream's present columns.
 func (s *stream) newHistoryRecord() historyRecord {
-	return historyRecord{Key: s.key, Columns: kindsOf(s.columns)}
+	return historyRecord{Key: s.key, Columns: kindsOf(slices.DeleteFunc(slices.Clone(s.columns), s.isDropped))}
 }
 
 // advancedHistoryRecord returns the entry's record, with what has changed in the stream's columns since.
@@ -61,6 +61,9 @@ func (s *stream) advancedHistoryRecord() historyRecord {
 	was, is := s.entry.History, s.newHistoryRecord()
 	is.Respelt = map[string]protocol.Kind{}
 	for i, c := range s.columns[:len(s.Columns)] {
+		if s.isDropped(c) {
+			continue
+		}
 		kind, isKnown := was.Columns[c.Name]
 		wasGone := slices.Contains(was.Gone, c.Name)
 		if wasGone && s.omits(i) {

@@ -13,13 +13,14 @@ import (
 // In mode history a table has each version of a row, with the span in which it held. A span includes its start and
 // not its end, and is at least a microsecond long. An index on the key and the end finds a key's current version.
 //
-//	history_table.go    the table, and how one that was loaded in another mode becomes a history
-//	history_times.go    when each record took effect
-//	history_compare.go  whether a record is a new version
-//	history_json.go     the same, for JSON that is stored as text
-//	history_record.go   what the ledger remembers for that
-//	history_apply.go    the steps of a commit
-//	history_changes.go  the statements that add and close versions
+//	history_table.go      the table, and how one that was loaded in another mode becomes a history
+//	history_times.go      when each record took effect
+//	history_compare.go    whether a record is a new version
+//	history_json.go       the same, for JSON that is stored as text
+//	history_record.go     what the ledger remembers for that
+//	history_unchanged.go  the values that a log leaves out
+//	history_apply.go      the steps of a commit
+//	history_changes.go    the statements that add and close versions
 
 var bigInteger = protocol.Type{Kind: protocol.KindInteger, Bits: 64}
 
@@ -28,6 +29,7 @@ type versionRoute struct {
 	// changes has a row for each incoming one that changes the table; see [group.findChanges].
 	changes *Table
 	clock   logClock
+	moved   movedKeys
 	// mentioned says, by field, that some record has had it.
 	mentioned []bool
 	// replacedHistory is the entry's record once the replacement has taken the table's place.

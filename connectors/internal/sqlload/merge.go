@@ -16,6 +16,12 @@ const (
 	opTruncate = "T"
 	// opCopy is a row of a history that is [protocol.RecordMeta.Copied].
 	opCopy = "C"
+	// opMoved is one that has got another key. The row before it deletes the old key.
+	opMoved = "M"
+	// opDeleteInNewRun is such a delete, with which a [run] starts.
+	opDeleteInNewRun = "R"
+	// opBeforeDrop is a row of a history that has values for dropped columns.
+	opBeforeDrop = "B"
 )
 
 // merge applies an upserted stream's incoming rows, with the outcome of applying them one by one.

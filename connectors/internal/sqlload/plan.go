@@ -136,6 +136,7 @@ func (s *stream) plan(name Name, mayInsert bool) {
 		s.table.Columns[i].SQL, s.table.Columns[i].Successor = cmp.Or(c.Successor, c.SQL), ""
 	}
 	s.declareDeletedAt()
+	s.declareDropped()
 	s.method = s.chooseMethod(mayInsert)
 	s.layOut(previous == nil && s.found != nil)
 }
@@ -258,7 +259,7 @@ func (s *stream) columnOf(field string) string { return cmp.Or(s.entry.Renamed[f
 
 // kept returns the table's columns that the stream does not fill.
 func (s *stream) kept() []Column {
-	filled := &Table{Columns: s.filled()}
+	filled := &Table{Columns: slices.DeleteFunc(s.filled(), s.isDropped)}
 	return slices.DeleteFunc(slices.Clone(s.table.Columns), func(c Column) bool { return filled.Column(c.Name) != nil })
 }
 

@@ -50,6 +50,8 @@ type contents struct {
 	// ops says that the rows have an opColumn and a keepColumn.
 	ops                          bool
 	nullKeys, deletes, truncates bool
+	// moves says that some rows of a history are [protocol.RecordMeta.Moved].
+	moves bool
 	// roundedKeys says that a key is not stored exactly; see [Rounder].
 	roundedKeys bool
 	// keeps says, by column, that some row keeps the stored value. It is nil if none does.
@@ -58,7 +60,7 @@ type contents struct {
 
 func (c *contents) add(other contents) {
 	c.nullKeys, c.deletes, c.truncates = c.nullKeys || other.nullKeys, c.deletes || other.deletes, c.truncates || other.truncates
-	c.roundedKeys = c.roundedKeys || other.roundedKeys
+	c.roundedKeys, c.moves = c.roundedKeys || other.roundedKeys, c.moves || other.moves
 	if c.keeps == nil {
 		c.keeps = other.keeps
 	}

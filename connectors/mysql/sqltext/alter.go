@@ -64,6 +64,9 @@ func parseAlter(ts tokens, database string) Statement {
 		if ts.has("PARTITION") {
 			s.What = "a partition was dropped, emptied or exchanged"
 		}
+		if ts.at(0).is("DROP", "TRUNCATE", "EXCHANGE", "REORGANIZE") && ts.at(1).is("PARTITION") { // no other clause can go with these
+			s.Kind = Refills
+		}
 		break
 	}
 	s.noteDefaults(ts.list())

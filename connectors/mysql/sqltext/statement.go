@@ -10,6 +10,8 @@ const (
 	Truncates
 	// Alters makes the statement's Changes, and leaves the rows.
 	Alters
+	// Refills may leave any rows in the tables, which keep their columns.
+	Refills
 	// Replaces may leave any rows under the tables' names, or no table.
 	Replaces
 	// DropsDatabase has one name, with no table.
@@ -28,7 +30,7 @@ type Statement struct {
 	Renames []ColumnChange
 	// Charset is the default character set that an ALTER gives the table, if it does.
 	Charset string
-	// What describes a statement that Replaces.
+	// What describes a statement that Refills or Replaces.
 	What string
 }
 

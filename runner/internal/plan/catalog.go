@@ -19,8 +19,25 @@ func (s *Stream) ForSource(source *protocol.Spec, hashKey string) protocol.Confi
 	}
 	if source.Lighter != nil {
 		c.Lighter = &protocol.StreamOptions{Where: s.Where, SQL: s.SQL, Protection: s.protection(hashKey)}
+		c.Lighter.Dropped = s.droppedKinds(func(c Column) string { return c.Segments()[0] })
 	}
 	return c
+}
+
+// DroppedAtDestination returns [protocol.StreamOptions.Dropped] for the destination.
+func (s *Stream) DroppedAtDestination() map[string]protocol.Kind {
+	return s.droppedKinds(func(c Column) string { return c.As })
+}
+
+func (s *Stream) droppedKinds(nameOf func(Column) string) map[string]protocol.Kind {
+	if s.Dropped == nil {
+		return nil
+	}
+	kinds := map[string]protocol.Kind{}
+	for _, c := range s.Dropped {
+		kinds[nameOf(c.Column)] = c.Kind
+	}
+	return kinds
 }
 
 func (s *Stream) protection(hashKey string) protocol.Protection {

@@ -149,6 +149,8 @@ type Stream struct {
 	// Columns are those that reach the destination; Withheld names the rest.
 	Columns  []Column
 	Withheld []string
+	// Dropped has the columns that the source has lost, and that earlier changes in its log may still bring.
+	Dropped []DroppedColumn
 	// TimeKeys is by the source's names.
 	TimeKeys map[string]TimeKey
 	// Open says that its records may have fields that its schema does not declare.
@@ -209,6 +211,12 @@ type Column struct {
 	Spelling Spelling `json:"spelling,omitempty"`
 }
 
+// A DroppedColumn is one as it was last loaded.
+type DroppedColumn struct {
+	Column
+	Kind protocol.Kind `json:"kind,omitempty"`
+}
+
 // TurnedToText reports whether the column has become text since it had values of another learnt type, which lost their spelling.
 func (c Column) TurnedToText(before Column) bool {
 	return c.Learnt == protocol.KindString && !slices.Contains([]protocol.Kind{"", NoValues, protocol.KindString}, before.Learnt)
@@ -225,7 +233,9 @@ func (s *Stream) ID() protocol.StreamID { return s.Source.ID() }
 // Reshaped reports whether the data of its records must be rewritten.
 func (s *Stream) Reshaped() bool {
 	isRestyled := s.Flatten || s.Names == SnakeCase
-	return s.Restricted || isRestyled || slices.ContainsFunc(s.Columns, func(c Column) bool { return c.As != c.Name })
+	isRenamed := slices.ContainsFunc(s.Columns, func(c Column) bool { return c.As != c.Name })
+	wasRenamed := slices.ContainsFunc(s.Dropped, func(c DroppedColumn) bool { return c.As != c.Name })
+	return s.Restricted || isRestyled || isRenamed || wasRenamed
 }
 
 // Hashes reports whether any of its columns is hashed, or a field inside one.

@@ -143,6 +143,9 @@ func (r *reshaper) take(f *field, value []byte) {
 	case value[0] == '{' && r.stream.Flatten && len(f.segments) < plan.MaxFlattenDepth:
 		r.flatten(f, value)
 		return
+	case f.dropped && f.droppedAs == "":
+		return
+	case f.dropped:
 	case f.place == noColumn && isNull && r.stream.Flatten: // it may be an object, which needs no column of its own
 		return
 	case f.place == noColumn:
@@ -266,7 +269,7 @@ func (r *reshaper) fieldInMeta(name string) *field {
 
 func (r *reshaper) nameOf(f *field) string {
 	if f.place == noColumn {
-		return r.learner.NameFor(f.segments)
+		return cmp.Or(f.droppedAs, r.learner.NameFor(f.segments))
 	}
 	return r.learner.Column(f.place).As
 }

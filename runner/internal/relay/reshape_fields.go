@@ -19,6 +19,9 @@ type field struct {
 	// hashed says that its whole value is hashed. protector is set if there are rules for the fields inside it.
 	hashed    bool
 	protector *protector
+	// dropped says that it has left the schema. Only the columns that it had get values: its own, if droppedAs names one.
+	dropped   bool
+	droppedAs string
 	// inside has the fields of its objects, if those are flattened.
 	inside fields
 }
@@ -69,7 +72,7 @@ func (fs *fields) at(segments []string) (f *field) {
 
 // eachColumn calls visit with the field and all those inside it that have a column.
 func (f *field) eachColumn(visit func(*field)) {
-	if f.place != noColumn {
+	if f.place != noColumn || f.droppedAs != "" {
 		visit(f)
 	}
 	for _, inner := range f.inside.list {
@@ -85,6 +88,14 @@ func (r *reshaper) layOutFields() {
 		f := r.fields.at(c.Segments())
 		f.place, f.key = place, keyOf(c.As)
 		f.hashed = c.Hash && c.Path == "" // one inside an object has been hashed by the time that is flattened
+	}
+	for _, c := range r.stream.Dropped {
+		segments := c.Segments()
+		for depth := range segments {
+			r.fields.at(segments[:depth+1]).dropped = true
+		}
+		f := r.fields.at(segments)
+		f.droppedAs, f.key = c.As, keyOf(c.As)
 	}
 	for _, name := range r.stream.Flattened {
 		r.fields.at([]string{name})
@@ -112,6 +123,8 @@ func (r *reshaper) admit(parent *field, name []byte) *field {
 	f := &field{segments: []string{string(name)}, place: noColumn}
 	siblings := &r.fields
 	switch {
+	case parent != nil && parent.dropped:
+		return nil
 	case parent != nil:
 		f.segments, siblings = append(slices.Clip(parent.segments), f.name()), &parent.inside
 		if refusal := r.stream.CheckNewName(f.segments); refusal != nil {

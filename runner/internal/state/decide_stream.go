@@ -75,6 +75,9 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	if load.Read == Resume && (c.Mode.ByKey() || c.FollowsLog()) {
 		load.fill = addedColumns(&c.was, &c.is)
 	}
+	if !load.Replaces() {
+		d.carryDropped(c, load)
+	}
 	if load.Supersedes() {
 		load.RowsBefore = d.rowsBefore(c)
 	}

@@ -133,6 +133,7 @@ func (l *Load) ForDestination(dest *protocol.Spec) protocol.ConfiguredStream {
 			Logged:          l.logsVersions(),
 			Evolves:         l.Learns() && dest.Has(protocol.FeatureEvolve),
 			ChosenNamespace: l.ChosenNamespace,
+			Dropped:         l.DroppedAtDestination(),
 		}
 	}
 	return c

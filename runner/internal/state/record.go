@@ -44,6 +44,8 @@ type Record struct {
 	Respelt []string `json:"respelt,omitempty"`
 	// Former holds the columns that are no longer loaded, but whose values earlier rows still have.
 	Former []plan.Column `json:"former,omitempty"`
+	// Departed holds those of them that the source has dropped, and whose values its log may still have.
+	Departed []plan.DroppedColumn `json:"departed,omitempty"`
 	// Added names the columns of an appended stream that its earlier rows lack for good, as they are written.
 	Added []string `json:"added,omitempty"`
 	// Withheld holds digests of the names of the columns that were left out.

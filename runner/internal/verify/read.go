@@ -129,7 +129,9 @@ func (c *collector) takeLine(line []byte) error {
 			return nil
 		}
 		c.row.restore(meta.Changes)
-		c.row.unchanged = meta.Unchanged
+		if !meta.Moved { // those values come from another key
+			c.row.unchanged = meta.Unchanged
+		}
 	}
 	return c.add(func(b []byte) []byte { return append(append(b, line...), '\n') })
 }

@@ -64,11 +64,24 @@ var spanTests = map[string]func(*testing.T, *DB){
 		db.load(s, changedAt(2, `"id":1,"v":"a"`)+unchanged, changedAt(3, `"id":1,"v":"b"`)+unchanged,
 			changedAt(4, `"id":1,"v":"b","big":"new"`), changedAt(5, `"id":1,"v":"c"`)+unchanged)
 		db.hasVersions("v, big", "1|a|stored|closed", "1|b|stored|closed", "1|b|new|closed", "1|c|new|current")
+		db.has("SELECT id FROM t WHERE _lighter_meta IS NOT NULL")
+	},
 
-		const lookedUp = `"id":1,"v":"d","big":"looked up"`
-		db.load(s, changedAt(6, lookedUp)+unchanged, deletedAt(7, 1), changedAt(8, lookedUp)+unchanged)
-		db.has("SELECT big FROM t"+db.asOf(second(6)), "new")
-		db.has("SELECT big FROM t"+isCurrent, "looked up")
+	"Q8HistoryCarriesUnchangedValuesToAnotherKey": func(_ *testing.T, db *DB) {
+		s := logged("logged-history", "big:string")
+		db.load(s, changedAt(1, `"id":1,"v":"a","big":"one"`), changedAt(1, `"id":2,"v":"a","big":"two"`))
+		db.load(s, deletedAt(2, 1)+moved, changedAt(2, `"id":3,"v":"a"`)+moved, deletedAt(3, 2)+moved, changedAt(3, `"id":1,"v":"a"`)+moved,
+			changedAt(4, `"id":3,"v":"b"`)+unchanged, deletedAt(5, 3)+moved, changedAt(5, `"id":2,"v":"b"`)+moved)
+		db.hasVersions("v, big", "1|a|one|closed", "1|a|two|current", "2|a|two|closed", "2|b|one|current", "3|a|one|closed", "3|b|one|closed")
+		db.has("SELECT id FROM t WHERE _lighter_meta IS NOT NULL")
+	},
+
+	"Q8HistoryFlagsAnUnchangedValueThatNoVersionHas": func(_ *testing.T, db *DB) {
+		s := logged("logged-history", "big:string")
+		db.load(s, changedAt(1, `"id":1,"v":"a"`)+unchanged, deletedAt(2, 2)+moved, changedAt(2, `"id":3,"v":"a"`)+moved)
+		db.load(s, changedAt(3, `"id":1,"v":"b"`)+unchanged, changedAt(4, `"id":1,"v":"b","big":"known"`)+copied)
+		db.has("SELECT id, v, big FROM t WHERE concat(_lighter_meta, '') LIKE '%SOURCE_RETRIEVAL_ERROR%' ORDER BY 1, 2", "1|a|NULL", "1|b|NULL", "3|a|NULL")
+		db.has("SELECT big FROM t"+isCurrent+" AND _lighter_meta IS NULL", "known")
 	},
 
 	"HistoryByACursorIsDatedByItWhereItCan": func(_ *testing.T, db *DB) {

@@ -58,7 +58,10 @@ func deletedAt(n int, id any) string {
 
 func truncatedAt(n int) string { return deletedAt(n, "null") + ` meta {"lighter_truncate":true}` }
 
-const copied = ` meta {"lighter_copied":true}`
+const (
+	copied = ` meta {"lighter_copied":true}`
+	moved  = ` meta {"lighter_unchanged":["big"],"lighter_moved":true}`
+)
 
 func compared(columns ...string) stream {
 	return newStream("t", "full-history", append([]string{"id:integer*"}, columns...)...)

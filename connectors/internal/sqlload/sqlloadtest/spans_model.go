@@ -35,22 +35,31 @@ type sourceTable struct {
 	versions map[string][]string
 }
 
-// change makes one, and returns its record.
-func (m *sourceTable) change(at int) string {
-	id := []string{"1", "2", "3", "null"}[m.random.IntN(4)]
+// change makes one, and returns its records.
+func (m *sourceTable) change(at int) []string {
+	anyID := func() string { return []string{"1", "2", "3", "null"}[m.random.IntN(4)] }
 	value := func() string { return []string{"", "a", "A", "a "}[m.random.IntN(4)] }
+	id, newID := anyID(), anyID()
 	old, exists := m.rows[id]
-	r, meta := sourceRow{value(), value()}, ""
+	_, isTaken := m.rows[newID]
 	switch n := m.random.IntN(20); {
 	case n == 0:
 		clear(m.rows)
-		return truncatedAt(at)
+		return []string{truncatedAt(at)}
 	case n < 5:
 		delete(m.rows, id)
-		return deletedAt(at, id)
-	case n < 11 && exists:
-		r.big, meta = old.big, unchanged
+		return []string{deletedAt(at, id)}
+	case n < 14 && exists && !isTaken:
+		delete(m.rows, id)
+		return []string{deletedAt(at, id) + moved, m.put(at, newID, sourceRow{value(), old.big}, moved)}
+	case n < 14 && exists:
+		return []string{m.put(at, id, sourceRow{value(), old.big}, unchanged)}
 	}
+	return []string{m.put(at, id, sourceRow{value(), value()}, "")}
+}
+
+// put gives a key its row, and returns the record. One with a meta leaves out the value of big.
+func (m *sourceTable) put(at int, id string, r sourceRow, meta string) string {
 	m.rows[id] = r
 	if latest, isOpen := m.latest[id]; !isOpen || latest != r {
 		m.latest[id] = r
@@ -85,7 +94,7 @@ func checkRandomHistory(t *testing.T, db *DB, seed uint64) {
 	var states [][]string
 	for at := range seconds {
 		for range m.random.IntN(6) {
-			input = append(input, s.rows(m.change(at)))
+			input = append(input, s.rows(m.change(at)...))
 		}
 		if m.random.IntN(5) == 0 {
 			input = append(input, s.state(at))

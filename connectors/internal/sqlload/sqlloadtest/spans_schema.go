@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/lighterdata/lighter/protocol"
 )
 
 // spanSchemaTests change the columns of a history.
@@ -42,6 +44,16 @@ var spanSchemaTests = map[string]func(*testing.T, *DB){
 		}
 		db.load(compared("renamed:integer"), `{"id":1,"renamed":1}`, `{"id":2,"renamed":"none"}`, `{"id":3,"renamed":4}`)
 		db.hasVersions(`"old", gone, renamed`, "1|1|NULL|1|current", "2|NULL|2|NULL|closed", "2|NULL|NULL|NULL|current", "3|3|3|3|closed", "3|NULL|NULL|4|current")
+	},
+
+	"HistoryOfALogHasTheLastValuesOfADroppedColumn": func(_ *testing.T, db *DB) {
+		db.load(logged("logged-history", "gone:integer"), changedAt(1, `"id":1,"gone":1`), changedAt(1, `"id":2,"gone":1`))
+		s := logged("logged-history")
+		s.Lighter.Dropped = map[string]protocol.Kind{"gone": protocol.KindInteger, "erased": protocol.KindString}
+		db.load(s, changedAt(2, `"id":1,"gone":2,"erased":"x"`), changedAt(2, `"id":2,"gone":1`), changedAt(3, `"id":1,"gone":null`),
+			changedAt(4, `"id":1,"v":"a"`), changedAt(4, `"id":2`), changedAt(5, `"id":2`)+copied)
+		db.hasVersions("v, gone", "1|NULL|1|closed", "1|NULL|2|closed", "1|NULL|NULL|closed", "1|a|NULL|current", "2|NULL|1|current")
+		db.has("SELECT id FROM t WHERE _lighter_meta IS NOT NULL")
 	},
 
 	"HistoryTakesANewTypeForNoChange": func(_ *testing.T, db *DB) {
