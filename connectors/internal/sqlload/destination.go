@@ -12,7 +12,7 @@ import (
 type Options struct {
 	Strict     bool   `json:"strict" title:"Strict" default:"false" doc:"Fail on a value that does not fit its column. Otherwise the row loads, and its _lighter_meta column keeps the original."`
 	Deletes    string `json:"deletes" title:"Deletes" enum:"hard,soft" default:"hard" doc:"What a captured delete does to an upserted table: hard removes the row, soft keeps it and sets _ab_cdc_deleted_at."`
-	BatchBytes int    `json:"batch_bytes" hidden:"true" default:"2097152" min:"1" max:"67108864" doc:"The most bytes of rows that wait in memory, beside the batch on its way."`
+	BatchBytes int    `json:"batch_bytes" hidden:"true" default:"1048576" min:"1" max:"67108864" doc:"The most bytes of rows that wait in memory, beside the batch on its way."`
 }
 
 // deletesSoft is the [Options.Deletes] that keeps deleted rows.
