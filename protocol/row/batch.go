@@ -11,8 +11,9 @@ import (
 // maxBatchRows is the most rows in a batch. It bounds the work that a frame with no columns can ask for.
 const maxBatchRows = 1 << 20
 
-// fullBatchBytes is the size at which a batch is worth sending.
-const fullBatchBytes = 256 << 10
+// fullBatchBytes is the size at which a batch is worth sending. Its frame then fits
+// the buffer that a [protocol.LineReader] starts with.
+const fullBatchBytes = 128 << 10
 
 // ErrDamaged says that a frame is not one that [Batch.WriteFrame] wrote.
 var ErrDamaged = errors.New("a frame of rows is damaged")
