@@ -54,7 +54,7 @@ func (l *changeList) add(key []byte, a action, start, end int) {
 }
 
 // stepBytes is about the most bytes of rows that are gathered for one statement.
-const stepBytes = 64 << 10
+const stepBytes = 128 << 10
 
 // eachStep calls take with the rows of each step, some at a time.
 func (l *changeList) eachStep(data []byte, take func(a action, data []byte, rows int) error) error {
