@@ -2,6 +2,9 @@ package postgres
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,13 +22,33 @@ type sample struct {
 	Key     []string `json:"key,omitempty"`
 	Columns []string `json:"columns"`
 	// Versions has the newest first. If they are fewer than sampleSize, they are all.
-	Versions []rowVersion `json:"versions"`
+	Versions versionList `json:"versions"`
 }
 
 type rowVersion struct {
-	Xmin uint32 `json:"xmin"`
-	Key  int64  `json:"key"`
-	Row  int64  `json:"row"`
+	Xmin     uint32
+	Key, Row int64
+}
+
+// A versionList is saved as its bytes in base64. It is the largest part of each table's state.
+type versionList []rowVersion
+
+// MarshalText implements [encoding.TextMarshaler].
+func (l versionList) MarshalText() ([]byte, error) {
+	packed, err := binary.Append(nil, binary.LittleEndian, l)
+	return base64.StdEncoding.AppendEncode(nil, packed), err
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (l *versionList) UnmarshalText(text []byte) error {
+	packed, err := base64.StdEncoding.AppendDecode(nil, text)
+	size := binary.Size(rowVersion{})
+	if err != nil || len(packed)%size != 0 {
+		return errors.New("a list of row versions is damaged")
+	}
+	*l = make(versionList, len(packed)/size)
+	_, err = binary.Decode(packed, binary.LittleEndian, *l)
+	return err
 }
 
 func (s *sample) complete() bool { return len(s.Versions) < sampleSize }
@@ -43,7 +66,7 @@ func digestSQL(r *sqlread.Read, names []string) string {
 	if columns == nil {
 		return noDigest
 	}
-	return "pg_catalog.hashtextextended(ROW(" + strings.Join(columns, ", ") + `)::text COLLATE "C", 0) >> 11` // a JSON number holds the rest exactly
+	return "pg_catalog.hashtextextended(ROW(" + strings.Join(columns, ", ") + `)::text COLLATE "C", 0)`
 }
 
 const noDigest = "0"
