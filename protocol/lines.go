@@ -115,8 +115,9 @@ func (l *LineReader) take(n, terminator int) ([]byte, error) {
 	return line, nil
 }
 
-// shrink lets go of the room that a long line took.
-func (l *LineReader) shrink() {
+// Shrink lets go of the room that a long line took, for a caller that expects no more of them.
+// Otherwise that waits until as many bytes of short lines have passed.
+func (l *LineReader) Shrink() {
 	if unread := l.buf[l.start:l.end]; len(l.buf) > lineBufferSize && len(unread) < lineBufferSize/2 {
 		l.buf = make([]byte, lineBufferSize)
 		l.start, l.end = 0, copy(l.buf, unread)
@@ -130,7 +131,7 @@ func (l *LineReader) fill() {
 		}
 	}
 	if l.sinceLong > len(l.buf) {
-		l.shrink()
+		l.Shrink()
 	}
 	unread := l.buf[l.start:l.end]
 	switch {

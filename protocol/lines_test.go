@@ -71,3 +71,14 @@ func TestAFailedReadGivesNoPartialLine(t *testing.T) {
 	assert.ErrorIs(t, err, assert.AnError)
 	assert.Equal(t, 2, flushes)
 }
+
+func TestShrinkingLosesNoLine(t *testing.T) {
+	long := strings.Repeat("x", 3<<20)
+	lines := protocol.NewLineReader(strings.NewReader(long + "\nnext\n"))
+	first, err := lines.Next()
+	require.NoError(t, err)
+	lines.Shrink()
+	second, err := lines.Next()
+	require.NoError(t, err)
+	assert.Equal(t, []string{long, "next"}, []string{string(first), string(second)})
+}

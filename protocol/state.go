@@ -143,5 +143,7 @@ func StateFile(states []*State) ([]byte, error) {
 	case states[0].Kind() == StateLegacy:
 		return states[0].Data, nil
 	}
-	return Marshal(states)
+	var file bytes.Buffer
+	err := writeList(&file, []byte("["), slices.Values(states), []byte("]"))
+	return file.Bytes(), err
 }

@@ -23,7 +23,7 @@ func TestACatalogIsTheSameWrittenInPieces(t *testing.T) {
 	}
 	var line bytes.Buffer
 	catalog := &protocol.Catalog{}
-	req := protocol.Request{Command: protocol.CommandRead, Config: json.RawMessage(`{"streams":[]}`), State: json.RawMessage(`[]`)}
+	req := protocol.Request{Command: protocol.CommandRead, Config: json.RawMessage(`{"streams":[]}`), State: json.RawMessage("[\n]")}
 	for n := range 4 {
 		require.NoError(t, protocol.WriteCatalog(&line, slices.Values(catalog.Streams)))
 		sameLine(protocol.Message{Type: protocol.TypeCatalog, Catalog: catalog}, &line)
@@ -37,4 +37,23 @@ func TestACatalogIsTheSameWrittenInPieces(t *testing.T) {
 			req.Catalog.Lighter, req.Catalog.Extra = &protocol.CatalogOptions{Connection: "shop"}, extra
 		}
 	}
+}
+
+func TestCheckpointsWrittenInPiecesAreOneReply(t *testing.T) {
+	checkpoints := []protocol.Checkpoint{
+		{Stream: protocol.StreamID{Name: "a"}, Seq: 1, Body: json.RawMessage(`{"version":1}`)},
+		{Seq: 2, Body: json.RawMessage(`{}`), Missing: true},
+	}
+	var line bytes.Buffer
+	require.NoError(t, protocol.WriteCheckpoints(&line, checkpoints))
+	want, err := protocol.Encode(&protocol.Message{Type: protocol.TypeReply, Reply: &protocol.Reply{Checkpoints: checkpoints}})
+	require.NoError(t, err)
+	require.Equal(t, string(want), line.String())
+}
+
+func TestARequestWithABrokenStateIsNotWritten(t *testing.T) {
+	var line bytes.Buffer
+	err := protocol.WriteRequest(&line, protocol.Request{Command: protocol.CommandRead, State: json.RawMessage(`{"a":`)})
+	require.ErrorAs(t, err, new(*json.MarshalerError))
+	require.Zero(t, line.Len())
 }

@@ -77,6 +77,16 @@ func (o *output) catalog(streams []Stream) error {
 	return cmp.Or(err, o.w.Flush())
 }
 
+func (o *output) reply(reply *protocol.Reply) error {
+	if len(reply.Checkpoints) == 0 {
+		return o.send(&protocol.Message{Type: protocol.TypeReply, Reply: reply})
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	err := protocol.WriteCheckpoints(o.w, reply.Checkpoints)
+	return cmp.Or(err, o.w.Flush())
+}
+
 func (o *output) record(prefix, data, meta []byte) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -39,6 +39,7 @@ func (s *session) serve(ctx context.Context) error {
 		if err := json.Unmarshal(line, req); err != nil {
 			return fmt.Errorf("read a request: %w", err)
 		}
+		s.in.Shrink()
 		switch req.Command {
 		case protocol.CommandRead:
 			// The runner keeps stdin open, so EOF means that it has gone.
@@ -62,7 +63,7 @@ func (s *session) serve(ctx context.Context) error {
 		if err != nil {
 			s.out.fail(err, nil)
 		}
-		if err := s.out.send(&protocol.Message{Type: protocol.TypeReply, Reply: &reply}); err != nil {
+		if err := s.out.reply(&reply); err != nil {
 			return err
 		}
 	}

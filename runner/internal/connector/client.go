@@ -190,6 +190,7 @@ func (c *Call) await(want protocol.MessageType, alive func()) (a answer, err err
 		case m.Type == protocol.TypeReply && c.session:
 			a.reply = *m.Reply
 			c.Replied()
+			c.Lines.Shrink()
 			return a, c.Failure()
 		}
 	}

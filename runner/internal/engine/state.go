@@ -47,7 +47,11 @@ func readState(ctx context.Context, st store.Store, conn Connection, dest *conne
 	if dest == nil || !dest.Spec.Has(protocol.FeatureCheckpoints) {
 		return c, nil
 	}
-	return c, readCheckpoints(ctx, conn, dest, c)
+	if err := readCheckpoints(ctx, conn, dest, c); err != nil {
+		return c, err
+	}
+	c.ShareEqualStates()
+	return c, nil
 }
 
 func (e *Engine) openState(ctx context.Context, conn Connection) (*connector.Client, *state.Connection, error) {

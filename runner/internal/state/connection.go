@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/lighterdata/lighter/protocol"
@@ -58,6 +59,18 @@ type Connection struct {
 
 // InDestination reports whether the destination is the authority.
 func (c *Connection) InDestination() bool { return c.Checkpoints != nil }
+
+// ShareEqualStates keeps one copy in memory of each state that is the same in the store as in the destination.
+func (c *Connection) ShareEqualStates() {
+	for _, checkpoint := range c.Checkpoints {
+		id := checkpoint.Record.Stream
+		stored, found := c.Stored[id]
+		if found && reflect.DeepEqual(stored.State, checkpoint.State) {
+			stored.State = checkpoint.State
+			c.Stored[id] = stored
+		}
+	}
+}
 
 // Streams returns the authoritative state of every stream by the source's name, the shared state included.
 func (c *Connection) Streams() map[protocol.StreamID]Stream {
