@@ -2,6 +2,7 @@ package sqlload
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -35,6 +36,8 @@ type changeList struct {
 // A listedChange is one row of a batch.
 type listedChange struct {
 	step
+	// rank orders the rows of a step, so that the database goes through its index in one direction.
+	rank uint64
 	// start and end are its place in the batch's data.
 	start, end int
 }
@@ -50,16 +53,34 @@ func (l *changeList) add(key []byte, a action, start, end int) {
 	}
 	next.action = a
 	l.latest[hash] = next
-	l.changes = append(l.changes, listedChange{next, start, end})
+	l.changes = append(l.changes, listedChange{next, rankOf(key), start, end})
+}
+
+// rankOf returns a number that mostly rises with a key in canonical form: the
+// whole number that the key starts with, or else its first bytes.
+func rankOf(key []byte) uint64 {
+	var number uint64
+	for _, c := range key {
+		if c < '0' || c > '9' {
+			break
+		}
+		number = 10*number + uint64(c-'0')
+	}
+	if number > 0 {
+		return number
+	}
+	var start [8]byte
+	copy(start[:], key)
+	return binary.BigEndian.Uint64(start[:])
 }
 
 // stepBytes is about the most bytes of rows that are gathered for one statement.
 const stepBytes = 128 << 10
 
-// eachStep calls take with the rows of each step, some at a time.
+// eachStep calls take with the rows of each step, some at a time. The changes of one key keep their order.
 func (l *changeList) eachStep(data []byte, take func(a action, data []byte, rows int) error) error {
 	slices.SortStableFunc(l.changes, func(a, b listedChange) int {
-		return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.action, b.action))
+		return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.action, b.action), cmp.Compare(a.rank, b.rank))
 	})
 	var gathered []byte
 	rows := 0
