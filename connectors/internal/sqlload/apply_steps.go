@@ -9,7 +9,7 @@ import (
 )
 
 // maxChanges is the most rows in a batch that has a [changeList], which takes more memory than a short row does.
-const maxChanges = 4 << 10
+const maxChanges = 2 << 10
 
 // An action is what a change does: actionUpsert, actionDelete, or else the keep mask of an upsert that keeps some stored values.
 type action string

@@ -105,7 +105,10 @@ func (w *writer) add(ctx context.Context, s *stream, r *sdk.Record) error {
 		s.pending.data, w.spare = w.spare, nil
 	}
 	// A stream that will fill a batch gets its room at once, not by copying again and again.
-	if limit := w.options.BatchBytes; before > limit/32 && cap(s.pending.data) < limit && before == w.buffered {
+	// One that goes byApply is likely to reach maxChanges first.
+	limit := w.options.BatchBytes
+	willFill := s.method != byApply && before > limit/32 && before == w.buffered
+	if willFill && cap(s.pending.data) < limit {
 		s.pending.data = slices.Grow(s.pending.data, limit+limit/8-before)
 	}
 	if err := s.encoder.encode(ctx, &s.pending, r); err != nil {
@@ -115,7 +118,7 @@ func (w *writer) add(ctx context.Context, s *stream, r *sdk.Record) error {
 	if len(s.pending.changes) >= maxChanges {
 		return w.send(ctx, s)
 	}
-	if w.buffered < w.options.BatchBytes {
+	if w.buffered < limit {
 		return nil
 	}
 	return w.send(ctx, slices.MaxFunc(w.streams, func(a, b *stream) int { return len(a.pending.data) - len(b.pending.data) }))
