@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -169,13 +171,17 @@ func (w *writer) fill(ctx context.Context, s *step) (err error) {
 		return err
 	}
 	u := &upload{writer: w, path: "indexes/" + uid + "/documents", primaryKey: s.primaryKey, state: &next, deletes: map[string]bool{}}
+	if !s.Dedup {
+		u.givenIDs = map[uint64]struct{}{}
+	}
 	if err := u.run(ctx, s.stream); err != nil {
 		return err
 	}
-	filled, err := w.index(ctx, uid)
-	if lost := u.added - filled.documents; err == nil && s.Replace && !s.Dedup && lost > 0 {
-		sdk.Warnf(ctx, "stream %s: %s had the key of an earlier one, and replaced it; if %q does not identify a row, name another key", s.ID, plural.Count(lost, "record"), s.Key)
+	if u.repeats > 0 {
+		next.Key = nil // an upsert would not find the numbered documents
+		sdk.Infof(ctx, "stream %s: %s had the key of an earlier one, and got a running number for an id", s.ID, plural.Count(u.repeats, "record"))
 	}
+	filled, err := w.index(ctx, uid)
 	next.Created, next.Filled = filled.CreatedAt, filled.documents > 0
 	s.next = next
 	return err
@@ -232,7 +238,10 @@ type upload struct {
 	// deletes follow the batch, and hold no id that was added after its deletion.
 	deletes map[string]bool
 	queued  []task
-	added   int64
+	// givenIDs has a hash of each id so far. It is nil in an upsert, where a record replaces the one with its key.
+	givenIDs map[uint64]struct{}
+	// repeats counts the records whose id had been given.
+	repeats int64
 }
 
 func (u *upload) run(ctx context.Context, st *stream) error {
@@ -246,7 +255,7 @@ func (u *upload) run(ctx context.Context, st *stream) error {
 		if line[0] == opDelete {
 			u.deletes[string(id)] = true
 		} else {
-			u.add(id, document)
+			u.add(u.unlessGiven(id), document)
 		}
 		return nil
 	})
@@ -282,8 +291,22 @@ func (m *indexState) appendID(b []byte, number int64) []byte {
 	return strconv.AppendInt(b, number, 10)
 }
 
+// unlessGiven returns the id, or nil if the document must be numbered so that it does not replace another.
+func (u *upload) unlessGiven(id []byte) []byte {
+	if u.givenIDs == nil || len(id) == 0 {
+		return id
+	}
+	sum := sha256.Sum256(id)
+	hash := binary.BigEndian.Uint64(sum[:])
+	if _, isGiven := u.givenIDs[hash]; isGiven {
+		u.repeats++
+		return nil
+	}
+	u.givenIDs[hash] = struct{}{}
+	return id
+}
+
 func (u *upload) add(id, document []byte) {
-	u.added++
 	delete(u.deletes, string(id))
 	b := u.batch
 	if cap(b)-len(b) < len(document)+maxID && len(b) > 1<<20 { // growing by steps would leave as much again in garbage

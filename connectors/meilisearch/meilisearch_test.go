@@ -250,13 +250,24 @@ func TestAnOverwriteIsAtomicAndKeepsSettings(t *testing.T) {
 	assert.Error(t, f.try(protocol.Overwrite, `{"k":2,"v":"refused","_vectors":"x"}`).Err())
 	assert.Equal(t, []string{"old"}, f.values("v"))
 
-	out := f.load(protocol.Overwrite, `{"k":2,"v":"first"}`, `{"k":2,"v":"new"}`, `{"v":"no key"}`)
+	f.load(protocol.Overwrite, `{"k":2,"v":"new"}`, `{"v":"no key"}`)
 	assert.ElementsMatch(t, []string{"new", "no key"}, f.values("v"))
-	assert.Contains(t, out.Notices(protocol.NoticeWarning)[0].Message, "1 record had the key of an earlier one")
 	f.load(protocol.Overwrite)
 	assert.Empty(t, f.values("v"))
 	assert.JSONEq(t, string(settings), string(f.meili.Must("GET", f.path("/settings"), "")))
 	assert.NotContains(t, string(f.meili.Must("GET", "/indexes?limit=1000", "")), "staging")
+}
+
+func TestAnOverwriteKeepsRecordsThatShareAKey(t *testing.T) {
+	f := newFixture(t)
+	f.load(protocol.Overwrite, `{"k":1,"v":"a"}`, `{"k":1,"v":"b"}`, `{"k":"1","v":"c"}`, `{"k":2,"v":"d"}`)
+	assert.ElementsMatch(t, []string{"a", "b", "c", "d"}, f.values("v"))
+	assert.Subset(t, f.values(idField), []string{"1", "2"})
+	assert.ErrorContains(t, f.try(protocol.AppendDedup, `{"k":1,"v":"e"}`).Err(), "an upsert would repeat them")
+
+	f.load(protocol.Overwrite, `{"k":1,"v":"a"}`)
+	f.load(protocol.AppendDedup, `{"k":1,"v":"e"}`)
+	assert.Equal(t, []string{"e"}, f.values("v"))
 }
 
 func TestTheCheckpointMovesWithTheSwap(t *testing.T) {
