@@ -168,6 +168,9 @@ func TestI14AnEditStopsAnAppend(t *testing.T) {
 		"the first row":  func(f *folder) { f.put("a.csv", "id,v\n1,A\n2,b\n3,c\n") },
 		"shrunk":         func(f *folder) { f.put("a.csv", "id,v\n1,a\n") },
 		"saved by Excel": func(f *folder) { f.put("a.csv", "id;v\r\n1;a\r\n2;b\r\n3;c\r\n") },
+		"a new column":   func(f *folder) { f.put("a.csv", "id,v,w\n1,a,x\n2,b,x\n3,c,x\n4,d,x\n") },
+		"a new header":   func(f *folder) { f.put("a.csv", "id,w\n1,a\n2,b\n3,c\n") },
+		"in every row":   func(f *folder) { f.put("a.csv", "id,v\n1,A\n2,B\n3,C\n") },
 		"and moved":      func(f *folder) { f.put("done/x.csv", "id,v\n1,a\n2,B\n3,c\n").remove("a.csv") },
 		"joined":         func(f *folder) { f.grow("b.csv", "1,a\n2,b\n3,c\n").remove("a.csv") },
 		"with its size and time": func(f *folder) {
@@ -191,6 +194,21 @@ func TestI14AnEditStopsAnAppend(t *testing.T) {
 			run.Harness = f.source("")
 			assert.Empty(t, run.ids())
 		})
+	}
+}
+
+func TestAnEditThatLeavesOneRowStopsAnAppend(t *testing.T) {
+	var lines []string
+	for id := range 200 {
+		lines = append(lines, fmt.Sprintf(`{"id":%d,"at":"%d.0"}`+"\n", id, id))
+	}
+	whole := strings.Join(lines, "")
+	f := local(t).put("a.jsonl", whole)
+	run := follow(f.source(""))
+	run.ids()
+	for _, edited := range []string{lines[50], lines[100], lines[150], strings.ReplaceAll(whole, ".0", "")} {
+		f.put("a.jsonl", edited)
+		assert.Contains(t, run.stop(), "was edited")
 	}
 }
 

@@ -93,6 +93,11 @@ func (m *matching) checkChange(ctx context.Context, c *change, suspects map[uint
 	if own != nil && own.heir == nil && own.presence == justLost && own.Sample == "" && c.continues == nil && c.rows > 0 {
 		return m.refuseEdit("%s no longer starts with the %s that %s appended from it", url, plural.Count(own.Rows, "row"), plural.Word(own.Rows, "was", "were"))
 	}
+	if own != nil && own.heir == nil && c.continues == nil && c.origin == "" {
+		if err := m.checkNamesake(ctx, c, own); err != nil {
+			return err
+		}
+	}
 	if len(suspects) == 0 || c.origin != "" && !m.set.whole || c.continues != nil && c.rows == c.sentRows() {
 		return nil
 	}
@@ -109,13 +114,51 @@ func (m *matching) checkChange(ctx context.Context, c *change, suspects map[uint
 		sent.parseName()
 		switch {
 		case sent.Name == c.name:
-			return m.refuseEdit("%s was edited after its %s %s appended, so some would be repeated", url, plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"))
+			return m.refuseEdited(c, sent)
 		case series.isSiblingOf(sent.series): // the exports of two days may well share rows
 		case 2*count >= len(sent.sample()):
 			return m.refuseEdit("%s has rows that were appended from %s, so they would be repeated", url, sent.Name)
 		}
 	}
 	return nil
+}
+
+// checkNamesake fails if a file shares a row of the wide sample, or a column of its top rows, with the one that had its name.
+func (m *matching) checkNamesake(ctx context.Context, c *change, sent *sentFile) error {
+	sample, _ := seen.Unpack([]byte(sent.WideSample)) // a damaged one is empty
+	columns, _ := seen.Unpack([]byte(sent.TopColumns))
+	if len(sample) == 0 && len(columns) == 0 {
+		return nil
+	}
+	hash := newRowsHash(m.digesters[sent.Digest])
+	var top topRows
+	sharesRow := false
+	err := m.withRows(ctx, c.input, m.text, func(rows rowReader) error {
+		for n := int64(0); !sharesRow && (len(sample) > 0 || n < topRowCount); n++ {
+			raw, err := c.next(rows)
+			if err != nil {
+				return ignoreEOF(err)
+			}
+			if n < sent.Rows {
+				top.add(hash, rows, raw)
+			}
+			_, sharesRow = slices.BinarySearch(sample, hash.ofRow(rows, raw))
+		}
+		return nil
+	})
+	if err != nil {
+		return m.about(c.input, err)
+	}
+	wasSent := func(column uint64) bool { return slices.Contains(columns, column) }
+	if sharesRow || slices.ContainsFunc(top.allHashes(hash.digester), wasSent) {
+		return m.refuseEdited(c, sent)
+	}
+	return nil
+}
+
+func (m *matching) refuseEdited(c *change, sent *sentFile) error {
+	return m.refuseEdit("%s was edited after its %s %s appended, so some would be repeated",
+		m.urlOf(c.input), plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"))
 }
 
 // countShared returns, for each suspect, how many rows of its sample are among those that the change would send.

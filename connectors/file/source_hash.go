@@ -61,8 +61,12 @@ func (h *rowsHash) String() string { return strconv.FormatUint(h.digester.Seal(h
 // headOf shortens the hash of a file's first row. Two files that share it by chance only cost a comparison.
 func headOf(rowHash uint64) string { return strconv.FormatUint(rowHash>>33, 36) }
 
-// sampledRows is how many rows a sample has besides the first and the last.
-const sampledRows = 8
+const (
+	// sampledRows is how many rows a sample has besides the first and the last.
+	sampledRows = 8
+	// widelySampledRows is how many rows a wide sample has.
+	widelySampledRows = 256
+)
 
 // A rowsSummary gathers what a state remembers of a file's rows.
 type rowsSummary struct {
@@ -71,6 +75,7 @@ type rowsSummary struct {
 	first, last uint64
 	// least holds the least hashes of rows, in order, which makes them a random sample.
 	least []uint64
+	top   topRows
 }
 
 func newRowsSummary(d *seen.Digester) *rowsSummary { return &rowsSummary{hash: newRowsHash(d)} }
@@ -82,23 +87,27 @@ func (s *rowsSummary) add(rows rowReader, raw []byte) {
 		s.first = s.last
 	}
 	s.count++
-	if len(s.least) == sampledRows && s.last >= s.least[sampledRows-1] {
+	s.top.add(s.hash, rows, raw)
+	if len(s.least) == widelySampledRows && s.last >= s.least[widelySampledRows-1] {
 		return
 	}
 	i, found := slices.BinarySearch(s.least, s.last)
 	if !found {
 		s.least = slices.Insert(s.least, i, s.last)
-		s.least = s.least[:min(len(s.least), sampledRows)]
+		s.least = s.least[:min(len(s.least), widelySampledRows)]
 	}
 }
 
 func (s *rowsSummary) fileState() fileState {
 	state := fileState{Rows: s.count, Hash: s.hash.String()}
 	if s.count > 0 {
-		sample := append([]uint64{s.first, s.last}, s.least...)
+		narrow := min(len(s.least), sampledRows)
+		sample := append([]uint64{s.first, s.last}, s.least[:narrow]...)
 		slices.Sort(sample)
 		state.Head = headOf(s.first)
 		state.Sample = string(seen.Pack(slices.Compact(sample)))
+		state.WideSample = string(seen.Pack(s.least[narrow:]))
+		state.TopColumns = string(seen.Pack(s.top.hashes(s.hash.digester)))
 	}
 	return state
 }

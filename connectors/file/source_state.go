@@ -17,6 +17,8 @@ const (
 	leastGone = 10_000
 	// mostSampled is how many of the files that were sent last keep their samples.
 	mostSampled = 1000
+	// mostWidelySampled is how many of them keep their wide samples too.
+	mostWidelySampled = 16
 )
 
 // A state remembers each file by itself, since times say nothing of what is new.
@@ -48,12 +50,15 @@ type fileState struct {
 	// Rows and Hash tell whether a file starts with those rows.
 	Rows int64  `json:"rows"`
 	Hash string `json:"hash"`
-	// Digest is the id of the scheme of Hash, Head and Sample.
+	// Digest is the id of the scheme of Hash, Head and the samples.
 	Digest string `json:"digest,omitempty"`
 	// Head stands for the first row, and spares comparing most files any further.
 	Head string `json:"head,omitempty"`
 	// Sample holds the hashes of a few rows, which tell an edited file from a new one.
 	Sample string `json:"sample,omitempty"`
+	// WideSample holds the hashes of further rows, and TopColumns those of [topRows]. They tell the same of a file that keeps its name.
+	WideSample string `json:"wide_sample,omitempty"`
+	TopColumns string `json:"top_columns,omitempty"`
 	// Time is the file's, in Unix microseconds.
 	Time int64 `json:"time,omitempty"`
 	// Order is higher for a file whose rows were sent later.
@@ -109,25 +114,33 @@ func (s *state) addScheme(scheme seen.Scheme) string {
 func (s *state) tidied() state {
 	room := max(maxFiles-len(s.Files), leastGone)
 	s.Gone = slices.Delete(s.Gone, 0, max(len(s.Gone)-room, 0))
-	lastUnsampled := s.lastOrder() - mostSampled
+	lastOrder := s.lastOrder()
 	used := map[string]bool{}
 	for name, f := range s.Files {
 		used[f.Digest] = true
-		if f.Sample != "" && f.Order <= lastUnsampled {
-			f.Sample = ""
-			s.Files[name] = f
+		if f.Sample != "" {
+			s.Files[name] = f.aged(lastOrder)
 		}
 	}
 	for i, f := range s.Gone {
 		used[f.Digest] = true
-		if f.Order <= lastUnsampled {
-			s.Gone[i].Sample = ""
-		}
+		s.Gone[i].fileState = f.aged(lastOrder)
 	}
 	saved := *s
 	saved.Digests = maps.Clone(s.Digests)
 	maps.DeleteFunc(saved.Digests, func(id string, _ seen.Scheme) bool { return !used[id] })
 	return saved
+}
+
+// aged returns it less the samples that only later files keep.
+func (f fileState) aged(lastOrder int64) fileState {
+	if f.Order <= lastOrder-mostWidelySampled {
+		f.WideSample = ""
+	}
+	if f.Order <= lastOrder-mostSampled {
+		f.Sample, f.TopColumns = "", ""
+	}
+	return f
 }
 
 // version differs once the file has been written, even if it kept its size and time.
