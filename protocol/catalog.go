@@ -1,6 +1,9 @@
 package protocol
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // SyncMode is how a source reads a stream.
 type SyncMode string
@@ -51,8 +54,33 @@ type Stream struct {
 	IsFileBased         *bool           `json:"is_file_based,omitempty"`
 	// GlobalState says that incremental reads of the stream share one GLOBAL state.
 	GlobalState bool  `json:"lighter_global,omitempty"`
+	Clock       Clock `json:"lighter_clock,omitzero"`
 	Extra       Extra `json:",embed"`
 }
+
+// A Clock says how time alone changes a stream, such as a view that calls now().
+type Clock struct {
+	// Rows is empty if time can at most take rows out.
+	Rows ClockEffect `json:"rows,omitempty"`
+	// Stamps are the columns that only tell the time of the read.
+	Stamps []string `json:"stamps,omitempty"`
+	// Computed are the columns whose values depend on the row and on the time.
+	Computed []string `json:"computed,omitempty"`
+}
+
+// Columns returns those whose values change with time.
+func (c Clock) Columns() []string { return slices.Concat(c.Stamps, c.Computed) }
+
+// A ClockEffect is what time does to a stream's rows.
+type ClockEffect string
+
+// The effects of time.
+const (
+	// ClockAdmitsRows brings rows in, and leaves the others as they are.
+	ClockAdmitsRows ClockEffect = "admits"
+	// ClockChangesRows may also give a key other values. The source then sends an upsert all rows in each read.
+	ClockChangesRows ClockEffect = "changes"
+)
 
 // ID returns the stream's identity.
 func (s *Stream) ID() StreamID { return StreamID{Name: s.Name, Namespace: s.Namespace} }

@@ -94,10 +94,19 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	if err == nil && s.captures() {
 		err = s.findObstacles(ctx, relations)
 	}
-	var streams []sdk.Stream
+	var views []*sqlread.Table
 	s.discovered, s.offered = map[protocol.StreamID]*sqlread.Table{}, map[protocol.StreamID]*relation{}
 	for _, rel := range relations {
 		s.discovered[rel.ID] = &rel.Table
+		if rel.kind == "VIEW" {
+			views = append(views, &rel.Table)
+		}
+	}
+	if err == nil {
+		err = s.findClocks(ctx, views...)
+	}
+	var streams []sdk.Stream
+	for _, rel := range relations {
 		stream := s.stream(&rel.Table)
 		if s.captures() && rel.obstacle == "" {
 			s.offered[rel.ID] = rel
@@ -112,6 +121,9 @@ func (s *source) Query(ctx context.Context, name, sql string) (sdk.Stream, error
 	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) ([]sqlread.Column, error) { return s.ColumnsOf(ctx, from) })
 	if err != nil {
 		return sdk.Stream{}, err
+	}
+	if err := s.findClocks(ctx, t); err != nil {
+		return sdk.Stream{}, classify(err)
 	}
 	return s.stream(t), nil
 }

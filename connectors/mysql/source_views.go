@@ -37,13 +37,9 @@ func (s *source) loadViews(ctx context.Context, r *sqlread.Read) error {
 		return err
 	}
 	t := r.Table
-	used := []definable{{id: w.fold(t.ID)}}
-	if t.Query != "" { // the user has a privilege on all that it names
-		database := s.session.config.DBName
-		used = slices.Concat(w.viewsIn(t.Query, database), w.routinesAmong(referencesIn(t.Query, database).calls))
-	}
-	t.View, err = sqlread.ViewsBehind(used, func(d definable) (string, []definable, error) { return w.definition(ctx, d) })
-	t.Hidden = ""
+	definitions, err := w.behind(ctx, t)
+	t.View, t.Hidden = definitions.String(), ""
+	t.FindClock(definitions)
 	if err != nil || w.hidden == nil {
 		return err
 	}
@@ -58,6 +54,39 @@ func (s *source) loadViews(ctx context.Context, r *sqlread.Read) error {
 	}
 	t.Hidden = fmt.Sprintf("%s (to show it: %s)", cause, grants)
 	return nil
+}
+
+// findClocks gives each view or query its clock.
+func (s *source) findClocks(ctx context.Context, tables ...*sqlread.Table) error {
+	defer func() { s.viewTracer = nil }() // a read needs the definitions as they are then
+	for _, t := range tables {
+		w, err := s.newDefinitionWalk(ctx)
+		if err != nil {
+			return err
+		}
+		definitions, err := w.behind(ctx, t)
+		if err != nil {
+			return err
+		}
+		t.FindClock(definitions)
+	}
+	return nil
+}
+
+// behind returns the definitions that the user can see behind a view or a query.
+func (w *definitionWalk) behind(ctx context.Context, t *sqlread.Table) (sqlread.Definitions, error) {
+	used := []definable{{id: w.fold(t.ID)}}
+	if t.Query != "" { // the user has a privilege on all that it names
+		database := w.session.config.DBName
+		used = slices.Concat(w.viewsIn(t.Query, database), w.routinesAmong(referencesIn(t.Query, database).calls))
+	}
+	return sqlread.ViewsBehind(used, func(d definable) (definition sqlread.Definition, uses []definable, err error) {
+		if d.isRoutine {
+			definition.Function = d.id.Name
+		}
+		definition.Text, uses, err = w.definition(ctx, d)
+		return definition, uses, err
+	})
 }
 
 func (s *source) newDefinitionWalk(ctx context.Context) (*definitionWalk, error) {
@@ -164,6 +193,13 @@ func (w *definitionWalk) viewsAmong(ctx context.Context, relations []protocol.St
 	for _, id := range relations {
 		id = w.fold(id)
 		if isServersOwn(id) {
+			continue
+		}
+		if _, isView := w.views[id]; isView {
+			views = append(views, definable{id: id})
+			continue
+		}
+		if w.discovered[id] != nil { // a table, which spares a query
 			continue
 		}
 		var isView bool

@@ -90,6 +90,9 @@ func (s *source) Identity(ctx context.Context) (protocol.Identity, error) {
 
 func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 	relations, err := s.relations(ctx)
+	if err == nil {
+		err = s.findClocks(ctx, relations)
+	}
 	offer := s.stream
 	if err == nil && s.captures() {
 		offer, s.offered, err = s.offerCapture, map[protocol.StreamID]*relation{}, s.loadFamilies(ctx, relations)
@@ -115,7 +118,11 @@ func (s *source) Query(ctx context.Context, name, sql string) (sdk.Stream, error
 	if err != nil {
 		return sdk.Stream{}, err
 	}
-	return s.stream(&relation{Table: *t, types: typesOf(attributes)}), nil
+	rel := &relation{Table: *t, types: typesOf(attributes)}
+	if err := s.findClock(ctx, rel); err != nil {
+		return sdk.Stream{}, classify(err)
+	}
+	return s.stream(rel), nil
 }
 
 // ColumnsOf describes what follows FROM.

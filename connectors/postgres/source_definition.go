@@ -52,7 +52,9 @@ func (s *source) loadDefinition(ctx context.Context, rel *relation, r *sqlread.R
 	if err != nil || !rel.view && rel.Query == "" {
 		return err
 	}
-	rel.View, err = s.definitionsBehind(ctx, rel.From)
+	definitions, err := s.definitionsBehind(ctx, rel.From)
+	rel.View = definitions.String()
+	rel.FindClock(definitions)
 	return err
 }
 

@@ -67,40 +67,40 @@ SELECT oid, is_function FROM (
 ) found(oid, is_function, label)
 ORDER BY is_function, label COLLATE "C"`
 
-// functionSQL gives what decides the results of the function $1, its body, and its own search path.
+// functionSQL gives the name of the function $1, what decides its results, its body, and its own search path.
 // A body in the standard's form has no source text.
 const functionSQL = `
-SELECT concat_ws(' ', proname, pg_catalog.pg_get_function_arguments(oid), pg_catalog.pg_get_function_result(oid), proisstrict, proconfig),
+SELECT proname::text, concat_ws(' ', proname, pg_catalog.pg_get_function_arguments(oid), pg_catalog.pg_get_function_result(oid), proisstrict, proconfig),
 	CASE WHEN prosrc = '' THEN pg_catalog.pg_get_functiondef(oid) ELSE prosrc END,
 	coalesce((SELECT substring(setting FROM '=(.*)') FROM unnest(proconfig) setting WHERE setting LIKE 'search_path=%'), '')
 FROM pg_catalog.pg_proc WHERE oid = $1::oid`
 
-// definitionsBehind returns [sqlread.Table.View] for what follows FROM.
-func (s *source) definitionsBehind(ctx context.Context, from string) (string, error) {
+// definitionsBehind returns those of the views and functions behind what follows FROM.
+func (s *source) definitionsBehind(ctx context.Context, from string) (sqlread.Definitions, error) {
 	named, err := s.namedIn(ctx, from, nil)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return sqlread.ViewsBehind(named, func(d definable) (string, []definable, error) {
+	return sqlread.ViewsBehind(named, func(d definable) (sqlread.Definition, []definable, error) {
 		recorded, err := s.definables(ctx, dependenciesSQL, d.OID, d.IsFunction)
 		if err != nil {
-			return "", nil, err
+			return sqlread.Definition{}, nil, err
 		}
 		if d.IsFunction {
-			text, named, err := s.functionDefinition(ctx, d.OID)
-			return text, slices.Concat(recorded, named), err
+			function, named, err := s.functionDefinition(ctx, d.OID)
+			return function, slices.Concat(recorded, named), err
 		}
 		var text string
 		err = s.conn.QueryRow(ctx, "SELECT coalesce(pg_catalog.pg_get_viewdef($1::oid), '')", d.OID).Scan(&text)
-		return text, recorded, err
+		return sqlread.Definition{Text: text}, recorded, err
 	})
 }
 
 // functionDefinition also returns what the body names, since the server records nothing for a body that is a string.
-func (s *source) functionDefinition(ctx context.Context, oid uint32) (text string, named []definable, err error) {
+func (s *source) functionDefinition(ctx context.Context, oid uint32) (d sqlread.Definition, named []definable, err error) {
 	var head, body, searchPath string
-	if err := s.conn.QueryRow(ctx, functionSQL, oid).Scan(&head, &body, &searchPath); err != nil {
-		return "", nil, err
+	if err := s.conn.QueryRow(ctx, functionSQL, oid).Scan(&d.Function, &head, &body, &searchPath); err != nil {
+		return d, nil, err
 	}
 	var schemas []string
 	for _, schema := range anyName.FindAllString(searchPath, -1) {
@@ -111,7 +111,8 @@ func (s *source) functionDefinition(ctx context.Context, oid uint32) (text strin
 		sql = strings.ReplaceAll(body, "'", " ")
 	}
 	named, err = s.namedIn(ctx, sql, schemas)
-	return head + "\n" + body, named, err
+	d.Text = head + "\n" + body
+	return d, named, err
 }
 
 // namedIn returns what some SQL may name. It looks in searchPath as well as in the session's own.

@@ -49,6 +49,8 @@ type Stream struct {
 	// Global hands incremental reads of the stream to the source's [GlobalReader].
 	// Without a Read as well, the stream can only be read incrementally.
 	Global bool
+	// Clock says how time alone changes the stream.
+	Clock protocol.Clock
 
 	// Read emits the stream's records. Streams are read one at a time, and the
 	// failure of one does not stop the next.
@@ -129,7 +131,7 @@ func decodeStateOr(state json.RawMessage, v any, reload string) error {
 
 func (s *Stream) describe() protocol.Stream {
 	d := protocol.Stream{
-		Name: s.Name, Namespace: s.Namespace, JSONSchema: s.Schema,
+		Name: s.Name, Namespace: s.Namespace, JSONSchema: s.Schema, Clock: s.Clock,
 		SupportedSyncModes: []protocol.SyncMode{protocol.FullRefresh},
 	}
 	if d.JSONSchema == nil {

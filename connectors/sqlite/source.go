@@ -110,6 +110,9 @@ func (s *source) Streams(ctx context.Context) ([]sdk.Stream, error) {
 			err = s.config.classify(s.describeOldFullText(ctx, t))
 		case t.View != "":
 			t.Columns, err = s.ColumnsOf(ctx, t.From)
+			if err == nil {
+				err = s.config.classify(s.loadViews(ctx, t))
+			}
 		default:
 			err = s.config.classify(s.describeTable(ctx, t, definitions[name]))
 		}
@@ -182,6 +185,9 @@ func (s *source) Query(ctx context.Context, name, sql string) (sdk.Stream, error
 	t, err := sqlread.Custom(ctx, s, name, sql, func(from string) ([]sqlread.Column, error) { return s.ColumnsOf(ctx, from) })
 	if err != nil {
 		return sdk.Stream{}, err
+	}
+	if err := s.loadViews(ctx, t); err != nil {
+		return sdk.Stream{}, s.config.classify(err)
 	}
 	return s.stream(t, false), nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 )
 
-// loadViews sets [sqlread.Table.View] for a view or a query.
+// loadViews sets [sqlread.Table.View] and [sqlread.Table.Clock] for a view or a query.
 func (s *source) loadViews(ctx context.Context, t *sqlread.Table) error {
 	var name, definition string
 	definitions := map[string]string{}
@@ -31,8 +31,10 @@ func (s *source) loadViews(ctx context.Context, t *sqlread.Table) error {
 		}
 		return views
 	}
-	t.View, err = sqlread.ViewsBehind(viewsIn(t.From), func(view string) (string, []string, error) {
-		return definitions[view], viewsIn(definitions[view]), nil
+	behind, err := sqlread.ViewsBehind(viewsIn(t.From), func(view string) (sqlread.Definition, []string, error) {
+		return sqlread.Definition{Text: definitions[view]}, viewsIn(definitions[view]), nil
 	})
+	t.View = behind.String()
+	t.FindClock(behind)
 	return err
 }

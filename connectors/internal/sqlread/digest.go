@@ -23,7 +23,10 @@ type digestFunc func(row [][]byte) uint64
 // the cursor; and for a stream by its serial key, whose ids are given out again after a restore.
 func (r *Read) identity() []string {
 	key := r.rowKey()
-	if key == nil || r.Request.Dedup || r.serial() && (r.Table.Key != nil || !r.isVolatile()) {
+	if key == nil && !r.Request.Dedup {
+		return r.timelessIdentity()
+	}
+	if r.Request.Dedup || r.serial() && (r.Table.Key != nil || !r.isVolatile()) {
 		return nil
 	}
 	return r.withCursor(key)

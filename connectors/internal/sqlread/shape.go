@@ -110,6 +110,8 @@ func (r *Read) CheckShape(ctx context.Context, saved *Shape) (again bool, err er
 	why, err := r.changedColumn(ctx, saved, now)
 	switch {
 	case why != "":
+	case r.timeChangesValues():
+		why = "its values depend on the clock"
 	case now.Created != saved.Created:
 		why = "the table was altered or replaced"
 	case !now.Labels.Contain(saved.Labels):

@@ -80,6 +80,8 @@ type Table struct {
 	View string
 	// Hidden, if set, says which definitions View lacks. A read must then send all rows.
 	Hidden string
+	// Clock says how time alone changes a view or a query.
+	Clock protocol.Clock
 	// Created, if set, differs once the table has been altered or another has taken its name.
 	Created string
 	// Labels stand for the names that the selected columns' types give their values. One that goes was renamed.
@@ -112,7 +114,7 @@ func (t *Table) CheckKey() {
 
 // Stream returns the table as a stream that read reads.
 func (t *Table) Stream(read func(context.Context, *sdk.Request, *sdk.Emitter) error) sdk.Stream {
-	s := sdk.Stream{Name: t.ID.Name, Namespace: t.ID.Namespace, Key: t.Key, Incremental: true, ChooseCursor: true, Read: read}
+	s := sdk.Stream{Name: t.ID.Name, Namespace: t.ID.Namespace, Key: t.Key, Incremental: true, ChooseCursor: true, Clock: t.Clock, Read: read}
 	s.Columns = slices.Grow(s.Columns, len(t.Columns))
 	for _, c := range t.Columns {
 		s.Columns = append(s.Columns, c.Column)

@@ -3,11 +3,28 @@ package sqlread
 import (
 	"slices"
 	"strings"
+
+	"github.com/lighterdata/lighter/internal/sqlclock"
 )
 
-// ViewsBehind returns [Table.View] for a stream that uses these views or functions. definition gives the text of one, and those that it uses.
-func ViewsBehind[View comparable](views []View, definition func(View) (text string, reads []View, err error)) (string, error) {
+// A Definition is the text of a view or a function.
+type Definition = sqlclock.Definition
+
+// Definitions are those behind one stream.
+type Definitions []Definition
+
+// String returns [Table.View].
+func (d Definitions) String() string {
 	var texts []string
+	for _, definition := range d {
+		texts = append(texts, definition.Text)
+	}
+	return strings.Join(texts, ";\n")
+}
+
+// ViewsBehind returns the definitions of these views or functions, and of all that they use. define gives that of one, and those that it uses.
+func ViewsBehind[View comparable](views []View, define func(View) (d Definition, uses []View, err error)) (Definitions, error) {
+	var definitions Definitions
 	isDone := map[View]bool{}
 	for len(views) > 0 {
 		view := views[0]
@@ -16,11 +33,11 @@ func ViewsBehind[View comparable](views []View, definition func(View) (text stri
 			continue
 		}
 		isDone[view] = true
-		text, reads, err := definition(view)
+		definition, uses, err := define(view)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		texts, views = append(texts, text), slices.Concat(views, reads)
+		definitions, views = append(definitions, definition), slices.Concat(views, uses)
 	}
-	return strings.Join(texts, ";\n"), nil
+	return definitions, nil
 }

@@ -136,6 +136,8 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 		s.Former = append(s.Former, column.As)
 	}
 	s.Former = append(s.Former, load.Record.Added...) // or a repair would append each earlier row again
+	timed := timedColumns(load.Stream)
+	s.Former = append(s.Former, timed...)
 	switch {
 	case load.Mode == plan.Append && load.FollowsLog(): // a change may leave out the values that stayed
 		s.Rule, extent = verify.AtLeastOnce, keysOnly
@@ -156,7 +158,7 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 	for _, column := range protocol.Columns(written.Stream.JSONSchema) {
 		isOfLog := mayHaveLog && strings.HasPrefix(column.Name, protocol.FieldCDCPrefix)
 		isLater := slices.Contains(load.Record.Added, column.Name)
-		isCompared := extent == wholeRows && !isOfLog && !isLater || slices.Contains(s.Key, column.Name)
+		isCompared := extent == wholeRows && !isOfLog && !isLater && !slices.Contains(timed, column.Name) || slices.Contains(s.Key, column.Name)
 		if !isCompared {
 			continue
 		}
@@ -167,6 +169,20 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 		s.Columns = append(s.Columns, verify.Column{Column: column, Protected: isHashed})
 	}
 	return s, nil
+}
+
+// timedColumns names the destination's columns that rightly keep the value which the clock gave them when their row was read.
+func timedColumns(stream *plan.Stream) (names []string) {
+	timed := stream.Source.Clock.Columns()
+	if stream.Mode.ByKey() || stream.Mode == plan.Overwrite { // a run renews the computed ones
+		timed = stream.Source.Clock.Stamps
+	}
+	for _, c := range stream.Columns {
+		if slices.Contains(timed, c.Name) {
+			names = append(names, c.As)
+		}
+	}
+	return names
 }
 
 // dependsOnOrder reports whether the source may have several rows of one key, of which an upsert keeps the last.

@@ -54,6 +54,7 @@ func (s *Stream) protection(hashKey string) protocol.Protection {
 func (s *Stream) ForDestination() protocol.ConfiguredStream {
 	c := protocol.ConfiguredStream{Stream: s.Source, CursorField: s.rename(s.Cursor)}
 	c.Stream.Name, c.Stream.Namespace = s.Dest.Name, s.Dest.Namespace
+	c.Stream.Clock = protocol.Clock{}
 	c.SyncMode, c.DestinationMode = s.Mode.Protocol()
 	for _, path := range s.Key {
 		c.PrimaryKey = append(c.PrimaryKey, s.rename(path))

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/lighterdata/lighter/internal/sqlclock"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -20,12 +21,18 @@ func (b *builder) chooseComparison() {
 	if setting != nil {
 		b.chooseDeletes(setting)
 	}
+	clock := b.Source.Clock
+	readsAllRows := clock.Rows == protocol.ClockChangesRows && b.Mode.ByKey() && !b.ends.Dest.Has(protocol.FeatureSendsOnce)
 	switch {
-	case b.DetectDeletes, !b.Mode.Incremental():
-	case admitsUnwrittenRows(b.Where):
+	case b.DetectDeletes, !b.Mode.Incremental(), readsAllRows:
+	case sqlclock.AdmitsUnwrittenRows(b.Where):
 		b.chooseAdmitted("where", "reads the clock or another table, or calls a function that may")
-	case queryAdmitsUnwrittenRows(b.SQL):
-		b.chooseAdmitted("sql", "has a condition that reads the clock")
+	case sqlclock.Mentions(b.Where, clock.Columns()):
+		b.chooseAdmitted("where", "tests a column that depends on the clock")
+	case clock.Rows != "" && b.SQL != "":
+		b.chooseAdmitted("sql", "has a condition that depends on the clock")
+	case clock.Rows != "":
+		b.chooseAdmitted("view", "has a condition that depends on the clock")
 	}
 }
 
@@ -39,12 +46,12 @@ func (b *builder) chooseAdmitted(setting, cause string) {
 		return
 	}
 	b.fail(nil, protocol.CodeModeNotPossible.Refusef("its %s %s, so a row can come to meet it with no write, and mode %s would miss that row here", setting, cause, b.Mode).
-		WithHint("write fixed values in %s, or use mode overwrite. To test each row only when it is written, set detect_deletes: false", setting))
+		WithHint("write fixed values in its %s, or use mode overwrite. To test each row only when it is written, set detect_deletes: false", setting))
 }
 
 // chooseDeletes sets [Stream.DetectDeletes]. A full read and a change log see deletes without it.
 func (b *builder) chooseDeletes(asked *rule) {
-	logShowsAll := b.FollowsLog() && !dropsUnwrittenRows(b.Where)
+	logShowsAll := b.FollowsLog() && !sqlclock.DropsUnwrittenRows(b.Where)
 	switch {
 	case b.Mode == Overwrite, b.Mode == FullHistory, b.Mode.ByKey() && logShowsAll:
 	case !b.Mode.ByKey() && asked.exact():
