@@ -182,6 +182,11 @@ func (w *writer) fill(ctx context.Context, s *step) (err error) {
 		sdk.Infof(ctx, "stream %s: %s had the key of an earlier one, and got a running number for an id", s.ID, plural.Count(u.repeats, "record"))
 	}
 	filled, err := w.index(ctx, uid)
+	if merged := u.added - filled.documents; err == nil && s.Replace && !s.Dedup && merged > 0 {
+		return protocol.CodeKeyNotUsable.Refusef("%s had the key of an earlier one, which an overwrite can mend only for its first %s",
+			plural.Count(merged, "record"), plural.Count(int64(maxGivenIDs), "key")).
+			WithHint("the index is as it was. Name a key that identifies a row, or use mode upsert to keep the last record of each key")
+	}
 	next.Created, next.Filled = filled.CreatedAt, filled.documents > 0
 	s.next = next
 	return err
@@ -230,6 +235,9 @@ func (w *writer) publish(ctx context.Context, steps []*step) error {
 	return w.save(ctx, states...)
 }
 
+// maxGivenIDs bounds the memory of [upload.givenIDs]. Tests lower it.
+var maxGivenIDs = 500_000
+
 // An upload turns a spool into tasks.
 type upload struct {
 	*writer
@@ -240,8 +248,8 @@ type upload struct {
 	queued  []task
 	// givenIDs has a hash of each id so far. It is nil in an upsert, where a record replaces the one with its key.
 	givenIDs map[uint64]struct{}
-	// repeats counts the records whose id had been given.
-	repeats int64
+	// added counts the records, and repeats those whose id had been given.
+	added, repeats int64
 }
 
 func (u *upload) run(ctx context.Context, st *stream) error {
@@ -302,11 +310,14 @@ func (u *upload) unlessGiven(id []byte) []byte {
 		u.repeats++
 		return nil
 	}
-	u.givenIDs[hash] = struct{}{}
+	if len(u.givenIDs) < maxGivenIDs {
+		u.givenIDs[hash] = struct{}{}
+	}
 	return id
 }
 
 func (u *upload) add(id, document []byte) {
+	u.added++
 	delete(u.deletes, string(id))
 	b := u.batch
 	if cap(b)-len(b) < len(document)+maxID && len(b) > 1<<20 { // growing by steps would leave as much again in garbage

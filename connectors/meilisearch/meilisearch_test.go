@@ -270,6 +270,15 @@ func TestAnOverwriteKeepsRecordsThatShareAKey(t *testing.T) {
 	assert.Equal(t, []string{"e"}, f.values("v"))
 }
 
+func TestAnOverwriteRefusesASharedKeyThatItCouldNotRemember(t *testing.T) {
+	f := newFixture(t)
+	f.load(protocol.Overwrite, `{"k":1,"v":"old"}`)
+	defer func(limit int) { maxGivenIDs = limit }(maxGivenIDs)
+	maxGivenIDs = 1
+	assert.ErrorContains(t, f.try(protocol.Overwrite, `{"k":1,"v":"a"}`, `{"k":2,"v":"b"}`, `{"k":2,"v":"c"}`).Err(), "1 record had the key of an earlier one")
+	assert.Equal(t, []string{"old"}, f.values("v"))
+}
+
 func TestTheCheckpointMovesWithTheSwap(t *testing.T) {
 	for _, swapped := range []bool{false, true} {
 		t.Run(fmt.Sprint(swapped), func(t *testing.T) {
