@@ -39,6 +39,20 @@ func TestQ8ALargeValueGoesWithItsRowToAnotherKey(t *testing.T) {
 	s.verifies(isEqual, "shop")
 }
 
+func TestQ8ALargeValueIsCarriedOnAcrossARename(t *testing.T) {
+	s := shopWithLog(t, largeBodies+`UPDATE orders SET body = repeat('a', 9000)`, `{orders: {mode: history}}`)
+	s.ok("run")
+	s.src.Must(`UPDATE orders SET status = 'paid' WHERE id = 1`)
+	s.src.Must(`ALTER TABLE orders RENAME body TO content`)
+	s.src.Must(`UPDATE orders SET id = 4 WHERE id = 1`)
+	s.src.Must(`UPDATE orders SET content = repeat('b', 9000) WHERE id = 4`)
+	s.src.Must(`UPDATE orders SET status = 'sent' WHERE id = 4`)
+	s.ok("run")
+	assert.Equal(t, []string{"1|new|a", "1|paid|a", "4|paid|a", "4|paid|b", "4|sent|b"},
+		s.dst.Rows(`SELECT id, status, left(coalesce(content, body), 1) FROM orders WHERE id IN (1, 4) ORDER BY id, _lighter_valid_from`))
+	s.verifies(isEqual, "shop")
+}
+
 func TestQ8AFilteredHistoryHasTheLargeValuesOfEachTime(t *testing.T) {
 	s := shopWithLog(t, largeBodies+`UPDATE orders SET body = repeat('a', 9000)`, `{orders: {mode: history, where: "status <> 'draft'"}}`)
 	s.run("run").exits(1, "ALTER TABLE orders REPLICA IDENTITY FULL;")
@@ -126,6 +140,55 @@ func TestAHistoryHasTheValuesOfColumnsThatAreThenDroppedOrRenamed(t *testing.T) 
 		s.each("UPDATE notes SET b = 'b2', c = 'a3' WHERE id = 1", "ALTER TABLE notes RENAME COLUMN c TO d", "ALTER TABLE notes RENAME COLUMN b TO c")
 		s.ok("run")
 		assert.Equal(t, "1|a3|b2", s.versions("d, c")[4], "one column has taken the name of another")
+		s.verifies(isEqual, "shop")
+	})
+}
+
+func TestAHistoryHasTheValuesOfANewColumnThatIsThenRenamed(t *testing.T) {
+	eachLog(t, "{mode: history}", func(t *testing.T, s loggingServer) {
+		s.must("CREATE TABLE notes (id int PRIMARY KEY, x int); INSERT INTO notes VALUES (1, 1)")
+		s.ok("run")
+		s.each("ALTER TABLE notes ADD x_new int", "UPDATE notes SET x_new = x", "ALTER TABLE notes DROP x",
+			"UPDATE notes SET x_new = 2", "ALTER TABLE notes RENAME COLUMN x_new TO x", "UPDATE notes SET x = 3")
+		s.ok("run")
+		s.each("ALTER TABLE notes ADD draft int", "UPDATE notes SET x = 4, draft = 4", "ALTER TABLE notes ADD later int",
+			"ALTER TABLE notes RENAME COLUMN draft TO y", "UPDATE notes SET y = 5")
+		s.ok("run")
+		assert.Equal(t, []string{"1|1|NULL", "1|2|NULL", "1|3|NULL", "1|4|4", "1|4|5"}, s.versions("x, y"))
+	})
+}
+
+func TestAHistoryHasTheValuesOfARetiredColumnBesideOneThatIsLongGone(t *testing.T) {
+	eachLog(t, "{mode: history}", func(t *testing.T, s loggingServer) {
+		s.must("CREATE TABLE notes (id int PRIMARY KEY, old int, x int); ALTER TABLE notes DROP old; INSERT INTO notes VALUES (1, 1)")
+		s.ok("run")
+		s.each("ALTER TABLE notes RENAME COLUMN x TO retired", "INSERT INTO notes VALUES (2, 2)", "ALTER TABLE notes DROP retired")
+		s.ok("run")
+		assert.Equal(t, []string{"1|1", "2|2"}, s.versions("x"))
+	})
+}
+
+func TestAColumnThatComesBackAfterAReloadHasNoneOfItsOldValues(t *testing.T) {
+	eachLog(t, "{mode: history}", func(t *testing.T, s loggingServer) {
+		s.must("CREATE TABLE notes (id int PRIMARY KEY, x int); INSERT INTO notes VALUES (1, 1)")
+		s.ok("run")
+		s.must("ALTER TABLE notes DROP x")
+		s.run("refresh", "shop", "--keep-history").exits(0)
+		assert.Equal(t, []string{"1|1"}, s.versions("x"))
+		s.must("ALTER TABLE notes ADD x int")
+		s.ok("run")
+		s.verifies(isEqual, "shop")
+	})
+}
+
+func TestAHashedValueDoesNotArriveUnderTheNameOfADroppedColumn(t *testing.T) {
+	eachLog(t, "{mode: history, hash: [email]}", func(t *testing.T, s loggingServer) {
+		s.must("CREATE TABLE notes (id int PRIMARY KEY, gone text, email text); INSERT INTO notes VALUES (1, 'a', 'secret')")
+		s.ok("run")
+		s.each("ALTER TABLE notes DROP gone", "ALTER TABLE notes RENAME COLUMN email TO gone", "INSERT INTO notes VALUES (2, 'secret')",
+			"ALTER TABLE notes DROP gone", "ALTER TABLE notes ADD email text")
+		s.ok("run")
+		assert.Empty(t, s.dst.Rows("SELECT id FROM notes WHERE notes::text LIKE '%secret%'"))
 		s.verifies(isEqual, "shop")
 	})
 }

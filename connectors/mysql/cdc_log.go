@@ -29,6 +29,8 @@ type follower struct {
 	altered string
 	// lacksColumns says that the columns of some history are unknown, or have been.
 	lacksColumns bool
+	// wantsLookahead says that a statement has left some table in need of a [lookahead].
+	wantsLookahead bool
 
 	// floor is the least serial of the present event's changes.
 	floor uint64
@@ -69,8 +71,8 @@ func (c *capture) Read(ctx context.Context, until cdc.Until[binlog.Position]) er
 // catchUp reads the log up to end. It looks ahead first, or else as soon as a table needs that.
 func (c *capture) catchUp(ctx context.Context, tables []*captured, end binlog.Position) error {
 	if !slices.ContainsFunc(tables, (*captured).needsLookahead) {
-		err := c.readUntil(ctx, tables, end, func() bool { return c.follower.lacksColumns })
-		if err != nil || !slices.ContainsFunc(tables, (*captured).lacksColumns) {
+		err := c.readUntil(ctx, tables, end, func() bool { return c.follower.wantsLookahead })
+		if err != nil || !slices.ContainsFunc(tables, (*captured).needsLookahead) {
 			return err
 		}
 	}
@@ -277,6 +279,7 @@ func (f *follower) Statement(logged *binlog.Statement) error {
 		if t.lacksColumns() {
 			f.altered, f.lacksColumns = "table "+t.ID.String()+" was replaced", true
 		}
+		f.wantsLookahead = f.wantsLookahead || t.needsLookahead()
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,6 +51,9 @@ func (t *captured) loadState() error {
 	err := t.LoadState()
 	if t.state.Held == nil {
 		t.state.Held = map[string]holding{}
+	}
+	for name := range t.Request.Dropped { // a history has kept their values through a reload
+		t.state.Held[name] = cmp.Or(t.state.Held[name], heldOther)
 	}
 	for _, name := range t.Request.Fill {
 		if t.state.Held[name] == heldAll { // it has another name in the destination

@@ -133,7 +133,7 @@ func (t *captured) send(c *change) error {
 	data, meta := t.layout.encoder.Encode(t.WithStamp(t.Pick(c.row), c.stamp, c.kind == removed))
 	for _, place := range c.absent {
 		meta = cmp.Or(meta, &protocol.RecordMeta{})
-		meta.Unchanged, meta.Moved = append(meta.Unchanged, t.layout.columns[place].Name), c.moved
+		meta.Unchanged, meta.Moved = append(meta.Unchanged, t.layout.unchangedFields(place)...), c.moved
 	}
 	return t.Out.RawWithMeta(data, meta)
 }

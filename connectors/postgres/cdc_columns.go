@@ -15,16 +15,25 @@ type numbered struct {
 	sentAs, present string
 	// isLasting says that it has been in every row since the table's state.
 	isLasting bool
+	// wasHidden says that its values were hashed or left out, in whole or in part.
+	wasHidden bool
+	// wasGone says that it was dropped before the table's state.
+	wasGone bool
 }
 
 // identify says of each logged column what has become of it.
 func (t *captured) identify(names []string) []cdc.Logged {
 	candidates := t.numberedColumns()
+	matches := matchColumns(names, candidates)
+	mayBeHidden := findHidden(matches, candidates)
 	var columns []cdc.Logged
-	for i, match := range matchColumns(names, candidates) {
-		c := cdc.Logged{Name: names[i]}
+	for i, match := range matches {
+		c := cdc.Logged{Name: names[i], MayBeHidden: mayBeHidden[i] && !slices.Contains(t.Key, names[i])}
 		if match != noMatch {
 			c.SentAs, c.Present = candidates[match].sentAs, candidates[match].present
+		}
+		if _, hasTakenName := t.state.Numbers[c.Present]; c.MayBeHidden && c.SentAs == "" && hasTakenName { // the name is then no proof
+			c.Present = ""
 		}
 		if c.SentAs == "" && t.state.Numbers == nil && t.state.Columns[c.Name] != "" { // the state is from release 0.1.0
 			c.SentAs = c.Name
@@ -51,7 +60,10 @@ func (t *captured) numberedColumns() []numbered {
 	var columns []numbered
 	for number := int16(1); number <= last; number++ {
 		if !generated[number] {
-			columns = append(columns, byNumber[number])
+			c := byNumber[number]
+			c.wasHidden = slices.Contains(was.Hidden, number)
+			c.wasGone = number <= was.LastNumber && c.sentAs == "" && c.present == "" && !c.wasHidden
+			columns = append(columns, c)
 		}
 	}
 	return columns
@@ -59,55 +71,120 @@ func (t *captured) numberedColumns() []numbered {
 
 const noMatch = -1
 
+// The weights of what speaks for a match. Each outweighs any sum of those after it.
+const (
+	maxColumns = 1600
+	// forLasting is for a column that must be among the names.
+	forLasting = forName * (maxColumns + 1)
+	forName    = 2*maxColumns + 1
+	// forOrder is lost for each present column that is passed over, since a row that has a later column has that one too.
+	// It is also lost for taking a column that was gone.
+	forOrder = 1
+)
+
 // matchColumns returns the candidate for each name, or noMatch where two fit equally well.
 func matchColumns(names []string, candidates []numbered) []int {
-	matches := firstBestMatch(names, candidates)
-	names, candidates = slices.Clone(names), slices.Clone(candidates)
-	slices.Reverse(names)
-	slices.Reverse(candidates)
-	for i, match := range firstBestMatch(names, candidates) {
-		if place := len(names) - 1 - i; matches[place] != len(candidates)-1-match {
-			matches[place] = noMatch
+	presentUpTo, count := make([]int64, len(candidates)), int64(0)
+	for place, c := range candidates {
+		if c.present != "" {
+			count++
+		}
+		presentUpTo[place] = count
+	}
+	matches, latest := bestMatches(len(names), len(candidates), func(i, place int) int64 {
+		score := candidates[place].score(names[i])
+		if i == len(names)-1 {
+			score -= forOrder * presentUpTo[place]
+		}
+		return score
+	})
+	for i := range matches {
+		if matches[i] == latest[i] || isReplacement(candidates[matches[i]:latest[i]+1]) {
+			matches[i] = latest[i]
+		} else {
+			matches[i] = noMatch
 		}
 	}
 	return matches
 }
 
-// firstBestMatch gives each name a candidate, in order. Of the ways with the highest score, it takes the earliest candidates.
-func firstBestMatch(names []string, candidates []numbered) []int {
-	spare := len(candidates) - len(names)
-	if spare < 0 {
-		return slices.Repeat([]int{noMatch}, len(names))
+// isReplacement reports whether the last of some columns has taken the name of the first, and
+// those between were gone. Their values then go to the same field, whichever of the two was logged.
+func isReplacement(columns []numbered) bool {
+	old, between, replacement := columns[0], columns[1:len(columns)-1], columns[len(columns)-1]
+	hasTakenName := old.sentAs != "" && old.present == "" && old.sentAs == replacement.present
+	return hasTakenName && !old.wasHidden && !slices.ContainsFunc(between, func(c numbered) bool { return !c.wasGone })
+}
+
+// score says how well the column fits a name.
+func (c numbered) score(name string) (score int64) {
+	if c.isLasting {
+		score += forLasting
 	}
-	// best[i][skipped] is the highest score for names[i:], once that many candidates have been passed over.
-	best := make([][]int32, len(names)+1)
-	best[len(names)] = make([]int32, spare+1)
-	taking := func(i, skipped int) int32 { return candidates[i+skipped].score(names[i]) + best[i+1][skipped] }
-	for i := range slices.Backward(names) {
-		best[i] = make([]int32, spare+1)
+	if name == c.sentAs || name == c.present {
+		score += forName
+	}
+	if c.present != "" {
+		score += forOrder
+	}
+	if c.wasGone {
+		score -= forOrder
+	}
+	return score
+}
+
+// findHidden says of each logged column whether it may be one that was hidden. A hidden column
+// that has no match may have taken any name, so there the order counts alone.
+func findHidden(matches []int, candidates []numbered) []bool {
+	earliest, latest := bestMatches(len(matches), len(candidates), func(_, place int) int64 {
+		if candidates[place].isLasting {
+			return 1
+		}
+		return 0
+	})
+	mayBeHidden := make([]bool, len(matches))
+	for place, c := range candidates {
+		if !c.wasHidden {
+			continue
+		}
+		if i := slices.Index(matches, place); i >= 0 {
+			mayBeHidden[i] = true
+			continue
+		}
+		for i := range matches {
+			mayBeHidden[i] = mayBeHidden[i] || earliest[i] <= place && place <= latest[i]
+		}
+	}
+	return mayBeHidden
+}
+
+// bestMatches gives each of some names a candidate, in order. Of the ways with the
+// highest score, it returns those with the earliest and with the latest candidates.
+func bestMatches(names, candidates int, score func(name, candidate int) int64) (earliest, latest []int) {
+	spare := candidates - names
+	if spare < 0 {
+		return slices.Repeat([]int{noMatch}, names), slices.Repeat([]int{noMatch}, names)
+	}
+	// best[i][skipped] is the highest score for the names from i on, once that many candidates have been passed over.
+	best := make([][]int64, names+1)
+	best[names] = make([]int64, spare+1)
+	taking := func(i, skipped int) int64 { return score(i, i+skipped) + best[i+1][skipped] }
+	for i := names - 1; i >= 0; i-- {
+		best[i] = make([]int64, spare+1)
 		best[i][spare] = taking(i, spare)
 		for skipped := spare - 1; skipped >= 0; skipped-- {
 			best[i][skipped] = max(taking(i, skipped), best[i][skipped+1])
 		}
 	}
-	matches, skipped := make([]int, len(names)), 0
+	fewest, most := 0, 0
 	for i := range names {
-		for taking(i, skipped) < best[i][skipped] {
-			skipped++
+		for taking(i, fewest) < best[i][fewest] {
+			fewest++
 		}
-		matches[i] = i + skipped
+		for most < spare && best[i][most+1] == best[i][most] {
+			most++
+		}
+		earliest, latest = append(earliest, i+fewest), append(latest, i+most)
 	}
-	return matches
-}
-
-// score says how well the column fits a name. That it must be among the names outweighs all names that are alike.
-func (c numbered) score(name string) (score int32) {
-	const maxColumns = 1600
-	if c.isLasting {
-		score += maxColumns + 1
-	}
-	if name == c.sentAs || name == c.present {
-		score++
-	}
-	return score
+	return earliest, latest
 }

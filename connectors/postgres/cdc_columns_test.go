@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,7 @@ func TestALoggedColumnIsNeverTakenForAnother(t *testing.T) {
 		var candidates []numbered
 		var names []string
 		var places []int
-		allLast := true
+		allLast, hasSkipped := true, false
 		for place := range rapid.IntRange(1, 7).Draw(t, "columns") {
 			var c numbered
 			if rapid.Bool().Draw(t, "was sent") {
@@ -24,8 +25,14 @@ func TestALoggedColumnIsNeverTakenForAnother(t *testing.T) {
 				c.present = fmt.Sprint(rapid.SampledFrom([]string{"old", "new"}).Draw(t, "present name"), place)
 			}
 			c.isLasting = c.sentAs != "" && c.present != ""
+			c.wasGone = c.sentAs == "" && c.present == "" && rapid.Bool().Draw(t, "was gone")
+			if hasSkipped { // a column that is yet to be added has only such after it
+				c = numbered{present: strings.Replace(c.present, "old", "new", 1)}
+			}
 			candidates = append(candidates, c)
-			if c.isLasting || rapid.Bool().Draw(t, "is logged") {
+			isLogged := c.isLasting || !hasSkipped && !c.wasGone && rapid.Bool().Draw(t, "is logged")
+			hasSkipped = hasSkipped || !isLogged && c.present != ""
+			if isLogged {
 				names = append(names, fmt.Sprint(rapid.SampledFrom([]string{"old", "interim", "new"}).Draw(t, "logged name"), place))
 				places, allLast = append(places, place), allLast && c.isLasting
 			}

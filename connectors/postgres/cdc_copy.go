@@ -26,6 +26,8 @@ type shape struct {
 	LastNumber int16            `json:"last_number,omitempty"`
 	// Generated has the numbers of those that the log lacks, since they are generated.
 	Generated []int16 `json:"generated,omitempty"`
+	// Hidden has the numbers of the columns in the log that are hashed or left out, in whole or in part.
+	Hidden []int16 `json:"hidden,omitempty"`
 	// Labels are as in [sqlread.Table].
 	Labels sqlread.IDs `json:"labels,omitempty"`
 	// Partitions change when one is emptied, rewritten or attached anew.
@@ -38,6 +40,9 @@ func (t *captured) shape() shape {
 	for name := range t.state.Columns {
 		s.Columns[name] = ""
 	}
+	for name := range t.Request.Dropped { // a history has kept their values through a reload
+		s.Columns[name] = ""
+	}
 	var versions []string
 	for _, i := range t.Selected {
 		name := t.Columns[i].Name
@@ -48,6 +53,11 @@ func (t *captured) shape() shape {
 		}
 	}
 	s.Versions = digest(versions...)
+	for _, c := range t.Columns {
+		if d := t.definitions[c.Name]; d.formula == "" && t.Hides(c.Name) {
+			s.Hidden = append(s.Hidden, d.number)
+		}
+	}
 	var keyVersions []string
 	for _, i := range t.KeyPlaces {
 		keyVersions = append(keyVersions, t.definitions[t.Columns[i].Name].version)

@@ -111,7 +111,7 @@ func (t *captured) sendCompleted(c *change, gone bool, values [][]byte) error {
 		name, isAbsent := t.layout.columns[place].Name, slices.Contains(c.absent, place)
 		switch {
 		case isAbsent && t.Request.Versions && c.kind == updated:
-			unchanged, values[i] = append(unchanged, name), nil
+			unchanged, values[i] = append(unchanged, t.layout.unchangedFields(place)...), nil
 		case isAbsent && (distrustsTable || t.IsDropped(name)), distrustsTable && t.definitions[name].formula != "":
 			unknown, values[i] = append(unknown, name), nil
 		}

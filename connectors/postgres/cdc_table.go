@@ -67,6 +67,8 @@ type layout struct {
 	columns []sqlread.Column
 	// encoder is for values as they are logged, and lookupEncoder for those that the server has given their present types.
 	encoder, lookupEncoder *sqlread.Encoder
+	// formerFields has, by place, the field in which a history has the earlier values of a renamed column.
+	formerFields map[int]string
 	// keyed says that the log gives the key of an old row.
 	keyed bool
 	// old and new are reused for each change.
@@ -74,12 +76,14 @@ type layout struct {
 }
 
 func (t *captured) newLayout(attributes []attribute, logged []sqlread.Column) *layout {
-	l := &layout{attributes: attributes, columns: slices.Clone(t.Columns)}
+	l := &layout{attributes: attributes, columns: slices.Clone(t.Columns), formerFields: map[int]string{}}
 	var names []string
 	for _, c := range logged {
 		names = append(names, c.Name)
 	}
-	for i, name := range t.FieldsOf(t.identify(names)) {
+	identities := t.identify(names)
+	fields := t.FieldsOf(identities)
+	for i, name := range fields {
 		c, place := logged[i], t.PlaceOf(name)
 		c.Name = name
 		switch {
@@ -89,11 +93,22 @@ func (t *captured) newLayout(attributes []attribute, logged []sqlread.Column) *l
 			place, l.columns = len(l.columns), append(l.columns, c)
 		}
 		l.places = append(l.places, place)
+		if former := identities[i].SentAs; t.Request.Versions && t.IsDropped(former) && !slices.Contains(fields, former) {
+			l.formerFields[place] = former
+		}
 	}
 	l.old, l.new = make([][]byte, len(l.columns)), make([][]byte, len(l.columns))
 	l.encoder = t.NewEncoder(l.columns)
 	l.lookupEncoder = t.NewEncoder(slices.Concat(t.Columns, l.columns[len(t.Columns):]))
 	return l
+}
+
+// unchangedFields returns the fields that keep their values where the log has left out that of a place.
+func (l *layout) unchangedFields(place int) []string {
+	if former, isRenamed := l.formerFields[place]; isRenamed {
+		return []string{l.columns[place].Name, former}
+	}
+	return []string{l.columns[place].Name}
 }
 
 // spread puts the tuple's values in their places in row.

@@ -18,6 +18,8 @@ type Logged struct {
 	SentAs string
 	// Present is the name that it has now. It is empty if the column has been dropped.
 	Present string
+	// MayBeHidden says that it may be one whose values were hashed or left out.
+	MayBeHidden bool
 }
 
 // FieldsOf returns the field for each logged column, or "" for one that is not sent.
@@ -55,8 +57,12 @@ func (s *Stream) oldField(c Logged) string {
 	switch {
 	case c.Present == c.Name:
 		return c.Name
-	case c.Present != "" && s.hides(c.Present) && !s.hides(c.Name):
+	case c.Present != "" && s.Hides(c.Present) && !s.Hides(c.Name):
 		return ""
+	case c.Present == "" && c.MayBeHidden:
+		if s.PlaceOf(c.Name) >= 0 && s.Hides(c.Name) {
+			return c.Name
+		}
 	case c.Present == "" && isWanted:
 		return c.SentAs
 	case s.PlaceOf(c.Name) >= 0:
@@ -67,8 +73,8 @@ func (s *Stream) oldField(c Logged) string {
 	return ""
 }
 
-// hides reports whether the values of a present column do not arrive as they are.
-func (s *Stream) hides(name string) bool {
+// Hides reports whether the values of a present column do not arrive as they are.
+func (s *Stream) Hides(name string) bool {
 	isName := func(hashed string) bool { return colname.Same(hashed, name) }
 	protection := s.Request.Protection
 	return !s.IsSelected(s.PlaceOf(name)) || slices.ContainsFunc(protection.Hashed, isName) || protection.Inner[name] != nil

@@ -19,7 +19,10 @@ func (d *decider) carryDropped(c *candidate, load *Load) {
 	}
 	load.Record.Departed = c.droppedColumns()
 	areOurs := d.Source.Spec.Lighter != nil && d.Dest.Spec.Lighter != nil
-	if load.Record.Departed != nil && areOurs && load.Read == Resume && load.Write == Add {
+	goesOn := load.Read == Resume && load.Write == Add
+	// The versions that a reload leaves as they are keep those values, so the source must not take such a name for a new one.
+	keepsVersions := c.Mode == plan.History && load.Read == Restart
+	if load.Record.Departed != nil && areOurs && (goesOn || keepsVersions) {
 		stream := *c.Stream
 		stream.Dropped = load.Record.Departed
 		load.Stream = &stream
