@@ -181,6 +181,21 @@ func TestAColumnThatComesBackAfterAReloadHasNoneOfItsOldValues(t *testing.T) {
 	})
 }
 
+func TestAColumnThatIsSelectedAgainAfterAReloadHasNoneOfItsOldValues(t *testing.T) {
+	eachLog(t, "{mode: history, select: [id, x]}", func(t *testing.T, s loggingServer) {
+		s.must("CREATE TABLE notes (id int PRIMARY KEY, x int); INSERT INTO notes VALUES (1, 1)")
+		s.ok("run")
+		withX := s.read("lighter.yaml")
+		s.write("lighter.yaml", "%s", strings.Replace(withX, "[id, x]", "[id]", 1))
+		s.run("refresh", "shop", "--keep-history").exits(0)
+		s.must("UPDATE notes SET x = NULL")
+		s.ok("run")
+		s.write("lighter.yaml", "%s", withX)
+		s.ok("run")
+		assert.Equal(t, []string{"1|1", "1|NULL"}, s.versions("x"))
+	})
+}
+
 func TestAHashedValueDoesNotArriveUnderTheNameOfADroppedColumn(t *testing.T) {
 	eachLog(t, "{mode: history, hash: [email]}", func(t *testing.T, s loggingServer) {
 		s.must("CREATE TABLE notes (id int PRIMARY KEY, gone text, email text); INSERT INTO notes VALUES (1, 'a', 'secret')")

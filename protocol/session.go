@@ -178,6 +178,8 @@ type StreamOptions struct {
 	Buckets []int `json:"buckets,omitempty"`
 	// Fill tells a source the columns of an upserted stream or a change log that the loaded rows lack, as they are new or have a new name.
 	Fill []string `json:"fill,omitempty"`
+	// Returned names those of Fill in which the loaded rows still have values from an earlier time.
+	Returned []string `json:"returned,omitempty"`
 	// Dropped has the kind of each field that has left the schema, though a log's earlier changes may have it.
 	// A source may send those fields. A destination that still has their columns loads them there.
 	Dropped map[string]Kind `json:"dropped,omitempty"`

@@ -52,7 +52,7 @@ func (t *captured) loadState() error {
 	if t.state.Held == nil {
 		t.state.Held = map[string]holding{}
 	}
-	for name := range t.Request.Dropped { // a history has kept their values through a reload
+	for _, name := range t.Request.Returned { // a reload that kept history has kept their values too
 		t.state.Held[name] = cmp.Or(t.state.Held[name], heldOther)
 	}
 	for _, name := range t.Request.Fill {

@@ -40,9 +40,6 @@ func (t *captured) shape() shape {
 	for name := range t.state.Columns {
 		s.Columns[name] = ""
 	}
-	for name := range t.Request.Dropped { // a history has kept their values through a reload
-		s.Columns[name] = ""
-	}
 	var versions []string
 	for _, i := range t.Selected {
 		name := t.Columns[i].Name

@@ -68,7 +68,8 @@ func digest(parts ...string) string {
 func (t *captured) loadState() error {
 	err := t.LoadState()
 	for _, name := range t.Request.Fill {
-		if _, known := t.state.Columns[name]; known { // it has another name in the destination
+		_, isKnown := t.state.Columns[name] // it then has another name in the destination
+		if t.state.Columns != nil && (isKnown || slices.Contains(t.Request.Returned, name)) {
 			t.state.Columns[name] = ""
 		}
 	}

@@ -144,7 +144,8 @@ func (r *readRun) prepare(ctx context.Context, source Source, offered map[protoc
 	}
 	req.Where, req.Range = options.Where, options.Range
 	req.Buckets, req.Versions = options.Buckets, options.Versions
-	req.Protection, req.Dropped = options.Protection, options.Dropped
+	req.Protection = options.Protection
+	req.Returned, req.Dropped = options.Returned, options.Dropped
 	req.KeepHistory, req.FormerState, req.Fill = options.KeepHistory, options.FormerState, options.Fill
 	req.Replace = req.Replace || options.KeepHistory // either way, the records must be the whole stream
 	r.reloading = r.reloading || req.Incremental && req.Replace

@@ -89,8 +89,9 @@ type Request struct {
 	Columns []protocol.Column
 	// Fill names those that the upserted rows lack so far. A source that can should send its rows again.
 	Fill []string
-	// Dropped is as in [protocol.StreamOptions].
-	Dropped map[string]protocol.Kind
+	// Returned and Dropped are as in [protocol.StreamOptions].
+	Returned []string
+	Dropped  map[string]protocol.Kind
 	// Protection says which columns the runner hides. A checkpoint must not let their values be guessed.
 	Protection protocol.Protection
 	// Where, Range and Buckets are set only for a source that advertises their feature.

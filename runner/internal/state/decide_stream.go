@@ -73,7 +73,7 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 		load.Record.Generation = d.nextGeneration(c.is.Generation)
 	}
 	if load.Read == Resume && (c.Mode.ByKey() || c.FollowsLog()) {
-		load.fill = addedColumns(&c.was, &c.is)
+		load.fill, load.returned = addedColumns(&c.was, &c.is), c.returnedColumns()
 	}
 	if !load.Replaces() {
 		d.carryDropped(c, load)

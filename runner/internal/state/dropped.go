@@ -19,10 +19,7 @@ func (d *decider) carryDropped(c *candidate, load *Load) {
 	}
 	load.Record.Departed = c.droppedColumns()
 	areOurs := d.Source.Spec.Lighter != nil && d.Dest.Spec.Lighter != nil
-	goesOn := load.Read == Resume && load.Write == Add
-	// The versions that a reload leaves as they are keep those values, so the source must not take such a name for a new one.
-	keepsVersions := c.Mode == plan.History && load.Read == Restart
-	if load.Record.Departed != nil && areOurs && (goesOn || keepsVersions) {
+	if load.Record.Departed != nil && areOurs && load.Read == Resume && load.Write == Add {
 		stream := *c.Stream
 		stream.Dropped = load.Record.Departed
 		load.Stream = &stream
@@ -51,6 +48,18 @@ func (c *candidate) droppedColumns() (dropped []plan.DroppedColumn) {
 		}
 	}
 	return dropped
+}
+
+// returnedColumns returns the source's names for the columns that are written where former ones have left their values.
+func (c *candidate) returnedColumns() (names []string) {
+	for _, column := range c.Columns {
+		isItsPlace := func(former plan.Column) bool { return colname.Same(former.As, column.As) }
+		isWritten := func(loaded plan.Column) bool { return loaded.As == column.As }
+		if slices.ContainsFunc(c.was.Former, isItsPlace) && !slices.ContainsFunc(c.was.Columns, isWritten) {
+			names = append(names, column.Segments()[0])
+		}
+	}
+	return names
 }
 
 // mayHide reports whether the stream's rules would hide some of a top-level field, if the source had it.

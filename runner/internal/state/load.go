@@ -61,8 +61,8 @@ type Load struct {
 	// RowsBefore is the size of the data that the load replaces, or nil if that is not known.
 	RowsBefore *int64
 
-	// fill names the columns that the loaded rows lack; see [protocol.StreamOptions.Fill].
-	fill []string
+	// fill names the columns that the loaded rows lack, and returned those of them that they once had; see [protocol.StreamOptions].
+	fill, returned []string
 	// keepsRows says that the destination still has the rows that go with the saved state.
 	keepsRows bool
 	filterKey []byte
@@ -102,7 +102,8 @@ func (l *Load) ForSource(source *protocol.Spec, hashKey string) protocol.Configu
 		return c
 	}
 	c.Lighter.KeepHistory = l.Read == Restart && (l.Write == Merge || l.Write == Reapply)
-	c.Lighter.Fill, c.Lighter.Versions = l.fill, l.Mode.KeepsVersions()
+	c.Lighter.Fill, c.Lighter.Returned = l.fill, l.returned
+	c.Lighter.Versions = l.Mode.KeepsVersions()
 	if c.Lighter.KeepHistory && l.Mode == plan.Append && l.keepsRows && l.saved != nil {
 		c.Lighter.FormerState = l.saved.Stream.State
 	}
