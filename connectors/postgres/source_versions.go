@@ -32,7 +32,7 @@ type watermark struct {
 	KeyVersion string `json:"key_version,omitempty"`
 	// Started is when the server started.
 	Started string  `json:"started,omitempty"`
-	Sample  *sample `json:"sample,omitempty"`
+	Sample  *sample `json:"row_sample,omitempty"`
 	// Rows is counted for an append that has no floor.
 	Rows *int64 `json:"rows,omitempty"`
 
