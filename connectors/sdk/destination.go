@@ -150,7 +150,8 @@ func (e *streamError) Unwrap() error { return e.error }
 // reloads reports whether the stream is read from its beginning in place of its saved state.
 func (t *Target) reloads() bool { return t.Incremental && t.Staged }
 
-func (t *Target) declares(column string) bool {
+// Declares reports whether the stream's schema has a column.
+func (t *Target) Declares(column string) bool {
 	return slices.ContainsFunc(t.Columns, func(c protocol.Column) bool { return c.Name == column })
 }
 
@@ -221,11 +222,11 @@ func newTarget(index int, c *protocol.ConfiguredStream) (*Target, error) {
 		Generation:      c.GenerationID,
 	}
 	t.Staged = t.Replace || t.KeepHistory || !t.Incremental
-	if len(c.CursorField) == 1 && t.declares(c.CursorField[0]) {
+	if len(c.CursorField) == 1 && t.Declares(c.CursorField[0]) {
 		t.Cursor = c.CursorField[0]
 	}
 	for _, path := range c.PrimaryKey {
-		if len(path) != 1 || !t.declares(path[0]) {
+		if len(path) != 1 || !t.Declares(path[0]) {
 			t.Key = nil
 			break
 		}

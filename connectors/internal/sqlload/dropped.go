@@ -14,16 +14,12 @@ import (
 func (s *stream) declareDropped() {
 	for _, name := range slices.Sorted(maps.Keys(s.Dropped)) {
 		have := s.table.Column(s.columnOf(name))
-		if have == nil || have.Unmanaged || s.hasField(name) {
+		if have == nil || have.Unmanaged || s.Declares(name) {
 			continue
 		}
 		field := protocol.Column{Name: name, Type: protocol.Type{Kind: s.Dropped[name], Unknown: true}}
 		s.Columns = append(slices.Clip(s.Columns), field)
 	}
-}
-
-func (s *stream) hasField(name string) bool {
-	return slices.ContainsFunc(s.Columns, func(c protocol.Column) bool { return c.Name == name })
 }
 
 // isDropped reports whether a column is filled only by such changes.
