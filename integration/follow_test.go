@@ -116,6 +116,18 @@ func TestFollowingPicksUpTablesAndColumns(t *testing.T) {
 	assert.NotContains(t, p.statuses(), "failed")
 }
 
+func TestQ8FollowingAppendsALargeValueAsItWas(t *testing.T) {
+	const appended = "SELECT n, left(body, 4), _lighter_meta IS NOT NULL FROM notes WHERE id = 2 ORDER BY _ab_cdc_lsn"
+	p := following(t, notesTable, "streams: {notes: {mode: append}}")
+	run := p.follow()
+	p.src.Must("SET synchronous_commit = off; UPDATE notes SET n = 1 WHERE id = 2")
+	eventually(t, "the first update", func() bool { return len(p.dst.Rows(appended)) == 2 })
+	p.src.Must("UPDATE notes SET n = 2 WHERE id = 2; UPDATE notes SET body = repeat('next', 5000) WHERE id = 2; UPDATE notes SET n = 3 WHERE id = 2")
+	eventually(t, "the other updates", func() bool { return len(p.dst.Rows(appended)) == 5 })
+	run.signal(syscall.SIGTERM).exits(0)
+	assert.Equal(t, []string{"0|wide|f", "1|wide|f", "2|NULL|t", "2|next|f", "3|next|f"}, p.dst.Rows(appended))
+}
+
 func TestFollowingLoadsAnEmptiedTableAgain(t *testing.T) {
 	p := following(t, notesTable+logTable, "")
 	run := p.follow()

@@ -19,6 +19,10 @@ type change struct {
 	// row has a value for each place. absent has the places of those that the log left out as unchanged.
 	row    [][]byte
 	absent []int
+	// at is the position of the change itself, which orders those of one row.
+	at position
+	// replaced has the places of the absent values in whose stead the table has others.
+	replaced []int
 	// asks says that the server has to complete the row, or test it against the filter.
 	asks bool
 	kind changeKind
@@ -52,7 +56,7 @@ func (f *follower) change(ctx context.Context, t *captured, isUpdate bool) error
 			return err
 		}
 	}
-	next := change{row: l.new, kind: added, asks: t.evaluates}
+	next := change{at: f.messageAt, row: l.new, kind: added, asks: t.evaluates}
 	if m.hasNew {
 		if err := l.spread(l.new, &m.new); err != nil {
 			return err
@@ -112,6 +116,9 @@ func (f *follower) submit(ctx context.Context, t *captured, c change) error {
 	if !c.asks && len(t.queue) == 0 {
 		return t.send(&c)
 	}
+	if f.queued == 0 {
+		f.queuedSince = f.commit
+	}
 	c.row = slices.Clone(c.row)
 	for i, value := range c.row {
 		c.row[i] = bytes.Clone(value)
@@ -131,6 +138,9 @@ func (f *follower) submit(ctx context.Context, t *captured, c change) error {
 // send emits a change as the log has it.
 func (t *captured) send(c *change) error {
 	data, meta := t.layout.encoder.Encode(t.WithStamp(t.Pick(c.row), c.stamp, c.kind == removed))
+	if c.kind != removed {
+		meta = flagUnknown(meta, t.layout.unknownFields)
+	}
 	for _, place := range c.absent {
 		meta = cmp.Or(meta, &protocol.RecordMeta{})
 		meta.Unchanged, meta.Moved = append(meta.Unchanged, t.layout.unchangedFields(place)...), c.moved

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/internal/cdc"
@@ -32,6 +33,7 @@ func (t *captured) identify(names []string) []cdc.Logged {
 		if match != noMatch {
 			c.SentAs, c.Present = candidates[match].sentAs, candidates[match].present
 		}
+		c.IsInDoubt = match == noMatch || c.MayBeHidden && !candidates[match].wasHidden
 		if _, hasTakenName := t.state.Numbers[c.Present]; c.MayBeHidden && c.SentAs == "" && hasTakenName { // the name is then no proof
 			c.Present = ""
 		}
@@ -41,6 +43,32 @@ func (t *captured) identify(names []string) []cdc.Logged {
 		columns = append(columns, c)
 	}
 	return columns
+}
+
+// unknownFields returns the fields that get none of some logged columns, though they may have had a value in those rows.
+// That is so for a generated column that has been dropped, and for any that a column in doubt could be.
+func (t *captured) unknownFields(columns []cdc.Logged, fields []string) (unknown []string) {
+	isValueLost := false
+	for i, c := range columns {
+		isValueLost = isValueLost || c.IsInDoubt && fields[i] == ""
+	}
+	for _, place := range t.Selected {
+		name := t.Columns[place].Name
+		if isValueLost && t.definitions[name].formula == "" {
+			unknown = append(unknown, name)
+		}
+	}
+	present := map[int16]bool{}
+	for _, d := range t.definitions {
+		present[d.number] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.state.Numbers)) {
+		number := t.state.Numbers[name]
+		if t.IsDropped(name) && !present[number] && (isValueLost || slices.Contains(t.state.Generated, number)) {
+			unknown = append(unknown, name)
+		}
+	}
+	return slices.DeleteFunc(unknown, func(name string) bool { return slices.Contains(fields, name) })
 }
 
 // numberedColumns returns those that the log may have, in their order.

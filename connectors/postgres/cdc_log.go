@@ -26,12 +26,17 @@ type follower struct {
 	// lastCommitTime is that of the last transaction that was read whole.
 	lastCommitTime time.Time
 
-	message rowMessage
+	message   rowMessage
+	messageAt position
 	// described is the table of the last message, if that was a description.
 	described *captured
 	// queued is the size of the changes in the tables' queues, and xids has their transactions.
 	queued int
 	xids   []uint32
+	// queuedSince is the commit of the first of those changes.
+	queuedSince position
+	// ahead is nil until an appended table needs a large value.
+	ahead *lookahead
 }
 
 // A transactionPhase says where the follower stands. A read can stop in any but the last.
@@ -74,6 +79,7 @@ func (c *capture) attach(ctx context.Context) (*follower, error) {
 func (c *capture) detach() {
 	if c.follower != nil {
 		c.follower.session.close()
+		c.follower.closeLookahead()
 		c.follower = nil
 	}
 }
@@ -112,7 +118,11 @@ func (f *follower) read(ctx context.Context, end position, stops func() bool) er
 			return f.explainUnreadable(err)
 		}
 	}
-	return f.flush(ctx)
+	err := f.flush(ctx)
+	if f.ahead != nil && f.state.LSN >= end && time.Since(f.ahead.opened) > lookaheadLife {
+		f.closeLookahead()
+	}
+	return err
 }
 
 // receive takes a message of the replication protocol.
@@ -129,8 +139,9 @@ func (f *follower) receive(ctx context.Context, data []byte) error {
 	}
 	described := f.described
 	f.described, f.phase = nil, insideTransaction
-	switch pglogrepl.MessageType(log.WALData[0]) {
-	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete:
+	switch {
+	case isRowMessage(log.WALData):
+		f.messageAt = position(log.WALStart)
 		if err := f.message.parse(log.WALData[1:]); err != nil {
 			return err
 		}
@@ -138,10 +149,9 @@ func (f *follower) receive(ctx context.Context, data []byte) error {
 			return f.change(ctx, t, log.WALData[0] == byte(pglogrepl.MessageTypeUpdate))
 		}
 		return nil
-	case pglogrepl.MessageTypeType:
+	case log.WALData[0] == byte(pglogrepl.MessageTypeType):
 		f.described = described
 		return nil
-	default:
 	}
 	message, err := pglogrepl.Parse(log.WALData)
 	switch m := message.(type) {

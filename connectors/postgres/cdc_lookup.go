@@ -23,7 +23,7 @@ func (f *follower) flush(ctx context.Context) error {
 		return err
 	}
 	for _, t := range f.Tables {
-		if err := f.StopOn(ctx, t, f.lookUp(ctx, t)); err != nil {
+		if err := f.StopOn(ctx, t, f.sendQueue(ctx, t)); err != nil {
 			return fmt.Errorf("complete the changes of %s: %w", t.ID, err)
 		}
 	}
@@ -48,13 +48,22 @@ func (f *follower) awaitVisible(ctx context.Context) error {
 	return err
 }
 
-// lookUp empties the table's queue in order, with one query for the changes that ask.
-func (f *follower) lookUp(ctx context.Context, t *captured) error {
+// sendQueue empties the table's queue.
+func (f *follower) sendQueue(ctx context.Context, t *captured) error {
 	queue := t.queue
 	t.queue = nil
-	if queue == nil {
+	hasAbsent := func(c change) bool { return c.absent != nil }
+	switch {
+	case queue == nil:
 		return nil
+	case t.Request.Dedup || f.Options.Preview || !slices.ContainsFunc(queue, hasAbsent):
+		return f.lookUp(ctx, t, queue)
 	}
+	return f.lookUpExactly(ctx, t, queue)
+}
+
+// lookUp sends the changes in order, with one query for those that ask.
+func (f *follower) lookUp(ctx context.Context, t *captured, queue []change) error {
 	sendPlain := func() error {
 		for ; len(queue) > 0 && !queue[0].asks; queue = queue[1:] {
 			if err := t.send(&queue[0]); err != nil {
@@ -90,6 +99,9 @@ func (t *captured) answer(c *change, passes, gone bool, values [][]byte) error {
 		return nil
 	case gone && t.Request.Dedup && !t.Request.Versions: // the change that removed it is further on in the log
 		return nil
+	case !t.Request.Dedup && t.filterReadsUnknown(c, gone):
+		return t.Missing("its where reads a large value which the log left out and the table no longer has. "+
+			"So that this cannot recur, first run ALTER TABLE %s REPLICA IDENTITY FULL", t.family[0].name)
 	case !passes && c.kind == updated && !wasOutside:
 		t.KeepKey(c.row)
 		return t.send(&change{stamp: c.stamp, row: c.row, kind: removed})
@@ -106,25 +118,35 @@ func (t *captured) sendCompleted(c *change, gone bool, values [][]byte) error {
 		places = append(places, place)
 	}
 	var unchanged, unknown []string
+	if c.kind != removed {
+		unknown = slices.Clone(t.layout.unknownFields)
+	}
 	distrustsTable := gone || c.absent != nil && t.Request.Versions // a history has no use for newer values
 	for i, place := range places {
 		name, isAbsent := t.layout.columns[place].Name, slices.Contains(c.absent, place)
+		isGenerated := t.definitions[name].formula != ""
 		switch {
 		case isAbsent && t.Request.Versions && c.kind == updated:
 			unchanged, values[i] = append(unchanged, t.layout.unchangedFields(place)...), nil
-		case isAbsent && (distrustsTable || t.IsDropped(name)), distrustsTable && t.definitions[name].formula != "":
+		case (isAbsent || isGenerated) && distrustsTable, isAbsent && t.IsDropped(name), t.dependsOn(name, c.replaced):
 			unknown, values[i] = append(unknown, name), nil
 		}
 	}
 	data, meta := t.layout.lookupEncoder.Encode(t.WithStamp(values, c.stamp, c.kind == removed))
-	if unchanged != nil || unknown != nil {
+	if unchanged != nil {
 		meta = cmp.Or(meta, &protocol.RecordMeta{})
 		meta.Unchanged = unchanged
 	}
-	for _, name := range unknown {
+	return t.Out.RawWithMeta(data, flagUnknown(meta, unknown))
+}
+
+// flagUnknown adds to meta, which may be nil, that some fields are null because their values cannot be had.
+func flagUnknown(meta *protocol.RecordMeta, fields []string) *protocol.RecordMeta {
+	for _, name := range fields {
+		meta = cmp.Or(meta, &protocol.RecordMeta{})
 		meta.Changes = append(meta.Changes, protocol.Change{Field: name, Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval})
 	}
-	return t.Out.RawWithMeta(data, meta)
+	return meta
 }
 
 // lookupSQL returns a query with a row for each change that asks: whether it

@@ -33,7 +33,12 @@ func (c *capture) openSession(ctx context.Context) (*logSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = pglogrepl.StartReplication(ctx, conn, c.name, pglogrepl.LSN(c.state.LSN), pglogrepl.StartReplicationOptions{
+	return c.startSession(ctx, conn, c.name, c.state.LSN, &c.confirmed)
+}
+
+// startSession has a replication connection send a slot's changes from a position on. It closes the connection if that fails.
+func (c *capture) startSession(ctx context.Context, conn *pgconn.PgConn, slot string, from position, confirmed *atomic.Uint64) (*logSession, error) {
+	err := pglogrepl.StartReplication(ctx, conn, slot, pglogrepl.LSN(from), pglogrepl.StartReplicationOptions{
 		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names '" + c.name + "'"},
 	})
 	if err != nil {
@@ -42,7 +47,7 @@ func (c *capture) openSession(ctx context.Context) (*logSession, error) {
 	s := &logSession{conn: conn, hurry: make(chan struct{}, 1)}
 	reporting, stopReporting := context.WithCancel(ctx)
 	var reporter sync.WaitGroup
-	reporter.Go(func() { s.report(reporting, &c.confirmed) })
+	reporter.Go(func() { s.report(reporting, confirmed) })
 	// Watching the context once is cheaper than with each message.
 	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Conn().SetDeadline(time.Now()) })
 	s.close = func() {

@@ -137,16 +137,21 @@ func (c *capture) timeline(ctx context.Context) (string, error) {
 
 // Present returns a position after every transaction that has committed.
 func (c *capture) Present(ctx context.Context) (position, error) {
-	var end pglogrepl.LSN
 	if c.Options.Preview {
+		var end pglogrepl.LSN
 		err := c.conn.QueryRow(ctx, "SELECT pg_current_wal_flush_lsn()::text").Scan(&end)
 		return position(end), err
 	}
 	if slot, err := c.slot(ctx, c.name); err == nil && slot.usable && slot.present > pglogrepl.LSN(c.state.LSN)+restartEvery {
 		c.listRunning(ctx)
 	}
-	// Only what is on disk can be read, and any commit has the server write out the rest.
-	err := c.conn.QueryRow(ctx, `SELECT present::text, CASE WHEN present > pg_current_wal_flush_lsn() THEN txid_current() END
+	return flushLog(ctx, c.conn)
+}
+
+// flushLog returns the end of the log. Only what is on disk can be read, and any commit has the server write out the rest.
+func flushLog(ctx context.Context, conn *pgx.Conn) (position, error) {
+	var end pglogrepl.LSN
+	err := conn.QueryRow(ctx, `SELECT present::text, CASE WHEN present > pg_current_wal_flush_lsn() THEN txid_current() END
 		FROM pg_current_wal_insert_lsn() present`).Scan(&end, nil)
 	return position(end), err
 }
@@ -155,11 +160,12 @@ func (c *capture) Present(ctx context.Context) (position, error) {
 // The server writes one every 15 s, and when it starts to create a slot. So that is all this is for, and it may fail.
 func (c *capture) listRunning(ctx context.Context) {
 	_, _ = c.conn.Exec(ctx, fmt.Sprintf(`SET LOCAL statement_timeout = '200ms';
-		SELECT pg_drop_replication_slot(slot_name) FROM pg_create_logical_replication_slot('%s', 'pgoutput', true)`, c.temporaryName()))
+		SELECT pg_drop_replication_slot(slot_name) FROM pg_create_logical_replication_slot('%s', 'pgoutput', true)`, c.temporaryName(c.conn.PgConn())))
 }
 
-func (c *capture) temporaryName() string {
-	return fmt.Sprintf("%s_%x", c.name, c.conn.PgConn().PID())
+// temporaryName returns the name for a slot that ends with a session.
+func (c *capture) temporaryName(session *pgconn.PgConn) string {
+	return fmt.Sprintf("%s_%x", c.name, session.PID())
 }
 
 // BeginSnapshot starts a transaction that sees exactly the transactions before
@@ -179,7 +185,7 @@ func (c *capture) BeginSnapshot(ctx context.Context, now position) (position, er
 	defer conn.Close(ctx) // which drops a temporary slot
 	name := c.name
 	if c.hasSlot {
-		name = c.temporaryName()
+		name = c.temporaryName(conn)
 	}
 	defer time.AfterFunc(5*time.Second, func() {
 		sdk.Infof(ctx, "the snapshot is waiting for transactions that were already open on the server to end; pg_stat_activity shows them")

@@ -69,6 +69,10 @@ type layout struct {
 	encoder, lookupEncoder *sqlread.Encoder
 	// formerFields has, by place, the field in which a history has the earlier values of a renamed column.
 	formerFields map[int]string
+	// borrowed has the places whose values are those of another column than the table has there now.
+	borrowed []int
+	// unknownFields are those for which the rows may have had a value, though the log cannot say which.
+	unknownFields []string
 	// keyed says that the log gives the key of an old row.
 	keyed bool
 	// old and new are reused for each change.
@@ -93,9 +97,15 @@ func (t *captured) newLayout(attributes []attribute, logged []sqlread.Column) *l
 			place, l.columns = len(l.columns), append(l.columns, c)
 		}
 		l.places = append(l.places, place)
+		if place >= 0 && identities[i].Present != name {
+			l.borrowed = append(l.borrowed, place)
+		}
 		if former := identities[i].SentAs; t.Request.Versions && t.IsDropped(former) && !slices.Contains(fields, former) {
 			l.formerFields[place] = former
 		}
+	}
+	if t.KeepsEachChange() {
+		l.unknownFields = t.unknownFields(identities, fields)
 	}
 	l.old, l.new = make([][]byte, len(l.columns)), make([][]byte, len(l.columns))
 	l.encoder = t.NewEncoder(l.columns)

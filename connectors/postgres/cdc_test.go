@@ -32,15 +32,6 @@ func TestTheSuiteOfChangeDataCapture(t *testing.T) {
 	}.Run(t)
 }
 
-func TestQ8AnyDestinationGetsUnchangedValues(t *testing.T) {
-	db := captureDB(t, docsTable+"INSERT INTO docs VALUES (1, 0, repeat('x', 1000000)), (2, 0, repeat('x', 5000))")
-	s := cdctest.Sync(db, "docs", protocol.Append)
-	s.Run()
-	db.Must("UPDATE docs SET n = 1 WHERE id = 1; INSERT INTO docs VALUES (3, 0, ''); UPDATE docs SET n = 1 WHERE id = 2; DELETE FROM docs WHERE id = 2")
-	assert.Equal(t, "[1:1:1000000 3:0:0 2:1:null -2]", cdctest.RunDocs(s))
-	assert.Equal(t, []protocol.Change{{Field: "body", Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval}}, s.Meta()[2].Changes)
-}
-
 func TestAnAppendedLogGetsWhatAStatementDidNotLog(t *testing.T) {
 	db := captureDB(t, `CREATE TYPE mood AS ENUM ('sad');
 		CREATE TABLE docs (id int PRIMARY KEY, n int, name varchar(5), mood mood); INSERT INTO docs VALUES (1, 0, 'a', 'sad'), (2, 0, NULL, 'sad')`)

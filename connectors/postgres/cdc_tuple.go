@@ -3,6 +3,8 @@ package postgres
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/jackc/pglogrepl"
 )
 
 var errDamaged = errors.New("the server sent a change that cannot be read")
@@ -22,6 +24,11 @@ type rowMessage struct {
 	old, new tuple
 	// hasOld says that there is an old row: a whole one, or else only its replica identity.
 	hasOld, wholeOld, hasNew bool
+}
+
+func isRowMessage(data []byte) bool {
+	kind := pglogrepl.MessageType(data[0])
+	return kind == pglogrepl.MessageTypeInsert || kind == pglogrepl.MessageTypeUpdate || kind == pglogrepl.MessageTypeDelete
 }
 
 // parse reads what follows the message's type.

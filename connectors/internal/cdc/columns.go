@@ -20,12 +20,14 @@ type Logged struct {
 	Present string
 	// MayBeHidden says that it may be one whose values were hashed or left out.
 	MayBeHidden bool
+	// IsInDoubt says that the log does not show which column it is.
+	IsInDoubt bool
 }
 
 // FieldsOf returns the field for each logged column, or "" for one that is not sent.
 //
 // That is its present name, unless its old name has gone to a column that these rows lack.
-// A dropped column keeps its name too, if the runner has asked for it.
+// A dropped column keeps its name too, if the runner has asked for it. A column that has taken that name then has its old one.
 func (s *Stream) FieldsOf(columns []Logged) []string {
 	fields := make([]string, len(columns))
 	for i, c := range columns {
@@ -41,7 +43,36 @@ func (s *Stream) FieldsOf(columns []Logged) []string {
 			}
 		}
 	}
+	for i, c := range columns {
+		old := s.oldField(c)
+		if fields[i] == "" && old != "" && s.KeepsEachChange() && s.vacate(old, fields, columns) {
+			fields[i] = old
+		}
+	}
 	return fields
+}
+
+// KeepsEachChange reports whether the stream is an appended log or a history.
+func (s *Stream) KeepsEachChange() bool { return s.Request.Versions || !s.Request.Dedup }
+
+// vacate frees a field, if the column that has it can go back to the field in which earlier reads sent it.
+func (s *Stream) vacate(field string, fields []string, columns []Logged) bool {
+	i := slices.Index(fields, field)
+	if i < 0 {
+		return true
+	}
+	former := columns[i].SentAs
+	hasFormerField := former != field && (s.IsDropped(former) || s.IsSelected(s.PlaceOf(former)))
+	if !hasFormerField || s.Hides(field) || slices.Contains(s.KeyPlaces, s.PlaceOf(field)) {
+		return false
+	}
+	fields[i] = ""
+	if !s.vacate(former, fields, columns) {
+		fields[i] = field
+		return false
+	}
+	fields[i] = former
+	return true
 }
 
 // replacesLater reports whether a new column is yet to take the name of another, which these rows still have.
@@ -52,8 +83,6 @@ func replacesLater(c Logged, columns []Logged) bool {
 
 // oldField returns the field that has one of the column's former names, or "" if there is none that may get its values.
 func (s *Stream) oldField(c Logged) string {
-	_, isWanted := s.Request.Dropped[c.SentAs]
-	keepsEachChange := s.Request.Versions || !s.Request.Dedup
 	switch {
 	case c.Present == c.Name:
 		return c.Name
@@ -63,11 +92,11 @@ func (s *Stream) oldField(c Logged) string {
 		if s.PlaceOf(c.Name) >= 0 && s.Hides(c.Name) {
 			return c.Name
 		}
-	case c.Present == "" && isWanted:
+	case c.Present == "" && s.IsDropped(c.SentAs):
 		return c.SentAs
 	case s.PlaceOf(c.Name) >= 0:
 		return c.Name
-	case c.Present == "" && keepsEachChange && s.PlaceOf(c.SentAs) >= 0:
+	case c.Present == "" && s.KeepsEachChange() && s.PlaceOf(c.SentAs) >= 0:
 		return c.SentAs
 	}
 	return ""
