@@ -542,6 +542,6 @@ func TestI14AFileThatWentUnderAnUpsertStopsAnAppend(t *testing.T) {
 	f.remove("a.csv")
 	run.read(run.upserting())
 	assert.Empty(t, run.ids())
-	f.put("a.csv", "id\n1\n").age("a.csv", 0)
-	assert.Contains(t, run.stop(), "a.csv has come back since it was upserted")
+	f.put("a.csv", "id\n1\n")
+	assert.Contains(t, run.stop(), "a.csv has the name of a loaded file")
 }

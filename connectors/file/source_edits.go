@@ -3,11 +3,8 @@ package file
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
-	"github.com/lighterdata/lighter/connectors/internal/seen"
 	"github.com/lighterdata/lighter/internal/plural"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -15,8 +12,8 @@ import (
 // An append cannot take back a row. These checks stop it before it sends one a second time.
 
 // checkEdits fails if the rows that are about to be appended include some of a sent file that no change goes on from.
-func (m *matching) checkEdits(ctx context.Context) error {
-	if !slices.ContainsFunc(m.changes, func(c *change) bool { return c.continues == nil || c.rows > c.sentRows() }) {
+func (m *matching) checkEdits(ctx context.Context, last *state) error {
+	if !slices.ContainsFunc(m.changes, (*change).maySend) {
 		return nil
 	}
 	if part := m.replacedPart(); part != "" {
@@ -25,36 +22,27 @@ func (m *matching) checkEdits(ctx context.Context) error {
 	if err := m.checkUnhashed(); err != nil {
 		return err
 	}
-	stems := map[string]bool{}
-	for _, c := range m.changes {
-		stems[stemOf(c.name)] = true
+	if m.set.isAppendedTo() { // each part is written once
+		return nil
 	}
-	suspects := map[uint64][]*sentFile{}
-	for _, sent := range m.sent {
-		mayBeEdited := sent.heir == nil && sent.Sample != "" &&
-			(sent.presence == justLost || sent.presence == absent && stems[stemOf(sent.Name)])
-		if !mayBeEdited {
-			continue
-		}
-		for _, row := range sent.sample() {
-			suspects[row] = append(suspects[row], sent)
-		}
-	}
+	index := newRowIndex(m.sent)
 	for _, c := range m.changes {
-		if err := m.checkChange(ctx, c, suspects); err != nil {
+		if err := m.checkOverlaps(ctx, c, index); err != nil {
+			return err
+		}
+		if err := m.checkReplacement(ctx, c); err != nil {
 			return err
 		}
 	}
-	return nil
+	return m.checkForgotten(ctx, last)
 }
 
 // checkUnhashed fails at a file that may be one whose hashes were forgotten, since neither its name nor its time shows what it holds.
 func (m *matching) checkUnhashed() error {
 	unhashed := m.unhashedByStem()
 	for _, c := range m.changes {
-		stem := stemOf(c.name)
-		for _, sent := range unhashed[stem] {
-			mayBeSent := c.Written.UnixMicro() == sent.Time || c.mayBe(sent, stem, parseSeriesPath(c.name))
+		for _, sent := range unhashed[stemOf(c.name)] {
+			mayBeSent := c.Written.UnixMicro() == sent.Time || c.mayBe(sent)
 			if c.continues == nil && sent.heir == nil && mayBeSent {
 				return m.refuseEdit("%s may have the %s that %s appended from %s, which was away when a column was hidden and so cannot be compared",
 					m.urlOf(c.input), plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"), sent.Name)
@@ -62,11 +50,6 @@ func (m *matching) checkUnhashed() error {
 		}
 	}
 	return nil
-}
-
-func (s *sentFile) sample() []uint64 {
-	rows, _ := seen.Unpack([]byte(s.Sample)) // a damaged one is empty
-	return rows
 }
 
 // replacedPart returns the name of a sent part that destination-file's manifest no longer has as it was, or "".
@@ -78,8 +61,13 @@ func (m *matching) replacedPart() string {
 	return m.sent[i].Name
 }
 
+// isAppendedTo reports whether all files are parts that destination-file has appended.
+func (set *fileSet) isAppendedTo() bool {
+	return !set.whole && !slices.ContainsFunc(set.files, func(f *input) bool { return f.origin == "" })
+}
+
 func (m *matching) isReplacedPart() func(*sentFile) bool {
-	isAppendedTo := !m.set.whole && !slices.ContainsFunc(m.set.files, func(f *input) bool { return f.origin == "" })
+	isAppendedTo := m.set.isAppendedTo()
 	expired := map[string]bool{}
 	for _, name := range m.set.expired {
 		expired[name] = true
@@ -87,73 +75,95 @@ func (m *matching) isReplacedPart() func(*sentFile) bool {
 	return func(sent *sentFile) bool { return isAppendedTo && sent.heir == nil && !expired[sent.Name] }
 }
 
-func (m *matching) checkChange(ctx context.Context, c *change, suspects map[uint64][]*sentFile) error {
-	url := m.urlOf(c.input)
-	own := m.latest[c.name]
-	if own != nil && own.heir == nil && own.presence == justLost && own.Sample == "" && c.continues == nil && c.rows > 0 {
-		return m.refuseEdit("%s no longer starts with the %s that %s appended from it", url, plural.Count(own.Rows, "row"), plural.Word(own.Rows, "was", "were"))
+// A kinship is what their names say of a change and a sent file.
+type kinship int
+
+const (
+	// sameFile: one name, perhaps in another folder or with other extensions. They may share no row.
+	sameFile kinship = iota
+	// sameSeries: the exports of two days, which may well share rows.
+	sameSeries
+	// unrelated: only the number of shared rows can show that one was made from the other.
+	unrelated
+)
+
+func (c *change) kinshipWith(sent *sentFile) kinship {
+	c.parse(c.name)
+	sent.parse(sent.Name)
+	switch {
+	case uncompressedName(c.name) == uncompressedName(sent.Name):
+		return sameFile
+	case c.series.isSiblingOf(sent.series):
+		return sameSeries
+	case c.stem != sent.stem, c.contradicts(sent.Name), isRotated(c.name), isRotated(sent.Name):
+		return unrelated
 	}
-	if own != nil && own.heir == nil && c.continues == nil && c.origin == "" {
-		if err := m.checkNamesake(ctx, c, own); err != nil {
+	return sameFile
+}
+
+// isBeyondChance reports whether the overlap is half of either file. One row is enough only if the sent file has just gone.
+func (o overlap) isBeyondChance() bool {
+	isHalfOfSent := 2*o.shared >= o.known
+	if o.shared == 1 {
+		return isHalfOfSent && o.sent.presence == justLost
+	}
+	isHalfOfChange := 2*o.shared >= o.rows && !isRotated(o.sent.Name) // each log may start with the same lines
+	return isHalfOfSent || isHalfOfChange
+}
+
+// checkOverlaps fails if the change would send rows of a sent file that it was made from.
+func (m *matching) checkOverlaps(ctx context.Context, c *change, index *rowIndex) error {
+	overlaps := m.wholeOverlaps(c)
+	mayBeOrigin := func(sent *sentFile) bool { return c.kinshipWith(sent) != sameSeries }
+	if c.maySend() && slices.ContainsFunc(index.files, mayBeOrigin) {
+		found, err := m.findOverlaps(ctx, c, index)
+		if err != nil {
 			return err
 		}
+		overlaps = append(overlaps, found...)
 	}
-	if len(suspects) == 0 || c.origin != "" && !m.set.whole || c.continues != nil && c.rows == c.sentRows() {
-		return nil
-	}
-	var shared map[*sentFile]int
-	err := m.withRows(ctx, c.input, m.text, func(rows rowReader) (err error) {
-		shared, err = m.countShared(c, rows, suspects)
-		return err
-	})
-	if err != nil {
-		return m.about(c.input, err)
-	}
-	series := parseSeriesPath(c.name)
-	for sent, count := range shared {
-		sent.parseName()
+	for _, o := range overlaps {
+		kinship := c.kinshipWith(o.sent)
 		switch {
-		case sent.Name == c.name:
-			return m.refuseEdited(c, sent)
-		case series.isSiblingOf(sent.series): // the exports of two days may well share rows
-		case 2*count >= len(sent.sample()):
-			return m.refuseEdit("%s has rows that were appended from %s, so they would be repeated", url, sent.Name)
+		case o.sent.Name == c.name:
+			return m.refuseEdited(c, o.sent)
+		case kinship == sameFile, kinship == unrelated && o.isBeyondChance():
+			return m.refuseEdit("%s has rows that were appended from %s, so they would be repeated", m.urlOf(c.input), o.sent.Name)
 		}
 	}
 	return nil
 }
 
-// checkNamesake fails if a file shares a row of the wide sample, or a column of its top rows, with the one that had its name.
-func (m *matching) checkNamesake(ctx context.Context, c *change, sent *sentFile) error {
-	sample, _ := seen.Unpack([]byte(sent.WideSample)) // a damaged one is empty
-	columns, _ := seen.Unpack([]byte(sent.TopColumns))
-	if len(sample) == 0 && len(columns) == 0 {
+// checkReplacement fails if the change has taken a sent file's name, and may have rows of it that checkOverlaps cannot find.
+func (m *matching) checkReplacement(ctx context.Context, c *change) error {
+	if c.continues != nil || c.rows == 0 {
 		return nil
 	}
-	hash := newRowsHash(m.digesters[sent.Digest])
-	var top topRows
-	sharesRow := false
-	err := m.withRows(ctx, c.input, m.text, func(rows rowReader) error {
-		for n := int64(0); !sharesRow && (len(sample) > 0 || n < topRowCount); n++ {
-			raw, err := c.next(rows)
-			if err != nil {
-				return ignoreEOF(err)
-			}
-			if n < sent.Rows {
-				top.add(hash, rows, raw)
-			}
-			_, sharesRow = slices.BinarySearch(sample, hash.ofRow(rows, raw))
+	for _, sent := range m.namesakes[uncompressedName(c.name)] {
+		if sent.heir != nil || sent.presence == superseded {
+			continue
 		}
-		return nil
-	})
-	if err != nil {
-		return m.about(c.input, err)
-	}
-	wasSent := func(column uint64) bool { return slices.Contains(columns, column) }
-	if sharesRow || slices.ContainsFunc(top.allHashes(hash.digester), wasSent) {
-		return m.refuseEdited(c, sent)
+		isReformatted, err := m.sharesTopColumn(ctx, c, sent)
+		if err != nil {
+			return m.about(c.input, err)
+		}
+		// The name of a rotated log passes from one file to the next, so it is no sign of an edit.
+		canCompare := sent.hasAllRows() || isRotated(sent.Name) && sent.RowHashes != ""
+		switch {
+		case isReformatted:
+			return m.refuseEdited(c, sent)
+		case !canCompare:
+			return m.refuseReplaced(c, sent, "the state does not have all of those to compare")
+		case sent.Header != c.header(m.digesters[sent.Digest], m.newColumns):
+			return m.refuseReplaced(c, sent, "its columns have changed")
+		}
 	}
 	return nil
+}
+
+func (m *matching) refuseReplaced(c *change, sent *sentFile, obstacle string) error {
+	return m.refuseEdit("%s no longer starts with the %s that %s appended from it, and %s, so some may be repeated",
+		m.urlOf(c.input), plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"), obstacle)
 }
 
 func (m *matching) refuseEdited(c *change, sent *sentFile) error {
@@ -161,85 +171,9 @@ func (m *matching) refuseEdited(c *change, sent *sentFile) error {
 		m.urlOf(c.input), plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"))
 }
 
-// countShared returns, for each suspect, how many rows of its sample are among those that the change would send.
-func (m *matching) countShared(c *change, rows rowReader, suspects map[uint64][]*sentFile) (map[*sentFile]int, error) {
-	var hashes []*rowsHash
-	for _, digester := range m.digesters {
-		hashes = append(hashes, newRowsHash(digester))
-	}
-	shared, counted := map[*sentFile]int{}, map[uint64]bool{}
-	for n := int64(0); ; n++ {
-		raw, err := c.next(rows)
-		if err != nil {
-			return shared, ignoreEOF(err)
-		}
-		if n < c.sentRows() {
-			continue
-		}
-		for _, hash := range hashes {
-			row := hash.ofRow(rows, raw)
-			if suspects[row] == nil || counted[row] {
-				continue
-			}
-			counted[row] = true
-			for _, sent := range suspects[row] {
-				shared[sent]++
-			}
-		}
-	}
-}
-
 func (m *matching) refuseEdit(format string, args ...any) error {
 	reload := fmt.Sprintf("%s %s", protocol.StreamFlag("--refresh", m.set.id), protocol.StreamFlag("--discard-history", m.set.id))
 	return protocol.CodeFileEdited.Refusef(format, args...).
 		WithHint("add %s to load the files as they are now, which erases the rows that they no longer have; "+
 			`or undo the change; or set "on_edit" to "append" to keep the old rows and append these all the same`, reload)
-}
-
-// findCopies returns the fresh files that may be one half of a move, whose other half is the removal of a loaded file.
-func (m *matching) findCopies(ctx context.Context, last *state) (map[*input]bool, error) {
-	copies := map[*input]bool{}
-	var byStem map[string][]*input
-	for _, c := range m.changes {
-		_, isKnown := last.Files[c.name]
-		if !c.fresh || c.continues != nil || isKnown {
-			continue
-		}
-		if byStem == nil {
-			loaded := slices.DeleteFunc(slices.Clone(m.set.files), func(f *input) bool { return last.Files[f.name].Head == "" })
-			byStem = groupBy(loaded, func(f *input) string { return path.Join(path.Dir(f.name), stemOf(f.name)) })
-		}
-		for _, original := range originalsOf(c.name, byStem) {
-			head, err := m.head(ctx, c.input)
-			if err != nil {
-				return nil, m.about(c.input, err)
-			}
-			isRotated := m.latest[original.name] != nil && m.latest[original.name].heir != original
-			if head == last.Files[original.name].Head && !isRotated {
-				copies[c.input] = true
-			}
-		}
-	}
-	return copies, nil
-}
-
-// originalsOf returns the files with the name's stem that are in its folder or in one above.
-func originalsOf(name string, byStem map[string][]*input) (originals []*input) {
-	folders := strings.Split(name, "/")
-	for depth := range folders {
-		originals = append(originals, byStem[path.Join(path.Join(folders[:depth]...), stemOf(name))]...)
-	}
-	return originals
-}
-
-// head returns "" for a file with no rows.
-func (m *matching) head(ctx context.Context, f *input) (head string, err error) {
-	err = m.withRows(ctx, f, m.text, func(rows rowReader) error {
-		raw, err := f.next(rows)
-		if err == nil {
-			head = headOf(newRowsHash(m.digester).ofRow(rows, raw))
-		}
-		return ignoreEOF(err)
-	})
-	return head, err
 }

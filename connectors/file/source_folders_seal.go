@@ -89,15 +89,27 @@ func (r *reading) checkCanSeal() error {
 
 // sealed returns the state as it is saved.
 func (r *reading) sealed(s state) state {
-	if r.req.Protection.Key == nil || !r.req.Protection.Hides() {
+	if !r.sealsNames() {
 		return s
 	}
-	return s.renamed(func(folder string, v folderValue) string {
-		if hides(r.req, v.key) && !sealedValue.MatchString(v.value) {
-			return sealFolder(folder, r.req.Protection.Key)
-		}
-		return folder
-	})
+	return s.renamed(r.sealIfHidden)
+}
+
+// sealedName returns a file's name as it is saved.
+func (r *reading) sealedName(name string) string {
+	if !r.sealsNames() {
+		return name
+	}
+	return mapFolders(name, r.sealIfHidden)
+}
+
+func (r *reading) sealsNames() bool { return r.req.Protection.Key != nil && r.req.Protection.Hides() }
+
+func (r *reading) sealIfHidden(folder string, v folderValue) string {
+	if hides(r.req, v.key) && !sealedValue.MatchString(v.value) {
+		return sealFolder(folder, r.req.Protection.Key)
+	}
+	return folder
 }
 
 // unsealed returns a saved state with the names of the folders that are still there.

@@ -1,10 +1,12 @@
 package file
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/go-faster/jx"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
 	"github.com/lighterdata/lighter/connectors/internal/seen"
@@ -18,7 +20,9 @@ func shortDigest(text string) string { return strconv.FormatUint(xxhash.Sum64Str
 type rowsHash struct {
 	digester *seen.Digester
 	sum      *xxhash.Digest
-	cells    []byte
+	// ignored holds the columns that ofRow leaves out, besides the hidden ones.
+	ignored map[string]bool
+	cells   []byte
 }
 
 func newRowsHash(d *seen.Digester) *rowsHash { return &rowsHash{digester: d, sum: xxhash.New()} }
@@ -32,9 +36,47 @@ func (h *rowsHash) add(rows rowReader, raw []byte) {
 	_, _ = h.sum.WriteString("\n")
 }
 
-// ofRow returns the hash of the current row alone. In CSV it does not depend on quotes or on the delimiter.
+// head stands for the current row as a file's first. Two files that share it by chance only cost a comparison.
+func (h *rowsHash) head(rows rowReader, raw []byte) string {
+	return strconv.FormatUint(h.digester.Seal(xxhash.Sum64(h.covered(rows, raw)))>>33, 36)
+}
+
+// ofRow returns the short hash of the current row alone. It does not depend on the order
+// of the fields, on empty ones, on the space between them, or on a CSV's quotes and delimiter.
 func (h *rowsHash) ofRow(rows rowReader, raw []byte) uint64 {
-	return h.digester.Seal(xxhash.Sum64(h.covered(rows, raw)))
+	_, isCSV := rows.(*csvfile.Reader)
+	var sum uint64
+	eachField(rows, raw, func(column string, text []byte) {
+		isEmpty := len(text) == 0 || !isCSV && string(text) == "null"
+		if isEmpty || h.ignored[column] || !h.digester.Covers(column) {
+			return
+		}
+		h.cells = h.cells[:0]
+		if isCSV {
+			h.addCell(column, text)
+		} else {
+			h.cells = seen.AppendField(h.cells, column, h.digester.CoveredPart(column, text))
+		}
+		sum += xxhash.Sum64(h.cells)
+	})
+	return shortHash(h.digester.Seal(sum))
+}
+
+// eachField visits the current row's fields, with their texts as the file has them.
+func eachField(rows rowReader, raw []byte, visit func(column string, text []byte)) {
+	if csv, isCSV := rows.(*csvfile.Reader); isCSV {
+		csv.Cells(visit)
+		return
+	}
+	d := jx.GetDecoder()
+	defer jx.PutDecoder(d)
+	d.ResetBytes(raw)
+	_ = d.ObjBytes(func(d *jx.Decoder, name []byte) error { // a row that is no object has no fields
+		d.Next() // leaves out white space
+		value, err := d.Raw()
+		visit(string(name), value)
+		return err
+	})
 }
 
 func (h *rowsHash) covered(rows rowReader, raw []byte) []byte {
@@ -58,55 +100,62 @@ func (h *rowsHash) addCell(column string, text []byte) {
 
 func (h *rowsHash) String() string { return strconv.FormatUint(h.digester.Seal(h.sum.Sum64()), 36) }
 
-// headOf shortens the hash of a file's first row. Two files that share it by chance only cost a comparison.
-func headOf(rowHash uint64) string { return strconv.FormatUint(rowHash>>33, 36) }
-
-const (
-	// sampledRows is how many rows a sample has besides the first and the last.
-	sampledRows = 8
-	// widelySampledRows is how many rows a wide sample has.
-	widelySampledRows = 256
-)
+// header stands for the names of the file's columns, less those that are hidden or ignored.
+// It is empty for JSON, where each row has its own.
+func (f *input) header(d *seen.Digester, ignored map[string]bool) string {
+	if !f.hasHeader() && f.format != formatParquet {
+		return ""
+	}
+	var names []string
+	for _, c := range f.layout.columns {
+		if d.Covers(c.Name) && !ignored[c.Name] {
+			names = append(names, c.Name)
+		}
+	}
+	slices.Sort(names)
+	return shortDigest(fmt.Sprintf("%q", names))
+}
 
 // A rowsSummary gathers what a state remembers of a file's rows.
 type rowsSummary struct {
-	hash        *rowsHash
-	count       int64
-	first, last uint64
-	// least holds the least hashes of rows, in order, which makes them a random sample.
-	least []uint64
-	top   topRows
+	hash  *rowsHash
+	count int64
+	head  string
+	// mostHashes is how many rows get a hash of their own, in rowHashes.
+	mostHashes int64
+	rowHashes  []byte
+	top        topRows
 }
 
-func newRowsSummary(d *seen.Digester) *rowsSummary { return &rowsSummary{hash: newRowsHash(d)} }
+func (r *reading) newRowsSummary(d *seen.Digester, f *input) *rowsSummary {
+	s := &rowsSummary{hash: newRowsHash(d)}
+	switch {
+	case f.origin != "" && !r.set.whole: // an appended part is written once
+	case r.req.Dedup: // they matter only if the stream is appended later
+		s.mostHashes = sampledRows
+	default:
+		s.mostHashes = mostHashedRows
+	}
+	return s
+}
 
 func (s *rowsSummary) add(rows rowReader, raw []byte) {
 	s.hash.add(rows, raw)
-	s.last = s.hash.ofRow(rows, raw)
 	if s.count == 0 {
-		s.first = s.last
+		s.head = s.hash.head(rows, raw)
+	}
+	if s.count < s.mostHashes {
+		s.rowHashes = appendHash(s.rowHashes, s.hash.ofRow(rows, raw))
+		s.top.add(s.hash.digester, rows, raw)
 	}
 	s.count++
-	s.top.add(s.hash, rows, raw)
-	if len(s.least) == widelySampledRows && s.last >= s.least[widelySampledRows-1] {
-		return
-	}
-	i, found := slices.BinarySearch(s.least, s.last)
-	if !found {
-		s.least = slices.Insert(s.least, i, s.last)
-		s.least = s.least[:min(len(s.least), widelySampledRows)]
-	}
 }
 
-func (s *rowsSummary) fileState() fileState {
-	state := fileState{Rows: s.count, Hash: s.hash.String()}
-	if s.count > 0 {
-		narrow := min(len(s.least), sampledRows)
-		sample := append([]uint64{s.first, s.last}, s.least[:narrow]...)
-		slices.Sort(sample)
-		state.Head = headOf(s.first)
-		state.Sample = string(seen.Pack(slices.Compact(sample)))
-		state.WideSample = string(seen.Pack(s.least[narrow:]))
+func (s *rowsSummary) fileState(f *input) fileState {
+	state := fileState{Rows: s.count, Hash: s.hash.String(), Head: s.head}
+	if s.rowHashes != nil {
+		state.RowHashes = hashList(s.rowHashes)
+		state.Header = f.header(s.hash.digester, nil)
 		state.TopColumns = string(seen.Pack(s.top.hashes(s.hash.digester)))
 	}
 	return state

@@ -94,14 +94,12 @@ func (r *incrementalRead) prepare(ctx context.Context) ([]*input, error) {
 		m.changes = slices.DeleteFunc(m.changes, func(c *change) bool { return copies[c.input] })
 	}
 	if !r.req.Dedup && r.cfg.OnEdit != onEditAppend {
-		if err := m.checkEdits(ctx); err != nil {
-			return nil, err
-		}
-		if err := m.checkUpserted(r.last.Upserted); err != nil {
+		if err := m.checkEdits(ctx, &r.last); err != nil {
 			return nil, err
 		}
 	}
 	r.carryOver(m)
+	r.forget(r.dropGone(m))
 	for _, f := range files {
 		if copies[f] {
 			r.later.copies = append(r.later.copies, f.name)
@@ -150,7 +148,6 @@ func (r *incrementalRead) carryOver(m *matching) {
 	for _, name := range r.later.files {
 		unreadable[name] = true
 	}
-	r.next.Upserted = m.upsertedAndGone(r.last.Upserted)
 	isReplacedPart := m.isReplacedPart()
 	for _, sent := range m.sent {
 		sent.Version = ""
@@ -160,7 +157,7 @@ func (r *incrementalRead) carryOver(m *matching) {
 		case !r.digester.Accepts(r.last.Digests[sent.Digest]) && !unreadable[sent.Name]:
 			r.stale = max(r.stale, sent.Order) // its hashes cover what is now hidden, so they are forgotten
 			if !r.req.Dedup && !isReplacedPart(sent) {
-				r.next.Gone = append(r.next.Gone, goneFile{sent.Name, fileState{Rows: sent.Rows, Time: sent.Time, Order: sent.Order}})
+				r.next.Gone = append(r.next.Gone, sent.unhashed())
 			}
 		case sent.presence == justLost && unreadable[sent.Name]:
 			r.next.Files[sent.Name] = sent.fileState
@@ -191,7 +188,7 @@ func (r *incrementalRead) givesOtherRecords() bool {
 }
 
 func (r *incrementalRead) sendAll(ctx context.Context, files []*input) error {
-	var unsaved progress
+	unsaved := progress{hashBytes: r.next.hashBytes()}
 	applied := r.stale // the order of the newest file that an upsert has in place
 	canSave := !slices.ContainsFunc(files, r.wasPassedOver)
 	firstSaved := r.firstCheckpointPlace(files)
@@ -213,7 +210,7 @@ func (r *incrementalRead) sendAll(ctx context.Context, files []*input) error {
 			if err := r.out.Checkpoint(r.sealed(r.next.tidied())); err != nil {
 				return err
 			}
-			unsaved = progress{}
+			unsaved = progress{hashBytes: r.next.hashBytes()}
 		}
 		if err := r.send(ctx, f, skip); err != nil {
 			return err
@@ -257,7 +254,7 @@ func (r *incrementalRead) hasNewNameInRows(f *input) bool {
 // wasPassedOver reports whether an older release skipped this rotated or zipped file. It may have appended its rows under their first name.
 func (r *incrementalRead) wasPassedOver(f *input) bool {
 	c := r.changes[f]
-	wasSkipped := unrotated(f.name) != f.name || f.member != nil
+	wasSkipped := isRotated(f.name) || f.member != nil
 	return r.last.predatesOrder() && r.isFolder && !r.req.Dedup && c != nil && c.continues == nil && wasSkipped
 }
 
@@ -276,7 +273,7 @@ func (r *incrementalRead) send(ctx context.Context, f *input, skip int64) error 
 		r.order++
 		sent.Order = r.order
 	}
-	r.next.Files[f.name] = sent
+	r.next.put(f.name, sent)
 	return nil
 }
 
@@ -284,10 +281,15 @@ func (r *incrementalRead) send(ctx context.Context, f *input, skip int64) error 
 type progress struct {
 	files int
 	bytes int64
+	// hashBytes is [state.hashBytes] at that checkpoint.
+	hashBytes int64
 }
 
-// worthACheckpoint weighs the progress against the cost of a state, which lists every file.
+// worthACheckpoint weighs the progress against the cost of a state, which lists every file and many rows.
 func (p progress) worthACheckpoint(filesInState int) bool {
 	const filesForOne, bytesForEach = 10, 4 << 10
-	return p.files > 0 && (filesInState <= 100 || p.files > filesInState/filesForOne || p.bytes > int64(filesInState)*bytesForEach)
+	const freeHashBytes, bytesForEachHashByte = 256 << 10, 16
+	outweighsFiles := filesInState <= 100 || p.files > filesInState/filesForOne || p.bytes > int64(filesInState)*bytesForEach
+	outweighsHashes := p.hashBytes <= freeHashBytes || p.bytes > p.hashBytes*bytesForEachHashByte
+	return p.files > 0 && outweighsFiles && outweighsHashes
 }

@@ -29,8 +29,7 @@ const (
 type sentFile struct {
 	goneFile
 	presence presence
-	stem     string
-	series   seriesPath
+	parsedName
 	// heir is the file that has its rows now, or nil.
 	heir *input
 }
@@ -45,6 +44,7 @@ type prefix struct {
 // A change is a file that the state does not have at this version.
 type change struct {
 	*input
+	parsedName
 	// prefixes are those of sent files that it starts with, the longest first.
 	prefixes []prefix
 	// rows counts those that were compared, and one more if there is one.
@@ -61,14 +61,21 @@ func (c *change) sentRows() int64 {
 	return c.continues.Rows
 }
 
+// maySend is false for a file that has only rows which were sent.
+func (c *change) maySend() bool { return c.continues == nil || c.rows > c.sentRows() }
+
 // A matching pairs the changes of one read with the sent files.
 type matching struct {
 	*reading
 	changes []*change
 	// sent is in the order in which the files were lost.
 	sent []*sentFile
-	// latest holds, by name, the last of them to have had it.
-	latest map[string]*sentFile
+	// lost holds those that are justLost, by name.
+	lost map[string]*sentFile
+	// namesakes holds them all, by [uncompressedName].
+	namesakes map[string][]*sentFile
+	// newColumns are those that no sent file had.
+	newColumns map[string]bool
 	// digesters holds those of the sent files' schemes, by id.
 	digesters map[string]*seen.Digester
 
@@ -79,11 +86,12 @@ type matching struct {
 
 // match finds what each of the changed files goes on from.
 func (r *reading) match(ctx context.Context, last *state, changed []*input) (*matching, error) {
-	m := &matching{reading: r, latest: map[string]*sentFile{}, digesters: map[string]*seen.Digester{}}
+	m := &matching{reading: r, lost: map[string]*sentFile{}, digesters: map[string]*seen.Digester{}}
 	if err := m.gather(last); err != nil {
 		return nil, err
 	}
 	m.index()
+	m.newColumns = last.lacks(r.set.columns)
 	for _, f := range changed {
 		c := &change{input: f}
 		m.changes = append(m.changes, c)
@@ -111,7 +119,7 @@ func (m *matching) unhashedByStem() map[string][]*sentFile {
 func (m *matching) gather(last *state) error {
 	if !m.req.Dedup { // an upsert reads a file again when it comes back
 		for _, gone := range last.Gone {
-			_ = m.add(gone, absent, last) // one that was hashed under another key is forgotten
+			_ = m.add(gone, gone.presence(), last) // it needs no key until it comes back
 		}
 	}
 	listed := map[string]*input{}
@@ -121,10 +129,9 @@ func (m *matching) gather(last *state) error {
 	for _, name := range slices.Sorted(maps.Keys(last.Files)) {
 		saved, f := last.Files[name], listed[name]
 		if f != nil && f.isVersion(saved.Version) {
-			m.supersede(name)
 			continue
 		}
-		err := m.add(goneFile{name, saved}, justLost, last)
+		err := m.add(goneFile{Name: name, fileState: saved}, justLost, last)
 		if err != nil && f != nil {
 			return err
 		}
@@ -132,13 +139,14 @@ func (m *matching) gather(last *state) error {
 	return nil
 }
 
-func (m *matching) supersede(name string) {
-	if earlier := m.latest[name]; earlier != nil {
-		earlier.presence = superseded
+func (g goneFile) presence() presence {
+	if g.Superseded {
+		return superseded
 	}
-	delete(m.latest, name)
+	return absent
 }
 
+// add fails if the file was hashed under another key. It has then added the file without its hashes.
 func (m *matching) add(saved goneFile, p presence, last *state) error {
 	if saved.Rows == 0 {
 		return nil
@@ -146,18 +154,21 @@ func (m *matching) add(saved goneFile, p presence, last *state) error {
 	if m.digesters[saved.Digest] == nil {
 		digester, err := m.digester.Earlier(last.Digests[saved.Digest], m.set.id, m.req)
 		if err != nil {
+			_ = m.add(saved.unhashed(), p, last) // that has no scheme, and needs no key
 			return err
 		}
 		m.digesters[saved.Digest] = digester
 	}
 	sent := &sentFile{goneFile: saved, presence: p}
-	m.supersede(sent.Name)
-	m.latest[sent.Name] = sent
+	if p == justLost {
+		m.lost[sent.Name] = sent
+	}
 	m.sent = append(m.sent, sent)
 	return nil
 }
 
 func (m *matching) index() {
+	m.namesakes = groupBy(m.sent, func(sent *sentFile) string { return uncompressedName(sent.Name) })
 	m.byPrefix, m.lengths = map[prefix][]*sentFile{}, map[[2]string][]int64{}
 	for _, sent := range slices.Backward(m.sent) {
 		rows, head := prefix{sent.Digest, sent.Rows, sent.Hash}, [2]string{sent.Digest, sent.Head}
@@ -212,7 +223,7 @@ func (m *matching) compare(c *change, rows rowReader) error {
 func (m *matching) comparisons(rows rowReader, raw []byte) (open []*comparison) {
 	for scheme, digester := range m.digesters {
 		hash := newRowsHash(digester)
-		head := headOf(hash.ofRow(rows, raw))
+		head := hash.head(rows, raw)
 		lengths := slices.Concat(m.lengths[[2]string{scheme, head}], m.lengths[[2]string{scheme, ""}])
 		slices.Sort(lengths)
 		open = append(open, &comparison{scheme, hash, slices.Compact(lengths)})
@@ -257,9 +268,8 @@ func (c *change) takeFrom(candidates []*sentFile) []*sentFile {
 	for len(candidates) > 0 && candidates[0].heir != nil {
 		candidates = candidates[1:]
 	}
-	stem, series := stemOf(c.name), parseSeriesPath(c.name)
 	for _, sent := range candidates {
-		if sent.heir == nil && c.mayBe(sent, stem, series) {
+		if sent.heir == nil && c.mayBe(sent) {
 			c.continues, sent.heir = sent, c.input
 			break
 		}
@@ -268,8 +278,9 @@ func (c *change) takeFrom(candidates []*sentFile) []*sentFile {
 }
 
 // mayBe tells the sent file from another that happens to start with the same rows.
-func (c *change) mayBe(sent *sentFile, stem string, series seriesPath) bool {
-	sent.parseName()
+func (c *change) mayBe(sent *sentFile) bool {
+	c.parse(c.name)
+	sent.parse(sent.Name)
 	switch {
 	case c.origin != "": // destination-file moves no part
 		return c.name == sent.Name
@@ -279,15 +290,8 @@ func (c *change) mayBe(sent *sentFile, stem string, series seriesPath) bool {
 		return true
 	case sent.presence == superseded:
 		return false
-	case series.isSiblingOf(sent.series): // the next day's export may well be the same
+	case c.series.isSiblingOf(sent.series): // the next day's export may well be the same
 		return sent.presence == justLost && (c.rows > sent.Rows || c.compressed != isCompressedName(sent.Name))
 	}
-	return sent.presence == justLost || stem == sent.stem
-}
-
-// parseName is put off until it is needed, since most sent files are like no changed one.
-func (s *sentFile) parseName() {
-	if s.stem == "" {
-		s.stem, s.series = stemOf(s.Name), parseSeriesPath(s.Name)
-	}
+	return sent.presence == justLost || c.stem == sent.stem
 }

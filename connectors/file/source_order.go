@@ -21,6 +21,16 @@ var (
 // unrotated returns the name that a rotated log had, and any other name as it is.
 func unrotated(name string) string { return rotation.ReplaceAllString(name, "$1") }
 
+func isRotated(name string) bool { return rotation.MatchString(name) }
+
+// uncompressedName is the same for a.csv and a.csv.gz.
+func uncompressedName(name string) string {
+	if isCompressedName(name) {
+		return strings.TrimSuffix(name, path.Ext(name))
+	}
+	return name
+}
+
 // stemOf returns what stays of a file's name when it is moved, compressed or rotated.
 func stemOf(name string) string {
 	stem, _ := splitName(unrotated(name))
@@ -52,6 +62,18 @@ type seriesPath struct{ base, whole seriesName }
 
 func parseSeriesPath(name string) seriesPath {
 	return seriesPath{parseSeriesName(path.Base(name)), parseSeriesName(name)}
+}
+
+// A parsedName is made only when it is needed, since most sent files are like no changed one.
+type parsedName struct {
+	stem   string
+	series seriesPath
+}
+
+func (p *parsedName) parse(name string) {
+	if p.stem == "" {
+		p.stem, p.series = stemOf(name), parseSeriesPath(name)
+	}
 }
 
 // isSiblingOf reports whether the paths are those of two files of one series.

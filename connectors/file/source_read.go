@@ -85,7 +85,7 @@ func (r *reading) sendFile(ctx context.Context, f *input, skip int64) (sent file
 func (r *reading) sendRows(ctx context.Context, f *input, rows rowReader, skip int64) (fileState, error) {
 	send := r.senderOf(f, rows)
 	checkKey := r.keyCheck(rows)
-	summary := newRowsSummary(r.digester)
+	summary := r.newRowsSummary(r.digester, f)
 	for n := int64(0); ; n++ {
 		raw, err := rows.Next()
 		wasSent := err == nil && n < skip
@@ -189,7 +189,7 @@ func (r *reading) stateOf(f *input, summary *rowsSummary) fileState {
 	if summary.hash.digester == nil {
 		return fileState{}
 	}
-	sent := summary.fileState()
+	sent := summary.fileState(f)
 	sent.Time = f.Written.UnixMicro()
 	sent.Version = f.version()
 	if r.req.Protection.Hides() {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -140,25 +141,28 @@ func (r *reading) finalState(ctx context.Context, protected protectedCount) (sta
 	if err := r.takeStateChecksums(ctx, r.set.files); err != nil {
 		return state{}, err
 	}
-	hashed := make([]fileState, len(r.set.files))
+	final := r.newState()
+	final.Protected = protected
+	scheme := final.addScheme(digester.Scheme)
+	var finalLock sync.Mutex
 	hashers, ctx := errgroup.WithContext(ctx)
 	hashers.SetLimit(min(runtime.GOMAXPROCS(0), mostHashers))
 	for i, f := range r.set.files {
-		hashers.Go(func() (err error) {
-			hashed[i], err = r.hashFile(ctx, f)
-			return r.about(f, err)
+		hashers.Go(func() error {
+			hashed, err := r.hashFile(ctx, f)
+			if err != nil {
+				return r.about(f, err)
+			}
+			hashed.Digest = scheme
+			hashed.Order = int64(i + 1)
+			finalLock.Lock()
+			defer finalLock.Unlock()
+			final.put(f.name, hashed)
+			return nil
 		})
 	}
 	if err := hashers.Wait(); err != nil {
 		return state{}, err
-	}
-	final := r.newState()
-	final.Protected = protected
-	scheme := final.addScheme(digester.Scheme)
-	for i, f := range r.set.files {
-		hashed[i].Digest = scheme
-		hashed[i].Order = int64(i + 1)
-		final.Files[f.name] = hashed[i]
 	}
 	return final.tidied(), nil
 }
@@ -172,7 +176,7 @@ func (r *reading) hashFile(ctx context.Context, f *input) (fileState, error) {
 	if err != nil {
 		return fileState{}, err
 	}
-	summary := newRowsSummary(digester)
+	summary := r.newRowsSummary(digester, f)
 	err = r.withRows(ctx, f, r.text, func(rows rowReader) error {
 		for {
 			raw, err := rows.Next()

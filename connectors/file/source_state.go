@@ -3,7 +3,6 @@ package file
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
@@ -11,15 +10,7 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-const (
-	stateVersion = 3
-	// A state has room for maxFiles, and files that are gone take what is left. It keeps at least leastGone of those.
-	leastGone = 10_000
-	// mostSampled is how many of the files that were sent last keep their samples.
-	mostSampled = 1000
-	// mostWidelySampled is how many of them keep their wide samples too.
-	mostWidelySampled = 16
-)
+const stateVersion = 3
 
 // A state remembers each file by itself, since times say nothing of what is new.
 type state struct {
@@ -27,8 +18,8 @@ type state struct {
 	Files   map[string]fileState `json:"files"`
 	// Gone holds the appended files that are no longer there, in the order in which they went. They may come back.
 	Gone []goneFile `json:"gone,omitempty"`
-	// Upserted stands for the files that went while the stream was upserted, in case it is appended when one comes back.
-	Upserted seen.Set `json:"upserted,omitempty"`
+	// Forgotten stands for those that went before them, or while the stream was upserted.
+	Forgotten forgotten `json:"forgotten,omitzero"`
 	// Columns hold the values of those files, so that they need not be examined again.
 	Columns []stateColumn `json:"columns,omitempty"`
 	// Digests are the schemes of the files' hashes, by id, except the zero scheme.
@@ -41,6 +32,9 @@ type state struct {
 	Records string `json:"records,omitempty"`
 	// Spellings is [reading.spellings].
 	Spellings map[string]csvfile.Spelling `json:"spellings,omitempty"`
+
+	// addedHashes counts the rows' hashes that were put in since the state last fitted its budget.
+	addedHashes int
 }
 
 // A fileState describes the rows of a file that have been sent. Before version 3 it has only the first four fields.
@@ -50,14 +44,14 @@ type fileState struct {
 	// Rows and Hash tell whether a file starts with those rows.
 	Rows int64  `json:"rows"`
 	Hash string `json:"hash"`
-	// Digest is the id of the scheme of Hash, Head and the samples.
+	// Digest is the id of the scheme of all hashes here.
 	Digest string `json:"digest,omitempty"`
 	// Head stands for the first row, and spares comparing most files any further.
 	Head string `json:"head,omitempty"`
-	// Sample holds the hashes of a few rows, which tell an edited file from a new one.
-	Sample string `json:"sample,omitempty"`
-	// WideSample holds the hashes of further rows, and TopColumns those of [topRows]. They tell the same of a file that keeps its name.
-	WideSample string `json:"wide_sample,omitempty"`
+	// RowHashes tells an edited file from a new one. It has all rows, a sample or none, as [state.fitBudget] decides.
+	RowHashes hashList `json:"row_hashes,omitempty"`
+	// Header is [input.header], and TopColumns holds the hashes of [topRows]. They show an edit that changed every row.
+	Header     string `json:"header,omitempty"`
 	TopColumns string `json:"top_columns,omitempty"`
 	// Time is the file's, in Unix microseconds.
 	Time int64 `json:"time,omitempty"`
@@ -67,7 +61,15 @@ type fileState struct {
 
 type goneFile struct {
 	Name string `json:"name"`
+	// Superseded says that another file has had its name since.
+	Superseded bool `json:"superseded,omitempty"`
 	fileState
+}
+
+// unhashed returns it less all that depends on the values in its rows.
+func (g goneFile) unhashed() goneFile {
+	g.fileState = fileState{Rows: g.Rows, Time: g.Time, Order: g.Order}
+	return g
 }
 
 type stateColumn struct {
@@ -89,6 +91,18 @@ func (r *reading) newState() state {
 
 // predatesOrder reports whether the state is of a format that has neither an order nor rotated files.
 func (s *state) predatesOrder() bool { return s.Version != 0 && s.Version < stateVersion }
+
+// lacks returns the names of the columns that the state does not have.
+func (s *state) lacks(columns []protocol.Column) map[string]bool {
+	names := map[string]bool{}
+	for _, c := range columns {
+		names[c.Name] = true
+	}
+	for _, c := range s.Columns {
+		delete(names, c.Name)
+	}
+	return names
+}
 
 func (s *state) lastOrder() (last int64) {
 	for _, f := range s.Files {
@@ -112,35 +126,21 @@ func (s *state) addScheme(scheme seen.Scheme) string {
 
 // tidied returns the state as it is saved: within its bounds, and without the schemes that no file has.
 func (s *state) tidied() state {
-	room := max(maxFiles-len(s.Files), leastGone)
-	s.Gone = slices.Delete(s.Gone, 0, max(len(s.Gone)-room, 0))
-	lastOrder := s.lastOrder()
+	s.fitBudget()
 	used := map[string]bool{}
-	for name, f := range s.Files {
+	for _, f := range s.Files {
 		used[f.Digest] = true
-		if f.Sample != "" {
-			s.Files[name] = f.aged(lastOrder)
-		}
 	}
-	for i, f := range s.Gone {
+	for _, f := range s.Gone {
 		used[f.Digest] = true
-		s.Gone[i].fileState = f.aged(lastOrder)
+	}
+	for _, batch := range s.Forgotten.Batches {
+		used[batch.Digest] = true
 	}
 	saved := *s
 	saved.Digests = maps.Clone(s.Digests)
 	maps.DeleteFunc(saved.Digests, func(id string, _ seen.Scheme) bool { return !used[id] })
 	return saved
-}
-
-// aged returns it less the samples that only later files keep.
-func (f fileState) aged(lastOrder int64) fileState {
-	if f.Order <= lastOrder-mostWidelySampled {
-		f.WideSample = ""
-	}
-	if f.Order <= lastOrder-mostSampled {
-		f.Sample, f.TopColumns = "", ""
-	}
-	return f
 }
 
 // version differs once the file has been written, even if it kept its size and time.

@@ -1,16 +1,15 @@
 package file
 
 import (
+	"context"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/go-faster/jx"
 
-	"github.com/lighterdata/lighter/connectors/file/internal/csvfile"
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 )
 
-// An edit that adds, renames or reformats a column changes every row. It leaves the other columns as they were.
+// An edit that renames or reformats a column changes every row. It leaves the other columns as they were.
 
 const (
 	topRowCount = 8
@@ -26,7 +25,7 @@ type topRows struct {
 }
 
 // add takes the current row, unless it has enough. It leaves out the columns of which anything is hidden.
-func (t *topRows) add(h *rowsHash, rows rowReader, raw []byte) {
+func (t *topRows) add(d *seen.Digester, rows rowReader, raw []byte) {
 	if t.count == topRowCount {
 		return
 	}
@@ -34,20 +33,10 @@ func (t *topRows) add(h *rowsHash, rows rowReader, raw []byte) {
 		t.values = map[string][]uint64{}
 	}
 	t.count++
-	addCell := func(column string, text []byte) {
-		if h.digester.Covers(column) && h.digester.Inner[column] == nil {
+	eachField(rows, raw, func(column string, text []byte) {
+		if d.Covers(column) && d.Inner[column] == nil {
 			t.values[column] = append(t.values[column], xxhash.Sum64(text))
 		}
-	}
-	if csv, isCSV := rows.(*csvfile.Reader); isCSV {
-		csv.Cells(addCell)
-		return
-	}
-	_ = jx.DecodeBytes(raw).Obj(func(d *jx.Decoder, name string) error { // a row that is no object has no columns
-		d.Next() // leaves out white space
-		value, err := d.Raw()
-		addCell(name, value)
-		return err
 	})
 }
 
@@ -67,4 +56,26 @@ func (t *topRows) allHashes(d *seen.Digester) (hashes []uint64) {
 func (t *topRows) hashes(d *seen.Digester) []uint64 {
 	hashes := t.allHashes(d)
 	return hashes[:min(len(hashes), mostTopColumns)]
+}
+
+// sharesTopColumn reports whether a column of the change's first rows has the values that one of the sent file's had.
+func (m *matching) sharesTopColumn(ctx context.Context, c *change, sent *sentFile) (bool, error) {
+	columns, _ := seen.Unpack([]byte(sent.TopColumns)) // a damaged one is empty
+	if len(columns) == 0 {
+		return false, nil
+	}
+	digester := m.digesters[sent.Digest]
+	var top topRows
+	err := m.withRows(ctx, c.input, m.text, func(rows rowReader) error {
+		for range min(sent.Rows, topRowCount) {
+			raw, err := c.next(rows)
+			if err != nil {
+				return ignoreEOF(err)
+			}
+			top.add(digester, rows, raw)
+		}
+		return nil
+	})
+	wasSent := func(column uint64) bool { return slices.Contains(columns, column) }
+	return slices.ContainsFunc(top.allHashes(digester), wasSent), err
 }

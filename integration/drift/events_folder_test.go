@@ -33,6 +33,12 @@ var folderEvents = []event{
 		file.columns = f.columns
 		f.save(file, f.newRows(3))
 	})},
+	{"replace-file-with-overlap", 2, fromFolder, withFile(func(f *folder, file *file) {
+		rows := append(f.newRows(3), oneOf(f.w.random, file.rows))
+		file.columns = slices.Clone(file.columns)
+		slices.Reverse(file.columns)
+		f.save(file, rows)
+	})},
 	{"save-file-again", 2, fromFolder, withFile(func(f *folder, file *file) { f.save(file, file.rows) })},
 	{"move-file", 4, fromFolder, withFile(func(f *folder, file *file) {
 		name := filepath.Join(another(f.w, filepath.Dir(file.name), ".", "done", "archive"), filepath.Base(file.name))
