@@ -2,6 +2,7 @@ package file
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 )
 
@@ -11,11 +12,43 @@ const (
 	// mostHashedRows makes 4.5 MB of state.
 	mostHashedRows  = 500_000
 	mostHashedFiles = 10_000
+	// mostSerialRows is the part of the budget that files with serial names may take.
+	// They are seldom replaced, and each run has to read and save all hashes.
+	mostSerialRows = 50_000
 
 	// mostSampledFiles is how many of the files that were sent last keep at least sampledRows hashes.
 	mostSampledFiles = 1000
 	sampledRows      = 10
 )
+
+// serialName matches a name with five digits or more, as a date, a part's number or a UUID has.
+var serialName = regexp.MustCompile(`([0-9][^0-9]*){5}`)
+
+// A budget counts the rows that have claimed room.
+type budget struct{ rows, serialRows int64 }
+
+// take reports whether all rows of the file fit. One that could never fit takes nothing.
+func (b *budget) take(c claim) bool {
+	if c.Rows > mostRowsOf(c.name) {
+		return false
+	}
+	if serialName.MatchString(c.name) {
+		b.serialRows += c.Rows
+		if b.serialRows > mostSerialRows {
+			return false
+		}
+	}
+	b.rows += c.Rows
+	return b.rows <= mostHashedRows
+}
+
+// mostRowsOf returns how many rows of such a file a state can hold.
+func mostRowsOf(name string) int64 {
+	if serialName.MatchString(name) {
+		return mostSerialRows
+	}
+	return mostHashedRows
+}
 
 // hasAllRows reports whether the state has the hash of each row.
 func (f *fileState) hasAllRows() bool { return int64(f.RowHashes.len()) == f.Rows }
@@ -29,9 +62,10 @@ func (s *state) put(name string, f fileState) {
 	}
 }
 
-// A claim is a file's on the budget.
+// A claim is a file that wants room in the budget.
 type claim struct {
 	*fileState
+	name       string
 	superseded bool
 }
 
@@ -55,23 +89,19 @@ func (s *state) fitBudget() {
 	for name, f := range s.Files {
 		if f.RowHashes != "" {
 			present[name] = &f
-			claims = append(claims, claim{fileState: &f})
+			claims = append(claims, claim{fileState: &f, name: name})
 		}
 	}
 	for i := range s.Gone {
 		if gone := &s.Gone[i]; gone.RowHashes != "" {
-			claims = append(claims, claim{&gone.fileState, gone.Superseded})
+			claims = append(claims, claim{&gone.fileState, gone.Name, gone.Superseded})
 		}
 	}
 	slices.SortFunc(claims, claim.compare)
-	var rows int64
+	var room budget
 	for i, c := range claims {
-		canFit := c.Rows <= mostHashedRows
-		if canFit {
-			rows += c.Rows
-		}
 		switch {
-		case canFit && rows <= mostHashedRows && i < mostHashedFiles:
+		case i < mostHashedFiles && room.take(c):
 		case i < mostSampledFiles:
 			c.RowHashes = c.RowHashes.sample(sampledRows)
 		default:

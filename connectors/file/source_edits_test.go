@@ -148,6 +148,21 @@ func TestAReplacementBeyondTheBudgetStops(t *testing.T) {
 	assert.Equal(t, []int{-70}, run.ids(), "the setting was needed for one run")
 }
 
+func TestFilesWithDatesInTheirNamesKeepTheStateSmall(t *testing.T) {
+	f := local(t).put("daily.csv", csvWith(span(-100, 50)))
+	run := follow(f.source(""))
+	run.next()
+	for day := range 4 {
+		f.put(fmt.Sprint("orders_2024-07-0", day+1, ".csv"), csvWith(span(day*20_000, 20_000)))
+	}
+	run.next()
+	assert.Less(t, len(run.saved()), 400<<10)
+	f.put("daily.csv", csvWith(span(-50, 50))).put("orders_2024-07-04.csv", csvWith([]int{-200}))
+	assert.Len(t, run.next(), 51)
+	f.put("orders_2024-07-01.csv", csvWith([]int{-300}))
+	assert.Contains(t, run.stop(), "the state does not have all of those")
+}
+
 func TestManyHashesMakeCheckpointsRarer(t *testing.T) {
 	f := local(t).put("a.csv", csvWith(span(0, 50_000)))
 	for i := range 5 {
