@@ -23,7 +23,7 @@ type Protection struct {
 	// Key is a secret for digests of rows, which must itself never be stored. It is
 	// derived from the connection's hash key, and set whenever there is one.
 	Key []byte `json:"key,omitempty"`
-	// FilterKey is a secret for digests of SQL that names a hidden column, where there is no Key.
+	// FilterKey is a secret for digests of SQL that names a hidden column, or for [FeatureKeyedState], where there is no Key.
 	// The runner's store has it, so it changes when that is lost.
 	FilterKey []byte `json:"filter_key,omitempty"`
 }

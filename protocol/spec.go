@@ -86,6 +86,8 @@ const (
 	FeatureFollow Feature = "follow"
 	// FeatureForgets: it ceases to show records that still count, so a copy of it is an archive.
 	FeatureForgets Feature = "forgets"
+	// FeatureKeyedState: its state has digests of secrets, so each incremental stream gets a [Protection.FilterKey].
+	FeatureKeyedState Feature = "keyed_state"
 )
 
 // Features of a destination.

@@ -13,7 +13,7 @@ import (
 // loadFilterKey gives the request its [protocol.Protection.FilterKey], if a stream may need one. A connection that
 // has a hash key gets none, but keeps any that it had, since its state may be from before the hash key was set.
 func (j *job) loadFilterKey(ctx context.Context, p *preflight) error {
-	needsKey := func(s *plan.Stream) bool { return s.Restricted && s.Mode.Incremental() }
+	needsKey := func(s *plan.Stream) bool { return s.NeedsFilterKey(j.source.Spec) && s.Mode.Incremental() }
 	if j.source.Spec.Lighter == nil || !slices.ContainsFunc(p.request.Plan.Streams, needsKey) {
 		return nil
 	}

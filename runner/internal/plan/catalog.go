@@ -129,3 +129,8 @@ func FromCatalog(catalog *protocol.ConfiguredCatalog, origin string) ([]Rule, er
 	}
 	return rules, problems.Err()
 }
+
+// NeedsFilterKey reports whether the stream's state may hold digests that need a [protocol.Protection.FilterKey].
+func (s *Stream) NeedsFilterKey(source *protocol.Spec) bool {
+	return s.Restricted || source.Has(protocol.FeatureKeyedState)
+}

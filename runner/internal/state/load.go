@@ -107,7 +107,7 @@ func (l *Load) ForSource(source *protocol.Spec, hashKey string) protocol.Configu
 	if c.Lighter.KeepHistory && l.Mode == plan.Append && l.keepsRows && l.saved != nil {
 		c.Lighter.FormerState = l.saved.Stream.State
 	}
-	if l.Restricted {
+	if l.NeedsFilterKey(source) {
 		c.Lighter.Protection.FilterKey = l.filterKey
 	}
 	return c
