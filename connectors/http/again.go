@@ -41,12 +41,12 @@ func (r *reader) readAgain(ctx context.Context, values template.Values, at addre
 	return r.recordsOf(resp, values)
 }
 
-// readLater is readAgain once a value that holds the time of the request, such as a signed link, must have changed.
-func (r *reader) readLater(ctx context.Context, values template.Values, at address) ([][]byte, error) {
+// waitForNewValues waits until a value that holds the time of the request, such as a signed link, must have changed.
+func waitForNewValues(ctx context.Context) error {
 	select {
 	case <-time.After(time.Second):
-		return r.readAgain(ctx, values, at)
+		return nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 }

@@ -26,7 +26,10 @@ var Starter []byte
 // Source is source-http. With [EnvDescription] set, its config is the one that the file declares.
 var Source = newSource(os.Getenv(EnvDescription))
 
-var info = sdk.Info{Name: "source-http", Title: "HTTP API", Description: "Any JSON API, from a description of its endpoints."}
+var info = sdk.Info{
+	Name: "source-http", Title: "HTTP API", Description: "Any JSON API, from a description of its endpoints.",
+	Features: []protocol.Feature{protocol.FeatureKeyedState},
+}
 
 // Config is the config of source-http: a description, or the path of one.
 type Config struct {

@@ -9,14 +9,6 @@ import (
 	"github.com/lighterdata/lighter/protocol"
 )
 
-// resumesAt returns where a stream with no parent is read from. p is nil in a full read.
-func (p *progress) resumesAt() int64 {
-	if p == nil {
-		return unbounded
-	}
-	return p.since
-}
-
 // byKey reports whether a record's hash stands for its key alone. The key and
 // the cursor identify a version; other fields, such as signed links, may differ with each request.
 func (p *progress) byKey() bool { return !p.dedup && p.stream.Key != nil }
@@ -37,9 +29,12 @@ func (p *progress) digest(d *seen.Digester, record []byte, position int64) sentR
 	if !p.byKey() {
 		return sentRecord{position, d.Sum(record)}
 	}
+	return sentRecord{position, d.Seal(p.hashKey(record))}
+}
+
+func (p *progress) hashKey(record []byte) uint64 {
 	p.scratch = p.stream.appendKey(p.scratch[:0], record)
-	key := slices.DeleteFunc(p.scratch, func(b byte) bool { return b == '"' }) // an id that becomes a string is the same id
-	return sentRecord{position, d.Seal(hash(key))}
+	return hash(slices.DeleteFunc(p.scratch, func(b byte) bool { return b == '"' })) // an id that becomes a string is the same id
 }
 
 // meet reports whether the last run sent the record, which has that digest.
@@ -68,6 +63,8 @@ func (p *progress) admit(record, cursor []byte, position int64) (bool, error) {
 	p.newest = max(p.newest, position)
 	if position == unbounded {
 		position = nullPosition
+	} else {
+		p.noteWitness(record, position)
 	}
 	next := p.digest(p.digester, record, position)
 	if p.byFields() {
@@ -146,6 +143,7 @@ func (p *progress) finish() error {
 		return protocol.CodeAppendWouldRepeat.Refusef("more than the limit of %d records are in its lookback or have no cursor, so the next run could not tell them from new ones", maxAppended).
 			WithHint("sync it with --mode upsert and a key, or shorten incremental.lookback")
 	}
+	p.witnesses.dropUnmet(p.since)
 	return p.checkpoint()
 }
 
@@ -185,6 +183,7 @@ func (p *progress) checkpoint() error {
 		return err
 	}
 	p.sent = p.prune(p.sent)
+	p.witnesses.digest(p.digester)
 	away := p.awayParents()
 	k := p.stream.cursor
 	return p.out.Checkpoint(state{
@@ -192,6 +191,7 @@ func (p *progress) checkpoint() error {
 		Cursor: k.stored(p.position()), Floor: k.stored(min(p.floor, p.position())),
 		Sent: packPairs(slices.Concat(p.sent, p.unmet(away))), Partial: p.forgotten > unbounded && p.forgotten >= p.position(),
 		Columns: p.before.Columns, Fields: p.nextFields(), Upserted: p.dedup, Nulls: p.nulls, Parents: p.parents.read, Away: packPairs(away),
+		Credentials: p.credentials, Witnesses: &p.witnesses,
 	})
 }
 

@@ -22,6 +22,8 @@ type reader struct {
 	whole bool
 	// progress is nil in a full read.
 	progress *progress
+	// since is the position that it reads from.
+	since int64
 
 	// eager allows fetching ahead, which a parent must not do while its children are read.
 	eager   bool
@@ -37,7 +39,7 @@ type reader struct {
 	second *reader
 }
 
-func (a *api) newReader(s *stream) *reader { return &reader{stream: s, api: a} }
+func (a *api) newReader(s *stream) *reader { return &reader{stream: s, api: a, since: unbounded} }
 
 var errSpent = errors.New("the sample is complete")
 
@@ -52,7 +54,7 @@ func (r *reader) spend() error {
 	return nil
 }
 
-func (a *api) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk.Emitter) (err error) {
+func (a *api) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk.Emitter) error {
 	r := a.newReader(s)
 	r.eager = true
 	ctx, cancel := context.WithCancel(ctx)
@@ -65,17 +67,46 @@ func (a *api) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk.Em
 	if !req.Incremental {
 		return r.readAll(ctx, out.Raw)
 	}
-	if r.progress, err = a.resume(s, req, out); err != nil {
+	p, err := a.resume(s, req, out)
+	if err != nil {
 		return err
 	}
-	if r.progress.nulls {
+	again, err := a.checkCredentials(ctx, p)
+	if err != nil {
+		return err
+	}
+	if !again {
+		if err := r.readNew(ctx, p); err != nil {
+			return err
+		}
+		again, err = a.checkReset(ctx, p)
+		if err != nil {
+			return err
+		}
+	}
+	if again {
+		return a.read(ctx, s, withoutState(req), out)
+	}
+	return p.finish()
+}
+
+func withoutState(req *sdk.Request) *sdk.Request {
+	first := *req
+	first.State = nil
+	return &first
+}
+
+// readNew sends the records that a saved state does not have.
+func (r *reader) readNew(ctx context.Context, p *progress) error {
+	if p.nulls {
 		sdk.Infof(ctx, "stream %s has had records with a null %q, so all of its records are fetched; "+
-			"set incremental.start to ask only for newer ones", s.Name, s.cursor.Cursor)
+			"set incremental.start to ask only for newer ones", r.Name, r.cursor.Cursor)
 	}
-	if err := r.readAll(ctx, out.Raw); err != nil {
+	if err := r.api.startWitnesses(ctx, p); err != nil {
 		return err
 	}
-	return r.progress.finish()
+	r.progress, r.since = p, p.since
+	return r.readAll(ctx, p.out.Raw)
 }
 
 // readAll calls f with each record that is due. Parents are always read in
@@ -83,7 +114,7 @@ func (a *api) read(ctx context.Context, s *stream, req *sdk.Request, out *sdk.Em
 func (r *reader) readAll(ctx context.Context, f func([]byte) error) error {
 	values, now := r.api.values(), time.Now().UnixMicro()
 	if r.parent == nil {
-		return r.windows(ctx, values, now, r.progress.resumesAt(), f)
+		return r.windows(ctx, values, now, r.since, f)
 	}
 	parents := r.api.newReader(r.parent)
 	parents.budget, parents.whole = r.budget, r.whole
@@ -103,7 +134,7 @@ func (r *reader) readAll(ctx context.Context, f func([]byte) error) error {
 			id = append(append(id, values.Get(ref)...), 0)
 		}
 		if r.progress == nil {
-			return r.windows(ctx, values, now, unbounded, f)
+			return r.windows(ctx, values, now, r.since, f)
 		}
 		first, since, err := r.progress.enter(id)
 		if !first {

@@ -47,7 +47,11 @@ type state struct {
 	Parents seen.Set `json:"parents,omitempty"`
 	// Away holds each parent that a later run did not find, and the position that it resumes at.
 	Away string `json:"away,omitempty"`
-	// Digest says how the hashes in Sent were made. Its key covers Parents and Away too.
+	// Credentials is a keyed digest of those that the last run had.
+	Credentials string `json:"credentials,omitempty"`
+	// Witnesses is nil in a state of release 0.1.0, and in one that the user wrote.
+	Witnesses *witnesses `json:"witnesses,omitempty"`
+	// Digest says how the hashes in Sent and Witnesses were made. Its key covers Parents and Away too.
 	Digest seen.Scheme `json:"digest,omitzero"`
 }
 
@@ -88,6 +92,12 @@ type progress struct {
 	// sentAt has the positions of the last run's records, and says whether this run has sent another there.
 	sentAt map[int64]bool
 
+	// credentials and witnesses are for the next state.
+	credentials string
+	witnesses   witnesses
+	// awaited has the ids of the saved witnesses within the lookback, until one of them is met.
+	awaited map[uint64]bool
+
 	parents parentage
 	scratch []byte
 	// digester hashes for the next state, and earlierDigester as the saved one did.
@@ -96,7 +106,7 @@ type progress struct {
 
 func (a *api) resume(s *stream, req *sdk.Request, out *sdk.Emitter) (*progress, error) {
 	p := &progress{
-		stream: s, req: req, out: out, dedup: req.Dedup,
+		stream: s, req: req, out: out, dedup: req.Dedup, credentials: a.credentials(s, &req.Protection),
 		horizon: unbounded, newest: unbounded, doubtful: unbounded, forgotten: unbounded,
 		earlier: map[sentRecord]int{}, sentAt: map[int64]bool{},
 	}

@@ -29,8 +29,10 @@ type watch struct {
 	size, forgotten int
 	// passed holds, by identity, the number of the page with which a record came. It is nil until records have moved.
 	passed map[uint64]int
-	// blind says that records cannot be recognised, since they have no key and differ with each request.
-	blind   bool
+	// previous and latest have the records of the last two pages, if there is no key.
+	previous, latest [][]byte
+	// volatile has the paths of their fields that differ from one request to the next.
+	volatile map[uint64]bool
 	scratch []byte
 }
 
@@ -87,11 +89,12 @@ type slide struct{ records [][]byte }
 // turnTo begins a page that has just come, and checks the one before it.
 func (w *watch) turnTo(ctx context.Context, at address, page *page) (*slide, error) {
 	isOff := w.Paging.Recheck != nil && !*w.Paging.Recheck
-	if isOff || w.blind || w.budget != nil || len(w.recent) > 0 && !w.Paging.isNumbered(at) {
+	if isOff || w.budget != nil || len(w.recent) > 0 && !w.Paging.isNumbered(at) {
 		w.recent, w.size = nil, 0
 		return nil, nil
 	}
 	w.recent = append(w.recent, watchedPage{address: at, body: hash(page.Body)})
+	w.previous, w.latest = w.latest, w.previous[:0]
 	w.forget()
 	if len(w.recent) == 1 {
 		return nil, nil
@@ -105,12 +108,11 @@ func (w *watch) turnTo(ctx context.Context, at address, page *page) (*slide, err
 	if err != nil {
 		return nil, err
 	}
-	now := w.identifyAll(records)
 	switch {
-	case slices.Equal(now, before.records):
+	case slices.Equal(w.identifyAll(records), before.records):
 		return nil, nil
 	case w.Key == nil:
-		return nil, w.checkWithoutKey(ctx, before, now, page)
+		return nil, w.checkWithoutKey(ctx, before.address, records, page)
 	}
 	w.indexPassed()
 	return &slide{records}, nil
@@ -153,6 +155,9 @@ func (w *watch) take(record []byte, isRepeat bool) error {
 		page.records = append(page.records, id)
 		w.size++
 		isRepeat = !w.pass(id) || isRepeat
+		if w.Key == nil {
+			w.latest = append(w.latest, slices.Clone(record))
+		}
 	}
 	if isRepeat {
 		return nil
@@ -241,38 +246,4 @@ func (w *watch) checkRemembersAll() error {
 
 func (w *watch) moved(hint string) error {
 	return &protocol.Failure{Kind: protocol.TransientError, Message: w.label + ": its records moved between pages while they were read", Hint: hint}
-}
-
-// checkWithoutKey fails if a record may have been lost or repeated. An edited record looks like another, so that cannot be mended.
-func (w *watch) checkWithoutKey(ctx context.Context, before *watchedPage, now []uint64, current *page) error {
-	was := before.records
-	endHolds := len(now) >= len(was) && (len(was) == 0 || now[len(was)-1] == was[len(was)-1])
-	skipsGrowth := len(now) > len(was) && w.Paging.Type != "offset" && len(current.records) > 0
-	if endHolds && !skipsGrowth {
-		return nil
-	}
-	if isRewritten(was, now) {
-		later, err := w.readLater(ctx, w.values, before.address)
-		if err != nil {
-			return err
-		}
-		w.blind = isRewritten(now, w.identifyAll(later))
-	}
-	if w.blind {
-		return nil
-	}
-	return w.moved("give the stream a key in its description, so that the read can fetch what it missed")
-}
-
-// isRewritten reports whether a page's last record has changed, though none has moved.
-func isRewritten(was, now []uint64) bool {
-	if len(was) != len(now) || slices.Equal(was[len(was)-1:], now[len(now)-1:]) {
-		return false
-	}
-	for i, id := range now {
-		if id != was[i] && slices.Contains(was, id) {
-			return false
-		}
-	}
-	return true
 }
