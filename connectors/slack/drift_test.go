@@ -145,3 +145,31 @@ func TestAStateOfVersion3Opens(t *testing.T) {
 		`"spans":[{"from":"1700000001.000000","to":"1700000001.000000","as_of":"1700000001.000000"}]}}}`)
 	assert.Equal(t, []string{"new", "older"}, f.texts())
 }
+
+func TestAnAppendStopsAtMessagesThatAnExportLacked(t *testing.T) {
+	s, f := newWorkspace(t)
+	f.mode = protocol.Append
+	api, c := f.Config, s.Channels[0]
+	first, second, third := c.Post(ago(400), "1"), c.Post(ago(300), "2"), c.Post(ago(200), "3")
+	f.Config = exportOf(t, first, third)
+	assert.Equal(t, []string{"1", "3"}, f.texts())
+	saved := f.state()
+	for _, f.Config = range []any{api, exportOf(t, first, second, third)} {
+		_, err := f.try("messages", "text")
+		require.ErrorContains(t, err, "an earlier export lacked some messages of #general")
+		assert.Equal(t, saved, f.state())
+	}
+}
+
+func TestAnExportMayLackMessagesThatWereSent(t *testing.T) {
+	s, f := newWorkspace(t)
+	f.mode = protocol.Append
+	c := s.Channels[0]
+	first, second, third, fourth := c.Post(ago(400), "1"), c.Post(ago(300), "2"), c.Post(ago(200), "3"), c.Post(ago(100), "4")
+	whole := exportOf(t, first, second, third, fourth)
+	f.Config = whole
+	assert.Len(t, f.texts(), 4)
+	for _, f.Config = range []any{exportOf(t, first, third), whole, exportOf(t, first, fourth), whole, f.config} {
+		assert.Empty(t, f.texts())
+	}
+}

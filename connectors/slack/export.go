@@ -189,7 +189,8 @@ func (e *export) messages(ctx context.Context, r *messageRead) error {
 	reads := map[*channel]*exportedChannel{}
 	strays, err := e.days(ctx, r.selected, func(c *channel, _ entry) error {
 		if reads[c] == nil {
-			reads[c] = &exportedChannel{r: r, channel: c, before: r.state.Channels[c.ID], digest: digests[c.ID]}
+			before := r.state.Channels[c.ID]
+			reads[c] = &exportedChannel{r: r, channel: c, before: before, digest: digests[c.ID], recount: newRecount(before.Spans)}
 		}
 		reads[c].files++
 		return nil
@@ -211,6 +212,9 @@ func (e *export) messages(ctx context.Context, r *messageRead) error {
 			begun++
 		}
 		if err := e.each(ctx, file, t.offer); err != nil || t.read < t.files {
+			return err
+		}
+		if err := t.recount.check(r.req, c); err != nil {
 			return err
 		}
 		begun--

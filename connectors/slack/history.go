@@ -77,11 +77,13 @@ type history struct {
 	recent, fresh moment
 	scans, began  bool
 	// oldest is the first message that the read has met, or 0.
-	oldest moment
+	oldest  moment
+	recount *recount
 }
 
 func newHistory(a *api, r *messageRead, c *channel) *history {
 	h := &history{api: a, r: r, channel: c, before: r.state.Channels[c.ID]}
+	h.recount = newRecount(h.before.Spans)
 	lookback := moment(a.LookbackDays) * day
 	// Between scans the lookback stays where it began. Were a message to leave it, the next scan would repeat its edits.
 	if h.before.Watched == 0 || a.RescanDays == 0 {
@@ -127,7 +129,10 @@ func (h *history) read(ctx context.Context) error {
 		h.endScan()
 	}
 	h.after.Watched = max(h.after.Watched, 0)
-	return err
+	if err != nil {
+		return err
+	}
+	return h.recount.check(h.r.req, h.channel)
 }
 
 func (h *history) endScan() {
@@ -151,6 +156,7 @@ func (h *history) offer(m message, since moment, mayDiffer bool) error {
 	if m.ts >= h.after.ReadAt {
 		return nil
 	}
+	h.recount.add(m)
 	h.after.Newest = max(h.after.Newest, m.ts)
 	if m.changed < h.after.ReadAt {
 		h.after.Newest = max(h.after.Newest, m.changed)
@@ -159,7 +165,7 @@ func (h *history) offer(m message, since moment, mayDiffer bool) error {
 	if !h.r.req.Dedup {
 		// The next read will take an edit that was made during this one for a new one.
 		comesNextTime := m.changed >= h.after.ReadAt && m.ts <= since
-		isDue = m.changed > since && !comesNextTime && !h.before.spansCover(m)
+		isDue = m.changed > since && !comesNextTime && !h.recount.leavesOut(m)
 	}
 	if !isDue {
 		return nil

@@ -134,6 +134,8 @@ type message struct {
 	changed moment
 	// thread is the ts of the message that it replies to, or its own.
 	thread moment
+	// isStub says that it stands for a deleted one.
+	isStub bool
 }
 
 func (r *messageRead) load(raw []byte) (message, error) {
@@ -142,7 +144,7 @@ func (r *messageRead) load(raw []byte) (message, error) {
 	if ts == 0 {
 		return message{}, protocol.Configf("a message has no ts of the form \"1512085950.000216\"")
 	}
-	m := message{ts: ts, changed: max(ts, parseMoment(textAt(r.row.get("edited"), "ts"))), thread: ts}
+	m := message{ts: ts, changed: max(ts, parseMoment(textAt(r.row.get("edited"), "ts"))), thread: ts, isStub: r.row.text("subtype") == "tombstone"}
 	if r.row.text("subtype") != "thread_broadcast" { // history has those
 		m.thread = cmp.Or(parseMoment(r.row.text("thread_ts")), ts)
 	}
@@ -152,7 +154,7 @@ func (r *messageRead) load(raw []byte) (message, error) {
 // emit sends the loaded message, unless it is the stub that stands for a deleted one.
 func (r *messageRead) emit(c *channel, m message) error {
 	row := r.row
-	if m.ts < r.start || row.text("subtype") == "tombstone" {
+	if m.ts < r.start || m.isStub {
 		return nil
 	}
 	author := r.names[row.text("user")]

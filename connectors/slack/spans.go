@@ -17,6 +17,8 @@ type span struct {
 	To   moment `json:"to"`
 	// AsOf is the last post or edit among them.
 	AsOf moment `json:"as_of"`
+	// Messages is how many an export had, or 0 if that is unknown.
+	Messages int `json:"messages,omitempty"`
 	// ByThread says that it has no replies to messages before From, as with the API.
 	ByThread bool `json:"by_thread,omitempty"`
 }
@@ -25,15 +27,13 @@ func (s span) covers(m message) bool {
 	return s.From <= m.ts && m.ts <= s.To && m.changed <= s.AsOf && (!s.ByThread || s.From <= m.thread)
 }
 
-func (p *position) spansCover(m message) bool {
-	return slices.ContainsFunc(p.Spans, func(s span) bool { return s.covers(m) })
+func (s span) takesIn(other span) bool {
+	return !s.ByThread && s.From <= other.From && other.To <= s.To && other.AsOf <= s.AsOf
 }
 
 // addSpan drops the spans that the new one takes in.
 func (p *position) addSpan(added span) {
-	spans := slices.DeleteFunc(slices.Clone(p.Spans), func(s span) bool {
-		return !added.ByThread && added.From <= s.From && s.To <= added.To && s.AsOf <= added.AsOf
-	})
+	spans := slices.DeleteFunc(slices.Clone(p.Spans), added.takesIn)
 	spans = append(spans, added)
 	p.Spans = spans[max(len(spans)-maxSpans, 0):]
 }
@@ -58,6 +58,7 @@ type exportedChannel struct {
 	// It has so many files, of which some have been read.
 	files, read int
 	span        span
+	recount     *recount
 }
 
 // isLoaded reports whether all of the export's messages have been sent. An older state does not have its span.
@@ -70,9 +71,14 @@ func (e *exportedChannel) offer(raw []byte) error {
 	if err != nil || m.ts < e.r.start {
 		return err
 	}
-	e.span = span{From: min(cmp.Or(e.span.From, m.ts), m.ts), To: max(e.span.To, m.ts), AsOf: max(e.span.AsOf, m.changed)}
+	e.span.From, e.span.To = min(cmp.Or(e.span.From, m.ts), m.ts), max(e.span.To, m.ts)
+	e.span.AsOf = max(e.span.AsOf, m.changed)
+	if !m.isStub {
+		e.span.Messages++
+	}
+	e.recount.add(m)
 	cameFromAPI := e.before.Oldest != 0 && m.changed <= e.before.sentUpTo(m.thread)
-	if e.isLoaded() || !e.r.req.Dedup && (cameFromAPI || e.before.spansCover(m)) {
+	if e.isLoaded() || !e.r.req.Dedup && (cameFromAPI || e.recount.leavesOut(m)) {
 		return nil
 	}
 	return e.r.emit(e.channel, m)
@@ -86,6 +92,8 @@ func (e *exportedChannel) after() position {
 	}
 	after.Export, after.Start = e.digest, e.r.start
 	after.ScannedAt = 0 // the start may be earlier than the API has had it
-	after.addSpan(e.span)
+	sent := e.span
+	sent.Messages += e.recount.unmet(sent)
+	after.addSpan(sent)
 	return after
 }
