@@ -69,24 +69,10 @@ type candidateFloor struct {
 	Waiting []string      `json:"waiting"`
 }
 
-// wantsFloor reports whether the read is to have a floor. A standby cannot see what is open on
-// its primary. An append also needs one if the table has rows so ancient that their
-// transaction ids will be given out again, since they would then pass for new.
-func (s *source) wantsFloor(ctx context.Context, r *sqlread.Read, st storage) (wanted bool, err error) {
+// wantsFloor reports whether the read is to have a floor. A standby cannot see what is open on its primary.
+func (s *source) wantsFloor(r *sqlread.Read, st storage) bool {
 	rising := r.Cursor.Temporal() || r.Cursor.Type.Kind == protocol.KindInteger
-	switch {
-	case !rising || st.standby:
-		return false, nil
-	case s.config.TrustCursor && st.indexed && st.bytes > scanLimit:
-		return true, nil
-	case r.Request.Dedup || !s.wrapped():
-		return false, nil
-	}
-	err = s.readOnly(ctx, "BEGIN READ ONLY", func() error {
-		wanted, err = r.Exists(ctx, "age(xmin) < 0")
-		return err
-	})
-	return wanted, err
+	return s.config.TrustCursor && rising && st.indexed && st.bytes > scanLimit && !st.standby
 }
 
 // wrapped reports whether the server has begun to give out the 32 bits of a transaction id for a second time.

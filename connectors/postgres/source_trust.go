@@ -31,7 +31,12 @@ func (s *source) checkState(ctx context.Context, r *sqlread.Read, state *version
 		case err != nil:
 			return false, err
 		case why == "":
-			s.keepFloor(r, m, now)
+			if err := s.reviewFloor(ctx, r, m, now); err != nil {
+				return false, err
+			}
+			if err := excludeAncientRows(ctx, r, m, now); err != nil {
+				return false, err
+			}
 		case r.Mends():
 			return true, r.ReadAgain(ctx, why)
 		default:
@@ -43,13 +48,17 @@ func (s *source) checkState(ctx context.Context, r *sqlread.Read, state *version
 	return false, nil
 }
 
-// keepFloor drops a saved floor unless it is still wanted, and still holds.
-func (s *source) keepFloor(r *sqlread.Read, m, now *watermark) {
-	hidesAncientRows := s.wrapped() && !r.Request.Dedup
+// reviewFloor drops a saved floor unless it is still wanted, and still holds.
+func (s *source) reviewFloor(ctx context.Context, r *sqlread.Read, m, now *watermark) error {
 	mayHaveRestarted := r.Request.Dedup && m.Files != now.Files // as after TRUNCATE ... RESTART IDENTITY
-	if mayHaveRestarted || !s.config.TrustCursor && !hidesAncientRows {
+	switch {
+	case m.Floor == nil, s.config.TrustCursor && !mayHaveRestarted:
+	case s.wrapped() && !r.Request.Dedup:
+		return checkBelowFloor(ctx, r, m)
+	default:
 		m.Floor = nil
 	}
+	return nil
 }
 
 // doubt says why m's fence cannot be used now, or nothing if it can.
@@ -93,11 +102,7 @@ func (s *source) doubt(ctx context.Context, r *sqlread.Read, m, now *watermark, 
 // goByCursor lets an append whose fence is of no use take the rows above m's highest cursor value for the new ones.
 // That needs the others to be the same rows as before, or to be gone.
 func (s *source) goByCursor(ctx context.Context, r *sqlread.Read, m, now *watermark, why string) error {
-	notAbove := r.Cursor.SQL + " IS NULL"
-	if m.After != nil {
-		notAbove += " OR " + r.Cursor.Is("<=", m.After[0])
-	}
-	rows, err := r.Count(ctx, notAbove)
+	rows, err := r.Count(ctx, m.notAbove(r.Cursor))
 	if err != nil {
 		return err
 	}

@@ -35,9 +35,13 @@ type watermark struct {
 	Sample  *sample `json:"row_sample,omitempty"`
 	// Rows is counted for an append that has no floor.
 	Rows *int64 `json:"rows,omitempty"`
+	// Ancient is kept for an append.
+	Ancient *ancientRows `json:"ancient,omitempty"`
 
 	// joined are the members that have been added since, all of whose rows are new.
 	joined sqlread.IDs
+	// notAncient, if set, is the condition that leaves out the ancient rows whose ids have come round since.
+	notAncient string
 }
 
 func inTables[OID uint32 | uint64](oids []OID) string {
@@ -56,12 +60,28 @@ func (m *watermark) orJoined(condition string) string {
 	return condition + " OR " + inTables(m.joined)
 }
 
+// writtenSince returns the condition for the rows that transactions beyond the fence wrote.
+func (m *watermark) writtenSince() string {
+	if m.notAncient == "" {
+		return m.beyond()
+	}
+	return "(" + m.beyond() + " AND (" + m.notAncient + "))"
+}
+
+// notAbove returns the condition for the rows whose cursor does not show that they are new.
+func (m *watermark) notAbove(cursor *sqlread.Column) string {
+	if m.After == nil {
+		return cursor.SQL + " IS NULL"
+	}
+	return cursor.SQL + " IS NULL OR " + cursor.Is("<=", m.After[0])
+}
+
 // unseen returns the condition for the row versions that m's snapshot did not have.
 func (m *watermark) unseen() string {
 	if m.Next == 0 {
 		return "false"
 	}
-	return m.orJoined(m.beyond())
+	return m.orJoined(m.writtenSince())
 }
 
 // searched returns the condition for the rows that a floor does not hide, or "" if there is none.
@@ -85,7 +105,7 @@ func (m *watermark) since(cursor *sqlread.Column, nulls bool) string {
 	case m.Floor == nil:
 		return cursor.Is(">", m.After[0]) + " OR " + m.unseen()
 	}
-	return m.orJoined(cursor.Is(">=", *m.Floor) + " AND (" + cursor.Is(">", m.After[0]) + " OR " + m.beyond() + ")")
+	return m.orJoined(cursor.Is(">=", *m.Floor) + " AND (" + cursor.Is(">", m.After[0]) + " OR " + m.writtenSince() + ")")
 }
 
 // A versionState says which row versions have been sent: all up to its watermark, and
@@ -196,10 +216,9 @@ func (s *source) startWatermark(ctx context.Context, r *sqlread.Read, st storage
 	if err := s.drawFence(ctx); err != nil {
 		return next, err
 	}
-	wanted, err := s.wantsFloor(ctx, r, st)
-	if !wanted {
+	if !s.wantsFloor(r, st) {
 		state.Candidate = nil
-		return next, err
+		return next, nil
 	}
 	floor := state.Floor
 	if state.history != next.history || state.Files != st.files { // the cursor may have started again
@@ -231,6 +250,10 @@ func (s *source) takeWatermark(ctx context.Context, r *sqlread.Read, st *storage
 		return err
 	}
 	m.Sample, err = s.takeSample(ctx, r, m.searched(c))
+	if err != nil {
+		return err
+	}
+	m.Ancient, err = findAncientRows(ctx, r, m)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ type sentRows struct {
 	// Overflow has the rows up to the position that are within the lookback, but were too many for Seen.
 	Overflow *overflow `json:"overflow,omitempty"`
 	// NullRows has the rows with no cursor value: those up to the key NullsAfter, or with no key, all.
-	NullRows   rowSet  `json:"nulls,omitzero"`
+	NullRows   RowSet  `json:"nulls,omitzero"`
 	NullsAfter []Value `json:"nulls_after,omitempty"`
 	// Gone has rows that were appended, and have since been changed or deleted. A restore can bring them back.
 	Gone goneRows `json:"gone,omitempty"`
@@ -61,7 +61,7 @@ type position struct {
 
 type overflow struct {
 	From position `json:"from,omitzero"`
-	rowSet
+	RowSet
 }
 
 // floor is where the next read starts. The rows up to there are not looked at again.
@@ -255,7 +255,7 @@ func (r *Read) upgrade(ctx context.Context, state *lookbackState) (why string, e
 	}
 	if state.Tied > 0 {
 		state.Overflow = &overflow{From: position{After: state.After[:1], Inclusive: true}}
-		tied, err := t.remember(ctx, &state.Overflow.rowSet, r.sortedCursor.Is("=", state.After[0]), "NOT "+enclose(r.beyondPosition(state.Order, state.position)))
+		tied, err := t.remember(ctx, &state.Overflow.RowSet, r.sortedCursor.Is("=", state.After[0]), "NOT "+enclose(r.beyondPosition(state.Order, state.position)))
 		if tied > state.Tied || err != nil {
 			return fmt.Sprintf("more rows have the last value of cursor %q than were counted", r.Cursor.Name), err
 		}

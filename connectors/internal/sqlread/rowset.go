@@ -1,27 +1,29 @@
 package sqlread
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/lighterdata/lighter/connectors/internal/seen"
 )
 
-// A rowSet remembers any number of rows in bounded room. Up to a limit it lists their
+// A RowSet remembers any number of rows in bounded room. Up to a limit it lists their
 // digests. Past that it is a sketch of the same size, which still tells exactly which
 // rows are new, as long as not too many have come or gone.
-type rowSet struct {
+type RowSet struct {
 	Digests IDs    `json:"digests,omitempty"`
 	Sketch  sketch `json:"sketch,omitempty"`
 }
 
-// setLimit is the most digests that a [rowSet] lists.
+// setLimit is the most digests that a [RowSet] lists.
 func (o Options) setLimit() int { return min(10*o.LookbackRows, 500_000) }
 
-func (s *rowSet) add(digest uint64, limit int) {
+func (s *RowSet) add(digest uint64, limit int) {
 	if s.Sketch == nil && len(s.Digests) < limit {
 		s.Digests = append(s.Digests, digest)
 		return
@@ -34,6 +36,29 @@ func (s *rowSet) add(digest uint64, limit int) {
 		s.Digests = nil
 	}
 	s.Sketch.add(digest, 1)
+}
+
+// scanDigests calls f with each number that a statement gives.
+func (r *Read) scanDigests(ctx context.Context, sql string, f func(digest uint64)) error {
+	return r.db.Scan(ctx, sql, func(row [][]byte) error {
+		digest, err := strconv.ParseUint(string(row[0]), 10, 64)
+		f(digest)
+		return err
+	})
+}
+
+// SetOf returns the set of the digests that a statement gives.
+func (r *Read) SetOf(ctx context.Context, sql string) (set RowSet, err error) {
+	err = r.scanDigests(ctx, sql, func(digest uint64) { set.add(digest, r.setLimit()) })
+	return set, err
+}
+
+// NotIn returns those of a statement's digests that a set with a sketch lacks, and whether it could list them all.
+func (r *Read) NotIn(ctx context.Context, set RowSet, sql string) (digests IDs, complete bool, err error) {
+	difference := slices.Clone(set.Sketch)
+	err = r.scanDigests(ctx, sql, func(digest uint64) { difference.add(digest, -1) })
+	added, complete := difference.drain()
+	return added.list(), complete, err
 }
 
 // A multiset counts digests.

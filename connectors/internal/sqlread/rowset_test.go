@@ -16,7 +16,7 @@ func TestASketchGivesExactlyTheNewRowsOrSaysThatItCannot(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		gone, come := rapid.IntRange(0, limit/2).Draw(t, "gone"), rapid.IntRange(0, limit/2).Draw(t, "come")
-		var saved rowSet
+		var saved RowSet
 		var rows IDs
 		for range limit + 1 {
 			rows = append(rows, random.Uint64())
@@ -25,7 +25,7 @@ func TestASketchGivesExactlyTheNewRowsOrSaysThatItCannot(t *testing.T) {
 		text, err := json.Marshal(saved)
 		require.NoError(t, err)
 		require.Less(t, len(text), 11*limit)
-		var loaded rowSet
+		var loaded RowSet
 		require.NoError(t, json.Unmarshal(text, &loaded))
 
 		for range come {

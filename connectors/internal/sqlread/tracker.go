@@ -77,7 +77,7 @@ func (t *tracker) run(ctx context.Context) error {
 func (t *tracker) sendNulls(ctx context.Context) error {
 	sent, key := t.sent, t.sent.Order[1:]
 	saved := sent.NullRows
-	sent.NullRows = rowSet{}
+	sent.NullRows = RowSet{}
 	if !t.Cursor.Nullable {
 		sent.NullsAfter = nil
 		return nil
@@ -128,7 +128,7 @@ func (t *tracker) reviewOverflow(ctx context.Context) error {
 	if t.horizon.excludes([]byte(sent.After[0])) {
 		sent.Overflow = nil
 	}
-	return t.review(ctx, saved.rowSet, pass, func(row [][]byte) {
+	return t.review(ctx, saved.RowSet, pass, func(row [][]byte) {
 		cursor := row[t.order[0]]
 		if t.horizon.excludes(cursor) {
 			*kept = overflow{From: position{After: []Value{Value(cursor)}}}
@@ -139,7 +139,7 @@ func (t *tracker) reviewOverflow(ctx context.Context) error {
 }
 
 // review sends the rows of a pass that are not in a set. It also gives each of the pass's rows to remember, once.
-func (t *tracker) review(ctx context.Context, saved rowSet, pass Pass, remember func(row [][]byte)) error {
+func (t *tracker) review(ctx context.Context, saved RowSet, pass Pass, remember func(row [][]byte)) error {
 	if saved.Sketch == nil {
 		known := newMultiset(saved.Digests)
 		pass.Row = func(row [][]byte) error {
@@ -214,7 +214,7 @@ func (t *tracker) sendNewest(ctx context.Context) error {
 }
 
 // remember adds the rows that meet the conditions to a set, as the saved state would know them, and counts them.
-func (t *tracker) remember(ctx context.Context, set *rowSet, conditions ...string) (rows int64, err error) {
+func (t *tracker) remember(ctx context.Context, set *RowSet, conditions ...string) (rows int64, err error) {
 	err = t.Pass(ctx, Pass{Order: t.sent.Order[1:], Conditions: conditions, Row: func(row [][]byte) error {
 		rows++
 		set.add(t.earlier(row), t.setLimit())
