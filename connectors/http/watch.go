@@ -33,7 +33,7 @@ type watch struct {
 	previous, latest [][]byte
 	// volatile has the paths of their fields that differ from one request to the next.
 	volatile map[uint64]bool
-	scratch []byte
+	scratch  []byte
 }
 
 type watchedPage struct {

@@ -110,3 +110,7 @@ func TestARetypedCursorOrKeyRepeatsNoRow(t *testing.T) {
 }
 
 func TestI6AnUpsertFollowsAnInnerView(t *testing.T) { eachSource(t, readtest.I6InnerView) }
+
+func TestAReplacedTableWithNoKeyIsNoticed(t *testing.T) {
+	eachSource(t, readtest.AReplacedTableWithNoKeyIsNoticed)
+}

@@ -285,3 +285,7 @@ func TestAnUpsertFollowsAViewBehindAnOperator(t *testing.T) {
 	db.Must("CREATE OR REPLACE VIEW own.rates AS SELECT id, CASE id WHEN 2 THEN 0 ELSE 1 END AS rate FROM t")
 	c.IsRight(0)
 }
+
+func TestAReplacedTableWithNoKeyIsNoticed(t *testing.T) {
+	readtest.AReplacedTableWithNoKeyIsNoticed(sourceDB(t))
+}

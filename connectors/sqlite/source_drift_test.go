@@ -135,3 +135,7 @@ func TestAnUpsertFollowsAnInnerViewThatIsNamedByAString(t *testing.T) {
 	db.Must("DROP VIEW i; CREATE VIEW i AS SELECT id, id <> 2 AS n FROM t")
 	c.IsRight(0)
 }
+
+func TestAReplacedTableWithNoKeyIsNoticed(t *testing.T) {
+	readtest.AReplacedTableWithNoKeyIsNoticed(sourceDB(t))
+}

@@ -17,7 +17,7 @@ type witnesses struct {
 	// Key names the columns that find a witness, and Columns those that its digest covers. None is protected.
 	Key     []string `json:"key"`
 	Columns []string `json:"columns,omitempty"`
-	// Newest have the highest cursor values, and Edge the lowest that the state remembers.
+	// Newest have the highest cursor values, and Edge the lowest that the state remembers, or of all; see [Read.takeEdgeWitnesses].
 	Newest []witness `json:"newest,omitempty"`
 	Edge   []witness `json:"edge,omitempty"`
 }
@@ -49,20 +49,25 @@ func (r *Read) isVolatile() bool {
 	return volatilePattern.MatchString(r.Table.Query + " " + r.Table.View)
 }
 
-// newWitnesses returns nil if rows cannot be looked up.
+// newWitnesses returns nil if rows cannot be looked up. Those with no key that will do are looked up by their cursor.
 func (r *Read) newWitnesses() *witnesses {
 	w := &witnesses{Key: r.rowKey()}
-	if w.Key == nil && r.serial() {
-		w.Key = []string{r.Cursor.Name}
-	}
 	unusable := func(name string) bool { return r.Table.Column(name).Unordered || Protected(r.Request, name) }
 	if w.Key == nil || slices.ContainsFunc(w.Key, unusable) {
+		w.Key = []string{r.Cursor.Name}
+	}
+	if slices.ContainsFunc(w.Key, unusable) {
 		return nil
 	}
 	if !r.isVolatile() {
 		w.Columns = slices.DeleteFunc(r.selectedNames(), func(name string) bool { return Protected(r.Request, name) })
 	}
 	return w
+}
+
+// losesUpdated reports whether a witness is found by a cursor that an update moves, so that it then seems gone.
+func (r *Read) losesUpdated(w *witnesses) bool {
+	return !r.serial() && slices.Equal(w.Key, []string{r.Cursor.Name})
 }
 
 // scanWitnesses calls f with each row of a statement, which sql makes from a list of columns, and the value of flag for it.
@@ -90,7 +95,7 @@ func (r *Read) pickWitnesses(ctx context.Context, state *lookbackState, w *witne
 		by = append(by, r.sorted(name).SQL+" "+direction)
 	}
 	sql := func(list string) string {
-		return fmt.Sprintf("%s ORDER BY %s LIMIT %d", r.Select(list, append(conditions, r.atOrBeyond(state.floor()))...), strings.Join(by, ", "), limit)
+		return fmt.Sprintf("%s ORDER BY %s LIMIT %d", r.Select(list, conditions...), strings.Join(by, ", "), limit)
 	}
 	err = r.scanWitnesses(ctx, w, "1 = 1", sql, func(found witness, _ bool) { picked = append(picked, found) })
 	return picked, err
@@ -103,17 +108,25 @@ func (r *Read) takeNewestWitnesses(ctx context.Context, state *lookbackState, h 
 	if w == nil {
 		return nil
 	}
-	w.Newest, err = r.pickWitnesses(ctx, state, w, "DESC", min(newestWitnesses, r.LookbackRows), h.notFuture)
+	w.Newest, err = r.pickWitnesses(ctx, state, w, "DESC", min(newestWitnesses, r.LookbackRows), h.notFuture, r.atOrBeyond(state.floor()))
 	if w.Newest == nil && saved != nil && slices.Equal(saved.Key, w.Key) && slices.Equal(saved.Columns, w.Columns) {
 		w.Newest = saved.Newest
 	}
 	return err
 }
 
+// takeEdgeWitnesses adds the table's oldest rows where an update of all the recent ones would look like another table.
 func (r *Read) takeEdgeWitnesses(ctx context.Context, state *lookbackState) (err error) {
-	if state.Witnesses != nil {
-		state.Witnesses.Edge, err = r.pickWitnesses(ctx, state, state.Witnesses, "ASC", edgeWitnesses)
+	w := state.Witnesses
+	if w == nil {
+		return nil
 	}
+	w.Edge, err = r.pickWitnesses(ctx, state, w, "ASC", edgeWitnesses, r.atOrBeyond(state.floor()))
+	if err != nil || !r.losesUpdated(w) {
+		return err
+	}
+	oldest, err := r.pickWitnesses(ctx, state, w, "ASC", edgeWitnesses, r.Cursor.SQL+" IS NOT NULL")
+	w.Edge = append(w.Edge, oldest...)
 	return err
 }
 
@@ -203,7 +216,7 @@ func (r *Read) askWitnesses(ctx context.Context, state *lookbackState) (why stri
 		return "", nil
 	case newest[setBack] > 0:
 		why = fmt.Sprintf("cursor %q has gone backwards, as when a table is restored", r.Cursor.Name)
-	case newest[intact] == 0 && !r.serial():
+	case newest[intact] == 0 && !r.serial() && !r.losesUpdated(w):
 		why = replaced
 	case 2*edge[changed] > len(w.Edge):
 		why = fmt.Sprintf("old rows have changed, and cursor %q has not", r.Cursor.Name)

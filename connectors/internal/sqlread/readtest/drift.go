@@ -300,6 +300,29 @@ func ASwappedTableIsNoticed(db Database) {
 	db.areRight(appends, 0)
 }
 
+// AReplacedTableWithNoKeyIsNoticed checks rows that can be looked up only by their time.
+func AReplacedTableWithNoKeyIsNoticed(db Database) {
+	db = db.orders()
+	db.Must("CREATE VIEW recent AS SELECT * FROM orders")
+	copies := []*Copy{db.Copy(appended, "all", "at", allOrders), db.Copy(appended, "recent", "at")}
+	for _, c := range copies {
+		c.PrimaryKey = nil
+		c.Load()
+	}
+	db.Must("UPDATE orders SET at = " + Day(101) + " WHERE id > 60")
+	db.areRight(copies, 40)
+
+	db.Must("DELETE FROM orders")
+	db.Fill("orders", 1, 100, daily(1000))
+	for _, c := range copies {
+		f := c.Try()
+		require.NotNil(db.T, f, c.label())
+		assert.Contains(db.T, f.Message, "truncated, replaced or restored")
+		assert.Contains(db.T, f.Hint, `a new name with "as"`)
+		assert.Empty(db.T, c.Output.Records(c.Stream.Name))
+	}
+}
+
 // ARestoreIsNoticed checks a table that goes back to an earlier time, and then gives out its last ids again.
 func ARestoreIsNoticed(db Database) {
 	db = db.orders()
