@@ -9,45 +9,25 @@ import (
 // A state has the hash of every row of the files that were sent last, within a budget. Of some more it has a sample.
 
 const (
-	// mostHashedRows makes 4.5 MB of state.
-	mostHashedRows  = 500_000
+	// mostHashedRows makes 900 kB of state, which each run reads and saves.
+	mostHashedRows  = 100_000
 	mostHashedFiles = 10_000
-	// mostSerialRows is the part of the budget that files with serial names may take.
-	// They are seldom replaced, and each run has to read and save all hashes.
-	mostSerialRows = 50_000
 
 	// mostSampledFiles is how many of the files that were sent last keep at least sampledRows hashes.
 	mostSampledFiles = 1000
 	sampledRows      = 10
 )
 
-// serialName matches a name with five digits or more, as a date, a part's number or a UUID has.
-var serialName = regexp.MustCompile(`([0-9][^0-9]*){5}`)
-
 // A budget counts the rows that have claimed room.
-type budget struct{ rows, serialRows int64 }
+type budget struct{ rows int64 }
 
-// take reports whether all rows of the file fit. One that could never fit takes nothing.
-func (b *budget) take(c claim) bool {
-	if c.Rows > mostRowsOf(c.name) {
+// take reports whether all rows of a file fit. One that could never fit takes nothing.
+func (b *budget) take(rows int64) bool {
+	if rows > mostHashedRows {
 		return false
 	}
-	if serialName.MatchString(c.name) {
-		b.serialRows += c.Rows
-		if b.serialRows > mostSerialRows {
-			return false
-		}
-	}
-	b.rows += c.Rows
+	b.rows += rows
 	return b.rows <= mostHashedRows
-}
-
-// mostRowsOf returns how many rows of such a file a state can hold.
-func mostRowsOf(name string) int64 {
-	if serialName.MatchString(name) {
-		return mostSerialRows
-	}
-	return mostHashedRows
 }
 
 // hasAllRows reports whether the state has the hash of each row.
@@ -65,19 +45,36 @@ func (s *state) put(name string, f fileState) {
 // A claim is a file that wants room in the budget.
 type claim struct {
 	*fileState
-	name       string
-	superseded bool
+	priority priority
 }
 
-// compare puts the last content of each name first, since a replacement cannot go on without that, and then the newest.
-func (c claim) compare(other claim) int {
+// A priority says how likely a file's hashes are to be needed. The lowest gets room first.
+type priority int
+
+const (
+	// mayBeReplaced is the last content of a name. A replacement cannot go on without its hashes.
+	mayBeReplaced priority = iota
+	// seldomReplaced is the same, for a [serialName].
+	seldomReplaced
+	alreadyReplaced
+)
+
+// serialName matches a name with five digits or more, as a date, a part's number or a UUID has.
+var serialName = regexp.MustCompile(`([0-9][^0-9]*){5}`)
+
+func priorityOf(name string, isSuperseded bool) priority {
 	switch {
-	case c.superseded == other.superseded:
-		return cmp.Compare(other.Order, c.Order)
-	case c.superseded:
-		return 1
+	case isSuperseded:
+		return alreadyReplaced
+	case serialName.MatchString(name):
+		return seldomReplaced
 	}
-	return -1
+	return mayBeReplaced
+}
+
+// compare puts the newest first, within one priority.
+func (c claim) compare(other claim) int {
+	return cmp.Or(cmp.Compare(c.priority, other.priority), cmp.Compare(other.Order, c.Order))
 }
 
 // fitBudget drops the hashes for which there is no room.
@@ -89,19 +86,19 @@ func (s *state) fitBudget() {
 	for name, f := range s.Files {
 		if f.RowHashes != "" {
 			present[name] = &f
-			claims = append(claims, claim{fileState: &f, name: name})
+			claims = append(claims, claim{&f, priorityOf(name, false)})
 		}
 	}
 	for i := range s.Gone {
 		if gone := &s.Gone[i]; gone.RowHashes != "" {
-			claims = append(claims, claim{&gone.fileState, gone.Name, gone.Superseded})
+			claims = append(claims, claim{&gone.fileState, priorityOf(gone.Name, gone.Superseded)})
 		}
 	}
 	slices.SortFunc(claims, claim.compare)
 	var room budget
 	for i, c := range claims {
 		switch {
-		case i < mostHashedFiles && room.take(c):
+		case i < mostHashedFiles && room.take(c.Rows):
 		case i < mostSampledFiles:
 			c.RowHashes = c.RowHashes.sample(sampledRows)
 		default:

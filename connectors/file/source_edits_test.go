@@ -17,7 +17,7 @@ import (
 	"github.com/lighterdata/lighter/internal/testenv"
 )
 
-const rowBudget = 500_000
+const rowBudget = 100_000
 
 // span returns count ids from first on.
 func span(first, count int) (list []int) {
@@ -118,7 +118,7 @@ func TestReplacementsGoOnWithinTheBudget(t *testing.T) {
 	for day := range 4 {
 		f.put("daily.csv", csvWith(span(day*daily, daily)))
 		require.Len(t, run.next(), daily)
-		assert.Less(t, len(run.saved()), 5<<20)
+		assert.Less(t, len(run.saved()), 1<<20)
 	}
 	f.put("weekly.csv", csvWith(span(-50, 50)))
 	assert.Len(t, run.next(), 50, "the earlier contents of another file do not take its room")
@@ -148,15 +148,15 @@ func TestAReplacementBeyondTheBudgetStops(t *testing.T) {
 	assert.Equal(t, []int{-70}, run.ids(), "the setting was needed for one run")
 }
 
-func TestFilesWithDatesInTheirNamesKeepTheStateSmall(t *testing.T) {
+func TestFilesWithDatesInTheirNamesLeaveRoomForOthers(t *testing.T) {
 	f := local(t).put("daily.csv", csvWith(span(-100, 50)))
 	run := follow(f.source(""))
 	run.next()
 	for day := range 4 {
-		f.put(fmt.Sprint("orders_2024-07-0", day+1, ".csv"), csvWith(span(day*20_000, 20_000)))
+		f.put(fmt.Sprint("orders_2024-07-0", day+1, ".csv"), csvWith(span(day*rowBudget/2, rowBudget/2)))
 	}
 	run.next()
-	assert.Less(t, len(run.saved()), 400<<10)
+	assert.Less(t, len(run.saved()), 1<<20)
 	f.put("daily.csv", csvWith(span(-50, 50))).put("orders_2024-07-04.csv", csvWith([]int{-200}))
 	assert.Len(t, run.next(), 51)
 	f.put("orders_2024-07-01.csv", csvWith([]int{-300}))

@@ -134,7 +134,7 @@ func (r *reading) newRowsSummary(d *seen.Digester, f *input) *rowsSummary {
 	case r.req.Dedup: // they matter only if the stream is appended later
 		s.mostHashes = sampledRows
 	default:
-		s.mostHashes = mostRowsOf(f.name)
+		s.mostHashes = mostHashedRows
 	}
 	return s
 }

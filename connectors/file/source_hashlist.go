@@ -10,7 +10,7 @@ import (
 type hashList string
 
 const (
-	// With 54 bits, two lists of 500,000 share a hash by chance once in 70,000 times.
+	// With 54 bits, two lists of 100,000 share a hash by chance less than once in a million times.
 	hashBits   = hashDigits * digitBits
 	hashDigits = 9
 	digitBits  = 6
