@@ -77,16 +77,19 @@ func (t *captured) rowsThatLack(column sqlread.Column) string {
 	// A column that is retyped with no rewrite keeps its values.
 	isSame := identity == is.identity || identity != "" && was.Numbers[column.Name] == is.number && is.formula == ""
 	isAdded := was.LastNumber > 0 && is.number > was.LastNumber
-	hasDefault := slices.ContainsFunc(t.family, func(m *member) bool { return slices.Contains(m.defaulted, column.Name) })
 	switch {
 	case isSame:
 		return ""
 	case wasSent: // the log has other values under its name
 		return "true"
-	case isAdded && !hasDefault && is.formula == "" && !t.shape().movedSince(was):
+	case isAdded && !t.wasAddedWithDefault(column.Name) && is.formula == "" && !t.shape().movedSince(was):
 		return ""
 	}
 	return "num_nonnulls(" + column.SQL + ") > 0"
+}
+
+func (t *captured) wasAddedWithDefault(column string) bool {
+	return slices.ContainsFunc(t.family, func(m *member) bool { return slices.Contains(m.defaulted, column) })
 }
 
 // valuesRewritten reports whether ALTER TABLE rewrote a column and left its type as it was, which serves only to change its values.

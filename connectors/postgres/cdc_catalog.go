@@ -88,6 +88,7 @@ type definition struct {
 	// identity differs for another column of the same name, and for another type or formula.
 	identity string
 	number   int16
+	of       typeRef
 	// version changes with any ALTER of the column.
 	version string
 	// cast follows text to make a value of the column. formula is set if it is generated.
@@ -103,10 +104,18 @@ WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped`
 
 // Inspect implements [cdc.Log].
 func (c *capture) Inspect(ctx context.Context) error {
+	if c.follower != nil {
+		c.follower.closeLookahead() // which has read by the definitions so far
+	}
 	if err := c.loadDefinitions(ctx); err != nil {
 		return err
 	}
-	return c.CheckEach(ctx, func(t *captured) error { return c.checkLogsLargeValues(ctx, t) })
+	return c.CheckEach(ctx, func(t *captured) error {
+		if err := t.checkRenames(); err != nil {
+			return err
+		}
+		return c.checkLogsLargeValues(ctx, t)
+	})
 }
 
 // loadDefinitions reads how the tables are declared and stored.
@@ -122,12 +131,11 @@ func (c *capture) loadDefinitions(ctx context.Context) error {
 	var (
 		oid  uint32
 		name string
-		of   typeRef
 		d    definition
 	)
 	rows, _ := c.conn.Query(ctx, definitionsSQL, oids) // ForEachRow reports it
-	_, err := pgx.ForEachRow(rows, []any{&oid, &name, &d.number, &of.oid, &of.modifier, &d.version, &d.cast, &d.formula}, func() error {
-		d.identity = digest(fmt.Sprint(d.number, of), d.formula)
+	_, err := pgx.ForEachRow(rows, []any{&oid, &name, &d.number, &d.of.oid, &d.of.modifier, &d.version, &d.cast, &d.formula}, func() error {
+		d.identity = digest(fmt.Sprint(d.number, d.of), d.formula)
 		c.byOID[oid].definitions[name] = d
 		return nil
 	})

@@ -138,12 +138,13 @@ func (f *follower) submit(ctx context.Context, t *captured, c change) error {
 // send emits a change as the log has it.
 func (t *captured) send(c *change) error {
 	data, meta := t.layout.encoder.Encode(t.WithStamp(t.Pick(c.row), c.stamp, c.kind == removed))
+	unchanged, unknown := t.layout.carryOn(c.absent...)
 	if c.kind != removed {
-		meta = flagUnknown(meta, t.layout.unknownFields)
+		meta = flagUnknown(meta, slices.Concat(t.layout.unknownFields, unknown))
 	}
-	for _, place := range c.absent {
+	if unchanged != nil {
 		meta = cmp.Or(meta, &protocol.RecordMeta{})
-		meta.Unchanged, meta.Moved = append(meta.Unchanged, t.layout.unchangedFields(place)...), c.moved
+		meta.Unchanged, meta.Moved = unchanged, c.moved
 	}
 	return t.Out.RawWithMeta(data, meta)
 }

@@ -1,12 +1,18 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/lighterdata/lighter/connectors/internal/cdc/cdctest"
+	"github.com/lighterdata/lighter/connectors/sdk/sdktest"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 // Any column may have been added, renamed through another name, or dropped since the state. No name is used twice.
@@ -44,4 +50,91 @@ func TestALoggedColumnIsNeverTakenForAnother(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAProtectedColumnIsKnownUnderAnyName(t *testing.T) {
+	for name, statements := range map[string]string{
+		"it takes the name of another": "ALTER TABLE docs DROP n; ALTER TABLE docs RENAME body TO n",
+		"another takes its name":       "ALTER TABLE docs RENAME body TO plain; ALTER TABLE docs RENAME n TO body",
+	} {
+		for _, isHashed := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, ", hashed ", isHashed), func(t *testing.T) {
+				db := captureDB(t, docsTable+"INSERT INTO docs VALUES (1, 0, 'secret')")
+				s := cdctest.Sync(db, "docs", protocol.Append)
+				s.Lighter.Protection.Names = []string{"body"}
+				if isHashed {
+					s.Lighter.Protection.Hashed = []string{"body"}
+				} else {
+					s.Select("id", "n")
+				}
+				s.Run()
+				cdctest.Alter(s, db, statements)
+				require.ErrorContains(t, s.Try(), `protected column "body" of public.docs was renamed`)
+				s.Lighter.Protection.Listed = true
+				s.Run()
+			})
+		}
+	}
+}
+
+func TestAFilteredValueNeedNotFitTheColumnThatTookItsName(t *testing.T) {
+	for _, statements := range []string{
+		"ALTER TABLE docs DROP body, ADD body int",
+		"ALTER TABLE docs DROP body, ADD body varchar(2)",
+		"ALTER TABLE docs DROP body; ALTER TABLE docs RENAME more TO body",
+	} {
+		t.Run(statements, func(t *testing.T) {
+			db := captureDB(t, docsTable+"ALTER TABLE docs ADD more int")
+			s := cdctest.Sync(db, "docs", protocol.Append)
+			s.Lighter.Where = "n = 0"
+			s.Run()
+			db.Must("INSERT INTO docs VALUES (1, 0, 'words', 5)")
+			cdctest.Alter(s, db, statements)
+			s.Lighter.Dropped = map[string]protocol.Kind{}
+			if strings.Contains(statements, "more") {
+				s.Lighter.Dropped["more"] = protocol.KindInteger
+			}
+			assert.Contains(t, s.Run()[0], `"body":"words"`)
+		})
+	}
+}
+
+func TestADroppedValueWhoseFieldIsTakenIsFlagged(t *testing.T) {
+	db := captureDB(t, docsTable)
+	s := cdctest.Sync(db, "docs", protocol.Append)
+	s.Run()
+	cdctest.Alter(s, db, "ALTER TABLE docs RENAME n TO old; ALTER TABLE docs ADD n int; INSERT INTO docs VALUES (1, 5, '', 6); ALTER TABLE docs DROP old")
+	assert.Contains(t, s.Run()[0], `"n":6`)
+	assert.Equal(t, []string{"old"}, flaggedFields(s.Meta()[0]))
+}
+
+// The partition that comes and goes in another table makes the read go on after it has caught up, as following does.
+func TestADroppedGeneratedColumnIsFlaggedOnlyUntilTheReadHasCaughtUp(t *testing.T) {
+	db := captureDB(t, `CREATE TABLE docs (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED);
+		CREATE TABLE other (id int PRIMARY KEY) PARTITION BY LIST (id)`)
+	s, other := cdctest.Sync(db, "docs", protocol.Append), cdctest.Sync(db, "other", protocol.AppendDedup)
+	s.Lighter.Where = pausingFilter
+	var states []*protocol.State
+	read := func() {
+		catalog := sdktest.Catalog(s.ConfiguredStream, other.ConfiguredStream)
+		catalog.Lighter = &protocol.CatalogOptions{DestinationFeatures: []protocol.Feature{protocol.FeatureUnchanged}}
+		s.Output = s.Read(catalog, states...)
+	}
+	read()
+	require.NoError(t, s.Output.Err())
+	states = s.Output.States()
+	states = states[len(states)-1:]
+
+	cdctest.Alter(s, db, `CREATE TABLE brief PARTITION OF other DEFAULT; INSERT INTO other VALUES (1); DROP TABLE brief;
+		INSERT INTO docs VALUES (2); ALTER TABLE docs DROP twice`)
+	s.Lighter.Dropped = map[string]protocol.Kind{"twice": protocol.KindInteger}
+	commitDuring(db, read, "INSERT INTO docs VALUES (3)")
+	require.NoError(t, s.Output.Err())
+	var flagged [][]string
+	for _, m := range s.Output.Messages {
+		if m.Record != nil && m.Record.Stream == "docs" {
+			flagged = append(flagged, flaggedFields(*cmp.Or(m.Record.Meta, &protocol.RecordMeta{})))
+		}
+	}
+	assert.Equal(t, [][]string{{"twice"}, nil}, flagged)
 }

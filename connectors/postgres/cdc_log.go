@@ -236,9 +236,8 @@ func (f *follower) truncated(ctx context.Context, oids []uint32) error {
 func (f *follower) describe(ctx context.Context, m *pglogrepl.RelationMessage, after *captured) error {
 	t := f.byOID[m.RelationID]
 	if t == nil {
-		if after != nil && after.family[0].partitioned() && f.wanted(after.oid) != nil && after.Follows() &&
-			!slices.ContainsFunc(after.family, func(p *member) bool { return p.oid == m.RelationID }) {
-			after.state.Stale = true
+		if after != nil && after.family[0].partitioned() {
+			f.notePartition(after, m.RelationID)
 		}
 		return nil
 	}
@@ -265,4 +264,15 @@ func (f *follower) describe(ctx context.Context, m *pglogrepl.RelationMessage, a
 		return i < 0 || m.Columns[i].Flags&1 == 0 && !t.family[0].partitioned()
 	})
 	return nil
+}
+
+// notePartition takes the partition of a table's next change.
+func (f *follower) notePartition(t *captured, oid uint32) {
+	if !slices.Contains(t.loggedPartitions, oid) {
+		t.loggedPartitions = append(t.loggedPartitions, oid)
+	}
+	isGone := !slices.ContainsFunc(t.family, func(p *member) bool { return p.oid == oid })
+	if isGone && f.wanted(t.oid) != nil && t.Follows() {
+		t.state.Stale = true
+	}
 }

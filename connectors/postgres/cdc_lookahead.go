@@ -23,21 +23,23 @@ const lookaheadLife = time.Minute
 type lookahead struct {
 	*capture
 	session *logSession
-	// flusher has the server write out its log, which the source's own connection cannot do inside a snapshot.
-	flusher *pgx.Conn
+	// outside does what the source's own connection cannot inside a snapshot: have the log written out, and see the present catalog.
+	outside *pgx.Conn
 	opened  time.Time
 	// reached is how far it has read. The copy of the slot keeps no log before that.
 	reached atomic.Uint64
 
 	// places has, for each appended table, the place of each of its logged columns, or -1.
-	places  map[uint32][]int
-	message rowMessage
+	places map[uint32][]int
+	// truncated has the position at which each table was last emptied.
+	truncated map[uint32]position
+	message   rowMessage
 	*replacements
 }
 
 // openLookahead starts one at the transaction that commits at a position.
 func (c *capture) openLookahead(ctx context.Context, from position) (*lookahead, error) {
-	l := &lookahead{capture: c, opened: time.Now(), places: map[uint32][]int{}, replacements: newReplacements()}
+	l := &lookahead{capture: c, opened: time.Now(), places: map[uint32][]int{}, truncated: map[uint32]position{}, replacements: newReplacements()}
 	l.reached.Store(uint64(from))
 	conn, err := c.replicate(ctx)
 	if err != nil {
@@ -53,7 +55,7 @@ func (c *capture) openLookahead(ctx context.Context, from position) (*lookahead,
 		return nil, err
 	}
 	l.session.silenceLimit = silenceLimit
-	l.flusher, err = c.config.connect(ctx)
+	l.outside, err = c.config.connect(ctx)
 	if err != nil {
 		l.session.close()
 		return nil, err
@@ -72,7 +74,29 @@ func explainNoLookahead(err error) error {
 
 func (l *lookahead) close() {
 	l.session.close()
-	_ = l.flusher.Close(context.Background())
+	_ = l.outside.Close(context.Background())
+}
+
+// declarationSQL gives the version of each column of the table that has name $1, if that is still table $2 and has had $3 columns.
+const declarationSQL = `SELECT a.attname::text, a.xmin::text FROM pg_catalog.pg_class c JOIN pg_catalog.pg_attribute a ON attrelid = c.oid
+	WHERE c.oid = to_regclass($1) AND c.oid = $2 AND relnatts = $3 AND attnum > 0 AND NOT attisdropped`
+
+// checkUnaltered fails if the table's columns are no longer as they were inspected. The log ahead
+// could then not be matched with them, and the table might have another value under a column's name.
+func (l *lookahead) checkUnaltered(ctx context.Context, t *captured) error {
+	var name, version string
+	unaltered := 0
+	rows, _ := l.outside.Query(ctx, declarationSQL, t.From, t.oid, t.family[0].lastNumber) // ForEachRow reports it
+	_, err := pgx.ForEachRow(rows, []any{&name, &version}, func() error {
+		if t.definitions[name].version == version {
+			unaltered++
+		}
+		return nil
+	})
+	if err == nil && unaltered != len(t.definitions) {
+		return &protocol.Failure{Kind: protocol.TransientError, Message: "the table was altered while its changes were being read"}
+	}
+	return err
 }
 
 // read notes the changes of all transactions before end.
@@ -119,6 +143,10 @@ func (l *lookahead) receive(data []byte) error {
 		l.pass(m.TransactionEndLSN)
 	case *pglogrepl.RelationMessage:
 		l.describe(m)
+	case *pglogrepl.TruncateMessage:
+		for _, oid := range m.RelationIDs {
+			l.truncated[oid] = position(log.WALStart)
+		}
 	}
 	return err
 }

@@ -100,8 +100,7 @@ func (t *captured) answer(c *change, passes, gone bool, values [][]byte) error {
 	case gone && t.Request.Dedup && !t.Request.Versions: // the change that removed it is further on in the log
 		return nil
 	case !t.Request.Dedup && t.filterReadsUnknown(c, gone):
-		return t.Missing("its where reads a large value which the log left out and the table no longer has. "+
-			"So that this cannot recur, first run ALTER TABLE %s REPLICA IDENTITY FULL", t.family[0].name)
+		return t.refuseUnknownForFilter()
 	case !passes && c.kind == updated && !wasOutside:
 		t.KeepKey(c.row)
 		return t.send(&change{stamp: c.stamp, row: c.row, kind: removed})
@@ -121,15 +120,17 @@ func (t *captured) sendCompleted(c *change, gone bool, values [][]byte) error {
 	if c.kind != removed {
 		unknown = slices.Clone(t.layout.unknownFields)
 	}
-	distrustsTable := gone || c.absent != nil && t.Request.Versions // a history has no use for newer values
+	lacking := t.lackingValues(c, gone, places, values)
 	for i, place := range places {
 		name, isAbsent := t.layout.columns[place].Name, slices.Contains(c.absent, place)
-		isGenerated := t.definitions[name].formula != ""
 		switch {
 		case isAbsent && t.Request.Versions && c.kind == updated:
-			unchanged, values[i] = append(unchanged, t.layout.unchangedFields(place)...), nil
-		case (isAbsent || isGenerated) && distrustsTable, isAbsent && t.IsDropped(name), t.dependsOn(name, c.replaced):
+			carried, lost := t.layout.carryOn(place)
+			unchanged, unknown, values[i] = append(unchanged, carried...), append(unknown, lost...), nil
+		case t.dependsOn(name, lacking):
 			unknown, values[i] = append(unknown, name), nil
+		case slices.Contains(t.layout.ofOtherType, place):
+			values[i] = c.row[place]
 		}
 	}
 	data, meta := t.layout.lookupEncoder.Encode(t.WithStamp(values, c.stamp, c.kind == removed))
@@ -138,6 +139,21 @@ func (t *captured) sendCompleted(c *change, gone bool, values [][]byte) error {
 		meta.Unchanged = unchanged
 	}
 	return t.Out.RawWithMeta(data, flagUnknown(meta, unknown))
+}
+
+// lackingValues returns the places of the absent values that the table has not given. values has one for each of places.
+func (t *captured) lackingValues(c *change, gone bool, places []int, values [][]byte) []int {
+	if gone || t.Request.Versions { // a history has no use for newer values
+		return c.absent
+	}
+	lacking := slices.Clone(c.replaced)
+	for i, place := range places {
+		isNull := values[i] == nil && (!t.Request.Dedup || place >= len(t.Columns)) // which a large value is not
+		if isNull && slices.Contains(c.absent, place) {
+			lacking = append(lacking, place)
+		}
+	}
+	return lacking
 }
 
 // flagUnknown adds to meta, which may be nil, that some fields are null because their values cannot be had.
@@ -155,6 +171,7 @@ func flagUnknown(meta *protocol.RecordMeta, fields []string) *protocol.RecordMet
 func (t *captured) lookupSQL(queue []change) string {
 	var rows strings.Builder
 	absent := map[int]bool{}
+	withheld := slices.DeleteFunc(slices.Clone(t.layout.ofOtherType), func(place int) bool { return place >= len(t.Columns) || t.isNeededByServer(place) })
 	for n, c := range queue {
 		if !c.asks {
 			continue
@@ -169,9 +186,9 @@ func (t *captured) lookupSQL(queue []change) string {
 			fmt.Fprint(&rows, place)
 		}
 		rows.WriteString("}'::int[]")
-		for _, value := range c.row[:len(t.Columns)] {
+		for place, value := range c.row[:len(t.Columns)] {
 			rows.WriteByte(',')
-			if value == nil {
+			if value == nil || slices.Contains(withheld, place) {
 				rows.WriteString("NULL")
 			} else {
 				rows.WriteString(textLiteral(value))
@@ -199,6 +216,13 @@ func (t *captured) lookupSQL(queue []change) string {
 		}
 	}
 	from, gone := fmt.Sprintf("(VALUES %s) v(%s)", rows.String()[1:], names), "false"
+	if t.keepsDropped && !t.Request.Dedup && t.loggedPartitions != nil { // another may have been attached with the keys of a dropped one
+		var oids []string
+		for _, oid := range t.loggedPartitions {
+			oids = append(oids, fmt.Sprint(oid))
+		}
+		match += " AND t.tableoid = ANY('{" + strings.Join(oids, ",") + "}')"
+	}
 	if len(absent) > 0 {
 		from += fmt.Sprintf(" LEFT JOIN LATERAL (SELECT %s FROM %s t WHERE %s LIMIT 1) t ON true", fetched, t.From, match)
 		gone = "v.absent <> '{}' AND t._lighter_found IS NULL"

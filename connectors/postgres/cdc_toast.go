@@ -24,6 +24,9 @@ func (f *follower) lookUpExactly(ctx context.Context, t *captured, queue []chang
 		}
 	}
 	lookUpAt := func(snapshot position) error {
+		if err := f.ahead.checkUnaltered(ctx, t); err != nil {
+			return err
+		}
 		if err := f.ahead.read(ctx, snapshot); err != nil {
 			f.closeLookahead()
 			return err
@@ -34,11 +37,15 @@ func (f *follower) lookUpExactly(ctx context.Context, t *captured, queue []chang
 		return f.lookUp(ctx, t, queue)
 	}
 	const inTransaction = 'T'
+	lock := "SELECT FROM " + t.From + " LIMIT 0"
 	if f.conn.PgConn().TxStatus() == inTransaction { // that of a copy, whose snapshot is at the read's end
+		if _, err := f.conn.Exec(ctx, lock); err != nil {
+			return err
+		}
 		return lookUpAt(f.end)
 	}
-	return f.readOnly(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SELECT FROM "+t.From+" LIMIT 0", func() error {
-		end, err := flushLog(ctx, f.ahead.flusher)
+	return f.readOnly(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; "+lock, func() error {
+		end, err := flushLog(ctx, f.ahead.outside)
 		if err != nil {
 			return err
 		}
@@ -56,8 +63,9 @@ func (f *follower) closeLookahead() {
 // findReplaced fills c.replaced.
 func (f *follower) findReplaced(t *captured, c *change) {
 	row := f.ahead.rowID(t, c.row)
+	isTruncated := f.ahead.truncated[t.oid] > c.at // a later row may then have an equal key that is written otherwise, as 1.0 and 1.00
 	for _, place := range c.absent {
-		if slices.Contains(t.layout.borrowed, place) || f.ahead.isReplacedAfter(valueID{row, place}, c.at) {
+		if isTruncated || slices.Contains(t.layout.borrowed, place) || f.ahead.isReplacedAfter(valueID{row, place}, c.at) {
 			c.replaced = append(c.replaced, place)
 		}
 	}
@@ -77,16 +85,28 @@ func (t *captured) filterReadsUnknown(c *change, gone bool) bool {
 	if gone {
 		unknown = c.absent
 	}
-	if unknown == nil || t.Request.Where == "" {
+	return t.filterReads(unknown)
+}
+
+// filterReads reports whether the stream's where may need the value at one of some places.
+func (t *captured) filterReads(places []int) bool {
+	if places == nil || t.Request.Where == "" {
 		return false
 	}
 	names := []string{t.ID.Name} // which stands for the whole row
 	for _, column := range t.Columns {
-		if t.dependsOn(column.Name, unknown) {
+		if t.dependsOn(column.Name, places) {
 			names = append(names, column.Name)
 		}
 	}
 	return sqlclock.Mentions(t.Request.Where, names)
+}
+
+// isNeededByServer reports whether a lookup needs the value at a place for more than to return it.
+func (t *captured) isNeededByServer(place int) bool {
+	places := []int{place}
+	isGeneratedFromIt := func(other int) bool { return other != place && t.dependsOn(t.Columns[other].Name, places) }
+	return slices.Contains(t.KeyPlaces, place) || t.filterReads(places) || slices.ContainsFunc(t.Selected, isGeneratedFromIt)
 }
 
 // storesLargeSQL names those of the tables $1 that have held a value out of line.
@@ -108,7 +128,21 @@ func (c *capture) checkLogsLargeValues(ctx context.Context, t *captured) error {
 		return err
 	}
 	return protocol.Configf("%s has large values, which the log leaves out where they did not change. A history with a where or a generated column needs them", t.ID).
-		WithHint("run ALTER TABLE %s REPLICA IDENTITY FULL;", strings.Join(tables, " REPLICA IDENTITY FULL; ALTER TABLE "))
+		WithHint("run %s", logWholeRowsSQL(tables))
+}
+
+func logWholeRowsSQL(tables []string) string {
+	return "ALTER TABLE " + strings.Join(tables, " REPLICA IDENTITY FULL; ALTER TABLE ") + " REPLICA IDENTITY FULL;"
+}
+
+// refuseUnknownForFilter names each partition too, since those do not take on their table's replica identity.
+func (t *captured) refuseUnknownForFilter() error {
+	var tables []string
+	for _, m := range t.family {
+		tables = append(tables, m.name)
+	}
+	return t.Missing("its where reads a large value which the log left out and the table no longer has. "+
+		"So that this cannot recur, first run %s", logWholeRowsSQL(tables))
 }
 
 // noteLackingValues has a history copied again, since a change may have left its current version without a large value.

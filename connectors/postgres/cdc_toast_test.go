@@ -3,12 +3,16 @@ package postgres
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lighterdata/lighter/connectors/internal/cdc/cdctest"
+	"github.com/lighterdata/lighter/connectors/internal/sqlread/readtest"
 	"github.com/lighterdata/lighter/internal/testenv"
 	"github.com/lighterdata/lighter/protocol"
 )
@@ -98,6 +102,113 @@ func TestAnAppendedFilterIsNeverTestedOnANewerLargeValue(t *testing.T) {
 	f := s.Try()
 	require.ErrorContains(t, f, "ALTER TABLE public.docs REPLICA IDENTITY FULL")
 	assert.Contains(t, f.Hint, "--keep-history")
+}
+
+func TestAnAppendedValueIsNeverTakenFromASuccessor(t *testing.T) {
+	const table = `CREATE TABLE docs (id numeric PRIMARY KEY, n int, body text) PARTITION BY RANGE (id); ALTER TABLE docs ALTER body SET STORAGE EXTERNAL;
+		CREATE TABLE part PARTITION OF docs DEFAULT; INSERT INTO docs VALUES (1, 0, repeat('x', 5000))`
+	for name, statements := range map[string]string{
+		"column":              "ALTER TABLE docs DROP body, ADD body text",
+		"column with default": "ALTER TABLE docs DROP body, ADD body text DEFAULT 'new'",
+		"partition": `DROP TABLE part; CREATE TABLE next (LIKE docs INCLUDING ALL); INSERT INTO next VALUES (1, 0, repeat('y', 6000));
+			ALTER TABLE docs ATTACH PARTITION next DEFAULT`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := captureDB(t, table).With("keep_dropped_partitions", true)
+			s := cdctest.Sync(db, "docs", protocol.Append)
+			s.Run()
+			db.Must("UPDATE docs SET n = 1")
+			require.Contains(t, s.Run()[0], "xxx")
+			db.Must("UPDATE docs SET n = 2")
+			cdctest.Alter(s, db, statements)
+			assert.Contains(t, s.Run()[0], `"body":null`)
+			assert.Equal(t, []string{"body"}, flaggedFields(s.Meta()[0]))
+		})
+	}
+	t.Run("row with an equal key", func(t *testing.T) {
+		db := captureDB(t, docsTable+"ALTER TABLE docs ALTER id TYPE numeric; INSERT INTO docs VALUES (1.0, 0, repeat('x', 5000))")
+		s := cdctest.Sync(db, "docs", protocol.Append)
+		s.Run()
+		db.Must("UPDATE docs SET n = 1; TRUNCATE docs; INSERT INTO docs VALUES (1.00, 0, 'new')")
+		assert.Contains(t, s.Run()[0], `"body":null`)
+	})
+}
+
+func flaggedFields(meta protocol.RecordMeta) (fields []string) {
+	for _, change := range meta.Changes {
+		fields = append(fields, change.Field)
+	}
+	return fields
+}
+
+// pausingFilter lets [commitDuring] hold a read up at the lookup of row 2. A row of 2 MB has a lookup of its own.
+const pausingFilter = "CASE WHEN id = 2 THEN pg_advisory_xact_lock_shared(1)::text = '' ELSE true END"
+
+// commitDuring commits statements in the middle of a read.
+func commitDuring(db readtest.Database, read func(), statements ...string) {
+	commit := db.Begin("SELECT pg_advisory_xact_lock(1)")
+	var reader sync.WaitGroup
+	reader.Go(read)
+	require.Eventually(db.T, func() (waits bool) {
+		err := db.Pool.QueryRow(`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory')`).Scan(&waits)
+		return err == nil && waits
+	}, time.Minute, 10*time.Millisecond)
+	commit(statements...)
+	reader.Wait()
+}
+
+func TestAnAlterDuringTheReadLetsNoNewerLargeValueIn(t *testing.T) {
+	db := captureDB(t, docsTable+"INSERT INTO docs VALUES (1, 0, repeat('x', 5000))")
+	s := cdctest.Sync(db, "docs", protocol.Append)
+	s.Lighter.Where = pausingFilter
+	s.Run()
+	db.Must("INSERT INTO docs VALUES (2, 0, repeat('x', 2000000)); UPDATE docs SET n = 1 WHERE id = 1")
+	var f *protocol.Failure
+	commitDuring(db, func() { f = s.Try() }, "ALTER TABLE docs ADD more int", "UPDATE docs SET body = repeat('y', 6000) WHERE id = 1")
+	require.NotNil(t, f)
+	assert.Equal(t, protocol.TransientError, f.Kind)
+	s.Stream = s.Discover()[0]
+	assert.Equal(t, "[2:0:2000000 1:1:null 1:1:6000]", cdctest.RunDocs(s))
+}
+
+func TestAGeneratedColumnIsFlaggedOnlyIfItNeedsALostValue(t *testing.T) {
+	db := captureDB(t, docsTable+`ALTER TABLE docs ADD twice int GENERATED ALWAYS AS (2 * n) STORED, ADD size int GENERATED ALWAYS AS (length(body)) STORED;
+		INSERT INTO docs VALUES (1, 0, repeat('x', 5000))`)
+	s := cdctest.Sync(db, "docs", protocol.Append)
+	s.Run()
+	db.Must("UPDATE docs SET n = 1; DELETE FROM docs")
+	assert.Contains(t, s.Run()[0], `"twice":2`)
+	assert.Equal(t, []string{"body", "size"}, flaggedFields(s.Meta()[0]))
+}
+
+func TestTheAdviceForAFilterOnALargeValueCoversPartitions(t *testing.T) {
+	db := captureDB(t, `CREATE TABLE docs (id int PRIMARY KEY, n int, body text) PARTITION BY RANGE (id); ALTER TABLE docs ALTER body SET STORAGE EXTERNAL;
+		CREATE TABLE part PARTITION OF docs DEFAULT; INSERT INTO docs VALUES (1, 0, repeat('x', 5000))`)
+	s := cdctest.Sync(db, "docs", protocol.Append)
+	s.Lighter.Where = "body <> ''"
+	s.Run()
+	db.Must("UPDATE docs SET n = 1; DELETE FROM docs")
+	assert.ErrorContains(t, s.Try(), "ALTER TABLE public.part REPLICA IDENTITY FULL")
+}
+
+func TestAHistoryNeverCarriesOnTheLargeValueOfAnotherColumn(t *testing.T) {
+	for name, statements := range map[string]string{
+		"a new column takes the name":    "ALTER TABLE docs ADD next text; UPDATE docs SET next = body || 'y'; ALTER TABLE docs DROP body; ALTER TABLE docs RENAME next TO body",
+		"an old column takes the name":   "ALTER TABLE docs DROP body; ALTER TABLE docs RENAME other TO body",
+		"two columns change their names": "ALTER TABLE docs RENAME body TO x; ALTER TABLE docs RENAME other TO body; ALTER TABLE docs RENAME x TO other",
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := captureDB(t, `CREATE TABLE docs (id int PRIMARY KEY, body text, other text, n int);
+				INSERT INTO docs SELECT 1, string_agg(md5(i::text), ''), string_agg(md5(i || 'x'), ''), 0 FROM generate_series(1, 500) i`)
+			s := cdctest.Sync(db, "docs", protocol.AppendDedup)
+			s.Lighter.Versions, s.Features = true, []protocol.Feature{protocol.FeatureUnchanged}
+			s.Run()
+			cdctest.Alter(s, db, statements+"; UPDATE docs SET n = 1")
+			i := slices.IndexFunc(cdctest.DecodeDocs(t, s.Run()), func(d cdctest.Doc) bool { return d.N == 1 })
+			assert.NotContains(t, s.Meta()[i].Unchanged, "body")
+			assert.Contains(t, flaggedFields(s.Meta()[i]), "body")
+		})
+	}
 }
 
 func TestAnAppendWaitsForTheSlotThatItsLargeValuesNeed(t *testing.T) {
