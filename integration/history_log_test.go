@@ -233,11 +233,6 @@ func TestAHistoryHasEachChangeAroundAnOnlineSchemaChange(t *testing.T) {
 		s.ok("run")
 		assert.Equal(t, []string{"1|a|1|f", "1|b|2|f", "1|c|NULL|f", "1|d|NULL|t", "2|a|1|t", "3|a|NULL|f", "7|a|1|f"},
 			s.versions("v, gone, (_lighter_valid_to IS NULL)::text::char"))
-
-		swap := "CREATE TABLE shadow LIKE notes; INSERT INTO shadow SELECT * FROM notes; RENAME TABLE notes TO old, shadow TO notes; DROP TABLE old"
-		s.each(swap, "UPDATE notes SET v = 'unreadable' WHERE id = 2", swap, "UPDATE notes SET v = 'e' WHERE id = 2", "UPDATE notes SET v = 'f' WHERE id = 2")
-		s.run("run").exits(0, "make no versions")
-		assert.Equal(t, []string{"2|a", "2|e", "2|f"}, s.versions("v")[4:7])
 		s.verifies(isEqual, "shop")
 	})
 }

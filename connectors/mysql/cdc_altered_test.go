@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -78,4 +79,30 @@ func TestAProtectedColumnIsFollowedThroughRenames(t *testing.T) {
 	failure := m.Try()
 	require.NotNil(t, failure, "in an ALTER that replaces the rows, and after one")
 	assert.Contains(t, failure.Message, `was renamed to "oldest"`)
+}
+
+func TestAValueIsReadByTheWordsThatDeclaredItsColumn(t *testing.T) {
+	declarations := [][2]string{
+		{"BOOL", "true"}, {"int8 zerofill", "18446744073709551615"}, {"dec(6, 2)", "-1.5"}, {"float(30)", "0.1"}, {"float", "0.1"},
+		{"double precision(8, 2)", "1.256"}, {"bit(9)", "257"}, {"year", "2024"}, {"datetime(3)", "'2024-01-02 03:04:05.6'"},
+		{"timestamp NULL", "'2024-01-02 03:04:05'"}, {"time", "'-10:00:00'"}, {"json", `'{"a": "é"}'`}, {"binary(4)", "'a'"},
+		{"national char varying(5)", "'é '"}, {"character(5) ascii", "'é '"}, {"char(4) byte", "'a'"}, {"text unicode", "'é'"},
+		{"long varbinary", "x'ff00'"}, {"long", "'é'"}, {"varchar(5) collate cp1251_bin", "'я'"}, {"varchar(5) charset binary", "x'ff'"},
+		{`enum('a ', 'é', 'b\%') charset latin1`, "3"}, {"set('a ', '🙂') charset utf8mb4", "3"},
+	}
+	eachLog(t, func(t *testing.T, server *testenv.MySQLDB) {
+		var columns, values, redeclared []string
+		for i, d := range declarations {
+			columns, values = append(columns, fmt.Sprintf("ADD c%d %s", i, d[0])), append(values, d[1])
+			redeclared = append(redeclared, fmt.Sprintf("MODIFY c%d date", i))
+		}
+		server.Must("CREATE TABLE docs (id int PRIMARY KEY)")
+		m := newMirror(captureOf(t, server), "docs")
+		m.Run()
+		server.Must("ALTER TABLE docs " + strings.Join(columns, ", ") + "; INSERT INTO docs VALUES (1, " + strings.Join(values, ", ") + ")")
+		want, _, _ := strings.Cut(m.db.Sync("docs", "").Run()[0], `,"_ab_cdc`)
+		server.Must("DELETE FROM docs; ALTER TABLE docs " + strings.Join(redeclared, ", "))
+		m.rediscover()
+		assert.Contains(t, m.Run()[0], strings.TrimSuffix(want, "}"))
+	})
 }

@@ -39,14 +39,14 @@ func (c *capture) newAudience(tables []*captured, lost func(*captured, string)) 
 	return a
 }
 
-// eachRow moves through the rows, and calls take at each if their table is captured. That may return an [unreadable].
-func (a *audience) eachRow(rows *binlog.Rows, take func(*captured) error) error {
+// eachRow moves through the rows, and calls take at each if their table is captured and wanted. That may return an [unreadable].
+func (a *audience) eachRow(rows *binlog.Rows, wants func(*captured) bool, take func(*captured) error) error {
 	name := a.nameOf(rows.Table.Database, rows.Table.Table)
 	t, children := a.byName[name], a.children[name]
 	if !rows.HidesCascades(a.mariaDB) {
 		children = nil
 	}
-	for children != nil || t != nil && t.takesChanges() {
+	for children != nil || t != nil && wants(t) {
 		found, err := rows.Next()
 		if !found {
 			return err
@@ -56,7 +56,7 @@ func (a *audience) eachRow(rows *binlog.Rows, take func(*captured) error) error 
 				a.lost(child, fmt.Sprintf("a change of %s.%s has cascaded to it through a foreign key", name.Database, name.Table))
 			}
 		}
-		if t == nil || !t.takesChanges() {
+		if t == nil || !wants(t) {
 			continue
 		}
 		err = take(t)
@@ -69,10 +69,12 @@ func (a *audience) eachRow(rows *binlog.Rows, take func(*captured) error) error 
 	return nil
 }
 
+const whyUndone = "a transaction has taken back rows that it had logged"
+
 // Undone implements [binlog.Handler].
 func (a *audience) Undone(name binlog.Name) error {
 	if t := a.byName[a.nameOf(name.Database, name.Table)]; t != nil {
-		a.lost(t, "a transaction has taken back rows that it had logged")
+		a.lost(t, whyUndone)
 	}
 	return nil
 }
@@ -88,10 +90,13 @@ func (a *audience) Gap(why string) error {
 // parse returns what a statement does, and to which of the tables. One that is
 // neither a TRUNCATE nor a known ALTER may have done anything to them, and says why in What.
 func (a *audience) parse(logged *binlog.Statement) (sqltext.Statement, []*captured) {
-	dialect := sqltext.Dialect{ANSIQuotes: logged.ANSIQuotes, NoBackslashEscapes: logged.NoBackslashEscapes}
+	dialect := sqltext.Dialect{ANSIQuotes: logged.ANSIQuotes, NoBackslashEscapes: logged.NoBackslashEscapes, OtherCharset: !logged.IsUTF8}
 	s := dialect.Parse(string(logged.SQL), logged.Database)
+	if logged.Failed || !utf8.Valid(logged.SQL) && !namesAreASCII(s) {
+		s.Creates, s.Moves = nil, nil
+	}
 	switch s.Kind {
-	case sqltext.Keeps:
+	case sqltext.Keeps, sqltext.AltersDatabase:
 		return s, nil
 	case sqltext.Writes:
 		// Through a view, a trigger or a function, which a reader may not see, it can reach any table.
@@ -103,7 +108,7 @@ func (a *audience) parse(logged *binlog.Statement) (sqltext.Statement, []*captur
 		return s, a.tables
 	case sqltext.DropsDatabase:
 		s.What = "its database was dropped"
-	case sqltext.Truncates, sqltext.Alters:
+	case sqltext.Truncates, sqltext.Alters, sqltext.Refills:
 		if logged.Failed || logged.UsesTemporary || !utf8.Valid(logged.SQL) && !namesAreASCII(s) {
 			s.Kind, s.What = sqltext.Replaces, "the log has a statement that may have altered or emptied it"
 		}
@@ -118,9 +123,12 @@ func (a *audience) parse(logged *binlog.Statement) (sqltext.Statement, []*captur
 	return s, tables
 }
 
+// fold returns a name in a statement as the server compares it.
+func (a *audience) fold(name sqltext.Name) binlog.Name { return a.nameOf(name.Database, name.Table) }
+
 // mayMean reports whether a name in a statement may be that of the table or, if it has no table, of its database.
 func (a *audience) mayMean(name sqltext.Name, t *captured) bool {
-	written, own := a.nameOf(name.Database, name.Table), a.nameOf(t.ID.Namespace, t.ID.Name)
+	written, own := a.fold(name), a.nameOf(t.ID.Namespace, t.ID.Name)
 	matches := func(raw, written, own string) bool {
 		return written == own || !utf8.ValidString(raw) && !isASCII(own) // a statement is in its client's character set
 	}
@@ -129,11 +137,18 @@ func (a *audience) mayMean(name sqltext.Name, t *captured) bool {
 
 // namesParent reports whether a statement may have moved the columns of a table that a captured one refers to.
 func (a *audience) namesParent(s sqltext.Statement) bool {
-	isParent := func(name sqltext.Name) bool { return a.children[a.nameOf(name.Database, name.Table)] != nil }
-	return (s.Kind == sqltext.Alters || s.Kind == sqltext.Replaces) && slices.ContainsFunc(s.Tables, isParent)
+	isParent := func(name sqltext.Name) bool { return a.children[a.fold(name)] != nil }
+	return changesColumns(s) && slices.ContainsFunc(s.Tables, isParent)
 }
 
-func namesAreASCII(s sqltext.Statement) bool { return isASCII(fmt.Sprint(s.Tables)) }
+func namesAreASCII(s sqltext.Statement) bool {
+	changes := s.Changes
+	if s.Creates != nil {
+		changes = s.Creates.Columns
+	}
+	isOther := func(change sqltext.ColumnChange) bool { return !isASCII(change.From + change.To) }
+	return isASCII(fmt.Sprint(s.Tables)) && !slices.ContainsFunc(changes, isOther)
+}
 
 func isASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })

@@ -21,6 +21,8 @@ type change struct {
 	row     [][]byte
 	kind    changeKind
 	encoder *sqlread.Encoder
+	// marks is nil unless the row lacks values.
+	marks *protocol.RecordMeta
 }
 
 type changeKind uint8
@@ -43,7 +45,7 @@ func (f *follower) change(t *captured, rows *binlog.Rows) error {
 		if err := l.readAfter(rows); err != nil {
 			return err
 		}
-		return f.submit(t, l.after, added)
+		return f.submit(t, &l.after, added)
 	}
 	if rows.IsDelete() {
 		return f.submitBefore(t, rows, removed)
@@ -57,7 +59,7 @@ func (f *follower) change(t *captured, rows *binlog.Rows) error {
 	var err error
 	kind := updated
 	switch {
-	case t.ChangesKey(l.before, l.after):
+	case t.ChangesKey(l.before.values, l.after.values):
 		kind, err = added, f.submitBefore(t, rows, removed)
 	case t.Request.Where != "" && !t.Request.Dedup:
 		err = f.submitBefore(t, rows, former)
@@ -65,22 +67,27 @@ func (f *follower) change(t *captured, rows *binlog.Rows) error {
 	if err != nil {
 		return err
 	}
-	return f.submit(t, l.after, kind)
+	return f.submit(t, &l.after, kind)
 }
 
 func (f *follower) submitBefore(t *captured, rows *binlog.Rows, kind changeKind) error {
 	if err := t.layout.readBefore(rows, t.layout.fields); err != nil {
 		return err
 	}
-	return f.submit(t, t.layout.before, kind)
+	return f.submit(t, &t.layout.before, kind)
 }
 
 // submit sends a change, or queues it if its table has a filter.
-func (f *follower) submit(t *captured, row [][]byte, kind changeKind) error {
+func (f *follower) submit(t *captured, logged *image, kind changeKind) error {
+	row := logged.values
+	marks, err := t.marksFor(logged.omitted, kind)
+	if err != nil {
+		return err
+	}
 	if kind == added || kind == removed {
 		t.NoteKey(f.transactions, row, kind == removed)
 	}
-	c := change{stamp: f.stamp(), row: row, kind: kind, encoder: t.layout.encoder}
+	c := change{stamp: f.stamp(), row: row, kind: kind, encoder: t.layout.encoder, marks: marks}
 	if t.Request.Where == "" {
 		return t.send(&c)
 	}
@@ -103,7 +110,8 @@ func cloneRow(row [][]byte) (clone [][]byte, size int) {
 }
 
 func (t *captured) send(c *change) error {
-	return t.Out.RawWithMeta(c.encoder.Encode(t.WithStamp(t.Pick(c.row), c.stamp, c.kind == removed)))
+	data, meta := c.encoder.Encode(t.WithStamp(t.Pick(c.row), c.stamp, c.kind == removed))
+	return t.Out.RawWithMeta(data, withMarks(meta, c.marks))
 }
 
 // flush sends all queued changes.
@@ -145,7 +153,7 @@ func (c *capture) sendQueue(ctx context.Context, t *captured) error {
 		// A filter that reads the clock may have let in a row that it now keeps out. So an upsert deletes by key whatever the old row was.
 		case next.kind == updated && !wasOutside, next.kind == removed && t.Request.Dedup:
 			t.KeepKey(next.row)
-			next.kind = removed
+			next.kind, next.marks = removed, nil
 			err = t.send(next)
 		}
 	}

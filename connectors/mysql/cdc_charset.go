@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // The log has text in its column's character set. The servers' tables differ from the published
@@ -33,6 +34,9 @@ func (c *capture) textDecoder(ctx context.Context, name string) decodeFunc {
 	if name == "" || name == "binary" || strings.HasPrefix(name, "utf8") {
 		return func(dst, data []byte) ([]byte, error) { return append(dst, data...), nil }
 	}
+	if name == unknownCharset {
+		return appendASCII
+	}
 	set := c.charsets[name]
 	if set == nil {
 		set = &charset{name: name, width: widthIn(name), multiple: map[string]string{}}
@@ -50,6 +54,14 @@ func (c *capture) textDecoder(ctx context.Context, name string) decodeFunc {
 		converted, _ = set.appendKnown(dst, text)
 		return converted, err
 	}
+}
+
+// appendASCII takes only text that means the same in whichever character set it is.
+func appendASCII(dst, text []byte) ([]byte, error) {
+	if slices.ContainsFunc(text, func(b byte) bool { return b == 0 || b > unicode.MaxASCII }) {
+		return dst, errUnknownValue
+	}
+	return append(dst, text...), nil
 }
 
 // appendKnown also returns the characters that it had to leave out.

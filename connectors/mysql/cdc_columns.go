@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -21,10 +20,12 @@ type loggedColumn struct {
 	Nullable  bool   `json:"nullable,omitempty"`
 	// Source stands for what the server makes its values from, if it does.
 	Source string `json:"source,omitempty"`
-	// Declared is set once an ALTER has given it a type, as that was written. The fields above are then from before that.
+	// Declared is set once a statement has given it a type, as that was written. The fields above are then from before that.
 	Declared string `json:"declared,omitempty"`
-	// DeclaredCharset goes with Declared. It is empty if it is not known.
+	// DeclaredCharset goes with Declared, if that is a type of text.
 	DeclaredCharset string `json:"declared_charset,omitempty"`
+	// Labels has those of Type, once the table has been searched for the ones that the catalog does not show.
+	Labels []string `json:"labels,omitempty"`
 	// SentAs is as in [cdc.Logged].
 	SentAs string `json:"sent_as,omitempty"`
 	// FormerName is the last name that it had under which it was hashed or left out, if it has been renamed since.
@@ -49,86 +50,67 @@ func findColumn(columns []loggedColumn, name string) int {
 	return slices.IndexFunc(columns, func(c loggedColumn) bool { return strings.EqualFold(c.Name, name) })
 }
 
-// alter applies the changes of one ALTER TABLE. Like the server, it first makes those that leave a column in its place.
+// renamed returns the column under a name, which is empty if it is dropped.
+func (c loggedColumn) renamed(name string, protects func(name string) bool) loggedColumn {
+	if name != c.Name && protects(c.Name) {
+		c.FormerName = c.Name
+	}
+	c.Name = name
+	return c
+}
+
+// hasTypeOf reports whether the column is still as the catalog shows another.
+func (c loggedColumn) hasTypeOf(other loggedColumn) bool {
+	return c.Declared == "" && c.Type == other.Type && c.Collation == other.Collation
+}
+
+// alter applies one ALTER TABLE, and notes what it does to the values that the destination has.
 func (t *captured) alter(statement sqltext.Statement, isStrict bool) {
-	t.state.Charset = cmp.Or(statement.Charset, t.state.Charset)
-	old := t.state.Columns
-	changes := slices.DeleteFunc(slices.Clone(statement.Changes), func(change sqltext.ColumnChange) bool { return isSkipped(change, old) })
-	t.layout, t.state.Columns = nil, nil
-	changed := make([]loggedColumn, len(changes))
-	for _, c := range old {
-		i := slices.IndexFunc(changes, func(change sqltext.ColumnChange) bool { return strings.EqualFold(change.From, c.Name) })
-		if i >= 0 {
-			c = t.changeColumn(c, changes[i], isStrict)
-			changed[i] = c
-		}
-		if c.Name != "" {
-			t.state.Columns = append(t.state.Columns, c)
+	old := t.state.shape
+	t.layout = nil
+	if !t.state.alter(statement, t.protects) {
+		t.loseColumns("ALTER TABLE named a column that it was not known to have")
+		return
+	}
+	changes := old.effective(statement.Changes)
+	for _, c := range old.Columns {
+		if i := findChange(changes, c.Name); i >= 0 {
+			t.noteChanged(c, changes[i], isStrict)
 		}
 	}
-	for i, change := range changes {
-		switch {
-		case change.From == "":
-			t.place(t.addColumn(change), change)
-		case findColumn(old, change.From) < 0:
-			t.loseColumns("ALTER TABLE named a column that it was not known to have")
-		case change.IsFirst || change.After != "":
-			t.state.Columns = slices.DeleteFunc(t.state.Columns, func(c loggedColumn) bool { return c == changed[i] })
-			t.place(changed[i], change)
+	for _, change := range changes {
+		if change.From == "" {
+			t.noteAdded(change)
 		}
 	}
 }
 
-// isSkipped reports whether IF EXISTS or IF NOT EXISTS has made a change do nothing.
-func isSkipped(change sqltext.ColumnChange, columns []loggedColumn) bool {
-	if change.From == "" {
-		return change.IsOptional && findColumn(columns, change.To) >= 0
-	}
-	return change.IsOptional && findColumn(columns, change.From) < 0
-}
-
-// place puts a column where the change says.
-func (t *captured) place(c loggedColumn, change sqltext.ColumnChange) {
-	at := len(t.state.Columns)
-	if change.IsFirst || change.After != "" {
-		at = findColumn(t.state.Columns, change.After) + 1
-	}
-	t.state.Columns = slices.Insert(t.state.Columns, at, c)
-}
-
-func (t *captured) addColumn(change sqltext.ColumnChange) loggedColumn {
+func (t *captured) noteAdded(change sqltext.ColumnChange) {
 	if t.state.Held[change.To] == "" && !change.HasValues {
 		t.state.Held[change.To] = heldEmpty
 	} else {
 		t.replaceValues(change.To)
 	}
-	return loggedColumn{Name: change.To, Nullable: true, Declared: change.Type, DeclaredCharset: t.charsetAfter(change)}
 }
 
-// changeColumn returns the column as a change leaves it, with no name if it is dropped.
-func (t *captured) changeColumn(c loggedColumn, change sqltext.ColumnChange, isStrict bool) loggedColumn {
+// noteChanged is given the column as it was.
+func (t *captured) noteChanged(c loggedColumn, change sqltext.ColumnChange, isStrict bool) {
 	if change.To != c.Name { // also by MODIFY, if that spells it in another case
 		if t.PlaceOf(c.Name) >= 0 { // its values may have been sent as those of a later column of that name
 			t.state.Held[c.Name] = heldOther
 		}
 		t.replaceValues(c.Name)
 		t.replaceValues(change.To)
-		if t.protects(c.Name) {
-			c.FormerName = c.Name
-		}
-		c.Name = change.To
 	}
 	if change.Type == "" {
-		return c
+		return
 	}
-	charset := t.charsetAfter(change)
-	hadUnknownType := c.Declared != "" && (c.Declared != change.Type || c.DeclaredCharset != charset) && t.state.Held[c.Name] != heldEmpty
+	isAlike := c.Declared == change.Type && c.DeclaredCharset == t.state.charsetAfter(change) && !c.ownType().isInDoubt()
+	hadUnknownType := c.Declared != "" && !isAlike && t.state.Held[change.To] != heldEmpty
 	fillsNulls := c.Nullable && (change.FillsNulls || change.HasValues && !isStrict)
 	if hadUnknownType || fillsNulls {
-		t.convertValues(c.Name)
+		t.convertValues(change.To)
 	}
-	c.Declared, c.DeclaredCharset = change.Type, charset
-	return c
 }
 
 // replaceValues notes that a name no longer stands for the values that it did.
@@ -153,7 +135,7 @@ func (t *captured) convertValues(name string) {
 
 // reconcile compares the columns with the present ones, once the log has been read up to those.
 func (t *captured) reconcile() {
-	present := t.presentColumns()
+	present := t.presentWithLabels()
 	sameName := func(a, b loggedColumn) bool { return a.Name == b.Name }
 	if !slices.EqualFunc(t.state.Columns, present, sameName) {
 		t.loseColumns("its columns have changed in a way that the log does not show")
@@ -163,7 +145,7 @@ func (t *captured) reconcile() {
 		present[place].SentAs, present[place].FormerName = was.SentAs, was.FormerName
 		is := present[place]
 		comparesOtherwise := was.Collation != is.Collation && slices.Contains(t.filterPlaces, place)
-		if was.isMisread(is) || was.Type != "" && (comparesOtherwise || !keepsValues(was, is)) {
+		if was.Type != "" && (comparesOtherwise || !keepsValues(was, is)) {
 			t.convertValues(is.Name)
 		}
 	}

@@ -14,14 +14,15 @@ import (
 // keptValues is the largest buffer of values that is kept for the next row.
 const keptValues = 1 << 20
 
-// An unreadable says why some logged rows cannot be turned into records. The table then has to be copied.
+// An unreadable says why some logged rows cannot be turned into records. The table then has to be copied, and a history stops.
 type unreadable string
 
 func (u unreadable) Error() string { return string(u) }
 
 const (
-	errOtherColumns unreadable = "the log has rows of it with other columns than it was known to have"
-	errPartialRow   unreadable = "a session has logged only some columns of its rows, as with binlog_row_image = MINIMAL"
+	errOtherColumns   unreadable = "the log has rows of it with other columns than it was known to have"
+	errUnknownColumns unreadable = "it was replaced and then altered again, and the log does not show its columns in between"
+	errPartialRow     unreadable = "a session has logged only some columns of its rows, as with binlog_row_image = MINIMAL"
 )
 
 // A layout says how the log lays out a table's rows, which may be as they were before an ALTER.
@@ -30,15 +31,28 @@ type layout struct {
 	// fields are the columns that are read, and keyFields those among them that tell rows apart.
 	fields, keyFields []field
 	encoder           *sqlread.Encoder
-	// before and after have a value for each place, and then for any dropped columns. They and buf are reused for each row.
-	before, after [][]byte
+	// before, after and buf are reused for each row.
+	before, after image
 	buf           []byte
+}
+
+// An image is a row as it was before a change, or after it.
+type image struct {
+	// values has one for each place, and then for any dropped columns.
+	values  [][]byte
+	omitted []omission
 }
 
 // A field is a logged column, whose values go to a place.
 type field struct {
+	name         string
 	index, place int
 	decode       decodeFunc
+	isKey        bool
+	// isWithheld says that none of its values can be given.
+	isWithheld bool
+	// isAsSent says that it has the name and the type with which it was last sent, that each value can be read, and that none is computed.
+	isAsSent bool
 }
 
 // newLayout returns how to read rows that have those columns.
@@ -54,24 +68,24 @@ func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedCo
 			continue
 		}
 		stored := &logged.Columns[index]
-		if classOf(column.readAs.name, c.session.mariaDB) != stored.Class {
-			if column.Declared != "" { // a later ALTER has changed it again, which calls for a copy
-				continue
-			}
+		class := classOf(column.readAs.name, c.session.mariaDB)
+		if class != 0 && class != stored.Class {
 			return nil, errOtherColumns
 		}
 		place := t.PlaceOf(column.Name)
 		if place < 0 {
 			place, encoded = len(encoded), append(encoded, sqlread.Column{})
 		}
-		f := field{index, place, c.newDecoder(ctx, t, column.presentSQL, column.readAs, stored)}
+		f := field{name: column.Name, index: index, place: place, isKey: slices.Contains(t.KeyPlaces, place), isWithheld: class == 0}
+		f.decode = c.newDecoder(ctx, t, column.presentSQL, column.readAs, stored)
+		f.isAsSent = column.SentAs == column.Name && column.Declared == "" && column.Source == "" && !column.readAs.isInDoubt()
 		l.fields = append(l.fields, f)
-		if slices.Contains(t.KeyPlaces, place) {
+		if f.isKey {
 			l.keyFields = append(l.keyFields, f)
 		}
 		encoded[place] = sourceColumn{name: column.Name, dataType: column.readAs.name}.column()
 	}
-	l.before, l.after = make([][]byte, len(encoded)), make([][]byte, len(encoded))
+	l.before.values, l.after.values = make([][]byte, len(encoded)), make([][]byte, len(encoded))
 	if len(l.keyFields) < len(t.KeyPlaces) {
 		return nil, unreadable("the log has rows of it from before its key was added or altered")
 	}
@@ -82,8 +96,9 @@ func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedCo
 // A readColumn is a logged one under the name of its field, which is empty if it is not read.
 type readColumn struct {
 	loggedColumn
+	// readAs is the zero type if its values are to be flagged, and not sent.
 	readAs columnType
-	// presentSQL is its quoted name in the table. It is empty if the column has been dropped.
+	// presentSQL is its quoted name in the table. It is empty if the column has been dropped, or its values may mean something else now.
 	presentSQL string
 }
 
@@ -92,24 +107,31 @@ func (t *captured) asRead(columns []loggedColumn) []readColumn {
 	read, identities := make([]readColumn, len(columns)), make([]cdc.Logged, len(columns))
 	present := t.presentColumns()
 	for i, column := range columns {
-		read[i] = readColumn{loggedColumn: t.asNamedLater(column), readAs: parseType(column)}
+		later, keepsType := t.asNamedLater(column)
+		read[i] = readColumn{loggedColumn: later, readAs: column.ownType()}
 		identities[i] = cdc.Logged{Name: column.Name, SentAs: column.SentAs}
-		place := t.PlaceOf(read[i].Name)
-		switch {
-		case column.Declared == "":
-		case place >= 0:
-			read[i].readAs = column.declaredType(parseType(present[place]))
-		default:
-			read[i].readAs = column.droppedType()
+		place := t.PlaceOf(later.Name)
+		if place < 0 {
+			continue
 		}
-		if place >= 0 {
-			identities[i].Present, read[i].presentSQL = read[i].Name, t.Columns[place].SQL
+		identities[i].Present = later.Name
+		switch {
+		case column.Declared == "" && keepsValues(column, present[place]):
+			read[i].presentSQL = t.Columns[place].SQL
+		case column.Declared != "" && keepsType:
+			read[i].readAs, read[i].presentSQL = column.presentType(present[place]), t.Columns[place].SQL
 		}
 	}
-	for i, name := range t.FieldsOf(identities) {
+	fields := t.FieldsOf(identities)
+	for i, name := range fields {
 		read[i].Name = name
-		isNeeded := t.IsSelected(t.PlaceOf(name)) || t.IsDropped(name) || t.decides(name) || slices.Contains(t.Key, name)
-		if !isNeeded || t.exposes(read[i].loggedColumn) {
+		if t.exposes(read[i].loggedColumn) { // its own field is flagged, unless another column has that
+			read[i].Name, read[i].readAs = read[i].FormerName, columnType{}
+			if slices.Contains(fields, read[i].Name) {
+				read[i].Name = ""
+			}
+		}
+		if !t.needs(read[i].Name) {
 			read[i].Name = ""
 		}
 	}
@@ -131,28 +153,44 @@ func (l *layout) beginRow() {
 
 // readBefore fills l.before with some fields of the present row, as it was.
 func (l *layout) readBefore(rows *binlog.Rows, fields []field) error {
-	return l.read(l.before, fields, rows.Before, nil)
+	return l.read(&l.before, fields, rows.Before, nil)
 }
 
 // readAfter fills l.after with the present row.
 func (l *layout) readAfter(rows *binlog.Rows) error {
-	return l.read(l.after, l.fields, rows.After, rows.Before)
+	return l.read(&l.after, l.fields, rows.After, rows.Before)
 }
 
-// read takes the documents that partial JSON updates apply to from former.
-func (l *layout) read(row [][]byte, fields []field, cells, former []binlog.Cell) (err error) {
-	clear(row)
-	for _, f := range fields {
+// read takes from former the key that an update has left out, and the documents that partial JSON updates apply to.
+func (l *layout) read(row *image, fields []field, cells, former []binlog.Cell) error {
+	clear(row.values)
+	row.omitted = row.omitted[:0]
+	for i := range fields {
+		f := &fields[i]
 		cell, start := cells[f.index], len(l.buf)
+		if cell.State == binlog.Absent && former != nil && f.isKey {
+			cell = former[f.index]
+		}
+		var err error
 		switch {
 		case cell.State == binlog.Null:
 			continue
+		case f.isWithheld:
+			err = errUnknownValue
 		case cell.State == binlog.Whole:
 			l.buf, err = f.decode(l.buf, cell.Data)
 		case cell.State == binlog.Edits && former[f.index].State == binlog.Whole:
 			l.buf, err = binlog.AppendEditedJSON(l.buf, former[f.index].Data, cell.Data)
+		case cell.State == binlog.Absent && former != nil:
+			row.omitted = append(row.omitted, omission{f, untouched})
+			continue
 		default:
-			return errPartialRow
+			row.omitted = append(row.omitted, omission{f, unlogged})
+			continue
+		}
+		if errors.Is(err, errUnknownValue) {
+			row.omitted = append(row.omitted, omission{f, undecoded})
+			continue
 		}
 		if errors.Is(err, binlog.ErrDamaged) {
 			return unreadable(fmt.Sprintf("the log has a value that does not fit its column number %d", f.index+1))
@@ -160,7 +198,7 @@ func (l *layout) read(row [][]byte, fields []field, cells, former []binlog.Cell)
 		if err != nil {
 			return err
 		}
-		row[f.place] = l.buf[start:]
+		row.values[f.place] = l.buf[start:]
 	}
 	return nil
 }

@@ -3,13 +3,13 @@ package mysql
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/mysql/binlog"
-	"github.com/lighterdata/lighter/connectors/sdk"
 )
 
 // A follower reads the log for tables that stand at one position. It is the reader's [binlog.Handler].
@@ -26,10 +26,6 @@ type follower struct {
 	skips bool
 	// altered says why the catalog may be out of date.
 	altered string
-	// lacksColumns says that the columns of some history are unknown, or have been.
-	lacksColumns bool
-	// wantsLookahead says that a statement has left some table in need of a [lookahead].
-	wantsLookahead bool
 
 	// floor is the least serial of the present event's changes.
 	floor uint64
@@ -61,17 +57,18 @@ func (c *capture) Read(ctx context.Context, until cdc.Until[binlog.Position]) er
 			return err
 		}
 	}
-	for _, t := range c.Tables {
-		c.arrive(t)
-	}
-	return nil
+	return c.CheckEach(ctx, func(t *captured) error { return c.arrive(ctx, t) })
 }
 
-// catchUp reads the log up to end. It looks ahead first, or else as soon as a table needs that.
+// catchUp reads the log up to end. It looks ahead first, or else after the first statement that calls for it.
 func (c *capture) catchUp(ctx context.Context, tables []*captured, end binlog.Position) error {
-	if !slices.ContainsFunc(tables, (*captured).needsLookahead) {
-		err := c.readUntil(ctx, tables, end, func() bool { return c.follower.wantsLookahead })
-		if err != nil || !slices.ContainsFunc(tables, (*captured).needsLookahead) {
+	for !slices.ContainsFunc(tables, (*captured).needsLookahead) {
+		isAltered := false
+		err := c.readUntil(ctx, tables, end, func() bool {
+			isAltered = c.follower.altered != ""
+			return isAltered
+		})
+		if err != nil || !isAltered {
 			return err
 		}
 	}
@@ -95,19 +92,24 @@ func (c *capture) readUntil(ctx context.Context, tables []*captured, end binlog.
 }
 
 // arrive notes that the log has been read up to the table's present definition, and what that has left to copy.
-func (c *capture) arrive(t *captured) {
-	t.isReconciled, t.coming = true, nil
-	if !t.Follows() {
-		t.state.logPlace = logPlace{c.log.ID, c.reached}
+func (c *capture) arrive(ctx context.Context, t *captured) error {
+	t.isReconciled, t.coming, t.hasLookedAhead = true, nil, false
+	isNew := !t.Follows()
+	if isNew {
+		t.state.logPlace, t.state.Columns = logPlace{c.log.ID, c.reached}, t.presentColumns()
 		if t.Request.Dedup && !t.Request.Replace {
 			t.followBeforeCopy()
 		}
-		return
+	} else {
+		t.state.Position = c.reached
+		t.reconcile()
+		work, err := t.ToCopy()
+		t.state.Stale = work.Copies || err != nil
 	}
-	t.state.Position = c.reached
-	t.reconcile()
-	work, err := t.ToCopy()
-	t.state.Stale = work.Copies || err != nil
+	if err := c.learnLabels(ctx, t); err != nil {
+		return err
+	}
+	return c.learnShadows(ctx, t, isNew)
 }
 
 // attach starts a follower for tables that have the same position.
@@ -119,7 +121,6 @@ func (c *capture) attach(ctx context.Context, tables []*captured) error {
 	}
 	lost := func(t *captured, why string) { t.lose("%s", why) }
 	c.follower = &follower{capture: c, audience: c.newAudience(tables, lost), ctx: ctx, reader: reader, skips: from.File == ""}
-	c.follower.lacksColumns = slices.ContainsFunc(tables, (*captured).lacksColumns)
 	return nil
 }
 
@@ -201,13 +202,14 @@ func (f *follower) stamp() cdc.Stamp {
 func (f *follower) Rows(rows *binlog.Rows) error {
 	f.StayAlive(f.ctx)
 	f.floor = f.floorAt(f.reader.Reached())
-	if f.lacksColumns {
-		f.warnIfPassedOver(rows.Table)
-	}
-	return f.eachRow(rows, func(t *captured) error {
+	wants := func(t *captured) bool { return t.reading() != skipping }
+	return f.eachRow(rows, wants, func(t *captured) error {
 		err := f.useLayout(t, rows.Table)
 		if err == nil {
 			err = f.change(t, rows)
+		}
+		if why, isUnreadable := errors.AsType[unreadable](err); isUnreadable && t.Request.Versions {
+			t.state.Unread = fmt.Sprintf("%s, so its changes from %s on cannot be made versions", why, rows.Committed.UTC().Format(time.RFC3339))
 		}
 		if err == nil && f.queued >= maxQueued {
 			return f.flush()
@@ -216,25 +218,26 @@ func (f *follower) Rows(rows *binlog.Rows) error {
 	})
 }
 
-// warnIfPassedOver tells the user, once, of changes that a history cannot get.
-func (f *follower) warnIfPassedOver(logged *binlog.Table) {
-	t := f.byName[f.nameOf(logged.Database, logged.Table)]
-	if t == nil || !t.lacksColumns() || t.hasPassedOver {
-		return
-	}
-	t.hasPassedOver = true
-	sdk.Warnf(f.ctx, "stream %s: it was replaced and then altered again, and the log does not show its columns in between. "+
-		"The changes of that time, from %s on, make no versions", t.ID, f.reader.Committed().UTC().Format(time.RFC3339))
-}
-
 // useLayout readies the table for rows that are laid out so, and notes which of its columns they give the destination.
 func (f *follower) useLayout(t *captured, logged *binlog.Table) (err error) {
-	if t.layout != nil && t.layout.logged == logged {
+	switch {
+	case t.layout != nil && t.layout.logged == logged:
 		return nil
+	case t.reading() == awaitingColumns:
+		return errUnknownColumns
+	case t.isReconciled && !t.hasLookedAhead && t.needsLookahead(): // this very transaction has replaced it
+		return errAltered
 	}
 	t.layout, err = f.newLayout(f.ctx, t, t.state.Columns, logged)
 	if errors.Is(err, errOtherColumns) {
 		t.loseColumns(err.Error())
+		if t.reading() == awaitingColumns && t.isReconciled && !t.hasLookedAhead { // the next catalog may have them
+			return errAltered
+		}
+		t.recoverColumns()
+		if t.reading() == sending {
+			t.layout, err = f.newLayout(f.ctx, t, t.state.Columns, logged)
+		}
 	}
 	if err != nil {
 		return err

@@ -9,9 +9,9 @@ import (
 	"github.com/lighterdata/lighter/connectors/mysql/sqltext"
 )
 
-// A record has the columns that its table has now. So a row that was logged before a column was renamed
-// needs the new name, which only a later part of the log gives. Nor does the log show the columns of a table that has
-// taken another's place. They are the present ones, less what later statements have done.
+// A record has the columns that its table has now. So a row that was logged before a column was renamed needs the new name,
+// which only a later part of the log gives. That part also shows whether a column still has the type that a statement gave it.
+// And where the log does not show a table's columns, they may be the present ones, less what later statements have done.
 
 // A lookahead is the [binlog.Handler] that fills [captured.coming].
 type lookahead struct {
@@ -19,6 +19,15 @@ type lookahead struct {
 	*audience
 	ctx context.Context
 	end binlog.Position
+	// alters has those of each table that has been altered under its present name.
+	alters map[binlog.Name][]sqltext.Statement
+}
+
+// A comingStatement is one that may change a table's columns.
+type comingStatement struct {
+	sqltext.Statement
+	// shadowAlters are those of the table to which it gives the name.
+	shadowAlters []sqltext.Statement
 }
 
 // lookAhead reads the log's statements up to end.
@@ -28,7 +37,9 @@ func (c *capture) lookAhead(ctx context.Context, tables []*captured, end binlog.
 		return err
 	}
 	defer reader.Close()
-	err = reader.Read(ctx, &lookahead{capture: c, audience: c.newAudience(tables, func(*captured, string) {}), ctx: ctx, end: end})
+	l := &lookahead{capture: c, ctx: ctx, end: end, alters: map[binlog.Name][]sqltext.Statement{}}
+	l.audience = c.newAudience(tables, func(*captured, string) {})
+	err = reader.Read(ctx, l)
 	if errorNumber(err) == errLogUnreadable { // the read that follows says what that means
 		return nil
 	}
@@ -36,28 +47,31 @@ func (c *capture) lookAhead(ctx context.Context, tables []*captured, end binlog.
 		return err
 	}
 	for _, t := range tables {
+		t.hasLookedAhead = true
 		t.recoverColumns()
 	}
 	return nil
 }
 
-// needsLookahead reports whether the columns are unknown or may have been renamed, and the destination keeps
-// the rows of before. An upsert's are copied again.
+// needsLookahead reports whether the table's rows cannot be read without knowing the statements that follow them.
 func (t *captured) needsLookahead() bool {
-	was, is := t.state.Columns, t.presentColumns()
-	sameName := func(a, b loggedColumn) bool { return a.Name == b.Name }
-	hasOnlyGrown := len(was) <= len(is) && slices.EqualFunc(was, is[:len(was)], sameName)
-	return t.lacksColumns() || !hasOnlyGrown && (t.Request.Versions || !t.Request.Dedup)
-}
-
-// lacksColumns reports whether a history is passing over changes, since its table's columns are unknown.
-func (t *captured) lacksColumns() bool {
-	return t.Request.Versions && !t.Stopped && !t.takesChanges()
+	if t.reading() != sending {
+		return t.reading() == awaitingColumns
+	}
+	isDeclared := func(c loggedColumn) bool { return c.Declared != "" }
+	isPresent := func(was, is loggedColumn) bool { return was.Name == is.Name && was.hasTypeOf(is) }
+	keepsEachChange := t.Request.Versions || !t.Request.Dedup // an upsert's rows are copied again
+	return slices.ContainsFunc(t.state.Columns, isDeclared) || keepsEachChange && !slices.EqualFunc(t.state.Columns, t.presentColumns(), isPresent)
 }
 
 // changesColumns reports whether a statement may leave its tables with other columns.
 func changesColumns(s sqltext.Statement) bool {
-	return s.Kind == sqltext.Alters || s.Kind == sqltext.Replaces || s.Kind == sqltext.DropsDatabase
+	return listsChanges(s) || s.Kind == sqltext.Replaces || s.Kind == sqltext.DropsDatabase
+}
+
+// listsChanges reports whether all that a statement does to the columns is known.
+func listsChanges(s sqltext.Statement) bool {
+	return s.Kind == sqltext.Alters || s.Kind == sqltext.Refills
 }
 
 // Rows implements [binlog.Handler].
@@ -75,9 +89,27 @@ func (l *lookahead) Between(r *binlog.Reader) (stop bool, err error) {
 // Statement implements [binlog.Handler].
 func (l *lookahead) Statement(logged *binlog.Statement) error {
 	statement, tables := l.parse(logged)
+	if !changesColumns(statement) {
+		return nil
+	}
 	for _, t := range tables {
-		if changesColumns(statement) {
-			t.coming = append(t.coming, statement)
+		t.coming = append(t.coming, comingStatement{statement, l.shadowAlters(t, statement.Moves)})
+	}
+	if listsChanges(statement) {
+		name := l.fold(statement.Tables[0])
+		l.alters[name] = append(l.alters[name], statement)
+	}
+	for _, move := range statement.Moves {
+		delete(l.alters, l.fold(move.From))
+	}
+	return nil
+}
+
+// shadowAlters returns those of the table that the moves give t's name, if any.
+func (l *lookahead) shadowAlters(t *captured, moves []sqltext.Move) []sqltext.Statement {
+	for _, move := range moves {
+		if l.byName[l.fold(move.To)] == t {
+			return l.alters[l.fold(move.From)]
 		}
 	}
 	return nil
@@ -91,25 +123,23 @@ func (t *captured) passStatement() {
 	}
 }
 
-// recoverColumns lets a history that lacks its columns read on, if the coming statements can be undone on the present ones.
+// recoverColumns lets a history that awaits its columns read on, if the coming statements can be undone on the present ones.
 func (t *captured) recoverColumns() {
-	if !t.lacksColumns() {
+	if t.reading() != awaitingColumns || !t.hasLookedAhead {
 		return
 	}
-	columns := t.presentColumns()
+	recovered := &shape{t.presentColumns(), t.Charset}
 	for _, statement := range slices.Backward(t.coming) {
 		var isUndone bool
-		columns, isUndone = undo(statement, columns)
+		recovered.Columns, isUndone = undo(statement.Statement, recovered.Columns)
 		if !isUndone {
 			return
 		}
-	}
-	for i, c := range columns {
-		if known := findColumn(t.state.Columns, c.Name); known >= 0 {
-			columns[i].FormerName = t.state.Columns[known].FormerName
+		if statement.Charset != "" {
+			recovered.Charset = ""
 		}
 	}
-	t.state.Columns, t.state.Charset, t.state.ReadsOn = columns, t.Charset, true
+	t.adopt(recovered)
 }
 
 // undo returns the columns from before a statement, if that has only added and renamed some.
@@ -117,7 +147,7 @@ func undo(statement sqltext.Statement, after []loggedColumn) (before []loggedCol
 	isFinal := func(change sqltext.ColumnChange) bool {
 		return change.IsOptional || change.From != "" && (change.To == "" || change.Type != "")
 	}
-	if statement.Kind != sqltext.Alters || slices.ContainsFunc(statement.Changes, isFinal) {
+	if !listsChanges(statement) || statement.Converts || slices.ContainsFunc(statement.Changes, isFinal) {
 		return nil, false
 	}
 	for _, c := range after {
@@ -132,20 +162,29 @@ func undo(statement sqltext.Statement, after []loggedColumn) (before []loggedCol
 	return before, true
 }
 
-// asNamedLater returns a column with the name that the coming ALTERs give it, which is empty if they drop it.
-func (t *captured) asNamedLater(c loggedColumn) loggedColumn {
-	for _, statement := range t.coming {
-		if statement.Kind != sqltext.Alters || c.Name == "" { // later ones may be of another table or column
-			break
+// asNamedLater returns a column with the name that the coming statements give it, which is
+// empty if they drop it. It also reports whether they are known to leave its type as it is.
+func (t *captured) asNamedLater(c loggedColumn) (_ loggedColumn, keepsType bool) {
+	keepsType = t.hasLookedAhead
+	follow := func(alter sqltext.Statement) {
+		if i := findChange(alter.Changes, c.Name); i >= 0 && c.Name != "" {
+			c = c.renamed(alter.Changes[i].To, t.protects)
+			keepsType = keepsType && alter.Changes[i].Type == ""
 		}
-		i := slices.IndexFunc(statement.Changes, func(change sqltext.ColumnChange) bool { return strings.EqualFold(change.From, c.Name) })
-		if i < 0 {
-			continue
-		}
-		if t.protects(c.Name) {
-			c.FormerName = c.Name
-		}
-		c.Name = statement.Changes[i].To
 	}
-	return c
+	for _, statement := range t.coming {
+		switch {
+		case listsChanges(statement.Statement):
+			follow(statement.Statement)
+			keepsType = keepsType && !statement.Converts
+		case statement.Moves != nil: // the successor's column of that name is taken for the same
+			for _, alter := range statement.shadowAlters {
+				follow(alter)
+			}
+			keepsType = false
+		default:
+			return c, false
+		}
+	}
+	return c, keepsType
 }

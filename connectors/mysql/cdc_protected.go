@@ -19,13 +19,14 @@ func (t *captured) protects(name string) bool {
 // exposes reports whether a column would be sent as it is, although it was protected under a former name.
 func (t *captured) exposes(c loggedColumn) bool {
 	isRenamed := c.FormerName != "" && t.protects(c.FormerName)
-	return isRenamed && !t.Request.Protection.Listed && !t.protects(c.Name) && t.IsSelected(t.PlaceOf(c.Name))
+	isSent := t.IsSelected(t.PlaceOf(c.Name)) || t.IsDropped(c.Name)
+	return isRenamed && isSent && !t.Request.Protection.Listed && !t.protects(c.Name)
 }
 
 // checkRenames fails if one of the present columns would be exposed.
 func (t *captured) checkRenames() error {
 	for _, c := range t.state.Columns {
-		if t.isReconciled && t.exposes(c) {
+		if t.isReconciled && t.PlaceOf(c.Name) >= 0 && t.exposes(c) {
 			return protocol.CodeColumnExposed.Refusef("protected column %q of %s was renamed to %q, which would arrive as it is", c.FormerName, t.ID, c.Name).
 				WithHint("leave it out under its new name, or hash it there and then reload the stream; if it may arrive as it is, list the columns to keep with select")
 		}

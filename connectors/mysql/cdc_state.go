@@ -22,17 +22,22 @@ type logState struct {
 type tableState struct {
 	cdc.Progress
 	logPlace
-	// Columns are those that the table had at the position, in their order. The log does not name them.
-	Columns []loggedColumn `json:"columns"`
+	// shape is that at the position. The log does not name a row's columns.
+	shape
 	// Held says what the destination has under each name that it was sent.
 	Held    map[string]holding `json:"held"`
 	Parents []parentKey        `json:"parents,omitempty"`
-	// Charset is the table's default one at the position.
-	Charset string `json:"charset,omitempty"`
 	// Lost, if set, says why the log no longer gives the table's rows, which have to be replaced.
 	Lost string `json:"lost,omitempty"`
 	// ReadsOn, beside Lost, says that Columns are still known, so that a history gets the later changes as versions.
 	ReadsOn bool `json:"reads_on,omitempty"`
+	// Unread, beside Lost, says why a logged change could not be made a version. The history takes no later ones, and stops.
+	Unread string `json:"unread,omitempty"`
+	// Shadows are the tables that may take its name. NameIsFree says that no table has that at the position.
+	Shadows    []shadow `json:"shadows,omitempty"`
+	NameIsFree bool     `json:"name_is_free,omitempty"`
+	// DatabaseCharset is the default one of a table that is created beside it, if that is known.
+	DatabaseCharset string `json:"database_charset,omitempty"`
 	// Uncopied says that the first copy is still to be made.
 	Uncopied bool `json:"uncopied,omitempty"`
 }

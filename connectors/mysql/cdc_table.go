@@ -21,10 +21,10 @@ type captured struct {
 	filterPlaces []int
 	// isReconciled says that the log has been read up to the table's present definition.
 	isReconciled bool
-	// coming has the statements that may change its columns, and that the read has yet to reach. Only a [lookahead] fills it.
-	coming []sqltext.Statement
-	// hasPassedOver says that the user has been told of changes that its history lacks.
-	hasPassedOver bool
+	// coming has the statements that may change its columns, and that the read has yet to reach.
+	coming []comingStatement
+	// hasLookedAhead says that a [lookahead] has filled coming.
+	hasLookedAhead bool
 
 	// layout is that of the last rows, or nil.
 	layout *layout
@@ -83,14 +83,42 @@ func (t *captured) decides(name string) bool {
 	return slices.Contains(t.KeyPlaces, place) || slices.Contains(t.filterPlaces, place)
 }
 
-// takesChanges reports whether the table's logged changes are sent.
-func (t *captured) takesChanges() bool { return !t.Stopped && (t.state.Lost == "" || t.state.ReadsOn) }
+// needs reports whether the values of a field are read from the log.
+func (t *captured) needs(name string) bool {
+	return t.IsSelected(t.PlaceOf(name)) || t.IsDropped(name) || t.decides(name) || slices.Contains(t.Key, name)
+}
+
+// A reading says what becomes of a table's logged changes.
+type reading uint8
+
+const (
+	// sending makes them records.
+	sending reading = iota
+	// skipping is for a table that will be copied, or has to stop.
+	skipping
+	// awaitingColumns is for a history whose columns are unknown. It has to stop if a row comes before they are known again.
+	awaitingColumns
+)
+
+func (t *captured) reading() reading {
+	switch {
+	case t.Stopped, t.state.Unread != "":
+		return skipping
+	case t.state.Lost == "", t.state.ReadsOn:
+		return sending
+	case t.Request.Versions:
+		return awaitingColumns
+	}
+	return skipping
+}
 
 // lose notes that the log lacks changes of the table. Since it will be copied, only a history needs the later ones.
 func (t *captured) lose(format string, args ...any) {
 	if t.state.Lost == "" {
-		t.state.Lost, t.state.Stale = fmt.Sprintf(format, args...), true
 		t.state.ReadsOn = t.Request.Versions
+	}
+	if t.state.Lost == "" || t.state.Lost == string(errPartialRow) { // any other loss is graver
+		t.state.Lost, t.state.Stale = fmt.Sprintf(format, args...), true
 	}
 }
 
@@ -104,6 +132,9 @@ func (t *captured) loseColumns(why string) {
 func (t *captured) ToCopy() (cdc.Work, error) {
 	if err := t.checkRenames(); err != nil {
 		return cdc.Work{}, err
+	}
+	if t.state.Unread != "" && t.Request.Versions {
+		return cdc.Work{}, t.Missing("%s", t.state.Unread)
 	}
 	work, err := t.ForFilter(t.Reader.CompareSQL(t.Request.Where, t.state.Where))
 	switch {
@@ -149,9 +180,9 @@ func (t *captured) workForColumns() (work cdc.Work, err error) {
 
 // Settle implements [cdc.Table].
 func (t *captured) Settle() {
-	t.state.Columns, t.state.Parents = t.presentColumns(), t.parents
-	t.state.Charset = t.Charset
-	t.state.Lost, t.state.ReadsOn = "", false
+	t.state.shape, t.state.Parents = shape{t.presentWithLabels(), t.Charset}, t.parents
+	t.state.Lost, t.state.ReadsOn, t.state.Unread = "", false, ""
+	t.state.NameIsFree = false
 	t.state.Uncopied, t.layout = false, nil
 	for name, held := range t.state.Held {
 		if held != heldEmpty {

@@ -127,6 +127,33 @@ func TestTheHandoverIsExactWhileCommitsAreSlow(t *testing.T) {
 	cdctest.Handover(captureOf(t, server))
 }
 
+func TestAReplacementHasTheRowsThatAreWrittenWhileItsSnapshotIsTaken(t *testing.T) {
+	server := testenv.LoggingMySQL(t, testenv.OracleMySQL)
+	server.Must(docsTable)
+	m := newMirror(captureOf(t, server), "docs")
+	m.check("the first copy")
+	setGlobal(t, server, "binlog_group_commit_sync_delay", "30000")
+	var lastID atomic.Int64
+	for range 5 {
+		server.Must("ALTER TABLE docs DROP PRIMARY KEY, ADD PRIMARY KEY (id)")
+		var stop atomic.Bool
+		var writing sync.WaitGroup
+		for range 4 {
+			writing.Go(func() {
+				for !stop.Load() {
+					_, err := server.Pool.Exec(fmt.Sprintf("INSERT INTO docs (id) VALUES (%d)", lastID.Add(1)))
+					assert.NoError(t, err)
+				}
+			})
+		}
+		records := m.Run()
+		stop.Store(true)
+		writing.Wait()
+		m.apply(m.rows, records, m.Meta())
+		m.check("the run after the replacement")
+	}
+}
+
 func TestATableWithNoKeyThatIsNeverQuietIsLockedOrStopsAlone(t *testing.T) {
 	server := testenv.LoggingMySQL(t, testenv.OracleMySQL)
 	server.Must("CREATE TABLE busy (id int);" + docsTable + "INSERT INTO docs (id) VALUES (1)")

@@ -20,9 +20,9 @@ func TestWhatAStatementDoesToATable(t *testing.T) {
 		"/*!40000 ALTER TABLE t DISABLE KEYS */":                        sqltext.Alters,
 		"SET STATEMENT lock_wait_timeout = 1 FOR ALTER TABLE t ADD c x": sqltext.Alters,
 		"ALTER TABLE t COMMENT 'a, DROP PRIMARY KEY'":                   sqltext.Alters,
-		"ALTER TABLE t DROP PRIMARY KEY":                                sqltext.Replaces,
-		"ALTER IGNORE TABLE t ADD UNIQUE (n)":                           sqltext.Replaces,
-		"ALTER TABLE t ENGINE = BLACKHOLE":                              sqltext.Replaces,
+		"ALTER TABLE t DROP PRIMARY KEY":                                sqltext.Refills,
+		"ALTER IGNORE TABLE t ADD UNIQUE (n)":                           sqltext.Refills,
+		"ALTER TABLE t ENGINE = BLACKHOLE":                              sqltext.Refills,
 		"ALTER TABLE t IMPORT TABLESPACE":                               sqltext.Replaces,
 		"ALTER TABLE p EXCHANGE PARTITION p1 WITH TABLE t":              sqltext.Refills,
 		"ALTER TABLE shadow RENAME TO shop.t":                           sqltext.Replaces,
@@ -54,6 +54,8 @@ func TestAnyTextOrDocumentIsReadWithoutAPanic(t *testing.T) {
 		assert.NotPanics(t, func() {
 			sqltext.Dialect{}.Parse(sql, "shop")
 			sqltext.Dialect{}.Parse("ALTER TABLE t "+sql, "shop")
+			sqltext.Dialect{}.Parse("CREATE TABLE "+sql, "shop")
+			sqltext.ParseType(sql)
 			sqltext.ParseDefinition(sql, "shop")
 			_, _ = binlog.AppendJSON(nil, data)
 			_, _ = binlog.AppendEditedJSON(nil, data, data)

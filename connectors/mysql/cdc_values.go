@@ -3,8 +3,6 @@ package mysql
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"math/bits"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -42,7 +40,7 @@ var classes = func() map[string]binlog.Class {
 	return byName
 }()
 
-// newDecoder is for a column of the table with that quoted name, which is empty if it was dropped. The function may query the server.
+// newDecoder is for a column of the table with that quoted name, as in [readColumn]. The function may query the server.
 func (c *capture) newDecoder(ctx context.Context, t *captured, column string, declared columnType, stored *binlog.Column) decodeFunc {
 	switch stored.Class {
 	case binlog.Integer:
@@ -54,8 +52,8 @@ func (c *capture) newDecoder(ctx context.Context, t *captured, column string, de
 	case binlog.Bit, binlog.Year:
 		return func(dst, data []byte) ([]byte, error) { return strconv.AppendUint(dst, stored.Number(data), 10), nil }
 	case binlog.Enum, binlog.Set:
-		l := &labels{source: c.source, from: t.From, column: column, declared: declared, stored: stored, exact: map[uint64]bool{}}
-		return func(dst, data []byte) ([]byte, error) { return l.appendValue(ctx, dst, data) }
+		l := c.newLabels(t, column, declared)
+		return func(dst, data []byte) ([]byte, error) { return l.appendValue(ctx, dst, stored.Number(data)) }
 	case binlog.JSON:
 		return binlog.AppendJSON
 	case binlog.String:
@@ -137,55 +135,4 @@ func appendInet6(dst []byte, address [16]byte) []byte {
 		return append(dst, strings.Join(groups, ":")...)
 	}
 	return append(dst, strings.Join(groups[:gapStart], ":")+"::"+strings.Join(groups[gapStart+gapLength:], ":")...)
-}
-
-// labels are those of an ENUM or a SET, whose values are logged as numbers.
-type labels struct {
-	source       *source
-	from, column string
-	declared     columnType
-	stored       *binlog.Column
-	// exact has the places of those that have been looked up.
-	exact map[uint64]bool
-}
-
-func (l *labels) appendValue(ctx context.Context, dst, data []byte) (_ []byte, err error) {
-	number := l.stored.Number(data)
-	if l.stored.Class == binlog.Enum && number != 0 {
-		return l.appendLabel(ctx, dst, number-1)
-	}
-	for rest := number; rest != 0 && err == nil; rest &= rest - 1 {
-		start := len(dst)
-		dst, err = l.appendLabel(ctx, dst, uint64(bits.TrailingZeros64(rest)))
-		if rest&(rest-1) != 0 && len(dst) > start {
-			dst = append(dst, ',')
-		}
-	}
-	return dst, err
-}
-
-func (l *labels) appendLabel(ctx context.Context, dst []byte, place uint64) ([]byte, error) {
-	if place >= uint64(len(l.declared.labels)) {
-		return dst, binlog.ErrDamaged
-	}
-	if strings.Contains(l.declared.labels[place], "?") && !l.exact[place] && l.column != "" {
-		if err := l.lookUp(ctx, place); err != nil {
-			return dst, err
-		}
-	}
-	return append(dst, l.declared.labels[place]...), nil
-}
-
-// lookUp reads a label from a row that has it. The catalog shows "?" for each character beyond the first 65,536, such as an emoji.
-func (l *labels) lookUp(ctx context.Context, place uint64) error {
-	label, condition := l.column, fmt.Sprintf("%s + 0 = %d", l.column, place+1)
-	if l.stored.Class == binlog.Set {
-		label = fmt.Sprintf("substring_index(substring_index(%s, ',', -bit_count(%[1]s >> %d)), ',', 1)", l.column, place)
-		condition = fmt.Sprintf("%s & %d", l.column, uint64(1)<<place)
-	}
-	l.exact[place] = true
-	return l.source.Scan(ctx, "SELECT "+label+" FROM "+l.from+" WHERE "+condition+" LIMIT 1", func(row [][]byte) error {
-		l.declared.labels[place] = string(row[0])
-		return nil
-	})
 }

@@ -16,6 +16,8 @@ import (
 // maxOverlaid is the most bytes of rows in a window. Past it, another snapshot is taken.
 const maxOverlaid = 2 << 20
 
+const errNotWhole unreadable = "the log does not give all values of a row that was written while the snapshot was taken"
+
 // An overlay has the last logged row for each primary key, as a list of literals. It is nil for one that was deleted.
 type overlay map[string][][]byte
 
@@ -62,7 +64,8 @@ func (w *window) Statement(logged *binlog.Statement) error {
 
 // Rows implements [binlog.Handler].
 func (w *window) Rows(rows *binlog.Rows) error {
-	return w.eachRow(rows, func(t *captured) error {
+	wantsAll := func(*captured) bool { return true }
+	return w.eachRow(rows, wantsAll, func(t *captured) error {
 		switch {
 		case w.doubtful != nil, t.Follows() && t.KeyPlaces == nil: // no copy could mend such a table
 			return nil
@@ -97,13 +100,19 @@ func (w *window) overlay(t *captured, rows *binlog.Rows) (err error) {
 		if err := l.readBefore(rows, l.fields); err != nil {
 			return err
 		}
-		w.put(t, l.before, nil)
+		if slices.ContainsFunc(l.before.omitted, func(o omission) bool { return slices.Contains(t.Key, o.name) }) {
+			return errNotWhole
+		}
+		w.put(t, l.before.values, nil)
 	}
 	if !rows.IsDelete() {
 		if err := l.readAfter(rows); err != nil {
 			return err
 		}
-		w.put(t, l.after, l.after)
+		if len(l.after.omitted) > 0 {
+			return errNotWhole
+		}
+		w.put(t, l.after.values, l.after.values)
 	}
 	return nil
 }

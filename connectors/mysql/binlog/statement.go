@@ -18,6 +18,8 @@ type Statement struct {
 	Failed bool
 	// UsesTemporary says that a name in it may be that of a temporary table.
 	UsesTemporary bool
+	// IsUTF8 says that the session used utf8mb4, so that its strings mean what they show.
+	IsUTF8 bool
 	// These are parts of the session's sql_mode.
 	ANSIQuotes, NoBackslashEscapes, Strict bool
 }
@@ -38,8 +40,7 @@ func parseStatement(e *event) (s Statement, err error) {
 	if e.EventType == replication.EXECUTE_LOAD_QUERY_EVENT {
 		c.take(13) // where the name of the file is
 	}
-	mode := sqlMode(c.take(settingsLength))
-	s.ANSIQuotes, s.NoBackslashEscapes, s.Strict = mode&modeANSIQuotes != 0, mode&modeNoBackslashEscapes != 0, mode&modeStrict != 0
+	s.readSettings(c.take(settingsLength))
 	s.Database = string(c.take(databaseLength))
 	c.take(1)
 	s.SQL = slices.Clip(c.data)
@@ -51,17 +52,31 @@ func parseStatement(e *event) (s Statement, err error) {
 	return s, c.err()
 }
 
-// sqlMode finds that among a session's settings, where only the flags may come before it.
-func sqlMode(settings []byte) uint64 {
-	const flagsCode, modeCode = 0, 1
+// readSettings takes a session's sql_mode and character set. The server writes only a few other settings before them.
+func (s *Statement) readSettings(settings []byte) {
+	const flagsCode, modeCode, autoIncrementCode, charsetCode, catalogCode = 0, 1, 3, 4, 6
 	c := cursor{data: settings}
-	code := c.number(1)
-	if code == flagsCode {
-		c.take(4)
-		code = c.number(1)
+	for len(c.data) > 0 && !c.isDamaged {
+		switch c.number(1) {
+		case flagsCode, autoIncrementCode:
+			c.take(4)
+		case catalogCode:
+			c.take(int(c.number(1)))
+		case modeCode:
+			mode := c.number(8)
+			s.ANSIQuotes, s.NoBackslashEscapes, s.Strict = mode&modeANSIQuotes != 0, mode&modeNoBackslashEscapes != 0, mode&modeStrict != 0
+		case charsetCode:
+			client := c.number(2)
+			connection := c.number(2)
+			s.IsUTF8 = isUTF8MB4(client) && isUTF8MB4(connection)
+			return
+		default:
+			return
+		}
 	}
-	if code != modeCode {
-		return 0
-	}
-	return c.number(8)
+}
+
+// isUTF8MB4 reports whether a collation is among the usual ones of that character set. Those from 2304 on are MariaDB's.
+func isUTF8MB4(id uint64) bool {
+	return id == 45 || id == 46 || 224 <= id && id <= 247 || 255 <= id && id <= 323 || 2304 <= id && id < 2560
 }

@@ -25,16 +25,16 @@ type ColumnChange struct {
 	After   string
 }
 
-// harmlessClauses are the first words of those that change neither rows nor columns.
-var harmlessClauses = []string{
-	"ALGORITHM", "LOCK", "FORCE", "ORDER", "DISABLE", "ENABLE", "WITH", "WITHOUT", "ALTER", "REMOVE", "PARTITION",
+// tableOptions are the first words of the clauses that change no column.
+var tableOptions = []string{
+	"ALGORITHM", "LOCK", "FORCE", "ORDER", "DISABLE", "ENABLE", "WITH", "WITHOUT", "REMOVE", "PARTITION",
 	"COMMENT", "AUTO_INCREMENT", "ENGINE", "ROW_FORMAT", "KEY_BLOCK_SIZE", "DEFAULT", "CHARACTER", "CHARSET", "COLLATE",
 	"STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES", "COMPRESSION", "ENCRYPTION", "ENCRYPTED", "TABLESPACE",
 	"PAGE_COMPRESSED", "PAGE_COMPRESSION_LEVEL", "MAX_ROWS", "MIN_ROWS", "AVG_ROW_LENGTH", "CHECKSUM", "PACK_KEYS",
 }
 
 // constraintWords follow ADD, DROP or RENAME where no column is meant.
-var constraintWords = []string{"INDEX", "KEY", "UNIQUE", "FULLTEXT", "SPATIAL", "CONSTRAINT", "FOREIGN", "CHECK"}
+var constraintWords = []string{"PRIMARY", "INDEX", "KEY", "UNIQUE", "FULLTEXT", "SPATIAL", "CONSTRAINT", "FOREIGN", "CHECK"}
 
 // parseAlter reads what follows ALTER.
 func parseAlter(ts tokens, database string) Statement {
@@ -50,26 +50,49 @@ func parseAlter(ts tokens, database string) Statement {
 	}
 	ts.skip("NOWAIT")
 	s.Renames = renames(ts.list())
+	if ignores || slices.ContainsFunc(ts.list(), changesRows) {
+		s.Kind, s.What = Refills, mayChangeRows
+	}
 	for _, clause := range ts.list() {
-		switch {
-		case !ignores && keepsPartitions(clause):
-			return s // what follows is a list of partitions
-		case !ignores && s.add(clause):
-			continue
+		if keepsPartitions(clause) {
+			break // what follows is a list of partitions
 		}
-		s.Kind, s.Changes, s.What = Replaces, nil, "ALTER TABLE may have changed its rows or their keys"
-		if ts.has("RENAME", "EXCHANGE", "CONVERT") { // these name a second table
-			s.Tables = append(s.Tables, ts.names(database)...)
+		if !s.add(clause) {
+			return s.asUnknown(ts, database)
 		}
-		if ts.has("PARTITION") {
-			s.What = "a partition was dropped, emptied or exchanged"
-		}
-		if ts.at(0).is("DROP", "TRUNCATE", "EXCHANGE", "REORGANIZE") && ts.at(1).is("PARTITION") { // no other clause can go with these
-			s.Kind = Refills
-		}
-		break
 	}
 	s.noteDefaults(ts.list())
+	return s
+}
+
+const mayChangeRows = "ALTER TABLE may have changed its rows or their keys"
+
+// changesRows reports whether a clause may give the rows other values or keys, or keep their later changes out of the log.
+func changesRows(clause tokens) bool {
+	engine := clause.from("ENGINE")
+	engine.skip("=")
+	setsEngine := clause.at(0).is(tableOptions...) && clause.has("ENGINE")
+	leavesInnoDB := setsEngine && !strings.EqualFold(engine.at(0).text, "InnoDB")
+	cascades := clause.from("REFERENCES").has("CASCADE", "SET")
+	return leavesInnoDB || cascades || clause.has("PRIMARY") || clause.skip("CONVERT", "TO")
+}
+
+// asUnknown returns the statement for clauses of which one is no change of columns.
+func (s Statement) asUnknown(clauses tokens, database string) Statement {
+	s = Statement{Kind: Replaces, Tables: s.Tables, Renames: s.Renames, What: mayChangeRows}
+	if clauses.has("RENAME", "EXCHANGE", "CONVERT") { // these name a second table
+		s.Tables = append(s.Tables, clauses.names(database)...)
+	}
+	if clauses.has("PARTITION") {
+		s.What = "a partition was dropped, emptied or exchanged"
+	}
+	switch {
+	case clauses.at(0).is("DROP", "TRUNCATE", "EXCHANGE", "REORGANIZE") && clauses.at(1).is("PARTITION"): // no other clause can go with these
+		s.Kind = Refills
+	case !clauses.has(",") && clauses.skip("RENAME"):
+		clauses.skipAny("TO", "AS", "=")
+		s.Moves = []Move{{From: s.Tables[0], To: clauses.name(database)}}
+	}
 	return s
 }
 
@@ -106,14 +129,6 @@ func (s *Statement) noteDefaults(clauses []tokens) {
 	}
 }
 
-// charset returns the character set that a column's type or a table's options name, or nothing.
-func (ts tokens) charset() string {
-	named := ts.from("CHARSET", "SET", "COLLATE")
-	named.skip("=")
-	name, _, _ := strings.Cut(strings.ToLower(named.at(0).text), "_")
-	return name
-}
-
 // keepsPartitions reports whether a clause is about partitions, and loses no row. To reorganize a list may.
 func keepsPartitions(clause tokens) bool {
 	isOfRanges := slices.ContainsFunc(clause, func(t token) bool { return t.is("THAN") })
@@ -121,19 +136,19 @@ func keepsPartitions(clause tokens) bool {
 	return keeps && clause.at(1).is("PARTITION")
 }
 
-// add takes one clause, and reports whether all that it does is known.
+// add takes one clause, and reports whether all that it does to the columns is known.
 func (s *Statement) add(clause tokens) bool {
-	engine := clause.from("ENGINE")
-	engine.skip("=")
-	isOption := clause.at(0).is(harmlessClauses...)
 	switch {
-	case isOption:
-		if !clause.at(0).is("ALTER") {
-			s.Charset = cmp.Or(clause.charset(), s.Charset)
-		}
-		return !clause.has("VERSIONING") && (!clause.has("ENGINE") || clause.at(0).is("ALTER") || strings.EqualFold(engine.at(0).text, "InnoDB"))
-	case clause.has("PRIMARY", "VERSIONING"), clause.has("REFERENCES") && clause.from("REFERENCES").has("CASCADE", "SET"):
+	case clause.has("VERSIONING"):
 		return false
+	case clause.skip("CONVERT", "TO"):
+		s.Charset, s.Converts = clause.charset(), true
+		return s.Charset != "binary" // which changes the types
+	case clause.at(0).is("ALTER"):
+		return true
+	case clause.at(0).is(tableOptions...):
+		s.Charset = cmp.Or(clause.charset(), s.Charset)
+		return true
 	case clause.at(0).is("ADD", "DROP", "RENAME") && clause.at(1).is(constraintWords...):
 		return true
 	case clause.at(1).is("PARTITION"), clause.at(1).is("PERIOD") && clause.at(2).is("FOR"):
@@ -145,7 +160,10 @@ func (s *Statement) add(clause tokens) bool {
 	change.IsOptional = clause.skip("IF", "EXISTS") || clause.skip("IF", "NOT", "EXISTS")
 	switch {
 	case verb.is("ADD") && clause.at(0).is("("):
-		return !slices.ContainsFunc(clause.group(), func(item tokens) bool { return change.IsOptional || !s.add(append(tokens{verb}, item...)) })
+		isUnknown := func(item tokens) bool {
+			return change.IsOptional || changesRows(append(tokens{verb}, item...)) || !s.add(append(tokens{verb}, item...))
+		}
+		return !slices.ContainsFunc(clause.group(), isUnknown)
 	case verb.is("ADD"):
 		change.To = clause.next().text
 		change.declare(clause)
@@ -183,8 +201,9 @@ func (c *ColumnChange) declare(ts tokens) {
 		c.Type += t.text + " "
 	}
 	attributes := ts[:ts.index("REFERENCES")]
+	implied := attributes.impliedCharset()
 	attributes.next() // the type may be SET
-	c.Charset = attributes.charset()
+	c.Charset = cmp.Or(implied, attributes.charset())
 	c.IsFirst, c.After = ts.has("FIRST"), ts.from("AFTER").at(0).text
 	hasDefault := ts.has("DEFAULT") && !ts.from("DEFAULT").at(0).is("NULL")
 	mayBeNotNull := ts.at(0).is("TIMESTAMP") && !ts.has("NULL") // unless explicit_defaults_for_timestamp is set

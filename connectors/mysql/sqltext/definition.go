@@ -80,19 +80,6 @@ func firstTexts(items []tokens) (texts []string) {
 	return texts
 }
 
-// Labels returns those of a type like enum('a','b'). A label that is no text is printed like x'ff', and is returned as "?".
-func Labels(columnType string) (labels []string) {
-	ts := Dialect{}.split(columnType)
-	for _, item := range ts.group() {
-		if item.at(0).kind == text {
-			labels = append(labels, item.at(0).text)
-		} else {
-			labels = append(labels, "?")
-		}
-	}
-	return labels
-}
-
 // A Condition is what follows WHERE.
 type Condition struct{ tokens tokens }
 

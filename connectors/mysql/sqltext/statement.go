@@ -10,12 +10,14 @@ const (
 	Truncates
 	// Alters makes the statement's Changes, and leaves the rows.
 	Alters
-	// Refills may leave any rows in the tables, which keep their columns.
+	// Refills makes the statement's Changes too, and may leave any rows in the tables.
 	Refills
 	// Replaces may leave any rows under the tables' names, or no table.
 	Replaces
 	// DropsDatabase has one name, with no table.
 	DropsDatabase
+	// AltersDatabase may change the default character set of a database. Its names have no table.
+	AltersDatabase
 	// Writes changes rows of the tables, and of any that a view, trigger or function leads to.
 	Writes
 )
@@ -30,6 +32,12 @@ type Statement struct {
 	Renames []ColumnChange
 	// Charset is the default character set that an ALTER gives the table, if it does.
 	Charset string
+	// Converts says that all its text gets that character set.
+	Converts bool
+	// Creates is set for a CREATE TABLE.
+	Creates *Creation
+	// Moves are set, in their order, for a statement that only renames or drops tables.
+	Moves []Move
 	// What describes a statement that Refills or Replaces.
 	What string
 }
@@ -49,19 +57,30 @@ func (d Dialect) Parse(sql, database string) Statement {
 		return parseWrite(ts, database)
 	}
 	replaces := func(what string) Statement { return Statement{Kind: Replaces, Tables: ts.names(database), What: what} }
+	moves := func(what string) Statement {
+		s := replaces(what)
+		s.Moves = parseMoves(ts, database)
+		return s
+	}
 	switch {
 	case ts.skip("TRUNCATE"):
 		ts.skip("TABLE")
 		return Statement{Kind: Truncates, Tables: []Name{ts.name(database)}}
 	case ts.skip("DROP", "TABLE"), ts.skip("DROP", "TABLES"):
-		return replaces("it was dropped")
+		return moves("it was dropped")
 	case ts.skip("RENAME", "TABLE"), ts.skip("RENAME", "TABLES"):
-		return replaces("it was renamed, or another table took its name")
+		return moves("it was renamed, or another table took its name")
 	case ts.skip("CREATE", "OR", "REPLACE", "TABLE"):
-		return Statement{Kind: Replaces, Tables: []Name{ts.name(database)}, What: "it was dropped and created again"}
+		created := parseCreation(ts, database)
+		return Statement{Kind: Replaces, Tables: []Name{created.Name}, Creates: created, What: "it was dropped and created again"}
+	case ts.skip("CREATE", "TABLE"):
+		created := parseCreation(ts, database)
+		return Statement{Kind: Keeps, Tables: []Name{created.Name}, Creates: created}
 	case ts.skip("DROP", "DATABASE"), ts.skip("DROP", "SCHEMA"), ts.skip("CREATE", "OR", "REPLACE", "DATABASE"), ts.skip("CREATE", "OR", "REPLACE", "SCHEMA"):
 		ts.skip("IF", "EXISTS")
 		return Statement{Kind: DropsDatabase, Tables: []Name{{Database: ts.next().text}}}
+	case ts.skip("ALTER", "DATABASE"), ts.skip("ALTER", "SCHEMA"):
+		return Statement{Kind: AltersDatabase, Tables: []Name{{Database: database}, {Database: ts.next().text}}} // its name is optional
 	case ts.skip("ALTER"):
 		return parseAlter(ts, database)
 	case len(ts) == 0, ts.at(0).is("CREATE", "DROP", "RENAME", "GRANT", "REVOKE", "SET", "FLUSH", "ANALYZE", "OPTIMIZE", "REPAIR", "INSTALL", "UNINSTALL"):

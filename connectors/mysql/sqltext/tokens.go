@@ -5,10 +5,15 @@ package sqltext
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
-// A Dialect has the parts of sql_mode that change how text is read.
-type Dialect struct{ ANSIQuotes, NoBackslashEscapes bool }
+// A Dialect has the settings of a session that change how text is read.
+type Dialect struct {
+	ANSIQuotes, NoBackslashEscapes bool
+	// OtherCharset says that it may not be in UTF-8. What is not ASCII in a string is then [Unknown].
+	OtherCharset bool
+}
 
 type tokenKind uint8
 
@@ -70,6 +75,9 @@ func (d Dialect) first(sql string) (t token, rest string) {
 		return token{quotedName, name}, rest
 	case c == '\'', c == '"':
 		value, rest := unquote(sql, !d.NoBackslashEscapes)
+		if d.OtherCharset && strings.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII }) {
+			value = Unknown
+		}
 		return token{text, value}, rest
 	case !isWordByte(c):
 		return token{symbol, sql[:1]}, sql[1:]
@@ -100,6 +108,9 @@ func unquote(sql string, hasEscapes bool) (value, rest string) {
 		case c == '\\' && hasEscapes && !isLast:
 			i++
 			c = sql[i]
+			if c == '%' || c == '_' { // these stay escaped, for LIKE
+				out.WriteByte('\\')
+			}
 			if meant, isSpecial := escapes[c]; isSpecial {
 				c = meant
 			}
