@@ -163,10 +163,10 @@ func TestAHistoryHasWhatASessionLoggedOfARow(t *testing.T) {
 	eachBinaryLog(t, "{mode: history}", func(t *testing.T, s loggingServer) {
 		s.must(twoNotes)
 		s.ok("run")
-		s.must(`SET binlog_row_image = MINIMAL; UPDATE notes SET v = 'b' WHERE id = 1; UPDATE notes SET n = 2 WHERE id = 1;
+		s.must(`ALTER TABLE notes ADD w int; SET binlog_row_image = MINIMAL; UPDATE notes SET v = 'b' WHERE id = 1; UPDATE notes SET n = 2 WHERE id = 1;
 			UPDATE notes SET id = 3, v = 'c' WHERE id = 2; SET binlog_row_image = FULL`)
 		s.ok("run")
-		assert.Equal(t, []string{"1|a|1|NULL", "1|b|1|NULL", "1|b|2|NULL", "2|a|1|NULL", "3|c|NULL|n", "3|c|1|NULL"}, s.versions("v, n, "+flaggedFields))
+		assert.Equal(t, []string{"1|a|1|NULL", "1|b|1|NULL", "1|b|2|NULL", "2|a|1|NULL", "3|c|NULL|n,w", "3|c|1|NULL"}, s.versions("v, n, "+flaggedFields))
 		s.verifies(isEqual, "shop")
 	})
 }

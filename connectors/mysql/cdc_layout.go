@@ -78,7 +78,8 @@ func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedCo
 		}
 		f := field{name: column.Name, index: index, place: place, isKey: slices.Contains(t.KeyPlaces, place), isWithheld: class == 0}
 		f.decode = c.newDecoder(ctx, t, column.presentSQL, column.readAs, stored)
-		f.isAsSent = column.SentAs == column.Name && column.Declared == "" && column.Source == "" && !column.readAs.isInDoubt()
+		isRedeclared := column.Type != "" && column.Declared != ""
+		f.isAsSent = columns[index].Name == column.Name && !isRedeclared && column.Source == "" && !column.readAs.isInDoubt()
 		l.fields = append(l.fields, f)
 		if f.isKey {
 			l.keyFields = append(l.keyFields, f)

@@ -60,8 +60,8 @@ func (t *captured) needsLookahead() bool {
 	}
 	isDeclared := func(c loggedColumn) bool { return c.Declared != "" }
 	isPresent := func(was, is loggedColumn) bool { return was.Name == is.Name && was.hasTypeOf(is) }
-	keepsEachChange := t.Request.Versions || !t.Request.Dedup // an upsert's rows are copied again
-	return slices.ContainsFunc(t.state.Columns, isDeclared) || keepsEachChange && !slices.EqualFunc(t.state.Columns, t.presentColumns(), isPresent)
+	hasChanged := !slices.EqualFunc(t.state.Columns, t.presentColumns(), isPresent)
+	return slices.ContainsFunc(t.state.Columns, isDeclared) || hasChanged && t.KeepsEachChange() // an upsert's rows are copied again
 }
 
 // changesColumns reports whether a statement may leave its tables with other columns.

@@ -63,12 +63,12 @@ func (t *captured) marksFor(omitted []omission, kind changeKind) (*protocol.Reco
 
 // holdsLatest reports whether the destination is sure to have the value that a field had before the present change.
 func (t *captured) holdsLatest(f *field) bool {
-	return f.isAsSent && t.state.Held[f.name] == heldAll && t.state.Lost == string(errPartialRow)
+	return f.isAsSent && t.state.Held[f.name].isRight() && t.state.Lost == string(errPartialRow)
 }
 
 // noteFlagged keeps a later version from taking the NULL for the column's value.
 func (t *captured) noteFlagged(o omission) {
-	if t.state.Lost != "" && t.state.Held[o.name] == heldAll {
+	if t.state.Lost != "" && t.state.Held[o.name].isRight() {
 		t.state.Held[o.name] = heldOther
 	}
 }

@@ -47,6 +47,8 @@ const (
 	heldConverted holding = "converted"
 )
 
+func (h holding) isRight() bool { return h == heldAll || h == heldEmpty || h == heldLogged }
+
 func (t *captured) loadState() error {
 	err := t.LoadState()
 	if t.state.Held == nil {

@@ -2,6 +2,7 @@ package drift
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -55,6 +56,9 @@ func (c *comparison) checkSuccession(earlier, later record) {
 	isNew := !slices.ContainsFunc(c.last.records, func(was record) bool { return c.isSameSpan(was, later) })
 	isUnbroken := earlier.time(validTo).Equal(later.time(validFrom))
 	if !isNew || !isUnbroken || earlier.version() != later.version() || c.load.repairs {
+		return
+	}
+	if strings.Contains(earlier["_lighter_meta"], "SOURCE_RETRIEVAL_ERROR") { // a copy has brought a value that the log lacked
 		return
 	}
 	// With no write, a row changes only where a column that it had gets other values.
