@@ -40,7 +40,7 @@ func TestAnAppendedRowGetsTheNamesThatItsColumnsHaveLater(t *testing.T) {
 	cdctest.Alter(read, db, "ALTER TABLE docs DROP c, CHANGE x c text, ADD a text")
 	records := read.Run()
 	assert.Contains(t, records[0], `"b":"b","c":"c","a":"a"`, "where new columns have taken the old names")
-	assert.Contains(t, records[1], `"b":"a","c":"b","a":null`)
+	assert.Contains(t, records[1], `"b":"b","c":"c","a":"a"`, "where the row still has the dropped column whose name one takes")
 }
 
 func TestADefaultInAClauseOfItsOwnFillsANewColumn(t *testing.T) {
