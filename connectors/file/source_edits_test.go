@@ -82,6 +82,35 @@ func TestAJSONRowRecursWhateverItsSpacingAndOrder(t *testing.T) {
 	assert.Contains(t, run.stop(), "was edited")
 }
 
+func TestARowRecursWhateverItsFormat(t *testing.T) {
+	const asJSON = `{"id":1,"name":"n\u00e9","price":1.5,"tags":{"a": [1, 2]},"note":""}` + "\n"
+	const asCSV = "id,name,price,tags,note\n" + `1,né,1.50,"{""a"":[1,2]}",` + "\n"
+	type file struct{ name, content string }
+	for name, files := range map[string][2]file{
+		"CSV to JSON":            {{"a.csv", asCSV}, {"a.jsonl", asJSON}},
+		"JSON to CSV":            {{"a.jsonl", asJSON}, {"a.csv", asCSV}},
+		"another JSON writer":    {{"a.jsonl", asJSON}, {"a.jsonl", `{"id":1.0,"name":"né","price":1.5,"tags":{"a":[1,2]}}` + "\n"}},
+		"saved by a spreadsheet": {{"a.csv", "id,price\n1,-2.00\n"}, {"a.csv", "id,price\n1,-2\n"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := local(t).put(files[0].name, files[0].content)
+			run := follow(f.source(""))
+			run.next()
+			f.remove(files[0].name)
+			f.put(files[1].name, files[1].content)
+			assert.Contains(t, run.stop(), "be repeated")
+		})
+	}
+}
+
+func TestZerosThatCountMakeARowNew(t *testing.T) {
+	f := local(t).put("a.csv", "v\n1\n1.5e1\nv1.1\n1.2.1\n")
+	run := follow(f.source(""))
+	run.next()
+	f.put("a.csv", "v\n10\n10.0\n1.5e10\nv1.10\n1.2.10\n")
+	assert.Len(t, run.next(), 5)
+}
+
 func TestAReplacementWithNewRowsMayAddAColumn(t *testing.T) {
 	f := local(t).put("a.csv", csvWith(span(0, 2)))
 	run := follow(f.source(""))

@@ -1,6 +1,8 @@
 package file
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,6 +25,7 @@ type rowsHash struct {
 	// ignored holds the columns that ofRow leaves out, besides the hidden ones.
 	ignored map[string]bool
 	cells   []byte
+	cell    bytes.Buffer
 }
 
 func newRowsHash(d *seen.Digester) *rowsHash { return &rowsHash{digester: d, sum: xxhash.New()} }
@@ -41,25 +44,56 @@ func (h *rowsHash) head(rows rowReader, raw []byte) string {
 	return strconv.FormatUint(h.digester.Seal(xxhash.Sum64(h.covered(rows, raw)))>>33, 36)
 }
 
-// ofRow returns the short hash of the current row alone. It does not depend on the order
-// of the fields, on empty ones, on the space between them, or on a CSV's quotes and delimiter.
+// ofRow returns the short hash of the current row alone. It does not depend on
+// the file's format, on the order of the fields, on empty ones, or on how a value is quoted or escaped.
 func (h *rowsHash) ofRow(rows rowReader, raw []byte) uint64 {
 	_, isCSV := rows.(*csvfile.Reader)
 	var sum uint64
 	eachField(rows, raw, func(column string, text []byte) {
-		isEmpty := len(text) == 0 || !isCSV && string(text) == "null"
-		if isEmpty || h.ignored[column] || !h.digester.Covers(column) {
+		if len(text) == 0 || h.ignored[column] || !h.digester.Covers(column) {
 			return
 		}
-		h.cells = h.cells[:0]
-		if isCSV {
-			h.addCell(column, text)
-		} else {
-			h.cells = seen.AppendField(h.cells, column, h.digester.CoveredPart(column, text))
+		switch {
+		case !isCSV:
+			text = h.asCell(h.digester.CoveredPart(column, text))
+		case h.digester.Inner[column] != nil:
+			text = h.asCell(h.digester.CoveredPart(column, protocol.AppendString(nil, text)))
 		}
-		sum += xxhash.Sum64(h.cells)
+		if len(text) > 0 {
+			h.cells = seen.AppendField(h.cells[:0], column, trimFraction(text))
+			sum += xxhash.Sum64(h.cells)
+		}
 	})
 	return shortHash(h.digester.Seal(sum))
+}
+
+// asCell returns a JSON value as a CSV file would have it, valid until the next call.
+func (h *rowsHash) asCell(value []byte) []byte {
+	h.cell.Reset()
+	switch value[0] {
+	case 'n':
+		return nil
+	case '"':
+		text, _ := protocol.AppendUnquoted(h.cell.AvailableBuffer(), value) // the reader has checked it
+		h.cell.Write(text)
+	case '{', '[':
+		_ = json.Compact(&h.cell, value)
+	default:
+		return value
+	}
+	return h.cell.Bytes()
+}
+
+// trimFraction writes 1.50 as 1.5 and 2.0 as 2, as a spreadsheet does.
+func trimFraction(text []byte) []byte {
+	if !bytes.HasSuffix(text, []byte("0")) {
+		return text
+	}
+	whole, fraction, isDecimal := bytes.Cut(text, []byte("."))
+	if !isDecimal || len(bytes.Trim(whole, "-0123456789")) > 0 || len(bytes.Trim(fraction, "0123456789")) > 0 {
+		return text
+	}
+	return bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
 }
 
 // eachField visits the current row's fields, with their texts as the file has them.
