@@ -91,9 +91,11 @@ func (c *change) kinshipWith(sent *sentFile) kinship {
 	c.parse(c.name)
 	sent.parse(sent.Name)
 	switch {
+	case c.continues != nil && isRotated(sent.Name): // it may have been rotated into the place of the oldest log
+		return unrelated
 	case uncompressedName(c.name) == uncompressedName(sent.Name):
 		return sameFile
-	case c.series.isSiblingOf(sent.series):
+	case c.series.isSiblingOf(sent.series), c.series.folder.isSiblingOf(sent.series.folder):
 		return sameSeries
 	case c.stem != sent.stem, c.contradicts(sent.Name), isRotated(c.name), isRotated(sent.Name):
 		return unrelated
@@ -125,7 +127,7 @@ func (m *matching) checkOverlaps(ctx context.Context, c *change, index *rowIndex
 	for _, o := range overlaps {
 		kinship := c.kinshipWith(o.sent)
 		switch {
-		case o.sent.Name == c.name:
+		case kinship == sameFile && o.sent.Name == c.name:
 			return m.refuseEdited(c, o.sent)
 		case kinship == sameFile, kinship == unrelated && o.isBeyondChance():
 			return m.refuseEdit("%s has rows that were appended from %s, so they would be repeated", m.urlOf(c.input), o.sent.Name)

@@ -139,6 +139,41 @@ func TestAFileThatComesBackUnderAnotherNameStopsAnAppend(t *testing.T) {
 	}
 }
 
+func TestRotatedLogsMayRepeatALine(t *testing.T) {
+	const heartbeat = `{"id":0}` + "\n"
+	event := func(id int) string { return fmt.Sprintf(`{"id":%d}`+"\n", id) }
+	for name, rotated := range map[string]func(day int) string{
+		"one is kept": func(int) string { return "app.jsonl.1" },
+		"by date":     func(day int) string { return fmt.Sprint("app.jsonl-2024070", day) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := local(t).put("app.jsonl", event(100)+heartbeat)
+			run := follow(f.source(""))
+			run.ids()
+			for day := 1; day <= 3; day++ {
+				if day > 1 {
+					f.remove(rotated(day - 1))
+				}
+				f.grow("app.jsonl", heartbeat).move("app.jsonl", rotated(day)).put("app.jsonl", event(day)+heartbeat)
+				require.ElementsMatch(t, []int{0, day, 0}, run.ids())
+			}
+			f.put(rotated(3), event(2))
+			assert.Contains(t, run.stop(), "was edited")
+		})
+	}
+}
+
+func TestTheFoldersOfTwoDaysMayShareRows(t *testing.T) {
+	for _, key := range []string{"", "day="} {
+		f := local(t).put(key+"2024-07-01/part-a1f.csv", csvWith(span(0, 20)))
+		run := follow(f.source(""))
+		run.ids()
+		f.remove(key + "2024-07-01/part-a1f.csv")
+		f.put(key+"2024-07-02/part-7ce.csv", csvWith(span(1, 20)))
+		assert.Len(t, run.ids(), 20)
+	}
+}
+
 func TestReplacementsGoOnWithinTheBudget(t *testing.T) {
 	const daily = rowBudget * 2 / 5
 	f := local(t).put("weekly.csv", csvWith(span(-100, 50)))

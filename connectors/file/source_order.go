@@ -57,11 +57,17 @@ func parseSeriesName(name string) seriesName {
 	}
 }
 
-// A seriesPath is a file's place in a series by its own name, and by its folders too.
-type seriesPath struct{ base, whole seriesName }
+// isSiblingOf reports whether the names differ, but only in their numbers.
+func (n seriesName) isSiblingOf(other seriesName) bool {
+	return n.pattern == other.pattern && n.numbers != other.numbers
+}
+
+// A seriesPath is a file's place in a series by its own name, by its folders, and by both.
+type seriesPath struct{ base, folder, whole seriesName }
 
 func parseSeriesPath(name string) seriesPath {
-	return seriesPath{parseSeriesName(path.Base(name)), parseSeriesName(name)}
+	anyFileBeside := path.Join(path.Dir(name), "file")
+	return seriesPath{parseSeriesName(path.Base(name)), parseSeriesName(anyFileBeside), parseSeriesName(name)}
 }
 
 // A parsedName is made only when it is needed, since most sent files are like no changed one.
@@ -78,8 +84,7 @@ func (p *parsedName) parse(name string) {
 
 // isSiblingOf reports whether the paths are those of two files of one series.
 func (p seriesPath) isSiblingOf(other seriesPath) bool {
-	differsInNumbers := func(a, b seriesName) bool { return a.pattern == b.pattern && a.numbers != b.numbers }
-	return differsInNumbers(p.base, other.base) || differsInNumbers(p.whole, other.whole)
+	return p.base.isSiblingOf(other.base) || p.whole.isSiblingOf(other.whole)
 }
 
 // sortable puts its length before each number, so that 9 sorts before 10.

@@ -9,8 +9,9 @@ import (
 // A rowIndex finds the sent files that had a row. It covers those that no change goes on from.
 type rowIndex struct {
 	files []*sentFile
-	// distinct holds, for each of the files, how many different rows of it are known.
-	distinct []int64
+	// known holds, for each of the files, how many different rows of it are known.
+	// Of a rotated log it counts every line, since the lines that a log repeats are in the next one too.
+	known []int64
 	// entries is in the order of the hashes. It is made when it is first needed.
 	entries []rowEntry
 	// pass numbers the changes that have been looked up.
@@ -51,9 +52,14 @@ func (x *rowIndex) build() {
 	}
 	slices.SortFunc(x.entries, func(a, b rowEntry) int { return cmp.Or(cmp.Compare(a.hash, b.hash), cmp.Compare(a.file, b.file)) })
 	x.entries = slices.Compact(x.entries)
-	x.distinct = make([]int64, len(x.files))
+	x.known = make([]int64, len(x.files))
 	for _, e := range x.entries {
-		x.distinct[e.file]++
+		x.known[e.file]++
+	}
+	for i, sent := range x.files {
+		if isRotated(sent.Name) {
+			x.known[i] = int64(sent.RowHashes.len())
+		}
 	}
 }
 
@@ -91,7 +97,7 @@ func (m *matching) findOverlaps(ctx context.Context, c *change, x *rowIndex) (ov
 	})
 	for i, sent := range x.files {
 		if shared[i] > 0 {
-			overlaps = append(overlaps, overlap{sent: sent, shared: shared[i], known: x.distinct[i], rows: count})
+			overlaps = append(overlaps, overlap{sent: sent, shared: shared[i], known: x.known[i], rows: count})
 		}
 	}
 	return overlaps, m.about(c.input, err)
