@@ -153,7 +153,7 @@ func (m *matching) checkReplacement(ctx context.Context, c *change) error {
 		canCompare := sent.hasAllRows() || isRotated(sent.Name) && sent.RowHashes != ""
 		switch {
 		case isReformatted:
-			return m.refuseEdited(c, sent)
+			return m.refuseReplaced(c, sent, "one column starts with the same values as before")
 		case !canCompare:
 			return m.refuseReplaced(c, sent, "the state does not have all of those to compare")
 		case sent.Header != c.header(m.digesters[sent.Digest], m.newColumns):
@@ -163,9 +163,11 @@ func (m *matching) checkReplacement(ctx context.Context, c *change) error {
 	return nil
 }
 
+// refuseReplaced is for a file whose rows may well be new. So its hint starts with the way on that erases nothing.
 func (m *matching) refuseReplaced(c *change, sent *sentFile, obstacle string) error {
-	return m.refuseEdit("%s no longer starts with the %s that %s appended from it, and %s, so some may be repeated",
-		m.urlOf(c.input), plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"), obstacle)
+	return protocol.CodeFileEdited.Refusef("%s no longer starts with the %s that %s appended from it, and %s, so some may be repeated",
+		m.urlOf(c.input), plural.Count(sent.Rows, "row"), plural.Word(sent.Rows, "was", "were"), obstacle).
+		WithHint(`if its rows are new, set "on_edit" to "append"; otherwise undo the change, or %s`, m.reloadHint())
 }
 
 func (m *matching) refuseEdited(c *change, sent *sentFile) error {
@@ -174,8 +176,11 @@ func (m *matching) refuseEdited(c *change, sent *sentFile) error {
 }
 
 func (m *matching) refuseEdit(format string, args ...any) error {
-	reload := fmt.Sprintf("%s %s", protocol.StreamFlag("--refresh", m.set.id), protocol.StreamFlag("--discard-history", m.set.id))
 	return protocol.CodeFileEdited.Refusef(format, args...).
-		WithHint("add %s to load the files as they are now, which erases the rows that they no longer have; "+
-			`or undo the change; or set "on_edit" to "append" to keep the old rows and append these all the same`, reload)
+		WithHint(`%s; or undo the change; or set "on_edit" to "append" to keep the old rows and append these all the same`, m.reloadHint())
+}
+
+func (m *matching) reloadHint() string {
+	return fmt.Sprintf("add %s %s to load the files as they are now, which erases the rows that they no longer have",
+		protocol.StreamFlag("--refresh", m.set.id), protocol.StreamFlag("--discard-history", m.set.id))
 }

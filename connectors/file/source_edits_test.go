@@ -15,6 +15,7 @@ import (
 
 	"github.com/lighterdata/lighter/connectors/internal/seen/seentest"
 	"github.com/lighterdata/lighter/internal/testenv"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 const rowBudget = 100_000
@@ -117,6 +118,18 @@ func TestAReplacementWithNewRowsMayAddAColumn(t *testing.T) {
 	run.ids()
 	f.put("a.csv", "w,id,v\nx,2,v2\nx,3,v3\n")
 	assert.Equal(t, []int{2, 3}, run.ids())
+}
+
+func TestAStopAtRowsThatMayBeNewSaysSo(t *testing.T) {
+	f := local(t).put("a.csv", "store,day\nnorth,1\nsouth,1\n")
+	run := follow(f.source(""))
+	run.next()
+	f.put("a.csv", "store,day\nnorth,2\nsouth,2\n")
+	_, err := run.try(run.appended())
+	var failure *protocol.Failure
+	require.ErrorAs(t, err, &failure)
+	assert.Contains(t, failure.Message, "one column starts with the same values")
+	assert.Regexp(t, `^if its rows are new, set "on_edit"`, failure.Hint)
 }
 
 func TestAFileThatComesBackUnderAnotherNameStopsAnAppend(t *testing.T) {
