@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/lighterdata/lighter/connectors/internal/template"
 	"github.com/lighterdata/lighter/connectors/sdk"
@@ -49,7 +50,7 @@ func (a *api) checkCredentials(ctx context.Context, p *progress) (again bool, er
 	if !isChanged || p.saved == unbounded || p.before.Witnesses == nil {
 		return false, nil
 	}
-	same, err := a.hasSameData(ctx, p)
+	same, err := a.hasSameData(ctx, p, true)
 	if same || err != nil {
 		return false, err
 	}
@@ -68,7 +69,8 @@ func (a *api) checkReset(ctx context.Context, p *progress) (again bool, err erro
 	if !p.dedup || len(p.awaited) == 0 {
 		return false, nil
 	}
-	same, err := a.hasSameData(ctx, p)
+	// An API that drops its old records comes here in each run, and all windows would take a request each.
+	same, err := a.hasSameData(ctx, p, p.stream.cursor.window == 0)
 	if same || err != nil {
 		return false, err
 	}
@@ -78,7 +80,9 @@ func (a *api) checkReset(ctx context.Context, p *progress) (again bool, err erro
 
 // startWitnesses gives the next state the saved witnesses. If there are none to keep, it takes some from behind the lookback.
 func (a *api) startWitnesses(ctx context.Context, p *progress) error {
-	if saved := p.before.Witnesses; saved != nil && !p.isOutdated() {
+	// A user who takes the credentials out of the state does so because its witnesses were not found.
+	isOverruled := p.before.Credentials == "" && p.credentials != ""
+	if saved := p.before.Witnesses; saved != nil && !p.isOutdated() && !isOverruled {
 		p.witnesses = witnesses{Newest: slices.Clone(saved.Newest), Spread: slices.Clone(saved.Spread)}
 		p.awaited = map[uint64]bool{}
 		for id, w := range saved.byID() {
@@ -132,7 +136,8 @@ type search struct {
 }
 
 // hasSameData reports whether the API still has the state's witnesses, or else no record that the saved cursor would hide.
-func (a *api) hasSameData(ctx context.Context, p *progress) (bool, error) {
+// It looks from the newest witnesses on, and then, with searchAll, through all records.
+func (a *api) hasSameData(ctx context.Context, p *progress, searchAll bool) (bool, error) {
 	s := &search{progress: p, wanted: p.before.Witnesses.byID(), found: map[uint64]bool{}, volatile: map[uint32]bool{}}
 	recent := p.since
 	for _, w := range p.before.Witnesses.Newest {
@@ -149,14 +154,20 @@ func (a *api) hasSameData(ctx context.Context, p *progress) (bool, error) {
 			return s.isDone(), err
 		}
 	}
-	if err := s.pass(ctx, a, unbounded); err != nil || s.isDone() {
-		return s.isDone(), err
+	if searchAll {
+		if err := s.pass(ctx, a, unbounded); err != nil || s.isDone() {
+			return s.isDone(), err
+		}
 	}
 	if len(s.found) == 0 { // they say nothing of these records
 		p.before.Witnesses = &witnesses{}
 	}
-	idsMayRestart := s.records == 0 && !p.stream.cursor.isTime()
-	return s.strangers == 0 && !idsMayRestart, nil
+	if s.records == 0 && !p.stream.cursor.isTime() {
+		// Its ids may start again. An upsert gives up its cursor, and an append looks again in its next run.
+		p.credentials = p.before.Credentials
+		return !p.dedup, nil
+	}
+	return s.strangers == 0, nil
 }
 
 func (s *search) isDone() bool {
@@ -194,12 +205,15 @@ func (s *search) pass(ctx context.Context, a *api, since int64) error {
 	})
 }
 
-// matches reports whether a record with a witness's id and position is that witness. A key with a time says
-// so much that one field in eight may differ, as a count or a link does. Serial numbers say nothing.
+// matches reports whether a record with a witness's id and position is that witness. Its fields may differ,
+// as a status or a link does, only as far as another account is unlikely to have that id at that position.
 func (s *search) matches(w witness, fields []uint64) bool {
 	differing := slices.DeleteFunc(differingPaths(w.Fields, fields), func(path uint32) bool { return s.volatile[path] })
-	if s.stream.Key != nil && s.stream.cursor.isTime() {
+	switch {
+	case s.stream.Key == nil || !s.stream.cursor.isTime():
+		return len(differing) == 0
+	case w.Position%time.Minute.Microseconds() == 0: // as in a daily report, which every account has
 		return len(differing) <= len(w.Fields)/8
 	}
-	return len(differing) == 0
+	return len(differing) <= len(w.Fields)/2
 }
