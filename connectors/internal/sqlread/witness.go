@@ -1,6 +1,7 @@
 package sqlread
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -17,7 +18,7 @@ type witnesses struct {
 	// Key names the columns that find a witness, and Columns those that its digest covers. None is protected.
 	Key     []string `json:"key"`
 	Columns []string `json:"columns,omitempty"`
-	// Newest have the highest cursor values, and Edge the lowest that the state remembers, or of all; see [Read.takeEdgeWitnesses].
+	// Newest have the highest cursor values, and Edge the lowest that the state remembers, and maybe older ones; see [Read.takeEdgeWitnesses].
 	Newest []witness `json:"newest,omitempty"`
 	Edge   []witness `json:"edge,omitempty"`
 }
@@ -115,7 +116,8 @@ func (r *Read) takeNewestWitnesses(ctx context.Context, state *lookbackState, h 
 	return err
 }
 
-// takeEdgeWitnesses adds the table's oldest rows where an update of all the recent ones would look like another table.
+// takeEdgeWitnesses adds older rows where an update of all the recent ones would look like another table.
+// Some are the table's oldest. A purge takes those first, so others lie between them and the lookback.
 func (r *Read) takeEdgeWitnesses(ctx context.Context, state *lookbackState) (err error) {
 	w := state.Witnesses
 	if w == nil {
@@ -125,9 +127,20 @@ func (r *Read) takeEdgeWitnesses(ctx context.Context, state *lookbackState) (err
 	if err != nil || !r.losesUpdated(w) {
 		return err
 	}
-	oldest, err := r.pickWitnesses(ctx, state, w, "ASC", edgeWitnesses, r.Cursor.SQL+" IS NOT NULL")
-	w.Edge = append(w.Edge, oldest...)
-	return err
+	hasCursor, sorted := r.Cursor.SQL+" IS NOT NULL", r.sortedCursor
+	behind := r.Select(cmp.Or(sorted.Select, sorted.SQL), hasCursor, "NOT "+enclose(r.atOrBeyond(state.floor())))
+	values, err := r.First(ctx, fmt.Sprintf("%s ORDER BY %s DESC LIMIT %d", behind, sorted.SQL, r.LookbackRows))
+	if err != nil || len(values) == 0 {
+		return err
+	}
+	for _, from := range []string{hasCursor, sorted.Is(">=", values[len(values)/2])} {
+		older, err := r.pickWitnesses(ctx, state, w, "ASC", edgeWitnesses, from)
+		if err != nil {
+			return err
+		}
+		w.Edge = append(w.Edge, older...)
+	}
+	return nil
 }
 
 // hasKey returns the condition for the rows that have these values in these columns.

@@ -312,6 +312,14 @@ func AReplacedTableWithNoKeyIsNoticed(db Database) {
 	db.Must("UPDATE orders SET at = " + Day(101) + " WHERE id > 60")
 	db.areRight(copies, 40)
 
+	// A purge of the oldest rows and an update of the newest leave only those in the middle.
+	db.Must("DELETE FROM orders WHERE id <= 10")
+	db.Must("UPDATE orders SET at = " + Day(102) + " WHERE id > 50")
+	for _, c := range copies {
+		require.Nil(db.T, c.Try(), c.label())
+		assert.Len(db.T, c.Output.Records(c.Stream.Name), 50)
+	}
+
 	db.Must("DELETE FROM orders")
 	db.Fill("orders", 1, 100, daily(1000))
 	for _, c := range copies {
