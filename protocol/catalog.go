@@ -55,7 +55,9 @@ type Stream struct {
 	// GlobalState says that incremental reads of the stream share one GLOBAL state.
 	GlobalState bool  `json:"lighter_global,omitempty"`
 	Clock       Clock `json:"lighter_clock,omitzero"`
-	Extra       Extra `json:",embed"`
+	// ColumnIDs has, by name, an id that a column keeps when it is renamed, and that no other gets.
+	ColumnIDs map[string]string `json:"lighter_column_ids,omitempty"`
+	Extra     Extra             `json:",embed"`
 }
 
 // A Clock says how time alone changes a stream, such as a view that calls now().

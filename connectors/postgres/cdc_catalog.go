@@ -110,12 +110,7 @@ func (c *capture) Inspect(ctx context.Context) error {
 	if err := c.loadDefinitions(ctx); err != nil {
 		return err
 	}
-	return c.CheckEach(ctx, func(t *captured) error {
-		if err := t.checkRenames(); err != nil {
-			return err
-		}
-		return c.checkLogsLargeValues(ctx, t)
-	})
+	return c.CheckEach(ctx, func(t *captured) error { return c.checkLogsLargeValues(ctx, t) })
 }
 
 // loadDefinitions reads how the tables are declared and stored.
@@ -150,7 +145,7 @@ func (c *capture) loadDefinitions(ctx context.Context) error {
 		t.evaluates = t.Request.Where != ""
 		for i, column := range t.Columns {
 			d, found := t.definitions[column.Name]
-			if !found {
+			if !found || int(d.number) != column.Number {
 				return errAltered
 			}
 			t.evaluates = t.evaluates || d.formula != "" && t.IsSelected(i)

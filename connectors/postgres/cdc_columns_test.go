@@ -52,31 +52,6 @@ func TestALoggedColumnIsNeverTakenForAnother(t *testing.T) {
 	})
 }
 
-func TestAProtectedColumnIsKnownUnderAnyName(t *testing.T) {
-	for name, statements := range map[string]string{
-		"it takes the name of another": "ALTER TABLE docs DROP n; ALTER TABLE docs RENAME body TO n",
-		"another takes its name":       "ALTER TABLE docs RENAME body TO plain; ALTER TABLE docs RENAME n TO body",
-	} {
-		for _, isHashed := range []bool{true, false} {
-			t.Run(fmt.Sprint(name, ", hashed ", isHashed), func(t *testing.T) {
-				db := captureDB(t, docsTable+"INSERT INTO docs VALUES (1, 0, 'secret')")
-				s := cdctest.Sync(db, "docs", protocol.Append)
-				s.Lighter.Protection.Names = []string{"body"}
-				if isHashed {
-					s.Lighter.Protection.Hashed = []string{"body"}
-				} else {
-					s.Select("id", "n")
-				}
-				s.Run()
-				cdctest.Alter(s, db, statements)
-				require.ErrorContains(t, s.Try(), `protected column "body" of public.docs was renamed`)
-				s.Lighter.Protection.Listed = true
-				s.Run()
-			})
-		}
-	}
-}
-
 func TestAFilteredValueNeedNotFitTheColumnThatTookItsName(t *testing.T) {
 	for _, statements := range []string{
 		"ALTER TABLE docs DROP body, ADD body int",

@@ -28,8 +28,6 @@ type shape struct {
 	Generated []int16 `json:"generated,omitempty"`
 	// Hidden has the numbers of the columns in the log that are hashed or left out, in whole or in part.
 	Hidden []int16 `json:"hidden,omitempty"`
-	// LeftOut has, by their numbers, the names of the columns that a deny list leaves out.
-	LeftOut map[int16]string `json:"left_out,omitempty"`
 	// Labels are as in [sqlread.Table].
 	Labels sqlread.IDs `json:"labels,omitempty"`
 	// Partitions change when one is emptied, rewritten or attached anew.
@@ -52,14 +50,10 @@ func (t *captured) shape() shape {
 		}
 	}
 	s.Versions = digest(versions...)
-	s.LeftOut = map[int16]string{}
-	for place, c := range t.Columns {
+	for _, c := range t.Columns {
 		d := t.definitions[c.Name]
 		if d.formula == "" && t.Hides(c.Name) {
 			s.Hidden = append(s.Hidden, d.number)
-		}
-		if !t.IsSelected(place) && t.protects(c.Name) {
-			s.LeftOut[d.number] = c.Name
 		}
 	}
 	var keyVersions []string

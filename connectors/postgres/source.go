@@ -153,6 +153,7 @@ func (s *source) stream(rel *relation) sdk.Stream {
 		}
 		return classifyRead(err)
 	})
+	stream.ColumnIDs = rel.columnIDs()
 	stream.Digest = func(ctx context.Context, req *sdk.Request) (*protocol.Digest, error) { return rel.Digest(ctx, s, req) }
 	return stream
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -19,6 +20,18 @@ type relation struct {
 	types map[string]uint32
 	// family is loaded only for change data capture.
 	family []*member
+}
+
+// columnIDs returns [protocol.Stream.ColumnIDs]. A statement has none.
+func (rel *relation) columnIDs() map[string]string {
+	if rel.oid == 0 {
+		return nil
+	}
+	ids := map[string]string{}
+	for _, c := range rel.Columns {
+		ids[c.Name] = fmt.Sprint(rel.oid, ".", c.Number)
+	}
+	return ids
 }
 
 // An attribute is a column as the server describes it.

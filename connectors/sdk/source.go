@@ -51,6 +51,8 @@ type Stream struct {
 	Global bool
 	// Clock says how time alone changes the stream.
 	Clock protocol.Clock
+	// ColumnIDs is as in [protocol.Stream].
+	ColumnIDs map[string]string
 
 	// Read emits the stream's records. Streams are read one at a time, and the
 	// failure of one does not stop the next.
@@ -132,7 +134,7 @@ func decodeStateOr(state json.RawMessage, v any, reload string) error {
 
 func (s *Stream) describe() protocol.Stream {
 	d := protocol.Stream{
-		Name: s.Name, Namespace: s.Namespace, JSONSchema: s.Schema, Clock: s.Clock,
+		Name: s.Name, Namespace: s.Namespace, JSONSchema: s.Schema, Clock: s.Clock, ColumnIDs: s.ColumnIDs,
 		SupportedSyncModes: []protocol.SyncMode{protocol.FullRefresh},
 	}
 	if d.JSONSchema == nil {

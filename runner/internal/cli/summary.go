@@ -47,7 +47,7 @@ func printSummary(w io.Writer, r *engine.Result) {
 	}
 	fmt.Fprintln(w, strings.TrimSpace(line))
 	if r.RecordsFlagged > 0 {
-		fmt.Fprintf(w, "%s of %s flagged: a value did not fit, and the row's _lighter_meta keeps the original\n",
+		fmt.Fprintf(w, "%s of %s flagged: a value did not fit or could not be read, and the row's _lighter_meta has what is known of it\n",
 			humanize.Comma(r.RecordsFlagged), plural.Count(r.RecordsCommitted, "row"))
 	}
 	if len(r.NewStreams) > 0 {

@@ -13,6 +13,7 @@ import (
 // holds are left to the caller. hashKey may be empty; the source never gets it.
 func (s *Stream) ForSource(source *protocol.Spec, hashKey string) protocol.ConfiguredStream {
 	c := protocol.ConfiguredStream{Stream: s.Source, CursorField: s.Cursor, PrimaryKey: s.Key}
+	c.Stream.ColumnIDs = nil
 	c.SyncMode, c.DestinationMode = s.Mode.Protocol()
 	if len(s.Withheld) > 0 || source.Lighter != nil && s.hasLearntColumns() {
 		c.Stream.JSONSchema = s.sourceSchema()
@@ -54,7 +55,7 @@ func (s *Stream) protection(hashKey string) protocol.Protection {
 func (s *Stream) ForDestination() protocol.ConfiguredStream {
 	c := protocol.ConfiguredStream{Stream: s.Source, CursorField: s.rename(s.Cursor)}
 	c.Stream.Name, c.Stream.Namespace = s.Dest.Name, s.Dest.Namespace
-	c.Stream.Clock = protocol.Clock{}
+	c.Stream.Clock, c.Stream.ColumnIDs = protocol.Clock{}, nil
 	c.SyncMode, c.DestinationMode = s.Mode.Protocol()
 	for _, path := range s.Key {
 		c.PrimaryKey = append(c.PrimaryKey, s.rename(path))

@@ -63,7 +63,8 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 		choice = d.chooseSync(c, load)
 	}
 	questions := Questions{
-		choice, d.checkProtected(c), d.checkDisplaced(c), d.checkRenamedStream(c), d.checkCopiedStream(c), d.checkSchema(c, load), d.checkOwner(c, load),
+		choice, d.checkProtected(c), d.checkDisplaced(c), d.checkIdentified(c), d.checkRenamedStream(c), d.checkCopiedStream(c),
+		d.checkSchema(c, load), d.checkOwner(c, load),
 	}
 	questions = slices.DeleteFunc(questions, func(q *Question) bool { return q == nil })
 	if len(questions) > 0 {
@@ -144,6 +145,7 @@ func (d *decider) describe(stream *plan.Stream) Record {
 	}
 	r.Trimmed = trimmedFields(stream)
 	_, r.Order = d.columnOrder(stream)
+	r.ProtectedIDs = protectedIDs(stream)
 	switch {
 	case stream.Where == "" && stream.SQL == "":
 	case stream.Restricted:

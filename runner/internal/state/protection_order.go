@@ -5,11 +5,14 @@ import (
 	"strings"
 
 	"github.com/lighterdata/lighter/internal/colname"
+	"github.com/lighterdata/lighter/internal/suggest"
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
 
 // A column that is renamed keeps its place in its table. That shows the rename when another column has taken the old name.
+
+const protectOrList = "hash it or leave it out; if it may arrive as it is, list the columns to keep with select"
 
 func nameDigest(name string) string { return Digest(colname.Fold(name)) }
 
@@ -36,7 +39,6 @@ func (d *decider) checkDisplaced(c *candidate) *Question {
 	if c.Listed || isRewrittenQuery || slices.Equal(was.Order, order) {
 		return nil
 	}
-	const hint = "hash it or leave it out; if it may arrive as it is, list the columns to keep with select"
 	change := orderChange{before: was.Order, now: order, roles: map[string]columnRole{}}
 	for i, name := range names {
 		switch {
@@ -47,22 +49,46 @@ func (d *decider) checkDisplaced(c *candidate) *Question {
 			change.roles[order[i]] = landmark
 		}
 	}
+	if question := c.checkNameTaken(&was, change, names); question != nil {
+		return question
+	}
 	for p, protected := range names {
 		if change.roles[order[p]] != protectedColumn {
 			continue
 		}
 		newcomers := change.newInFormerPlace(order[p])
 		if i := change.exchangedWith(order[p]); i >= 0 && newcomers == nil && !c.is.protected(names[i]) {
-			return ask(protocol.CodeColumnExposed, c.ID(), "column %q and protected column %q have changed places, so they may have exchanged their names", names[i], protected).hint(hint)
+			return ask(protocol.CodeColumnExposed, c.ID(), "column %q and protected column %q have changed places, so they may have exchanged their names", names[i], protected).hint(protectOrList)
 		}
 		for _, i := range newcomers {
 			isNamedAfter := strings.Contains(colname.Fold(names[i]), colname.Fold(protected))
 			if !c.is.protected(names[i]) && (isNamedAfter || change.mayBeAddedAnew(order[p])) {
-				return ask(protocol.CodeColumnExposed, c.ID(), "column %q is new, and stands where protected column %q did, so it may be that one under a new name", names[i], protected).hint(hint)
+				return ask(protocol.CodeColumnExposed, c.ID(), "column %q is new, and stands where protected column %q did, so it may be that one under a new name", names[i], protected).hint(protectOrList)
 			}
 		}
 	}
 	return nil
+}
+
+// checkNameTaken stops a stream whose protected column has gone while another has moved or been retyped.
+// That one may have been dropped, and have left its name to the protected one.
+func (c *candidate) checkNameTaken(was *Record, change orderChange, names []string) *Question {
+	gone := slices.IndexFunc(c.Absent, func(name string) bool { return was.protected(name) && slices.Contains(was.Order, nameDigest(name)) })
+	if gone < 0 {
+		return nil
+	}
+	var suspects []string
+	for i, name := range names {
+		isKnownAndPlain := change.roles[change.now[i]] == landmark && !c.is.protected(name)
+		if isKnownAndPlain && (change.hasMoved(change.now[i]) || was.Types[name] != c.is.Types[name]) {
+			suspects = append(suspects, name)
+		}
+	}
+	if suspects == nil {
+		return nil
+	}
+	return ask(protocol.CodeColumnExposed, c.ID(), "protected column %q is gone from the source, and may have taken the name of a column that has moved or has another type: %s", c.Absent[gone], suggest.List(suspects)).
+		hint("protect the column that has its values; or if it was only dropped, take its name out of hash or select")
 }
 
 // An orderChange compares two orders of a table's columns, each of which it knows by its [nameDigest].

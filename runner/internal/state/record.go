@@ -52,6 +52,8 @@ type Record struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Order holds digests of the names of all columns of a table that has a protected one, in the table's order.
 	Order []string `json:"order,omitempty"`
+	// ProtectedIDs has digests of the names of the protected columns, by the ids that the source gives them.
+	ProtectedIDs map[string]string `json:"protected_ids,omitempty"`
 	// Searched holds the folded names of the columns that had protected fields inside them.
 	Searched []string `json:"searched,omitempty"`
 	// Seen is that of [plan.Stream].
