@@ -25,6 +25,18 @@ func TestADroppedColumnKeepsItsValuesIfAnotherTakesItsName(t *testing.T) {
 	}
 }
 
+func TestADroppedValueWhoseFieldANewColumnHasIsFlagged(t *testing.T) {
+	eachLog(t, "{mode: history, hash: [email]}", func(t *testing.T, s loggingServer) {
+		s.must("CREATE TABLE notes (id int PRIMARY KEY, a int, email text); INSERT INTO notes VALUES (1, 1, 'secret')")
+		s.ok("run")
+		s.each("ALTER TABLE notes RENAME COLUMN a TO retired", "ALTER TABLE notes ADD a int",
+			"INSERT INTO notes VALUES (2, 2, 'secret', 3)", "ALTER TABLE notes DROP retired")
+		s.ok("run")
+		assert.Contains(t, s.versions("a, _lighter_meta->'changes'->0->>'field'"), "2|3|retired")
+		s.verifies(isEqual, "shop")
+	})
+}
+
 func TestAValueThatTheLogCannotPlaceIsFlagged(t *testing.T) {
 	const flags = `SELECT status, (SELECT string_agg(c->>'field', ',' ORDER BY c->>'field') FROM jsonb_array_elements(_lighter_meta->'changes') c)
 		FROM orders WHERE id = 1 ORDER BY _lighter_valid_from`

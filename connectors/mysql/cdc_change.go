@@ -84,6 +84,9 @@ func (f *follower) submit(t *captured, logged *image, kind changeKind) error {
 	if err != nil {
 		return err
 	}
+	if kind != removed {
+		marks = cdc.FlagUnknown(marks, t.layout.displaced)
+	}
 	if kind == added || kind == removed {
 		t.NoteKey(f.transactions, row, kind == removed)
 	}

@@ -31,6 +31,8 @@ type layout struct {
 	// fields are the columns that are read, and keyFields those among them that tell rows apart.
 	fields, keyFields []field
 	encoder           *sqlread.Encoder
+	// displaced is as in [cdc.Displaced].
+	displaced []string
 	// before, after and buf are reused for each row.
 	before, after image
 	buf           []byte
@@ -61,9 +63,10 @@ func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedCo
 	if hidden < 0 || hidden > t.HashedKeys {
 		return nil, errOtherColumns
 	}
-	l := &layout{logged: logged, buf: []byte{}}
+	read, displaced := t.asRead(columns)
+	l := &layout{logged: logged, displaced: displaced, buf: []byte{}}
 	encoded := slices.Clone(t.Columns)
-	for index, column := range t.asRead(columns) {
+	for index, column := range read {
 		if column.Name == "" {
 			continue
 		}
@@ -103,8 +106,8 @@ type readColumn struct {
 	presentSQL string
 }
 
-// asRead says how each of some logged columns is read.
-func (t *captured) asRead(columns []loggedColumn) []readColumn {
+// asRead says how each of some logged columns is read, and which are to be flagged as [cdc.Displaced].
+func (t *captured) asRead(columns []loggedColumn) (read []readColumn, displaced []string) {
 	read, identities := make([]readColumn, len(columns)), make([]cdc.Logged, len(columns))
 	present := t.presentColumns()
 	for i, column := range columns {
@@ -136,7 +139,10 @@ func (t *captured) asRead(columns []loggedColumn) []readColumn {
 			read[i].Name = ""
 		}
 	}
-	return read
+	if t.KeepsEachChange() {
+		displaced = cdc.Displaced(identities, fields)
+	}
+	return read, displaced
 }
 
 // reads reports whether the rows have a value for a place.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/protocol"
 )
 
@@ -34,7 +35,7 @@ func (t *captured) marksFor(omitted []omission, kind changeKind) (*protocol.Reco
 	if len(omitted) == 0 {
 		return nil, nil
 	}
-	var marks protocol.RecordMeta
+	marks := &protocol.RecordMeta{}
 	needsOnlyKey := kind == removed && t.Request.Dedup
 	for _, o := range omitted {
 		isNeeded := o.isKey || t.decides(o.name) && !needsOnlyKey
@@ -51,14 +52,14 @@ func (t *captured) marksFor(omitted []omission, kind changeKind) (*protocol.Reco
 		case o.cause == untouched && kind == updated && t.holdsLatest(o.field):
 			marks.Unchanged = append(marks.Unchanged, o.name)
 		default:
-			marks.Changes = append(marks.Changes, protocol.Change{Field: o.name, Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval})
+			marks = cdc.FlagUnknown(marks, []string{o.name})
 			t.noteFlagged(o)
 		}
 	}
 	if needsOnlyKey {
 		return nil, nil
 	}
-	return &marks, nil
+	return marks, nil
 }
 
 // holdsLatest reports whether the destination is sure to have the value that a field had before the present change.

@@ -140,7 +140,7 @@ func (t *captured) send(c *change) error {
 	data, meta := t.layout.encoder.Encode(t.WithStamp(t.Pick(c.row), c.stamp, c.kind == removed))
 	unchanged, unknown := t.layout.carryOn(c.absent...)
 	if c.kind != removed {
-		meta = flagUnknown(meta, slices.Concat(t.layout.unknownFields, unknown))
+		meta = cdc.FlagUnknown(meta, slices.Concat(t.layout.unknownFields, unknown))
 	}
 	if unchanged != nil {
 		meta = cmp.Or(meta, &protocol.RecordMeta{})

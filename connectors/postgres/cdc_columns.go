@@ -48,14 +48,11 @@ func (t *captured) identify(names []string) []cdc.Logged {
 // unknownFields returns the fields that get none of some logged columns, though they may have had a value in those rows.
 // That is so for a generated column that has been dropped, and for any that a column in doubt could be.
 // A dropped column whose field another one has is given by its logged name.
-func (t *captured) unknownFields(columns []cdc.Logged, fields []string) (unknown []string) {
+func (t *captured) unknownFields(columns []cdc.Logged, fields []string) []string {
+	unknown := cdc.Displaced(columns, fields)
 	isValueLost := false
 	for i, c := range columns {
 		isValueLost = isValueLost || c.IsInDoubt && fields[i] == ""
-		hasLostItsField := c.Present == "" && fields[i] == "" && c.SentAs != "" && slices.Contains(fields, c.SentAs)
-		if hasLostItsField && !c.MayBeHidden && !c.IsInDoubt {
-			unknown = append(unknown, c.Name)
-		}
 	}
 	for _, place := range t.Selected {
 		name := t.Columns[place].Name

@@ -138,7 +138,7 @@ func (t *captured) sendCompleted(c *change, gone bool, values [][]byte) error {
 		meta = cmp.Or(meta, &protocol.RecordMeta{})
 		meta.Unchanged = unchanged
 	}
-	return t.Out.RawWithMeta(data, flagUnknown(meta, unknown))
+	return t.Out.RawWithMeta(data, cdc.FlagUnknown(meta, unknown))
 }
 
 // lackingValues returns the places of the absent values that the table has not given. values has one for each of places.
@@ -154,15 +154,6 @@ func (t *captured) lackingValues(c *change, gone bool, places []int, values [][]
 		}
 	}
 	return lacking
-}
-
-// flagUnknown adds to meta, which may be nil, that some fields are null because their values cannot be had.
-func flagUnknown(meta *protocol.RecordMeta, fields []string) *protocol.RecordMeta {
-	for _, name := range fields {
-		meta = cmp.Or(meta, &protocol.RecordMeta{})
-		meta.Changes = append(meta.Changes, protocol.Change{Field: name, Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval})
-	}
-	return meta
 }
 
 // lookupSQL returns a query with a row for each change that asks: whether it

@@ -1,9 +1,11 @@
 package drift
 
 import (
+	"encoding/json"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/lighterdata/lighter/protocol"
 )
 
 const (
@@ -48,6 +50,18 @@ func (r record) time(column string) time.Time {
 	return moment
 }
 
+// unknownFields returns those that are flagged because the source could not give their values.
+func (r record) unknownFields() (fields []string) {
+	var meta protocol.RecordMeta
+	_ = json.Unmarshal([]byte(r["_lighter_meta"]), &meta) // a clean row has none
+	for _, change := range meta.Changes {
+		if change.Reason == protocol.ReasonSourceRetrieval {
+			fields = append(fields, change.Field)
+		}
+	}
+	return fields
+}
+
 // checkSuccession judges two versions of one key that follow each other.
 func (c *comparison) checkSuccession(earlier, later record) {
 	if !earlier.isClosed() || earlier.time(validTo).After(later.time(validFrom)) {
@@ -58,7 +72,8 @@ func (c *comparison) checkSuccession(earlier, later record) {
 	if !isNew || !isUnbroken || earlier.version() != later.version() || c.load.repairs {
 		return
 	}
-	if strings.Contains(earlier["_lighter_meta"], "SOURCE_RETRIEVAL_ERROR") { // a copy has brought a value that the log lacked
+	isKnownNow := func(field string) bool { return !slices.Contains(later.unknownFields(), field) }
+	if slices.ContainsFunc(earlier.unknownFields(), isKnownNow) { // a copy has brought a value that the log lacked
 		return
 	}
 	// With no write, a row changes only where a column that it had gets other values.

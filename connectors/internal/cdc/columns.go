@@ -52,6 +52,17 @@ func (s *Stream) FieldsOf(columns []Logged) []string {
 	return fields
 }
 
+// Displaced returns the logged names of the dropped columns whose fields have gone to new ones. fields is from [Stream.FieldsOf].
+func Displaced(columns []Logged, fields []string) (names []string) {
+	for i, c := range columns {
+		hasLostItsField := c.Present == "" && fields[i] == "" && c.SentAs != "" && slices.Contains(fields, c.SentAs)
+		if hasLostItsField && !c.MayBeHidden && !c.IsInDoubt && !slices.Contains(fields, c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
 // KeepsEachChange reports whether the stream is an appended log or a history.
 func (s *Stream) KeepsEachChange() bool { return s.Request.Versions || !s.Request.Dedup }
 

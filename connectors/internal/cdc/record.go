@@ -2,6 +2,7 @@ package cdc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -73,6 +74,15 @@ func (s *Stream) WithStamp(values [][]byte, stamp Stamp, deleted bool) [][]byte 
 		s.extended[len(s.extended)-1] = stamp.Time
 	}
 	return s.extended
+}
+
+// FlagUnknown adds to meta, which may be nil, that some fields are null because their values cannot be had.
+func FlagUnknown(meta *protocol.RecordMeta, fields []string) *protocol.RecordMeta {
+	for _, name := range fields {
+		meta = cmp.Or(meta, &protocol.RecordMeta{})
+		meta.Changes = append(meta.Changes, protocol.Change{Field: name, Change: protocol.ChangeNulled, Reason: protocol.ReasonSourceRetrieval})
+	}
+	return meta
 }
 
 // Truncate says that all rows so far are gone.

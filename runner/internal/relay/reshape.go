@@ -232,11 +232,16 @@ func (r *reshaper) meta(raw []byte) ([]byte, error) {
 	out := meta
 	out.Changes, out.Exact, out.Unchanged, out.Extra = nil, map[string]string{}, nil, nil
 	for _, change := range meta.Changes {
-		if f := r.fieldInMeta(change.Field); f != nil {
+		f := r.fieldInMeta(change.Field)
+		switch {
+		case f != nil:
 			change.Field = r.nameOf(f)
 			if f.hashed || f.protector != nil {
 				change.Original, change.Extra = "", nil
 			}
+			out.Changes = append(out.Changes, change)
+		case change.Reason == protocol.ReasonSourceRetrieval && r.fields.find([]byte(change.Field), new(0)) == nil: // a name that only a change log had
+			change.Original, change.Extra = "", nil
 			out.Changes = append(out.Changes, change)
 		}
 	}
