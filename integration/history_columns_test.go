@@ -27,10 +27,10 @@ func TestADroppedColumnKeepsItsValuesIfAnotherTakesItsName(t *testing.T) {
 
 func TestADroppedValueWhoseFieldANewColumnHasIsFlagged(t *testing.T) {
 	eachLog(t, "{mode: history, hash: [email]}", func(t *testing.T, s loggingServer) {
-		s.must("CREATE TABLE notes (id int PRIMARY KEY, a int, email text); INSERT INTO notes VALUES (1, 1, 'secret')")
+		s.must("CREATE TABLE notes (id int PRIMARY KEY, email text, a int); INSERT INTO notes VALUES (1, 'secret', 1)")
 		s.ok("run")
 		s.each("ALTER TABLE notes RENAME COLUMN a TO retired", "ALTER TABLE notes ADD a int",
-			"INSERT INTO notes VALUES (2, 2, 'secret', 3)", "ALTER TABLE notes DROP retired")
+			"INSERT INTO notes VALUES (2, 'secret', 2, 3)", "ALTER TABLE notes DROP retired")
 		s.ok("run")
 		assert.Contains(t, s.versions("a, _lighter_meta->'changes'->0->>'field'"), "2|3|retired")
 		s.verifies(isEqual, "shop")
