@@ -104,6 +104,22 @@ func TestG7ProtectionIgnoresCaseAndCoversRepeats(t *testing.T) {
 	g.leakedNothing()
 }
 
+func TestG8NoCheckpointShowsTheNamesInAHashedFileColumn(t *testing.T) {
+	t.Parallel()
+	const hashNames = "hash: [file]"
+	g := newGuarded(t, `{use: "builtin:source-file", config: {path: people, file_column: file, finished: true}}`)
+	g.write("people/secret-ann.csv", "id\n1\n")
+	g.write("people/secret-bo.csv", "id\n2\n")
+	g.sync(hashNames).exits(0)
+	require.NoError(t, os.Remove(g.path("people/secret-bo.csv")))
+	g.write("people/secret-ann.csv", "id\n1\n3\n")
+	g.sync(hashNames).exits(0)
+	g.write("people/done/secret-bo.csv", "id\n2\n4\n")
+	g.sync(hashNames).exits(0)
+	assert.Equal(t, "4", g.rows(), "a file that has been away is known by its name")
+	g.leakedNothing()
+}
+
 func TestG7ARenamedColumnInALaterFileStopsTheStream(t *testing.T) {
 	t.Parallel()
 	for name, tt := range map[string]struct {

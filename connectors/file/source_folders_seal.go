@@ -80,10 +80,13 @@ func (r *reading) shownName(f *input) string {
 // checkCanSeal fails if a state would have to hold a protected value in plain.
 func (r *reading) checkCanSeal() error {
 	column := r.set.hiddenFolderKey(func(column string) bool { return isProtected(r.req, column) })
+	if r.protectsNames() {
+		column = r.cfg.FileColumn
+	}
 	if column == "" || r.req.Protection.Key != nil {
 		return nil
 	}
-	return protocol.CodeHashKeyMissing.Refusef("the column %q is left out, but it is in the names of folders, which the checkpoint must tell apart", column).
+	return protocol.CodeHashKeyMissing.Refusef("the column %q is left out, but it is in the names of files or folders, which the checkpoint must tell apart", column).
 		WithHint("set hash_key, under which the checkpoint can hide those names; or use mode overwrite")
 }
 
@@ -92,13 +95,16 @@ func (r *reading) sealed(s state) state {
 	if !r.sealsNames() {
 		return s
 	}
-	return s.renamed(r.sealIfHidden)
+	return s.renamed(r.sealedName)
 }
 
 // sealedName returns a file's name as it is saved.
 func (r *reading) sealedName(name string) string {
-	if !r.sealsNames() {
+	switch {
+	case !r.sealsNames():
 		return name
+	case r.protectsNames():
+		return newNameCipher(r.req.Protection.Key).encrypt(name)
 	}
 	return mapFolders(name, r.sealIfHidden)
 }
@@ -112,7 +118,7 @@ func (r *reading) sealIfHidden(folder string, v folderValue) string {
 	return folder
 }
 
-// unsealed returns a saved state with the names of the folders that are still there.
+// unsealed returns a saved state with its names decrypted, and with those of the folders that are still there.
 func (r *reading) unsealed(s state) state {
 	plain := map[string]string{}
 	for _, f := range r.set.files {
@@ -121,34 +127,42 @@ func (r *reading) unsealed(s state) state {
 			return folder
 		})
 	}
-	return s.renamed(func(folder string, _ folderValue) string { return cmp.Or(plain[folder], folder) })
+	names := newNameCipher(r.req.Protection.Key)
+	unsealFolder := func(folder string, _ folderValue) string { return cmp.Or(plain[folder], folder) }
+	return s.renamed(func(name string) string { return mapFolders(names.decrypt(name), unsealFolder) })
 }
 
-func (s state) renamed(replace func(folder string, v folderValue) string) state {
+func (s state) renamed(rename func(name string) string) state {
 	files := make(map[string]fileState, len(s.Files))
 	for name, f := range s.Files {
-		files[mapFolders(name, replace)] = f
+		files[rename(name)] = f
 	}
 	s.Files, s.Gone = files, slices.Clone(s.Gone)
 	for i := range s.Gone {
-		s.Gone[i].Name = mapFolders(s.Gone[i].Name, replace)
+		s.Gone[i].Name = rename(s.Gone[i].Name)
 	}
 	return s
 }
 
 // covers returns the test of whether the state has a file at its version. It
-// needs no key, since it knows a file with a sealed name by the rest of that.
+// needs no key, since it knows a file with a sealed name by the rest of that, and one with an encrypted name by its version.
 func (s state) covers() func(*input) bool {
 	withoutValues := func(name string) string {
 		return mapFolders(name, func(folder string, _ folderValue) string { return withoutValue(folder, "") })
 	}
 	sealed := map[[2]string]bool{}
 	for name, f := range s.Files {
-		if strings.Contains(name, "=~") && f.Version != "" {
+		switch {
+		case f.Version == "":
+		case strings.HasPrefix(name, encryptedPrefix):
+			sealed[[2]string{encryptedPrefix, f.Version}] = true
+		case strings.Contains(name, "=~"):
 			sealed[[2]string{withoutValues(name), f.Version}] = true
 		}
 	}
-	return func(f *input) bool {
-		return f.isVersion(s.Files[f.name].Version) || len(sealed) > 0 && sealed[[2]string{withoutValues(f.name), f.stamp(time.Now())}]
+	isSealed := func(f *input) bool {
+		stamp := f.stamp(time.Now())
+		return sealed[[2]string{withoutValues(f.name), stamp}] || sealed[[2]string{encryptedPrefix, stamp}]
 	}
+	return func(f *input) bool { return f.isVersion(s.Files[f.name].Version) || len(sealed) > 0 && isSealed(f) }
 }

@@ -40,11 +40,11 @@ type forgottenBatch struct {
 }
 
 func (r *reading) hashOfName(name string) uint64 {
-	return shortHash(xxhash.Sum64String(uncompressedName(r.sealedName(name))))
+	return shortHash(xxhash.Sum64String(r.sealedName(uncompressedName(name))))
 }
 
-func hashOfStart(name, head string) uint64 {
-	return shortHash(xxhash.Sum64String(stemOf(name) + "\x00" + head))
+func (r *reading) hashOfStart(name, head string) uint64 {
+	return shortHash(xxhash.Sum64String(r.sealedName(stemOf(name)) + "\x00" + head))
 }
 
 // dropGone returns the gone files that the next state does not keep: the oldest for an append, and all for an upsert.
@@ -104,7 +104,7 @@ func (r *incrementalRead) newBatch(scheme string, files []goneFile) forgottenBat
 			hashes = appendHash(hashes, r.hashOfName(gone.Name))
 		}
 		if gone.Head != "" && gone.Digest == scheme {
-			hashes = appendHash(hashes, hashOfStart(gone.Name, gone.Head))
+			hashes = appendHash(hashes, r.hashOfStart(gone.Name, gone.Head))
 		}
 		if gone.Time <= r.opened.UnixMicro() { // a wrong clock must not stop all later files
 			batch.Until = max(batch.Until, gone.Time)
@@ -190,7 +190,7 @@ func (m *matching) forgottenHashes(ctx context.Context, changes []*change, schem
 		if err != nil {
 			return nil, m.about(c.input, err)
 		}
-		byHash[hashOfStart(c.name, head)] = c
+		byHash[m.hashOfStart(c.name, head)] = c
 	}
 	return byHash, nil
 }
