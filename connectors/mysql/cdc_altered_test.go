@@ -106,3 +106,27 @@ func TestAValueIsReadByTheWordsThatDeclaredItsColumn(t *testing.T) {
 		assert.Contains(t, m.Run()[0], strings.TrimSuffix(want, "}"))
 	})
 }
+
+func TestRowsAreReadFromBeforeALongUniqueKeyWasDropped(t *testing.T) {
+	server := testenv.LoggingMySQL(t, testenv.MariaDB)
+	server.Must("CREATE TABLE docs (id int PRIMARY KEY, a text, UNIQUE (a))")
+	m := newMirror(captureOf(t, server), "docs")
+	m.Run()
+	server.Must("INSERT INTO docs VALUES (1, 'a'); ALTER TABLE docs DROP KEY a")
+	m.check("without the key")
+	assert.False(t, m.replaced)
+}
+
+func TestALabelThatAStatementShowedIsKnownInLaterRuns(t *testing.T) {
+	eachLog(t, func(t *testing.T, server *testenv.MySQLDB) {
+		server.Must("CREATE TABLE docs (id int PRIMARY KEY) CHARSET utf8mb4")
+		m := newMirror(captureOf(t, server), "docs")
+		m.Run()
+		server.Must("ALTER TABLE docs ADD e enum('why?', 'ok 🙂')")
+		m.check("the new column")
+		server.Must("INSERT INTO docs VALUES (1, 1), (2, 2); DELETE FROM docs")
+		records := strings.Join(m.Run(), "")
+		assert.Contains(t, records, `"e":"why?"`)
+		assert.Contains(t, records, `"e":"ok 🙂"`)
+	})
+}

@@ -144,6 +144,7 @@ func (t *captured) reconcile() {
 	for place, was := range t.state.Columns {
 		present[place].SentAs, present[place].FormerName = was.SentAs, was.FormerName
 		is := present[place]
+		present[place].Labels = labelsAfter(was, is)
 		comparesOtherwise := was.Collation != is.Collation && slices.Contains(t.filterPlaces, place)
 		if was.Type != "" && (comparesOtherwise || !keepsValues(was, is)) {
 			t.convertValues(is.Name)

@@ -96,6 +96,18 @@ func (t *captured) presentWithLabels() []loggedColumn {
 	return present
 }
 
+// labelsAfter returns the Labels of a present column. A statement that has declared it may show those that the catalog does not.
+func labelsAfter(was, is loggedColumn) []string {
+	if was.Declared == "" || !slices.ContainsFunc(is.catalogLabels(), isUnknown) {
+		return is.Labels
+	}
+	declared := was.presentType(is).labels
+	if slices.ContainsFunc(declared, isUnknown) {
+		return is.Labels
+	}
+	return declared
+}
+
 // labels are those of one column.
 type labels struct {
 	source *source

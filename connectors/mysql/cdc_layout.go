@@ -9,6 +9,7 @@ import (
 	"github.com/lighterdata/lighter/connectors/internal/cdc"
 	"github.com/lighterdata/lighter/connectors/internal/sqlread"
 	"github.com/lighterdata/lighter/connectors/mysql/binlog"
+	"github.com/lighterdata/lighter/protocol"
 )
 
 // keptValues is the largest buffer of values that is kept for the next row.
@@ -60,7 +61,7 @@ type field struct {
 // newLayout returns how to read rows that have those columns.
 func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedColumn, logged *binlog.Table) (*layout, error) {
 	hidden := len(logged.Columns) - len(columns)
-	if hidden < 0 || hidden > t.HashedKeys {
+	if hidden < 0 || hidden > max(t.HashedKeys, t.state.HashedKeys) {
 		return nil, errOtherColumns
 	}
 	read, displaced := t.asRead(columns)
@@ -87,7 +88,7 @@ func (c *capture) newLayout(ctx context.Context, t *captured, columns []loggedCo
 		if f.isKey {
 			l.keyFields = append(l.keyFields, f)
 		}
-		encoded[place] = sourceColumn{name: column.Name, dataType: column.readAs.name}.column()
+		encoded[place] = sourceColumn{name: column.Name, dataType: t.typeToSend(column)}.column()
 	}
 	l.before.values, l.after.values = make([][]byte, len(encoded)), make([][]byte, len(encoded))
 	if len(l.keyFields) < len(t.KeyPlaces) {
@@ -104,6 +105,16 @@ type readColumn struct {
 	readAs columnType
 	// presentSQL is its quoted name in the table. It is empty if the column has been dropped, or its values may mean something else now.
 	presentSQL string
+}
+
+// typeToSend returns a type like "int". MariaDB spells JSON as longtext in SHOW CREATE TABLE, which dumps and shadows are made from.
+func (t *captured) typeToSend(c readColumn) string {
+	place := t.PlaceOf(c.Name)
+	isJSON := t.Request.Dropped[c.Name] == protocol.KindJSON || place >= 0 && t.declared[place].dataType == "json"
+	if isJSON && c.Declared != "" && c.readAs.name == "longtext" {
+		return "json"
+	}
+	return c.readAs.name
 }
 
 // asRead says how each of some logged columns is read, and which are to be flagged as [cdc.Displaced].

@@ -13,7 +13,7 @@ import (
 // An online schema change creates a shadow table, alters it, fills it, and gives it the name of the table. To read the rows
 // that follow, a state has the shapes of the tables that may do so. The shadow may be older than the last run.
 
-// maxShadows is how many a state has at most. The newest are kept.
+// maxShadows is how many a state has at most.
 const maxShadows = 8
 
 // A shadow is a table that may take the name of a captured one.
@@ -28,6 +28,11 @@ func (s shadow) name() binlog.Name { return binlog.Name{Database: s.Database, Ta
 // needsShadows reports whether it matters what the columns of the table's successor are, or were called.
 func (t *captured) needsShadows() bool {
 	return t.Request.Versions || len(t.Request.Protection.Names) > 0
+}
+
+// isNamesake reports whether another table's name contains this one's, as with gh-ost and pt-online-schema-change.
+func (t *captured) isNamesake(other string) bool {
+	return strings.Contains(strings.ToLower(other), strings.ToLower(t.ID.Name))
 }
 
 // resembles reports whether another table has at least half of this one's columns, as they were or as they are.
@@ -57,7 +62,7 @@ func (a *audience) followShadows(t *captured, statement sqltext.Statement) *shap
 		return nil
 	}
 	s := succession{captured: t, fold: a.fold, name: a.nameOf(t.ID.Namespace, t.ID.Name)}
-	if t.reading() == sending {
+	if t.knowsColumns() {
 		s.holder = &t.state.shape
 	}
 	s.follow(statement)
@@ -151,14 +156,34 @@ func (s *succession) put(name binlog.Name, table *shape) {
 	switch {
 	case name == s.name:
 		s.holder, s.isTaken, s.state.NameIsFree = table, true, false
-	case name.Table != "" && table != nil && (strings.Contains(name.Table, s.name.Table) || s.resembles(table.Columns)):
+	case name.Table != "" && table != nil && (s.isNamesake(name.Table) || s.resembles(table.Columns)):
 		s.addShadow(shadow{name.Database, name.Table, *table})
 	}
 }
 
+// addShadow makes room by forgetting the oldest, or first one that is no likely successor.
 func (t *captured) addShadow(s shadow) {
-	shadows := append(t.state.Shadows, s)
-	t.state.Shadows = shadows[max(len(shadows)-maxShadows, 0):]
+	if len(t.state.Shadows) >= maxShadows {
+		isUnlikely := func(other shadow) bool { return !t.isNamesake(other.Table) || !t.resembles(other.Columns) }
+		i := max(slices.IndexFunc(t.state.Shadows, isUnlikely), 0)
+		t.state.Shadows = slices.Delete(t.state.Shadows, i, i+1)
+	}
+	t.state.Shadows = append(t.state.Shadows, s)
+}
+
+// renameSent keeps each shadow's SentAs in step with the table's. It is for when all selected columns have been sent under their names.
+func (t *captured) renameSent() {
+	sentAs := map[string]string{}
+	for _, c := range t.state.Columns {
+		if c.SentAs != "" && t.IsSelected(t.PlaceOf(c.Name)) {
+			sentAs[c.SentAs] = c.Name
+		}
+	}
+	for _, s := range t.state.Shadows {
+		for i, c := range s.Columns {
+			s.Columns[i].SentAs = sentAs[c.SentAs]
+		}
+	}
 }
 
 // identify takes each of another table's columns for this one's of the same name, unless a rename shows otherwise.
@@ -180,7 +205,7 @@ func (t *captured) identify(columns []loggedColumn) {
 func (t *captured) adopt(successor *shape) {
 	t.identify(successor.Columns)
 	t.lose("another table took its name")
-	t.state.shape, t.state.ReadsOn, t.layout = *successor, t.Request.Versions, nil
+	t.state.shape, t.state.ReadsOn, t.layout = *successor, true, nil
 }
 
 // findShadows gives a table that is new to the log those that the catalog has.
@@ -195,6 +220,9 @@ func (c *capture) findShadows(ctx context.Context, t *captured) error {
 	slices.SortFunc(found, func(a, b *relation) int {
 		return cmp.Or(cmp.Compare(a.createdAt, b.createdAt), cmp.Compare(a.From, b.From))
 	})
+	isNamesake := func(other *relation) bool { return t.isNamesake(other.ID.Name) }
+	namesakes := slices.DeleteFunc(slices.Clone(found), func(other *relation) bool { return !isNamesake(other) })
+	found = append(slices.DeleteFunc(found, isNamesake), namesakes...) // the last ones are kept
 	t.state.Shadows = nil
 	for _, other := range found[max(len(found)-maxShadows, 0):] {
 		now, err := c.define(ctx, other.ID.Namespace, other.ID.Name)

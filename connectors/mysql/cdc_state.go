@@ -24,6 +24,8 @@ type tableState struct {
 	logPlace
 	// shape is that at the position. The log does not name a row's columns.
 	shape
+	// HashedKeys is as in [sqltext.Definition], at the end of the last read. The log may still have rows with their hidden columns.
+	HashedKeys int `json:"hashed_keys,omitempty"`
 	// Held says what the destination has under each name that it was sent.
 	Held    map[string]holding `json:"held"`
 	Parents []parentKey        `json:"parents,omitempty"`

@@ -47,7 +47,7 @@ func (f *follower) apply(t *captured, statement sqltext.Statement, logged *binlo
 		f.Count(f.ctx)
 		f.floor = f.floorAt(f.reader.Reached())
 		return f.StopOn(f.ctx, t, t.Truncate(f.ctx, f.stamp()))
-	case t.reading() != sending:
+	case !t.knowsColumns():
 		t.followRenames(statement.Renames)
 	case statement.Kind == sqltext.Alters:
 		t.alter(statement, logged.Strict)

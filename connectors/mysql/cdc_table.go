@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/lighterdata/lighter/connectors/internal/cdc"
@@ -106,18 +107,25 @@ func (t *captured) reading() reading {
 	switch {
 	case t.Stopped, t.state.Unread != "":
 		return skipping
-	case t.state.Lost == "", t.state.ReadsOn:
+	case t.state.Lost == "":
 		return sending
-	case t.Request.Versions:
-		return awaitingColumns
+	case !t.Request.Versions:
+		return skipping
+	case t.state.ReadsOn:
+		return sending
 	}
-	return skipping
+	return awaitingColumns
+}
+
+// knowsColumns reports whether the state has the columns as they are at the position, even if the rows are skipped.
+func (t *captured) knowsColumns() bool {
+	return !t.Stopped && t.state.Unread == "" && (t.state.Lost == "" || t.state.ReadsOn)
 }
 
 // lose notes that the log lacks changes of the table. Since it will be copied, only a history needs the later ones.
 func (t *captured) lose(format string, args ...any) {
 	if t.state.Lost == "" {
-		t.state.ReadsOn = t.Request.Versions
+		t.state.ReadsOn = true
 	}
 	if t.state.Lost == "" || t.state.Lost == string(errPartialRow) { // any other loss is graver
 		t.state.Lost, t.state.Stale = fmt.Sprintf(format, args...), true
@@ -182,7 +190,12 @@ func (t *captured) workForColumns() (work cdc.Work, err error) {
 
 // Settle implements [cdc.Table].
 func (t *captured) Settle() {
+	t.renameSent()
+	if t.state.Lost != "" { // a column that was empty may have got values that the read did not see
+		maps.DeleteFunc(t.state.Held, func(_ string, held holding) bool { return held == heldEmpty })
+	}
 	t.state.shape, t.state.Parents = shape{t.presentWithLabels(), t.Charset}, t.parents
+	t.state.HashedKeys = t.HashedKeys
 	t.state.Lost, t.state.ReadsOn, t.state.Unread = "", false, ""
 	t.state.NameIsFree = false
 	t.state.Uncopied, t.layout = false, nil
