@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,6 +57,24 @@ func TestG7AProtectedColumnThatTakesAnothersNameShowsByItsPlaceOrType(t *testing
 			src.Must(statements)
 			w.run("run").exits(2, "may have taken the name of a column")
 			assert.NotContains(t, w.read("copy.db"), "secret")
+		})
+	}
+}
+
+func TestG7AReloadHeedsARenameThatOnlyTheBinaryLogShows(t *testing.T) {
+	for _, mode := range []string{"upsert", "history"} {
+		t.Run(mode, func(t *testing.T) {
+			eachBinaryLog(t, "{mode: "+mode+", hash: [email]}", func(t *testing.T, s loggingServer) {
+				s.must("CREATE TABLE notes (id int PRIMARY KEY, email text, a text); INSERT INTO notes VALUES (1, 'secret', 'a')")
+				s.ok("run")
+				s.must("ALTER TABLE notes CHANGE email moved text AFTER a, ADD email text AFTER id")
+				s.run("run").exits(1, `was renamed to "moved"`)
+				s.run("refresh", "shop", "--keep-history").exits(1, `was renamed to "moved"`)
+				s.run("refresh", "shop", "--discard-history").exits(1, `was renamed to "moved"`)
+				s.write("lighter.yaml", "%s", strings.Replace(s.read("lighter.yaml"), "[email]", "[email], select: [-moved]", 1))
+				s.run("refresh", "shop", "--keep-history").exits(0)
+				assert.Empty(t, s.dst.Rows("SELECT id FROM notes WHERE notes::text LIKE '%secret%'"))
+			})
 		})
 	}
 }

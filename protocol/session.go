@@ -204,8 +204,8 @@ type StreamOptions struct {
 	KeepHistory bool `json:"keep_history,omitempty"`
 	// Corrects, beside KeepHistory, says that a stored row with an appended row's key and cursor is wrong, and gets its values.
 	Corrects bool `json:"corrects,omitempty"`
-	// FormerState tells a source, beside KeepHistory, the state that went with the appended rows which stay.
-	// The read starts from the beginning all the same.
+	// FormerState tells a source, beside KeepHistory, the state that went with the appended rows which stay. For any reload of a
+	// change log with a protected column it is the last state, from which the log may show a rename. The read starts from the beginning all the same.
 	FormerState json.RawMessage `json:"former_state,omitempty"`
 	// Deletes tells a destination that records of an upserted stream may have
 	// [FieldCDCDeletedAt], although its schema does not declare that field.

@@ -94,7 +94,12 @@ func (c *capture) Resume(ctx context.Context) (err error) {
 	}
 	c.Serial, c.state.Version = c.state.Serial, cdc.Version
 	c.state.Shift += c.Serial - min(c.Serial, c.floorAt(present))
-	return c.CheckEach(ctx, func(t *captured) error { return t.prepare(ctx, c.copier) })
+	return c.CheckEach(ctx, func(t *captured) error {
+		if err := t.prepare(ctx, c.copier); err != nil {
+			return err
+		}
+		return c.checkReloaded(ctx, t, present)
+	})
 }
 
 // locateTables stops the tables whose changes the log no longer has, or fails if those are all that have a state.

@@ -86,6 +86,7 @@ type Request struct {
 	// KeepHistory says that, although Replace is set, the rows that the destination has will stay.
 	KeepHistory bool
 	// FormerState may then be the checkpoint that went with those rows, if they were appended.
+	// A reloaded change log with a protected column gets its last one too.
 	FormerState json.RawMessage
 	// Columns are those the user wants; the runner removes any others.
 	Columns []protocol.Column

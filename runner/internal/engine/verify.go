@@ -123,6 +123,9 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 		Rule:        rulesByMode[load.Mode],
 		Incremental: load.Read == state.Resume && !load.New,
 	}
+	if load.Record.HasCopies {
+		s.Rule = verify.AtLeastOnce
+	}
 	nextRunDeletes := load.DetectDeletes && load.Mend == ""
 	onlyAdds := extent == keysOnly && load.DetectAdmitted
 	isArchive := load.Mode.ByKey() && !load.DetectDeletes && j.source.Spec.Has(protocol.FeatureForgets)
@@ -135,7 +138,7 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 	for _, column := range load.Record.Former {
 		s.Former = append(s.Former, column.As)
 	}
-	s.Former = append(s.Former, load.Record.Added...) // or a repair would append each earlier row again
+	s.Former = append(s.Former, load.Unfillable...) // or a repair would append each earlier row again
 	timed := timedColumns(load.Stream)
 	s.Former = append(s.Former, timed...)
 	switch {
@@ -157,7 +160,7 @@ func (j *job) comparisonOf(load *state.Load, found *protocol.Inspection, extent 
 	mayHaveLog := isThirdParty || load.Source.GlobalState
 	for _, column := range protocol.Columns(written.Stream.JSONSchema) {
 		isOfLog := mayHaveLog && strings.HasPrefix(column.Name, protocol.FieldCDCPrefix)
-		isLater := slices.Contains(load.Record.Added, column.Name)
+		isLater := slices.Contains(load.Unfillable, column.Name)
 		isCompared := extent == wholeRows && !isOfLog && !isLater && !slices.Contains(timed, column.Name) || slices.Contains(s.Key, column.Name)
 		if !isCompared {
 			continue

@@ -76,6 +76,9 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 	if load.Read == Resume && (c.Mode.ByKey() || c.FollowsLog()) {
 		load.fill, load.returned = addedColumns(&c.was, &c.is), c.returnedColumns()
 	}
+	if load.Read == Restart && c.FollowsLog() && len(c.Protected) > 0 {
+		load.formerLogState = d.position.partOfShared(c.ID())
+	}
 	if !load.Replaces() {
 		d.carryDropped(c, load)
 	}
@@ -83,7 +86,8 @@ func (d *decider) decide(c *candidate) (*Load, Questions) {
 		load.RowsBefore = d.rowsBefore(c)
 	}
 	if !load.Replaces() && load.Read != Span {
-		load.Record.Former, load.Record.Added = c.formerColumns(), d.unfilledColumns(c)
+		load.Record.Former = c.formerColumns()
+		d.noteEarlierRows(c, load)
 		d.warnOfKeptValues(c, load)
 	}
 	return load, nil

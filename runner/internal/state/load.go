@@ -1,6 +1,8 @@
 package state
 
 import (
+	"encoding/json"
+
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -56,6 +58,8 @@ type Load struct {
 	Frozen string
 	// Retyped describes each column that has another type than at the last load.
 	Retyped []string
+	// Unfillable is [Record.Added] if no merge can give the earlier rows their values.
+	Unfillable []string
 	// Adopts is what the load takes over from another owner, or nil.
 	Adopts *protocol.Inspection
 	// RowsBefore is the size of the data that the load replaces, or nil if that is not known.
@@ -73,6 +77,8 @@ type Load struct {
 	// seq and saved are those of the destination's checkpoint.
 	seq   int64
 	saved *protocol.State
+	// formerLogState is [protocol.StreamOptions.FormerState] for a change log.
+	formerLogState json.RawMessage
 }
 
 // Replaces reports whether the load takes the place of the stream's data.
@@ -104,6 +110,7 @@ func (l *Load) ForSource(source *protocol.Spec, hashKey string) protocol.Configu
 	c.Lighter.KeepHistory = l.Read == Restart && (l.Write == Merge || l.Write == Reapply)
 	c.Lighter.Fill, c.Lighter.Returned = l.fill, l.returned
 	c.Lighter.Versions = l.Mode.KeepsVersions()
+	c.Lighter.FormerState = l.formerLogState
 	if c.Lighter.KeepHistory && l.Mode == plan.Append && l.keepsRows && l.saved != nil {
 		c.Lighter.FormerState = l.saved.Stream.State
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -80,9 +81,20 @@ func (p Position) sharedCovers(id protocol.StreamID) bool {
 	if p.Shared == nil || p.Shared.Global == nil {
 		return p.Shared != nil
 	}
-	return slices.ContainsFunc(p.Shared.Global.Streams, func(s protocol.StreamState) bool {
-		return s.Descriptor.ID() == id && !protocol.IsNull(s.State)
-	})
+	return p.partOfShared(id) != nil
+}
+
+// partOfShared returns the stream's own part of a GLOBAL state, or nil.
+func (p Position) partOfShared(id protocol.StreamID) json.RawMessage {
+	if p.Shared == nil || p.Shared.Global == nil {
+		return nil
+	}
+	for _, s := range p.Shared.Global.Streams {
+		if s.Descriptor.ID() == id && !protocol.IsNull(s.State) {
+			return s.State
+		}
+	}
+	return nil
 }
 
 // resume returns where the source starts for the loads.

@@ -46,8 +46,10 @@ type Record struct {
 	Former []plan.Column `json:"former,omitempty"`
 	// Departed holds those of them that the source has dropped, and whose values its log may still have.
 	Departed []plan.DroppedColumn `json:"departed,omitempty"`
-	// Added names the columns of an appended stream that its earlier rows lack for good, as they are written.
+	// Added names the columns of an appended stream that its earlier rows lack, as they are written.
 	Added []string `json:"added,omitempty"`
+	// HasCopies says that an appended stream still has the rows that it got in mode full-append, once for each run.
+	HasCopies bool `json:"has_copies,omitempty"`
 	// Withheld holds digests of the names of the columns that were left out.
 	Withheld []string `json:"withheld,omitempty"`
 	// Order holds digests of the names of all columns of a table that has a protected one, in the table's order.

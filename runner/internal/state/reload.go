@@ -149,7 +149,8 @@ func (d *decider) checkVersions(c *candidate) string {
 			return "its key is not made of top-level columns, so its rows would be repeated"
 		}
 		before := c.held().column(path[0])
-		if c.held().Loaded() && (before == nil || before.As != column.As) {
+		isInAllRows := before != nil && before.As == column.As && !slices.Contains(c.held().Added, column.As)
+		if c.held().Loaded() && !isInAllRows {
 			return fmt.Sprintf("its earlier rows have no column %q to be recognised by, and would be repeated", column.As)
 		}
 	}

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"slices"
-
 	"github.com/lighterdata/lighter/protocol"
 	"github.com/lighterdata/lighter/runner/internal/plan"
 )
@@ -79,19 +77,4 @@ func (l *Load) ForMending() protocol.ConfiguredStream {
 // NeedsComparison reports whether the load is to be followed by a search for rows that have gone or come with no write.
 func (l *Load) NeedsComparison() bool {
 	return (l.DetectDeletes || l.DetectAdmitted) && l.Read != Span && !l.Supersedes() && !l.fromNothing
-}
-
-// unfilledColumns names the columns that some of an appended stream's rows were loaded without, if no merge can fill them.
-func (d *decider) unfilledColumns(c *candidate) (added []string) {
-	held := c.held()
-	if c.Mode != plan.Append || !held.Loaded() || held.Dest != c.Dest || d.checkVersions(c) == "" {
-		return nil
-	}
-	for _, column := range c.Columns {
-		wasWritten := slices.ContainsFunc(held.Columns, func(was plan.Column) bool { return was.As == column.As })
-		if !wasWritten || slices.Contains(held.Added, column.As) {
-			added = append(added, column.As)
-		}
-	}
-	return added
 }
