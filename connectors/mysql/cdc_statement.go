@@ -43,7 +43,8 @@ func (f *follower) Statement(logged *binlog.Statement) error {
 // apply takes a statement that concerns the table.
 func (f *follower) apply(t *captured, statement sqltext.Statement, logged *binlog.Statement) error {
 	switch {
-	case statement.Kind == sqltext.Truncates && t.reading() != skipping:
+	case statement.Kind == sqltext.Truncates && t.reading() == skipping: // the copy that follows replaces all rows
+	case statement.Kind == sqltext.Truncates:
 		f.Count(f.ctx)
 		f.floor = f.floorAt(f.reader.Reached())
 		return f.StopOn(f.ctx, t, t.Truncate(f.ctx, f.stamp()))

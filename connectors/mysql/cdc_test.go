@@ -222,6 +222,7 @@ func TestAnUpsertIsRightAfterAnyStatement(t *testing.T) {
 		{"ALTER TABLE docs TRUNCATE PARTITION p2", replaced},
 		{strings.Replace(docsTable, "docs", "spare", 1) + "ALTER TABLE docs EXCHANGE PARTITION p3 WITH TABLE spare", replaced},
 		{"SET binlog_row_image = MINIMAL; UPDATE docs SET n = 77; SET binlog_row_image = FULL", replaced},
+		{"SET binlog_row_image = MINIMAL; UPDATE docs SET n = 79; SET binlog_row_image = FULL; TRUNCATE docs; INSERT INTO docs (id) VALUES (4), (5)", replaced},
 		{"SET binlog_row_image = NOBLOB; UPDATE docs SET n = 78; SET binlog_row_image = FULL", replaced},
 		{"CREATE VIEW v AS SELECT * FROM docs; SET binlog_format = STATEMENT; DELETE FROM v WHERE id = 4; SET binlog_format = ROW", replaced},
 		{"SET sql_log_bin = 0; ALTER TABLE docs ADD quiet int DEFAULT 3 FIRST; SET sql_log_bin = 1", replaced},
